@@ -1,0 +1,50 @@
+#include "core/bind.h"
+
+namespace rushlight {
+
+Index as_index(PyObject* object) {
+  int overflow;
+  Index value = PyLong_AsLongLongAndOverflow(object, &overflow);
+  if (overflow) fail(PyExc_ValueError, "the integer ", object, " does not fit in 64 bits");
+  if (value == -1 && PyErr_Occurred()) throw PythonError{};
+  return value;
+}
+
+double as_double(PyObject* object) {
+  double value = PyFloat_AsDouble(object);
+  if (value == -1 && PyErr_Occurred()) throw PythonError{};
+  return value;
+}
+
+Dims as_dims(PyObject* tuple_or_list) {
+  if (!is_tuple_or_list(tuple_or_list))
+    fail(PyExc_TypeError, "expected a tuple of integers, got ", type_name(tuple_or_list));
+  Dims dims;
+  // By position, since an element's `__index__` may change a list.
+  for (Index at = 0; at < Py_SIZE(tuple_or_list); ++at) dims.push_back(as_index(share(items(tuple_or_list)[at])));
+  return dims;
+}
+
+std::string_view as_text(PyObject* object) {
+  Py_ssize_t length;
+  const char* characters = PyUnicode_AsUTF8AndSize(object, &length);
+  if (!characters) throw PythonError{};
+  return {characters, static_cast<size_t>(length)};
+}
+
+PyTypeObject* Module::add_type(const char* name, int size, unsigned flags, std::initializer_list<PyType_Slot> slots) {
+  std::vector<PyType_Slot> terminated(slots);
+  terminated.push_back({});
+  PyType_Spec spec{name, size, 0, flags, terminated.data()};
+  Ref<> type = own(PyType_FromSpec(&spec));
+  add(std::strrchr(name, '.') + 1, type);
+  return reinterpret_cast<PyTypeObject*>(type.release());
+}
+
+void Module::add(const char* name, PyObject* value) { checked(PyModule_AddObjectRef(object_, name, value)); }
+
+void Module::add_function(PyMethodDef definition) {
+  add(definition.ml_name, own(PyCFunction_NewEx(new PyMethodDef(definition), object_, attribute(object_, "__name__"))));
+}
+
+}  // namespace rushlight

@@ -1,0 +1,227 @@
+#include "core/node.h"
+
+#include "core/bind.h"
+#include "core/history.h"
+#include "core/signature.h"
+#include "core/writes.h"
+
+namespace rushlight {
+
+RUSHLIGHT_ARGUMENT(Node, Node&, as_instance<Node>(object));
+
+namespace {
+
+using References = SmallVector<PyObject*, 16>;
+
+// Releases references from a work list, so that a long chain of nodes does not recurse.
+void release_all(References& references) {
+  static thread_local References* draining = nullptr;
+  if (draining) return draining->append(references);
+  Scoped outermost(draining, &references);
+  while (!references.empty()) {
+    PyObject* last = references.back();
+    references.pop_back();
+    Py_XDECREF(last);
+  }
+}
+
+void take_saved(Node& node, References& references) {
+  for (Node::Saved& saved : node.lists.saved) {
+    Tensor* leaf = saved.value ? if_tensor(saved.value) : nullptr;
+    if (leaf && leaf->accumulator == &node) leaf->accumulator = nullptr;
+    references.push_back(saved.value);
+  }
+  for (Node::Guard& guard : node.lists.guards) references.push_back(guard.tensor);
+  node.lists.saved.clear();
+  node.lists.guards.clear();
+  node.is_released = true;
+}
+
+int traverse(Node* node, visitproc visit, void* arg) {
+  for (Node::Edge& edge : node->lists.edges) Py_VISIT(edge.node);
+  for (Node::Saved& saved : node->lists.saved) Py_VISIT(saved.value);
+  for (Node::Guard& guard : node->lists.guards) Py_VISIT(guard.tensor);
+  Py_VISIT(node->hooks);
+  Py_VISIT(node->dict);
+  Py_VISIT(Py_TYPE(node));
+  return 0;
+}
+
+int clear(Node* node) {
+  References references{std::exchange(node->hooks, nullptr), std::exchange(node->dict, nullptr)};
+  take_saved(*node, references);
+  for (Node::Edge& edge : node->lists.edges) references.push_back(std::exchange(edge.node, nullptr));
+  release_all(references);
+  return 0;
+}
+
+void destroy(Node* node) {
+  PyTypeObject* type = Py_TYPE(node);
+  PyObject_GC_UnTrack(node);
+  References references;
+  take_saved(*node, references);  // First, so that no callback can find a dying accumulator.
+  if (node->weak_references) PyObject_ClearWeakRefs(node);
+  release_all(references);
+  clear(node);
+  node->lists.~Lists();
+  PyObject_GC_Del(node);
+  Py_DECREF(type);
+}
+
+PyObject* construct(PyTypeObject* type, PyObject*, PyObject*) {
+  return guarded([&] { return static_cast<PyObject*>(Node::create(reinterpret_cast<PyObject*>(type)).release()); });
+}
+
+// Later nodes sort first, which is the order of the backward walk.
+PyObject* compare(Node* node, PyObject* other, int relation) {
+  if (relation != Py_LT || !PyObject_TypeCheck(other, Node::type)) Py_RETURN_NOTIMPLEMENTED;
+  return PyBool_FromLong(node->sequence > static_cast<Node*>(other)->sequence);
+}
+
+Ref<> next_functions(Node& node) {
+  return make_tuple(node.lists.edges.size(), [&](Index at) {
+    return pack(or_none(node.lists.edges[at].node), Index{node.lists.edges[at].output_index});
+  });
+}
+
+Ref<> name(Node& node) { return attribute(reinterpret_cast<PyObject*>(Py_TYPE(&node)), "__name__"); }
+Ref<> hooks(Node& node) { return or_none(node.hooks); }
+void set_hooks(Node& node, PyObject* value) { replace(node.hooks, share(value)); }
+Index output_count(Node& node) { return node.lists.outputs.size(); }
+
+Ref<> output_form(Node& node, Index at) {
+  if (at < 0 || at >= output_count(node)) fail(PyExc_IndexError, "the node has no result ", at);
+  return pack(make_size(node.output_shape(at)), node.lists.outputs[at].dtype, node.lists.outputs[at].device);
+}
+
+// A node that saved no tensor can run again.
+void release(Node& node) {
+  if (node.lists.guards.empty()) return;
+  References references;
+  take_saved(node, references);
+  release_all(references);
+}
+
+void connect_inputs(Node& node, const std::vector<PyObject*>& inputs) {
+  for (PyObject* input : inputs) node.connect(input, 0);
+  node.take_sequence_number();
+}
+
+void add_output(Node& node, PyObject* result, bool is_differentiable, bool was_written) {
+  if (was_written) check_history_allows_write(as_tensor(result));
+  if (!is_differentiable) return node.describe_output(result);
+  node.adopt_output(result);
+  if (was_written) rebase_onto_view(as_tensor(result));
+}
+
+void save_value(Node& node, PyObject* value, Index output_index) {
+  node.lists.saved.push_back({nullptr, -1});
+  node.save(node.lists.saved.size() - 1, share(value), output_index);
+}
+
+Ref<> saved_values(Node& node) {
+  node.check_saved_tensors();
+  return make_tuple(node.lists.saved.size(), [&](Index at) { return node.unpack(at); });
+}
+
+}  // namespace
+
+Ref<Node> Node::create(PyObject* type) {
+  auto* node_type = reinterpret_cast<PyTypeObject*>(type);
+  if (!PyType_Check(type) || !PyType_IsSubtype(node_type, Node::type))
+    fail(PyExc_TypeError, "expected a node type, got ", type);
+  Ref<Node> node = own<Node>(PyType_GenericAlloc(node_type, 0));
+  new (&node->lists) Lists;
+  return node;
+}
+
+void Node::connect(PyObject* input, uint32_t slot) {
+  Tensor* tensor = if_tensor(input);
+  Ref<Node> target = tensor ? gradient_target(*tensor) : Ref<Node>();
+  uint32_t output_index = target && tensor->grad_fn ? tensor->output_index : 0;
+  lists.edges.push_back({target.release(), output_index, slot});
+}
+
+void Node::take_sequence_number() {
+  static uint64_t next = 0;
+  sequence = ++next;
+}
+
+void Node::describe_output(PyObject* result) {
+  Tensor* tensor = if_tensor(result);
+  if (!tensor) return lists.outputs.push_back({DType::Bool, Device::kCpu, 0, 0});
+  lists.outputs.push_back({tensor->dtype, tensor->device(), tensor->ndim, lists.sizes.size()});
+  lists.sizes.append(tensor->shape());
+}
+
+void Node::adopt_output(PyObject* result) {
+  describe_output(result);
+  Tensor* tensor = if_tensor(result);
+  if (tensor && is_differentiable(tensor->dtype)) set_history(*tensor, *this, lists.outputs.size() - 1);
+}
+
+void Node::save(Index at, Ref<> value, int32_t output_index) {
+  // A result holds its node, so the node holds only an alias of it.
+  if (output_index >= 0 && is_tensor(value)) value = detach(as_tensor(value));
+  for_each_tensor(value,
+                  [&](Tensor& tensor) { lists.guards.push_back({share(&tensor).release(), tensor.version_count()}); });
+  lists.saved[at] = {value.release(), output_index};
+}
+
+Ref<> Node::unpack(Index at) {
+  if (is_released) check_saved_tensors();
+  Saved saved = lists.saved[at];
+  Tensor* result = saved.output_index >= 0 && thread_state.grad_enabled ? if_tensor(saved.value) : nullptr;
+  if (!result || !is_differentiable(result->dtype)) return or_none(saved.value);
+  Ref<Tensor> attached = detach(*result);
+  set_history(*attached, *this, saved.output_index);
+  return attached;
+}
+
+void Node::check_saved_tensors() {
+  if (is_released)
+    fail(PyExc_RuntimeError, "cannot go backward through ", name(*this).get(),
+         " a second time: its saved tensors were freed by the first pass. Give that pass retain_graph=True");
+  for (Guard guard : lists.guards) {
+    if (guard.tensor->version_count() == guard.version) continue;
+    PyObject* writer = guard.tensor->version().last_writer;
+    fail(PyExc_RuntimeError, "a tensor of shape ", guard.tensor->shape(), " that ", name(*this).get(),
+         " saved for its gradient has been modified by an inplace operation, ", writer ? writer : Py_None,
+         "(): it is at version ", Index{guard.tensor->version_count()}, " but was saved at version ",
+         Index{guard.version}, ". Write to a clone, or use the out-of-place form");
+  }
+}
+
+void define_nodes(Module& module) {
+  static PyMethodDef methods[] = {
+      method<name>("name", "The name that the node prints under."),
+      method<differentiate>("_differentiate"),
+      method<release>("_release"),
+      method<output_form>("_output_form"),
+      method<connect_inputs>("_connect"),
+      method<add_output>("_add_output"),
+      method<save_value>("_save"),
+      method<saved_values>("_saved"),
+      {},
+  };
+  static PyGetSetDef properties[] = {
+      property<next_functions>("next_functions",
+                               "For each input, the node that receives its gradient, and as which result."),
+      property<output_count>("_output_count"),
+      property<hooks, set_hooks>("_hooks"),
+      {"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr},
+      {},
+  };
+  static PyMemberDef members[] = {
+      {"__dictoffset__", T_PYSSIZET, offsetof(Node, dict), READONLY, nullptr},
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(Node, weak_references), READONLY, nullptr},
+      {},
+  };
+  Node::type = module.type<Node>(
+      "rushlight._core.Node", Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
+      {slot(Py_tp_new, construct), slot(Py_tp_dealloc, destroy), slot(Py_tp_traverse, traverse),
+       slot(Py_tp_clear, clear), slot(Py_tp_richcompare, compare), slot(Py_tp_hash, PyBaseObject_Type.tp_hash),
+       slot(Py_tp_methods, methods), slot(Py_tp_getset, properties), slot(Py_tp_members, members)});
+}
+
+}  // namespace rushlight

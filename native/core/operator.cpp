@@ -1,0 +1,267 @@
+#include "core/operator.h"
+
+#include "core/bind.h"
+#include "core/history.h"
+#include "core/intercept.h"
+#include "core/pointwise.h"
+#include "core/writes.h"
+
+namespace rushlight {
+namespace {
+
+// An operator as an attribute of `Tensor`. The operator itself must not bind, as users keep functions in classes.
+struct Method : PyObject {
+  vectorcallfunc vectorcall;
+  PyObject* dict;
+  Operator* op;
+  bool is_symbol;  // It returns NotImplemented for an operand that it does not know.
+  bool is_reflected;
+};
+PyTypeObject* method_type;
+
+// Whether any tensor among the arguments requires a gradient. Raises if they lie on different devices.
+bool survey(const Definition& definition, const Arguments& arguments) {
+  bool requires_grad = false;
+  Tensor* placed = nullptr;
+  for (PyObject* value : arguments.values) {
+    for_each_tensor(value, [&](Tensor& tensor) {
+      requires_grad |= tensor.requires_grad();
+      if (definition.mixes_devices || (tensor.is_cpu() && !tensor.ndim)) return;
+      if (placed && placed->device() != tensor.device())
+        fail(PyExc_RuntimeError, "expected all tensors on one device, but found ", device_object(placed->device()),
+             " and ", device_object(tensor.device()));
+      placed = &tensor;
+    });
+  }
+  return requires_grad;
+}
+
+Ref<> call_body(const Definition& definition, const Arguments& arguments) {
+  const Signature& signature = definition.signature;
+  PyObject* names = Py_SIZE(signature.keyword_only.get()) ? signature.keyword_only.get() : nullptr;
+  if (!signature.is_variadic)
+    return own(PyObject_Vectorcall(definition.body, arguments.values.data(), signature.positional, names));
+  std::span<PyObject* const> values = arguments.values;
+  Ref<> rest = own(PySequence_Tuple(values[signature.positional - 1]));
+  SmallVector<PyObject*, 12> spread = values.first(signature.positional - 1);
+  spread.append(items(rest));
+  Index count = spread.size();
+  spread.append(values.subspan(signature.positional));
+  return own(PyObject_Vectorcall(definition.body, spread.data(), count, names));
+}
+
+// A primitive's body is opaque: nothing inside it is recorded or intercepted.
+Ref<> run_primitive(const Definition& definition, const Arguments& arguments, Tensor* target) {
+  if (definition.pointwise) return definition.pointwise->apply(arguments.values.data(), target, Fit::kRequired);
+  ThreadState& state = thread_state;
+  Scoped unrecorded(state.grad_enabled, false), plain(state.overrides_enabled, false);
+  Scoped unintercepted(state.interceptor, nullptr);
+  return call_body(definition, arguments);
+}
+
+Ref<> run_mutating(Operator& op, Arguments& arguments, bool is_tracked) {
+  const Definition& definition = op.definition();
+  Tensor& target = as_tensor(arguments[0]);
+  if (is_tracked) check_history_allows_write(target);
+  prepare_write(target, definition.may_fill_repeats);
+  separate_inputs(target, arguments, 1, definition.is_elementwise);
+  Ref<Node> node = is_tracked && is_differentiable(target.dtype) ? record(op, arguments) : Ref<Node>();
+  run_primitive(definition, arguments, &target);
+  note_write(target, op.name);
+  if (node) {
+    attach_results(*node, &target);
+    rebase_onto_view(target);
+  }
+  return share(&target);
+}
+
+// What a body returns may be an input, or a view of something that it made. The caller must get neither.
+Ref<> own_results(const Arguments& arguments, Ref<> results, Role role) {
+  if (is_tuple_or_list(results)) {
+    return make_tuple(Py_SIZE(results.get()),
+                      [&](Index at) { return own_results(arguments, share(items(results)[at]), role); });
+  }
+  Tensor* result = if_tensor(results);
+  if (!result) return results;
+  if (std::ranges::count(arguments.values, result)) results = detach(*result);
+  result = static_cast<Tensor*>(results.get());
+  if (role == Role::kView) link_view(*result, as_tensor(arguments[0]));
+  else unlink_view(*result);
+  return results;
+}
+
+Ref<> run(Operator& op, Arguments& arguments) {
+  const Definition& definition = op.definition();
+  if (definition.role == Role::kComposite) return call_body(definition, arguments);
+  bool is_tracked = survey(definition, arguments) && thread_state.grad_enabled;
+  if (definition.role == Role::kMutating) return run_mutating(op, arguments, is_tracked);
+  Ref<Node> node = is_tracked ? record(op, arguments) : Ref<Node>();
+  Ref<> results = run_primitive(definition, arguments, nullptr);
+  if (!definition.pointwise) results = own_results(arguments, std::move(results), definition.role);
+  if (node) attach_results(*node, results);
+  return results;
+}
+
+Ref<> run_with_out(Operator& op, Arguments& arguments) {
+  static Hook write_out("write_out");
+  const Definition& definition = op.definition();
+  bool is_tracked = survey(definition, arguments);
+  for_each_tensor(arguments.out, [&](Tensor& tensor) { is_tracked |= tensor.requires_grad(); });
+  if (is_tracked && thread_state.grad_enabled)
+    fail(PyExc_RuntimeError, "out= cannot record gradients, but one of the tensors requires them");
+  Tensor* out = if_tensor(arguments.out);
+  if (out && definition.dtype_parameter >= 0 && arguments[definition.dtype_parameter] == Py_None)
+    arguments.values[definition.dtype_parameter] = dtype_object(out->dtype);
+  if (!out || !definition.pointwise) return write_out(run(op, arguments), arguments.out);
+
+  prepare_write(*out, false);
+  separate_inputs(*out, arguments, 0, true);
+  Ref<Tensor> result = definition.pointwise->apply(arguments.values.data(), out, Fit::kPreferred);
+  if (result != out) return write_out(result, out);
+  note_write(*out, op.name);
+  return result;
+}
+
+Ref<> bind_and_run(Operator& op, PyObject* const* given, Index count, PyObject* names) {
+  const Definition& definition = op.definition();
+  Arguments arguments;
+  definition.signature.bind(given, count, names, arguments);
+  Ref<> results = arguments.out ? run_with_out(op, arguments) : run(op, arguments);
+  return definition.result_type != Py_None && PyTuple_Check(results) ? call(definition.result_type, results) : results;
+}
+
+// Puts the operator's name in front of the pending exception's message.
+[[gnu::cold]] PyObject* blame(Operator& op) {
+  static Hook name_error("name_error");
+  PyObject *type, *error, *traceback;
+  PyErr_Fetch(&type, &error, &traceback);
+  PyErr_NormalizeException(&type, &error, &traceback);
+  guarded([&] { return name_error(error, op.name), 0; });
+  PyErr_Restore(type, error, traceback);
+  return nullptr;
+}
+
+template <class Proceed>
+PyObject* enter(PyObject* callable, Operator& op, PyObject* const* given, Index count, PyObject* names,
+                Proceed proceed) {
+  bool was_intercepted = true;
+  PyObject* result = guarded([&] {
+    if (Ref<> answer = intercept(callable, given, count, names)) return answer.release();
+    was_intercepted = false;
+    return proceed().release();
+  });
+  return result || was_intercepted ? result : blame(op);
+}
+
+PyObject* call_operator(PyObject* self, PyObject* const* given, size_t flagged_count, PyObject* names) {
+  Operator& op = *static_cast<Operator*>(self);
+  Index count = PyVectorcall_NARGS(flagged_count);
+  return enter(self, op, given, count, names, [&] { return bind_and_run(op, given, count, names); });
+}
+
+PyObject* call_method(PyObject* self, PyObject* const* given, size_t flagged_count, PyObject* names) {
+  Method& method = *static_cast<Method*>(self);
+  Index count = PyVectorcall_NARGS(flagged_count);
+  return enter(self, *method.op, given, count, names, [&] {
+    if (!method.is_symbol || count != 2 || names) return bind_and_run(*method.op, given, count, names);
+    Ref<> other = as_operand(given[1]);
+    if (!other) return share(Py_NotImplemented);
+    PyObject* operands[2] = {given[0], other};
+    if (method.is_reflected) std::swap(operands[0], operands[1]);
+    return bind_and_run(*method.op, operands, 2, nullptr);
+  });
+}
+
+PyObject* bind_method(PyObject* method, PyObject* instance, PyObject*) {
+  return instance && instance != Py_None ? PyMethod_New(method, instance) : Py_NewRef(method);
+}
+
+Ref<Operator> make_operator(PyObject* name) {
+  Ref<Operator> op = own<Operator>(PyType_GenericAlloc(Operator::type, 0));
+  op->vectorcall = call_operator;
+  op->name = Py_NewRef(name);
+  return share(op.release());
+}
+
+Ref<Method> make_method(PyObject* op, bool is_symbol, bool is_reflected) {
+  Ref<Method> method = own<Method>(PyType_GenericAlloc(method_type, 0));
+  method->vectorcall = call_method;
+  method->op = &as_instance<Operator>(op);
+  method->is_symbol = is_symbol;
+  method->is_reflected = is_reflected;
+  return share(method.release());
+}
+
+// The arguments of a call as the body would get them, for interceptors.
+Ref<> bound_arguments(PyObject* op, PyObject* given, PyObject* keywords) {
+  if (!PyTuple_Check(given) || !PyDict_Check(keywords)) fail(PyExc_TypeError, "expected a tuple and a dict");
+  Ref<> names = own(PySequence_Tuple(keywords));
+  Ref<> values = own(PySequence_Concat(given, own(PySequence_Tuple(own(PyDict_Values(keywords))))));
+  Arguments arguments;
+  as_instance<Operator>(op).definition().signature.bind(items(values).data(), Py_SIZE(given), names, arguments);
+  return make_tuple(arguments.values.size(), [&](Index at) { return share(arguments[at]); });
+}
+
+// Pickle and copy find an operator again by its name.
+Ref<> qualified_name(PyObject* self) { return attribute(self, "__qualname__"); }
+
+PyObject* print(PyObject* self) {
+  return guarded([&] { return PyUnicode_FromFormat("<operator %S>", qualified_name(self).get()); });
+}
+
+template <class Object>
+PyTypeObject* define_callable(Module& module, const char* name, unsigned flags, descrgetfunc bind) {
+  static PyMemberDef members[] = {
+      {"__vectorcalloffset__", T_PYSSIZET, offsetof(Object, vectorcall), READONLY, nullptr},
+      {"__dictoffset__", T_PYSSIZET, offsetof(Object, dict), READONLY, nullptr},
+      {},
+  };
+  static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr}, {}};
+  static PyMethodDef methods[] = {method<qualified_name>("__reduce__"), {}};
+  flags |= Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION;
+  return module.type<Object>(
+      name, flags,
+      {slot(Py_tp_call, PyVectorcall_Call), slot(Py_tp_repr, print), slot(Py_tp_members, members),
+       slot(Py_tp_getset, properties), slot(Py_tp_methods, methods), slot(Py_tp_descr_get, bind)});
+}
+
+}  // namespace
+
+Definition::Definition(PyObject* description)
+    : signature(attribute(description, "signature")),
+      role(static_cast<Role>(as_index(attribute(description, "role")))),
+      body(attribute(description, "body")),
+      pointwise(Py_IS_TYPE(body.get(), Pointwise::type) ? static_cast<Pointwise*>(body.get()) : nullptr),
+      node_type(attribute(description, "node_type")),
+      result_type(attribute(description, "result_type")),
+      dtype_parameter(as_index(attribute(description, "dtype_parameter"))),
+      is_elementwise(as_bool(attribute(description, "is_elementwise"))),
+      mixes_devices(as_bool(attribute(description, "mixes_devices"))),
+      may_fill_repeats(as_bool(attribute(description, "may_fill_repeats"))) {
+  Ref<> described_rules = attribute(description, "rules"), described_slots = attribute(description, "slots");
+  for (PyObject* described : items(described_rules)) {
+    auto fields = items(described);
+    Rule& rule = rules.emplace_back(Rule{share(fields[0]), as_dims(fields[1]), {}});
+    for (PyObject* source : items(fields[2]))
+      rule.sources.push_back({static_cast<Source::Origin>(as_index(items(source)[0])), as_index(items(source)[1]),
+                              share(items(source)[2])});
+  }
+  for (PyObject* described : items(described_slots))
+    slots.push_back({as_index(items(described)[0]), as_index(items(described)[1])});
+}
+
+const Definition& Operator::definition() {
+  static Hook describe_operator("describe_operator");
+  if (!prepared) prepared = new Definition(describe_operator(this));
+  return *prepared;
+}
+
+void define_operators(Module& module) {
+  Operator::type = define_callable<Operator>(module, "rushlight._core.Operator", 0, nullptr);
+  method_type = define_callable<Method>(module, "rushlight._core.Method", Py_TPFLAGS_METHOD_DESCRIPTOR, bind_method);
+  module.def<make_operator>("make_operator");
+  module.def<make_method>("make_method");
+  module.def<bound_arguments>("bound_arguments");
+}
+
+}  // namespace rushlight

@@ -1,0 +1,62 @@
+// The callable behind every public operation. All calls are checked, intercepted and recorded here.
+#pragma once
+
+#include "core/node.h"
+#include "core/signature.h"
+
+namespace rushlight {
+
+struct Pointwise;
+
+// In the order of `Role` in `_operator.py`.
+enum class Role : uint8_t { kComposite, kFunction, kView, kMutating };
+
+// What a derivative rule receives for one of its parameters.
+struct Source {
+  // In the order of `Origin` in `_operator.py`.
+  enum Origin : uint8_t { kGrad, kGrads, kNeeds, kArgument, kAttribute, kResult };
+  Origin origin;
+  Index index;
+  Ref<> attribute;
+};
+
+struct Rule {
+  Ref<> function;
+  Dims parameters;  // Those whose gradients it returns.
+  std::vector<Source> sources;
+};
+
+// A parameter that gets edges in the graph.
+struct Slot {
+  Index parameter;
+  Index rule;  // Negative if nobody has written one.
+};
+
+struct Definition {
+  explicit Definition(PyObject* description);
+
+  Signature signature;
+  Role role;
+  Ref<> body;
+  Pointwise* pointwise;
+  std::vector<Rule> rules;
+  std::vector<Slot> slots;
+  Ref<> node_type;    // A type, or a function of the arguments that gives one.
+  Ref<> result_type;  // Wraps a tuple of results, unless it is None.
+  Index dtype_parameter;
+  bool is_elementwise, mixes_devices, may_fill_repeats;
+};
+
+// Operators are never freed, so nodes and versions borrow from them.
+struct Operator : PyObject {
+  vectorcallfunc vectorcall;
+  PyObject* dict;
+  PyObject* name;
+  Definition* prepared;
+
+  static inline PyTypeObject* type;
+  // Built on first use, so that defining an operator costs next to nothing.
+  const Definition& definition();
+};
+
+}  // namespace rushlight

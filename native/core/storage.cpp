@@ -1,0 +1,145 @@
+#include "core/storage.h"
+
+#include <vector>
+
+#include "core/bind.h"
+#include "core/memory.h"
+
+namespace rushlight {
+namespace {
+
+// Up to this size the bytes follow the object, in the same allocation.
+constexpr Index kInlineBytes = 448;
+
+struct DeviceEntry {
+  PyObject* object;
+  PyObject* kernels;
+};
+std::vector<DeviceEntry> devices;
+bool default_device_was_set = false;
+
+void register_device(PyObject* object, PyObject* kernels) {
+  if (devices.size() > UINT8_MAX) fail(PyExc_RuntimeError, "too many devices");
+  devices.push_back({Py_NewRef(object), Py_NewRef(kernels)});
+}
+
+void note_default_device() { default_device_was_set = true; }
+
+Ref<Storage> new_storage(Index inline_bytes, Device device) {
+  auto* storage = static_cast<Storage*>(PyObject_Malloc(sizeof(Storage) + inline_bytes));
+  if (!storage) throw std::bad_alloc();
+  std::memset(static_cast<void*>(storage), 0, sizeof(Storage));
+  PyObject_Init(storage, Storage::type);
+  storage->data = reinterpret_cast<char*>(storage + 1);
+  storage->nbytes = inline_bytes;
+  storage->device = device;
+  return Ref<Storage>::adopt(storage);
+}
+
+void destroy(Storage* storage) {
+  if (storage->source == Storage::Source::kAllocator) deallocate(storage->data, storage->nbytes);
+  Py_XDECREF(storage->owner);
+  PyObject_Free(storage);
+  Py_DECREF(Storage::type);
+}
+
+PyObject* construct(PyTypeObject*, PyObject* arguments, PyObject* keywords) {
+  static Hook hook("construct_storage");
+  return guarded([&] { return PyObject_Call(hook.get(), arguments, keywords); });
+}
+
+int export_buffer(Storage* storage, Py_buffer* view, int flags) {
+  return guarded([&] {
+    if (storage->device != Device::kCpu) fail(PyExc_BufferError, "only CPU storage can be read as a buffer");
+    storage->is_shared = true;
+    return PyBuffer_FillInfo(view, storage, storage->data, storage->nbytes, storage->is_read_only, flags);
+  });
+}
+
+Index nbytes(Storage& storage) { return storage.nbytes; }
+Index data_ptr(Storage& storage) { return storage.nbytes ? reinterpret_cast<Index>(storage.data) : 0; }
+Device device(Storage& storage) { return storage.device; }
+bool resizable(Storage& storage) { return !storage.is_shared; }
+void grow(Storage& storage, Index nbytes) { storage.grow(nbytes); }
+
+}  // namespace
+
+PyObject* device_object(Device device) { return devices[static_cast<int>(device)].object; }
+PyObject* device_kernels(Device device) { return devices[static_cast<int>(device)].kernels; }
+
+Device as_device(PyObject* object) {
+  static Hook resolve("resolve_device");
+  if (object == Py_None && !default_device_was_set) return Device::kCpu;
+  for (size_t at = 0; at < devices.size(); ++at)
+    if (devices[at].object == object) return static_cast<Device>(at);
+  return as_device(resolve(object));
+}
+
+Ref<Storage> Storage::create(Index nbytes, Device device) {
+  if (device == Device::kCpu && nbytes <= kInlineBytes) return new_storage(nbytes, device);
+  Ref<Storage> storage = new_storage(0, device);
+  storage->acquire(nbytes);
+  return storage;
+}
+
+Ref<Storage> Storage::borrow(char* data, Index nbytes, PyObject* owner, Device device, bool is_read_only) {
+  Ref<Storage> storage = new_storage(0, device);
+  storage->data = data;
+  storage->nbytes = nbytes;
+  storage->owner = Py_NewRef(owner);
+  storage->source = Source::kOwner;
+  storage->is_shared = true;
+  storage->is_read_only = is_read_only;
+  return storage;
+}
+
+void Storage::acquire(Index new_nbytes) {
+  if (device == Device::kCpu) {
+    data = allocate(new_nbytes);
+    source = Source::kAllocator;
+  } else {
+    Ref<> block = call(attribute(device_kernels(device), "allocate"), to_python(new_nbytes));
+    data = reinterpret_cast<char*>(as_index(attribute(block, "address")));
+    source = Source::kOwner;
+    replace(owner, block);
+  }
+  nbytes = new_nbytes;
+}
+
+void Storage::grow(Index new_nbytes) {
+  if (new_nbytes <= nbytes) return;
+  if (is_shared)
+    fail(PyExc_RuntimeError, "cannot enlarge memory that is shared with another library; clone the tensor");
+  if (pins) fail(PyExc_RuntimeError, "cannot enlarge memory while another thread computes on it");
+  move_to_new_memory(new_nbytes);
+}
+
+// On the CPU the old owner is kept, since a reader of read-only memory may still point at it.
+void Storage::move_to_new_memory(Index new_nbytes) {
+  auto [old_data, old_nbytes, old_source] = std::tuple(data, nbytes, source);
+  Ref<> old_owner = share(owner);
+  acquire(new_nbytes);
+  is_read_only = false;
+  if (device == Device::kCpu) std::memcpy(data, old_data, old_nbytes);
+  else call(attribute(device_kernels(device), "copy_block"), owner, old_owner, to_python(old_nbytes));
+  if (old_source == Source::kAllocator) deallocate(old_data, old_nbytes);
+}
+
+void define_storage(Module& module) {
+  static PyMethodDef methods[] = {
+      method<nbytes>("nbytes", "The size in bytes."),
+      method<data_ptr>("data_ptr", "The address of the first byte."),
+      method<resizable>("resizable", "Whether the memory may move."),
+      method<grow>("_grow"),
+      {},
+  };
+  static PyGetSetDef properties[] = {property<device>("device", "The device that holds the bytes."), {}};
+  Storage::type = module.type<Storage>(
+      "rushlight.UntypedStorage", 0,
+      {slot(Py_tp_new, construct), slot(Py_tp_dealloc, destroy), slot(Py_bf_getbuffer, export_buffer),
+       slot(Py_tp_methods, methods), slot(Py_tp_getset, properties)});
+  module.def<register_device>("register_device");
+  module.def<note_default_device>("note_default_device");
+}
+
+}  // namespace rushlight

@@ -1,0 +1,60 @@
+// The bytes behind tensors, and the devices that hold them.
+#pragma once
+
+#include "core/python.h"
+
+namespace rushlight {
+
+// A position in the table of devices that Python has registered.
+enum class Device : uint8_t { kCpu };
+
+PyObject* device_object(Device device);
+PyObject* device_kernels(Device device);
+// Accepts whatever names a device. None is the default device.
+Device as_device(PyObject* object);
+
+struct Storage : PyObject {
+  enum class Source : uint8_t { kInline, kAllocator, kOwner };
+
+  char* data;
+  Index nbytes;
+  PyObject* owner;  // Keeps memory alive that is not ours.
+  int32_t pins;     // Kernels that are using `data` now.
+  Device device;
+  Source source;
+  bool is_shared;     // Another library points at `data`, so it must never move.
+  bool is_read_only;  // The first write moves the bytes to memory of our own.
+
+  static inline PyTypeObject* type;
+  static Ref<Storage> create(Index nbytes, Device device);
+  static Ref<Storage> borrow(char* data, Index nbytes, PyObject* owner, Device device, bool is_read_only);
+
+  void grow(Index new_nbytes);
+  void make_writable() {
+    if (is_read_only) move_to_new_memory(nbytes);
+  }
+
+ private:
+  void acquire(Index new_nbytes);
+  void move_to_new_memory(Index new_nbytes);
+};
+
+// Keeps a storage's memory in place while the GIL may be released.
+class Pin {
+ public:
+  Pin() = default;
+  explicit Pin(Storage* storage) : storage_(share(storage)) { ++storage->pins; }
+  Pin(Pin&&) = default;
+  Pin& operator=(Pin&& other) {
+    std::swap(storage_, other.storage_);
+    return *this;
+  }
+  ~Pin() {
+    if (storage_) --storage_->pins;
+  }
+
+ private:
+  Ref<Storage> storage_;
+};
+
+}  // namespace rushlight

@@ -1,0 +1,196 @@
+// Gather and scatter: every kind of indexing by tensors comes down to these two.
+#include "cpu/families.h"
+#include "cpu/loops.h"
+#include "cpu/threads.h"
+
+namespace rushlight::cpu {
+namespace {
+
+// A dimension of the indexed tensor, whose position an index tensor supplies.
+struct Lookup {
+  Index dim, size, step;
+};
+
+// Pairs each element of a `regular` array with one of an `indexed` array. See `Selection` in `_ops/selection.py`.
+class Selection {
+ public:
+  Selection(const Array& regular, const Array& indexed, PyObject* description)
+      : indices_(items(description)[1]),
+        wraps_(as_bool(items(description)[4])),
+        error_type_(items(description)[5]),
+        plan(make_plan(regular, indexed, as_dims(items(description)[0]), as_dims(items(description)[2]),
+                       as_index(items(description)[3]))) {}
+
+  static constexpr Index kRegular = 0, kIndexed = 1, kFirstIndex = 2;
+
+  [[gnu::always_inline]] Index offset(Index position, const Lookup& lookup) const {
+    Index wrapped = position + (wraps_ && position < 0 ? lookup.size : 0);
+    if (static_cast<uint64_t>(wrapped) >= static_cast<uint64_t>(lookup.size)) [[unlikely]]
+      fail(error_type_, "index ", position, " is out of range for dimension ", lookup.dim, ", which has size ",
+           lookup.size);
+    return wrapped * lookup.step;
+  }
+
+  void check_indices() const {
+    for (Index at = 0; at < lookups_.size(); ++at) {
+      const Array& index = indices_.value[at];
+      Tiling tiling = Tiling::for_streaming(Plan(index.shape, {&index, 1}));
+      parallel_for(tiling.grid.count(), tiling.rows * tiling.columns,
+                   [&, lookup = lookups_[at]](Index begin, Index end) {
+                     tiling.walk(begin, end, [&](const Tiling::Tile& tile) {
+                       for (Index row = 0; row < tile.rows; ++row)
+                         for (Index column = 0; column < tile.columns; ++column)
+                           offset(read(tiling.block(tile, 0).from(row, column).data), lookup);
+                     });
+                   });
+    }
+  }
+
+  // Calls `apply(regular element, indexed element)` for each pair in the tiles.
+  template <class T, class Apply>
+  void visit(const Tiling& tiling, Index begin, Index end, Apply apply) const {
+    const Index* steps = tiling.column.step;
+    Index count = lookups_.size();
+    bool picks_rows =
+        std::all_of(steps + kFirstIndex, steps + kFirstIndex + count, [](Index step) { return step == 0; });
+    tiling.walk(begin, end, [&](const Tiling::Tile& tile) {
+      for (Index row = 0; row < tile.rows; ++row) {
+        auto start = [&](Index operand) { return tiling.block(tile, operand).from(row, 0).data; };
+        auto offset_at = [&](Index column) {
+          Index total = 0;
+          for (Index at = 0; at < count; ++at)
+            total += offset(read(start(kFirstIndex + at) + column * steps[kFirstIndex + at]), lookups_[at]);
+          return total;
+        };
+        auto run = [&, columns = tile.columns](Index regular_step, Index indexed_step, auto offset_of) {
+          char *regular = start(kRegular), *indexed = start(kIndexed);
+          for (Index column = 0; column < columns; ++column)
+            apply(*reinterpret_cast<T*>(regular + column * regular_step),
+                  *reinterpret_cast<T*>(indexed + column * indexed_step + offset_of(column)));
+        };
+        if (picks_rows && steps[kRegular] == sizeof(T) && steps[kIndexed] == sizeof(T)) {
+          run(sizeof(T), sizeof(T), [shared = offset_at(0)](Index) { return shared; });
+        } else if (count == 1) {
+          run(steps[kRegular], steps[kIndexed],
+              [this, first = start(kFirstIndex), step = steps[kFirstIndex], lookup = lookups_[0]](Index column) {
+                return offset(read(first + column * step), lookup);
+              });
+        } else {
+          run(steps[kRegular], steps[kIndexed], offset_at);
+        }
+      }
+    });
+  }
+
+ private:
+  static Index read(const char* element) { return *reinterpret_cast<const Index*>(element); }
+
+  Plan make_plan(const Array& regular, const Array& indexed, const Dims& dims, const Dims& walks, Index index_end) {
+    if (regular.dtype != indexed.dtype || walks.size() != regular.ndim() || dims.size() != std::ssize(indices_.value))
+      fail(PyExc_RuntimeError, "the selection does not suit its tensors");
+    std::vector<Array> operands{regular, {indexed.data, indexed.dtype, regular.shape, Dims(regular.ndim(), 0)}};
+    for (Index at = 0; at < regular.ndim(); ++at) {
+      if (walks[at] < 0) continue;
+      if (walks[at] >= indexed.ndim() || regular.shape[at] > indexed.shape[walks[at]])
+        fail(PyExc_RuntimeError, "the shape ", regular.shape, " does not fit within ", indexed.shape);
+      operands[kIndexed].strides[at] = indexed.strides[walks[at]];
+    }
+    for (Index at = 0; at < dims.size(); ++at) {
+      Index dim = wrap_dim(dims[at], indexed.ndim());
+      lookups_.push_back(indexed.ndim()
+                             ? Lookup{dim, indexed.shape[dim], indexed.strides[dim] * itemsize(indexed.dtype)}
+                             : Lookup{0, 1, 0});
+      Array& index = operands.emplace_back(indices_.value[at]);
+      if (index.dtype != DType::Int64) fail(PyExc_RuntimeError, "the kernel expects indices of ", DType::Int64);
+      index.shape.resize(index.ndim() + std::max<Index>(regular.ndim() - index_end, 0), 1);
+      index.strides.resize(index.ndim(), 0);
+    }
+    return Plan(regular.shape, operands);
+  }
+
+  Argument<std::vector<Array>> indices_;
+  SmallVector<Lookup, 4> lookups_;
+  bool wraps_;
+  PyObject* error_type_;
+
+ public:
+  Plan plan;
+};
+
+PyObject* checked_description(PyObject* description) {
+  if (!PyTuple_Check(description) || Py_SIZE(description) != 6) fail(PyExc_TypeError, "expected a selection");
+  return description;
+}
+
+Tiling by_rows(const Plan& plan) { return {plan, 1, 0, kTileArea / std::max<Index>(plan.axes[0].size, 1), kTileArea}; }
+
+void gather(const Array& out, const Array& source, PyObject* description) {
+  Selection selection(out, source, checked_description(description));
+  if (!out.numel()) return selection.check_indices();
+  Tiling tiling = by_rows(selection.plan);
+  dispatch_by_size(itemsize(out.dtype), [&]<class T>() {
+    parallel_for(tiling.grid.count(), 2 * tiling.rows * tiling.columns, [&](Index begin, Index end) {
+      selection.visit<T>(tiling, begin, end, [](T& picked, T& element) { picked = element; });
+    });
+  });
+}
+
+// Threads split only an axis that moves through the target, so no two meet and the order of writes is fixed.
+template <class T, class Apply>
+void scatter_with(const Selection& selection, Apply apply) {
+  const Plan& plan = selection.plan;
+  Index split = plan.axes.size() - 1;
+  while (split > 0 && !plan.axes[split].step[Selection::kIndexed]) --split;
+  Index size = plan.axes[split].size, step = std::abs(plan.axes[split].step[Selection::kIndexed]);
+  Index unit = step ? std::max(ceil_div(256, step), split ? 1 : ceil_div(size, thread_count())) : size;
+  parallel_for(ceil_div(size, unit), 2 * plan.count() / size * unit, [&](Index begin, Index end) {
+    Plan part = plan;
+    part.axes[split].size = std::min(end * unit, size) - begin * unit;
+    for (Index at = 0; at < plan.operands; ++at) part.data[at] += begin * unit * plan.axes[split].step[at];
+    Tiling tiling = by_rows(part);
+    selection.visit<T>(tiling, 0, tiling.grid.count(), apply);
+  });
+}
+
+template <class T>
+struct Widened {
+  using type = std::conditional_t<
+      ShortFloat<T>, float,
+      std::conditional_t<std::is_same_v<T, Complex32>, Complex64, std::conditional_t<std::is_same_v<T, Bool>, int, T>>>;
+};
+
+// `how` is "assign", or the name of a reduction that combines each value with what is there.
+void scatter(const Array& target, const Array& values, PyObject* description, std::string_view how) {
+  Selection selection(values, target, checked_description(description));
+  selection.check_indices();
+  if (!values.numel()) return;
+  if (how == "assign")
+    return dispatch_by_size(itemsize(target.dtype), [&]<class T>() {
+      scatter_with<T>(selection, [](T& value, T& element) { element = value; });
+    });
+  Reduction reduction = as_reduction(how);
+  dispatch(kAllTypes, target.dtype, [&]<class T>() {
+    using Wide = typename Widened<T>::type;
+    auto combine = [&](auto operation) {
+      scatter_with<T>(selection, [=](T& value, T& element) {
+        element = convert<T>(static_cast<Wide>(operation(convert<Wide>(element), convert<Wide>(value))));
+      });
+    };
+    if (reduction == Reduction::kSum) return combine(std::plus<>{});
+    if (reduction == Reduction::kProd) return combine(std::multiplies<>{});
+    if constexpr (ComplexNumber<T>) fail(PyExc_NotImplementedError, "complex numbers have no order");
+    else
+      combine([is_max = reduction == Reduction::kMax](Wide a, Wide b) {
+        return a != a || (is_max ? a > b : a < b) ? a : b;
+      });
+  });
+}
+
+}  // namespace
+
+RUSHLIGHT_KERNELS(index) {
+  module.def<gather>("gather");
+  module.def<scatter>("scatter");
+}
+
+}  // namespace rushlight::cpu

@@ -1,0 +1,100 @@
+// The one loop planner. It broadcasts operands, orders dimensions by memory, merges them, and cuts them into tiles.
+#pragma once
+
+#include "core/geometry.h"
+
+namespace rushlight::cpu {
+
+inline constexpr Index kMaxOperands = 16;
+
+struct Axis {
+  Index size;
+  Index step[kMaxOperands];  // In bytes, for each operand.
+};
+
+struct Plan {
+  // The earlier an operand, the more say it has in the order.
+  Plan(DimSpan shape, std::span<const Array> first, std::span<const Array> rest = {});
+
+  Index count() const;
+  // Adds an outermost axis of one element, and returns its position.
+  Index add_unit_axis();
+
+  Index operands;
+  char* data[kMaxOperands];
+  DType dtype[kMaxOperands];
+  SmallVector<Axis, 4> axes;  // Innermost first. There are at least two.
+};
+
+// Steps through the positions of a plan's axes from `first_axis` on.
+class Cursor {
+ public:
+  Cursor(const Plan& plan, Index first_axis, Index position);
+  void advance() {
+    for (Index at = first_axis_; at < plan_.axes.size(); ++at) {
+      const Axis& axis = plan_.axes[at];
+      Index moves = ++counter[at] < axis.size ? 1 : 1 - std::exchange(counter[at], 0);
+      for (Index operand = 0; operand < plan_.operands; ++operand) data[operand] += moves * axis.step[operand];
+      if (moves == 1) return;
+    }
+  }
+
+  char* data[kMaxOperands];
+  Dims counter;
+
+ private:
+  const Plan& plan_;
+  Index first_axis_;
+};
+
+// Rows of elements, with their distances in bytes.
+struct Block {
+  char* data;
+  Index row_step, column_step;
+  Block from(Index row, Index column) const {
+    return {data + row * row_step + column * column_step, row_step, column_step};
+  }
+  Block transposed() const { return {data, column_step, row_step}; }
+};
+
+// A plan cut along two axes into tiles of at most `rows` by `columns`.
+struct Tiling {
+  struct Tile {
+    char* const* data;
+    Index rows, columns;
+  };
+
+  Tiling(const Plan& plan, Index row_axis, Index column_axis, Index rows, Index columns);
+  // The cut that suits the caches when every element is visited once.
+  static Tiling for_streaming(const Plan& plan);
+
+  Block block(const Tile& tile, Index operand) const {
+    return {tile.data[operand], row.step[operand], column.step[operand]};
+  }
+
+  template <class Visit>
+  void walk(Index begin, Index end, Visit visit) const {
+    Cursor cursor(grid, 0, begin);
+    for (Index at = begin; at < end; ++at, cursor.advance())
+      visit(Tile{cursor.data, std::min(rows, row.size - cursor.counter[row_axis] * rows),
+                 std::min(columns, column.size - cursor.counter[column_axis] * columns)});
+  }
+
+  Plan grid;  // Its elements are the tiles.
+  Axis row, column;
+  Index row_axis, column_axis, rows, columns;
+};
+
+// The elements in a tile: few enough that several operands' worth stays in the first-level cache.
+inline constexpr Index kTileArea = 2048;
+
+// A contiguous array seen as lines along one dimension.
+struct Lines {
+  Lines(const Array& array, Index dim);
+  Index outer = 1, length = 1, inner = 1;
+};
+
+// Raises unless the arrays are contiguous and alike in shape and dtype.
+void check_alike(const Array& a, const Array& b);
+
+}  // namespace rushlight::cpu

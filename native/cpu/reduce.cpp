@@ -1,0 +1,196 @@
+// Reductions over any dimensions, of a tensor or of a formula's values. The order of operations depends on the layout
+// alone, never on the thread count, and partial results combine pairwise.
+#include <bit>
+#include <optional>
+
+#include "cpu/families.h"
+#include "cpu/program.h"
+
+namespace rushlight::cpu {
+namespace {
+
+// With fewer blocks of results than this, each block's input is split into chunks so that threads have work.
+constexpr Index kEnoughTasks = 64;
+constexpr Index kWideBlock = 1024;
+
+// Combines vectors of partial results as a binary counter carries, so each goes through few operations.
+class Cascade {
+ public:
+  Cascade(const Fold& fold, Index bytes, Index most_pushes)
+      : fold_(fold), bytes_(round_up(bytes, 64)), levels_((std::bit_width<uint64_t>(most_pushes) + 1) * bytes_) {}
+
+  // Where the next vector is to be written.
+  char* next() const { return levels_.as() + depth_ * bytes_; }
+  void push(Index width) {
+    ++depth_;
+    for (Index carries = std::countr_zero<uint64_t>(++pushes_); carries > 0; --carries) merge(width);
+  }
+  char* finish(Index width) {
+    while (depth_ > 1) merge(width);
+    depth_ = pushes_ = 0;
+    return levels_.as();
+  }
+
+ private:
+  void merge(Index width) {
+    --depth_;
+    fold_.combine(next() - bytes_, next(), width);
+  }
+
+  const Fold& fold_;
+  Index bytes_, depth_ = 0, pushes_ = 0;
+  Scratch levels_;
+};
+
+// One axis of each tile is reduced and the other is kept. The tiles of one block of results are consecutive.
+class Reducer {
+ public:
+  Reducer(Plan&& plan, const Fold& fold, DType dtype, const Program* program, Index divisor)
+      : out_(plan.operands - 1),
+        tiling_(cut(plan, program)),
+        fold_(fold),
+        dtype_(dtype),
+        program_(program),
+        divisor_(divisor) {}
+
+  void run() {
+    Index blocks = tiling_.grid.count() / tiles_per_block_;
+    Index tile_work = tiling_.rows * tiling_.columns * (program_ ? program_->work_each : 1);
+    Index chunk_tiles =
+        std::max(ceil_div(2 * kGrain, tile_work), ceil_div(tiles_per_block_, ceil_div(kEnoughTasks, blocks)));
+    Index chunks = ceil_div(tiles_per_block_, chunk_tiles);
+    if (chunks == 1) {
+      return parallel_for(blocks, tiles_per_block_ * tile_work / 2, [&](Index begin, Index end) {
+        fold_tiles(begin * tiles_per_block_, end * tiles_per_block_, tiles_per_block_,
+                   [&](const Tiling::Tile& tile, char* totals) { store(tile, totals); });
+      });
+    }
+    Scratch partials(blocks * chunks * block_bytes());
+    parallel_for(blocks * chunks, chunk_tiles * tile_work / 2, [&](Index begin, Index end) {
+      for (Index task = begin; task < end; ++task) {
+        Index skipped = task % chunks * chunk_tiles, first = task / chunks * tiles_per_block_ + skipped;
+        Index count = std::min(chunk_tiles, tiles_per_block_ - skipped);
+        fold_tiles(first, first + count, count, [&](const Tiling::Tile& tile, char* totals) {
+          std::memcpy(partials.as() + task * block_bytes(), totals, width(tile) * itemsize(dtype_));
+        });
+      }
+    });
+    Cascade cascade(fold_, block_bytes(), chunks);
+    for (Index block = 0; block < blocks; ++block) {
+      tiling_.walk(block * tiles_per_block_, block * tiles_per_block_ + 1, [&](const Tiling::Tile& tile) {
+        for (Index chunk = 0; chunk < chunks; ++chunk) {
+          std::memcpy(cascade.next(), partials.as() + (block * chunks + chunk) * block_bytes(), block_bytes());
+          cascade.push(width(tile));
+        }
+        store(tile, cascade.finish(width(tile)));
+      });
+    }
+  }
+
+ private:
+  Tiling cut(Plan& plan, const Program* program) {
+    auto is_reduced = [&](const Axis& axis) { return axis.step[out_] == 0; };
+    auto innermost = [&](bool reduced) {
+      return std::ranges::find_if(plan.axes, [&](const Axis& axis) { return is_reduced(axis) == reduced; }) -
+             plan.axes.begin();
+    };
+    // Tiles of two short axes would not pay for themselves; a long axis is better even if it strides.
+    Index other = innermost(!is_reduced(plan.axes[0]));
+    if (plan.axes[0].size * (other < plan.axes.size() ? plan.axes[other].size : 1) < 32)
+      std::swap(plan.axes[0], *std::ranges::max_element(plan.axes, {}, &Axis::size));
+    folds_rows_ = is_reduced(plan.axes[0]);
+
+    Plan sorted = plan;
+    sorted.axes.clear();
+    for (const Axis& axis : plan.axes)
+      if (is_reduced(axis)) sorted.axes.push_back(axis);
+    Index kept_axis = sorted.axes.empty() ? sorted.add_unit_axis() + 1 : sorted.axes.size();
+    for (const Axis& axis : plan.axes)
+      if (!is_reduced(axis)) sorted.axes.push_back(axis);
+    if (sorted.axes.size() == kept_axis) sorted.add_unit_axis();
+
+    Index columns = std::min(plan.axes[0].size, folds_rows_ ? kTileArea : kWideBlock);
+    Index rows = folds_rows_ || program ? std::max<Index>(kTileArea / columns, folds_rows_ ? 1 : 4)
+                                        : std::max<Index>(kTileArea / columns, 8);
+    Tiling tiling(sorted, folds_rows_ ? kept_axis : 0, folds_rows_ ? 0 : kept_axis, rows, columns);
+    tiles_per_block_ = 1;
+    for (Index at = 0; at < kept_axis; ++at) tiles_per_block_ *= tiling.grid.axes[at].size;
+    return tiling;
+  }
+
+  Index width(const Tiling::Tile& tile) const { return folds_rows_ ? tile.rows : tile.columns; }
+  Index block_bytes() const { return (folds_rows_ ? tiling_.rows : tiling_.columns) * itemsize(dtype_); }
+
+  // Hands the totals of every `group` tiles to `deliver`.
+  template <class Deliver>
+  void fold_tiles(Index begin, Index end, Index group, Deliver deliver) const {
+    Scratch buffer(buffer_bytes(tiling_, dtype_));
+    Port port(tiling_, 0, dtype_, buffer.as());
+    std::optional<Evaluator> evaluator;
+    if (program_) evaluator.emplace(*program_, tiling_, 0);
+    Cascade cascade(fold_, block_bytes(), group);
+    Index folded = 0;
+    tiling_.walk(begin, end, [&](const Tiling::Tile& tile) {
+      Block values = program_ ? Block{buffer.as(), tile.columns * itemsize(dtype_), itemsize(dtype_)} : port.load(tile);
+      if (program_) evaluator->run(tile, &values);
+      (folds_rows_ ? fold_.each_row : fold_.each_column)(cascade.next(), values.data, values.row_step, tile.rows,
+                                                         tile.columns);
+      cascade.push(width(tile));
+      if (++folded < group) return;
+      deliver(tile, cascade.finish(width(tile)));
+      folded = 0;
+    });
+  }
+
+  void store(const Tiling::Tile& tile, char* totals) const {
+    if (divisor_ != 1) {
+      dispatch(kFloats, to_real(dtype_), [&]<class T>() {
+        Index count = width(tile) * itemsize(dtype_) / sizeof(T);
+        for (Index at = 0; at < count; ++at) reinterpret_cast<T*>(totals)[at] /= static_cast<T>(divisor_);
+      });
+    }
+    Block target{tile.data[out_], 0, (folds_rows_ ? tiling_.row : tiling_.column).step[out_]};
+    transfer(target, tiling_.grid.dtype[out_], {totals, 0, itemsize(dtype_)}, dtype_, 1, width(tile));
+  }
+
+  Index out_, tiles_per_block_;
+  bool folds_rows_;
+  Tiling tiling_;
+  const Fold& fold_;
+  DType dtype_;
+  const Program* program_;
+  Index divisor_;
+};
+
+// `out` lacks `dims`, or has them with size 1. With a program, its value on `inputs` is what is reduced.
+void reduce(std::string_view name, Array out, const std::vector<Array>& inputs, const Dims& dims, PyObject* capsule,
+            bool averages) {
+  const Program* program = capsule == Py_None ? nullptr : &as_program(capsule);
+  if (std::ssize(inputs) != (program ? program->inputs : 1))
+    fail(PyExc_RuntimeError, "wrong number of inputs for the reduction");
+  Dims shape;
+  for (const Array& input : inputs) broadcast_into(shape, input.shape);
+  for (Index at = 0; at < dims.size() && out.ndim() < shape.size(); ++at) {
+    out.shape.insert(std::min(wrap_dim(dims[at], shape.size()), out.ndim()), 1);
+    out.strides.insert(std::min(wrap_dim(dims[at], shape.size()), out.strides.size()), 0);
+  }
+  if (!out.numel()) return;
+  if (!product(shape)) fail(PyExc_RuntimeError, "the kernel cannot reduce zero elements");
+
+  DType dtype = program ? program->dtype : computed_as(out.dtype);
+  Reduction reduction = as_reduction(name);
+  if (!program && reduction <= Reduction::kProd && !is_differentiable(dtype)) dtype = DType::Int64;
+  const Fold& fold = loops.fold[static_cast<int>(reduction)][code(dtype)];
+  if (!fold.combine) fail(PyExc_NotImplementedError, "not implemented for ", dtype);
+  const Array& first = inputs[0];
+  if (!program && !averages && out.numel() == 1 && first.dtype == dtype && out.dtype == dtype &&
+      first.numel() <= kTileArea && first.is_contiguous())
+    return fold.each_row(out.data, first.data, 0, 1, first.numel());
+  Reducer(Plan(shape, inputs, {&out, 1}), fold, dtype, program, averages ? product(shape) / out.numel() : 1).run();
+}
+
+}  // namespace
+
+RUSHLIGHT_KERNELS(reduce) { module.def<reduce>("reduce"); }
+
+}  // namespace rushlight::cpu

@@ -1,0 +1,210 @@
+#include "cpu/threads.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+namespace rushlight::cpu {
+namespace {
+
+constexpr Index kMaxThreads = 256;
+constexpr Index kPiecesPerThread = 8;
+// Long enough to bridge the Python between two kernels, short enough to leave an idle core alone.
+constexpr auto kSpinTime = std::chrono::microseconds(300);
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// Spins for a bounded time, offering the core to others now and then.
+template <class Condition>
+bool spin_until(Condition condition) {
+  auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  do {
+    for (int round = 0; round < 256; ++round, relax())
+      if (condition()) return true;
+    std::this_thread::yield();
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+// Each thread starts on its own share of the pieces, which keeps data in its cache, and then helps with the others'.
+// The caller never waits for a worker that has not started.
+class Pool {
+ public:
+  // False if another call has the pool.
+  bool run(Index threads, Index count, Index pieces, RangeFunction function, void* body) {
+    if (is_taken_.exchange(true, std::memory_order_acquire)) return false;
+    threads = std::min(threads, hire(threads - 1) + 1);
+    job_ = {threads, count, pieces, function, body};
+    for (Index thread = 0; thread < threads; ++thread)
+      shares_[thread].next.store(first_piece(thread), std::memory_order_relaxed);
+    open_job_ = ++jobs_so_far_;
+    if (sleepers_) {
+      std::lock_guard lock(mutex_);
+      wake_.notify_all();
+    }
+    work(0);
+    open_job_ = 0;
+    while (!spin_until([&] { return helpers_ == 0; })) continue;
+    std::exception_ptr error = std::exchange(error_, nullptr);
+    is_taken_.store(false, std::memory_order_release);
+    if (error) std::rethrow_exception(error);
+    return true;
+  }
+
+ private:
+  struct Job {
+    Index threads, count, pieces;
+    RangeFunction function;
+    void* body;
+  };
+  struct alignas(128) Share {
+    std::atomic<Index> next;
+  };
+
+  // Returns how many workers there are, which is fewer than wanted if the system refuses more.
+  Index hire(Index wanted) {
+    try {
+      for (; workers_ < wanted; ++workers_) std::thread(&Pool::serve, this, workers_ + 1).detach();
+    } catch (const std::system_error&) {
+    }
+    return workers_;
+  }
+
+  Index first_piece(Index thread) const { return job_.pieces * thread / job_.threads; }
+  Index first_item(Index piece) const {
+    return job_.count / job_.pieces * piece + std::min(piece, job_.count % job_.pieces);
+  }
+
+  void work(Index thread) {
+    try {
+      for (Index turn = 0; turn < job_.threads; ++turn) {
+        Index owner = (thread + turn) % job_.threads;
+        for (Index piece;
+             (piece = shares_[owner].next.fetch_add(1, std::memory_order_relaxed)) < first_piece(owner + 1);)
+          job_.function(job_.body, first_item(piece), first_item(piece + 1));
+      }
+    } catch (...) {
+      std::lock_guard lock(mutex_);
+      if (!error_) error_ = std::current_exception();
+    }
+  }
+
+  void serve(Index thread) {
+    uint64_t finished = 0, job = 0;
+    auto has_new_job = [&] { return (job = open_job_) && job != finished; };
+    for (bool was_needed = true;; finished = job) {
+      if (!was_needed || !spin_until(has_new_job)) {
+        std::unique_lock lock(mutex_);
+        ++sleepers_;
+        // Any new job ends the sleep, even one that is over by now: the next is likely to follow soon.
+        wake_.wait(lock, [&, seen = jobs_so_far_.load()] { return has_new_job() || jobs_so_far_ != seen; });
+        --sleepers_;
+      }
+      ++helpers_;
+      if (job && open_job_ == job && (was_needed = thread < job_.threads)) work(thread);
+      --helpers_;
+    }
+  }
+
+  Job job_;
+  Index workers_ = 0;
+  std::atomic<bool> is_taken_ = false;
+  alignas(128) std::atomic<uint64_t> open_job_ = 0;
+  std::atomic<uint64_t> jobs_so_far_ = 0;
+  alignas(128) std::atomic<int> helpers_ = 0, sleepers_ = 0;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::exception_ptr error_;
+  Share shares_[kMaxThreads];
+};
+
+// Never destroyed, since workers run until exit. A forked child has no workers, and starts afresh.
+Pool* pool = (pthread_atfork(nullptr, nullptr, [] { pool = new Pool; }), new Pool);
+std::atomic<Index> configured_threads = 1;
+constinit thread_local bool is_in_kernel = false;
+
+struct Job {
+  RangeFunction function;
+  void* body;
+  static void run(void* held, Index begin, Index end) {
+    Scoped inside(is_in_kernel, true);
+    static_cast<Job*>(held)->function(static_cast<Job*>(held)->body, begin, end);
+  }
+};
+
+// At exit Python ends a daemon thread by unwinding it from here, through destructors that need the GIL.
+void take_gil(PyThreadState* state) {
+  struct Parking {
+    bool is_unwinding = true;
+    ~Parking() {
+      while (is_unwinding) pause();
+    }
+  } parking;
+  PyEval_RestoreThread(state);
+  parking.is_unwinding = false;
+}
+
+constexpr Index kArenaBytes = Index{4} << 20;
+constexpr std::align_val_t kAlignment{64};
+
+struct Arena {
+  char* memory = static_cast<char*>(::operator new(kArenaBytes, kAlignment));
+  Index used = 0;
+  ~Arena() { ::operator delete(memory, kAlignment); }
+};
+thread_local Arena arena;
+
+}  // namespace
+
+Index thread_count() { return configured_threads; }
+bool is_in_parallel_loop() { return is_in_kernel; }
+
+void set_thread_count(Index count) {
+  if (count < 1) fail(PyExc_RuntimeError, "set_num_threads(): expected at least one thread, got ", count);
+  configured_threads = std::min(count, kMaxThreads);
+}
+
+void run_ranges(Index count, Index pieces, RangeFunction function, void* body) {
+  if (is_in_kernel) return function(body, 0, count);
+  Job job{function, body};
+  Index threads = std::min(thread_count(), pieces);
+  std::exception_ptr error;
+  PyThreadState* state = PyEval_SaveThread();
+  try {
+    if (threads < 2 || !pool->run(threads, count, std::min(pieces, threads * kPiecesPerThread), Job::run, &job))
+      Job::run(&job, 0, count);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  take_gil(state);
+  if (error) std::rethrow_exception(error);
+}
+
+Scratch::Scratch(Index bytes) : borrowed_(round_up(bytes, 64)) {
+  Arena& own = arena;
+  if (borrowed_ <= kArenaBytes - own.used) {
+    data_ = own.memory + std::exchange(own.used, own.used + borrowed_);
+  } else {
+    data_ = static_cast<char*>(::operator new(bytes, kAlignment));
+    borrowed_ = -1;
+  }
+}
+
+Scratch::~Scratch() {
+  if (borrowed_ < 0) ::operator delete(data_, kAlignment);
+  else arena.used -= borrowed_;
+}
+
+}  // namespace rushlight::cpu

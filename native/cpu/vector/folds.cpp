@@ -1,0 +1,85 @@
+// The inner loops of reductions.
+#include "cpu/vector/folds.h"
+
+#include "cpu/families.h"
+#include "cpu/loops.h"
+
+namespace rushlight::cpu::ISA {
+namespace {
+
+template <class Operation, class T>
+void fold_each_row(char* out, const char* in, Index pitch, Index rows, Index columns) {
+  T* totals = reinterpret_cast<T*>(out);
+  auto row = [&](Index at) { return reinterpret_cast<const T*>(in + at * pitch); };
+  if (columns >= std::max(kLanes<T> / 2 + 1, 5)) {
+    for (Index at = 0; at < rows; ++at) totals[at] = fold_run<Operation>(row(at), columns);
+    return;
+  }
+  for (Index at = 0; at < rows; ++at) totals[at] = row(at)[0];
+  for (Index column = 1; column < columns; ++column)
+    for (Index at = 0; at < rows; ++at) totals[at] = Operation{}(totals[at], row(at)[column]);
+}
+
+template <class Operation, class T>
+void combine(char* total, const char* part, Index count) {
+  T* totals = reinterpret_cast<T*>(total);
+  const T* parts = reinterpret_cast<const T*>(part);
+  for (Index at = 0; at < count; at += kLanes<T>)
+    store_some(totals + at, Operation{}(load_some(totals + at, count - at), load_some(parts + at, count - at)),
+               count - at);
+}
+
+template <class Operation, class T>
+void fold_columns_directly(T* totals, const char* in, Index pitch, Index rows, Index columns) {
+  constexpr Index kWidth = kLanes<T>;
+  auto row = [&](Index at) { return reinterpret_cast<const T*>(in + at * pitch); };
+  Index done = 0;
+  for (; done + 4 * kWidth <= columns; done += 4 * kWidth) {
+    Vec<T> chains[4];
+    for (int chain = 0; chain < 4; ++chain) chains[chain] = load(row(0) + done + chain * kWidth);
+    for (Index at = 1; at < rows; ++at)
+      for (int chain = 0; chain < 4; ++chain)
+        chains[chain] = Operation{}(chains[chain], load(row(at) + done + chain * kWidth));
+    for (int chain = 0; chain < 4; ++chain) store(totals + done + chain * kWidth, chains[chain]);
+  }
+  for (; done < columns; done += kWidth) {
+    Vec<T> total = load_some(row(0) + done, columns - done);
+    for (Index at = 1; at < rows; ++at) total = Operation{}(total, load_some(row(at) + done, columns - done));
+    store_some(totals + done, total, columns - done);
+  }
+}
+
+template <class Operation, class T>
+void fold_each_column(char* out, const char* in, Index pitch, Index rows, Index columns) {
+  constexpr Index kThin = 32, kGroup = 32;
+  T* totals = reinterpret_cast<T*>(out);
+  if (columns >= kThin || rows < 2 * kGroup || pitch != columns * Index{sizeof(T)})
+    return fold_columns_directly<Operation>(totals, in, pitch, rows, columns);
+  // Thin rows that follow each other are folded a group at a time, as one wide row.
+  alignas(64) char buffer[2 * kGroup * kThin * sizeof(T)];
+  Index rest = rows % kGroup;
+  fold_columns_directly<Operation>(reinterpret_cast<T*>(buffer), in, kGroup * pitch, rows / kGroup, kGroup * columns);
+  std::memcpy(buffer + kGroup * pitch, in + (rows - rest) * pitch, rest * pitch);
+  fold_columns_directly<Operation>(totals, buffer, pitch, kGroup + rest, columns);
+}
+
+template <class Operation>
+void add_folds(Reduction reduction, auto types) {
+  for_each_type(types, [&]<class T>() {
+    loops.fold[static_cast<int>(reduction)][code(dtype_of<T>)] = {
+        fold_each_row<Operation, T>, fold_each_column<Operation, T>, combine<Operation, T>};
+  });
+}
+
+}  // namespace
+
+RUSHLIGHT_KERNELS(folds) {
+  // Narrower integers are summed and multiplied as int64.
+  constexpr auto kAccumulators = TypeList<int64_t>{} + kFloats + kComplexes;
+  add_folds<Sum>(Reduction::kSum, kAccumulators);
+  add_folds<Prod>(Reduction::kProd, kAccumulators);
+  add_folds<Max>(Reduction::kMax, kReals);
+  add_folds<Min>(Reduction::kMin, kReals);
+}
+
+}  // namespace rushlight::cpu::ISA

@@ -1,0 +1,63 @@
+// The operations of reductions, and the loop that folds a run of elements with one.
+#pragma once
+
+#include "cpu/vector/simd.h"
+
+namespace rushlight::cpu::ISA {
+
+struct Sum {
+  template <class T>
+  static constexpr T kIdentity{0};
+  template <class V>
+  RUSHLIGHT_INLINE V operator()(V a, V b) const {
+    return a + b;
+  }
+};
+
+struct Prod {
+  template <class T>
+  static constexpr T kIdentity{1};
+  template <class V>
+  RUSHLIGHT_INLINE V operator()(V a, V b) const {
+    return a * b;
+  }
+};
+
+// NaN beats every number.
+template <bool kLargest>
+struct Extreme {
+  template <class T, class Limits = std::numeric_limits<T>>
+  static constexpr T kIdentity = Limits::has_infinity ? (kLargest ? -Limits::infinity() : Limits::infinity())
+                                                      : (kLargest ? Limits::min() : Limits::max());
+  template <class V>
+  RUSHLIGHT_INLINE V operator()(V a, V b) const {
+    V plain = kLargest ? (b > a ? b : a) : (b < a ? b : a);
+    return b != b ? b : plain;
+  }
+  template <class T>
+  RUSHLIGHT_INLINE static bool beats(T challenger, T holder) {
+    return (holder == holder) & !(kLargest ? challenger <= holder : challenger >= holder);
+  }
+};
+using Max = Extreme<true>;
+using Min = Extreme<false>;
+
+template <class Operation, class T>
+RUSHLIGHT_INLINE T fold_run(const T* values, Index count) {
+  constexpr Operation combine;
+  constexpr T kIdentity = Operation::template kIdentity<T>;
+  constexpr Index kWidth = kLanes<T>;
+  Vec<T> total = splat<Vec<T>>(kIdentity);
+  Index done = 0;
+  if (count >= 4 * kWidth) {
+    Vec<T> chains[4] = {total, total, total, total};
+    for (; done + 4 * kWidth <= count; done += 4 * kWidth)
+      for (int chain = 0; chain < 4; ++chain)
+        chains[chain] = combine(chains[chain], load(values + done + chain * kWidth));
+    total = combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
+  }
+  for (; done < count; done += kWidth) total = combine(total, load_some(values + done, count - done, kIdentity));
+  return fold_lanes(total, combine);
+}
+
+}  // namespace rushlight::cpu::ISA

@@ -1,0 +1,344 @@
+// The matrix product. A block of B is packed into panels that stay in the second-level cache, a strip of A stays in
+// the first, and a patch of the result stays in registers.
+#include "cpu/vector/matmul.h"
+
+#include "cpu/families.h"
+#include "cpu/loops.h"
+#include "cpu/threads.h"
+#include "cpu/vector/folds.h"
+
+namespace rushlight::cpu::ISA {
+namespace {
+
+constexpr int kPatchRows = 6, kPatchVectors = kRegisters == 32 ? 4 : 2;
+template <class T>
+constexpr Index kPanelWidth = kPatchVectors * kLanes<T>;
+constexpr Index kMostDepth = 384, kPackedBytes = 288 * 1024, kPackedRows = 8 * kPatchRows;
+
+// Contiguous rows, `pitch` elements apart.
+template <class T>
+struct Rows {
+  const T* data;
+  Index pitch;
+};
+
+template <class T>
+bool is_readable(const Factor& factor, Index columns) {
+  return factor.dtype == dtype_of<T> && (factor.block.column_step == sizeof(T) || columns == 1);
+}
+
+template <class T>
+Rows<T> pack(const Factor& factor, Index rows, Index columns, T* buffer, Index pitch) {
+  transfer({reinterpret_cast<char*>(buffer), pitch * Index{sizeof(T)}, sizeof(T)}, dtype_of<T>, factor.block,
+           factor.dtype, rows, columns);
+  return {buffer, pitch};
+}
+
+// An odd number of cache lines, so that the rows do not compete for one set of the cache.
+template <class T>
+Index packed_pitch(Index columns) {
+  return (ceil_div(columns * sizeof(T), 64) | 1) * 64 / sizeof(T);
+}
+
+template <class T>
+Rows<T> read_or_pack(const Factor& factor, Index rows, Index columns, T* buffer) {
+  if (is_readable<T>(factor, columns))
+    return {reinterpret_cast<T*>(factor.block.data), factor.block.row_step / Index{sizeof(T)}};
+  return pack(factor, rows, columns, buffer, packed_pitch<T>(columns));
+}
+
+// Calls `body.operator()<count>()`, for a count from 1 to `Most`.
+template <int Most>
+RUSHLIGHT_INLINE void with_constant(Index count, auto body) {
+  if constexpr (Most > 1)
+    if (count < Most) return with_constant<Most - 1>(count, body);
+  body.template operator()<Most>();
+}
+
+template <class T>
+struct Destination {
+  T* data;
+  Index pitch;
+  T alpha;
+  bool accumulates;
+};
+
+template <class T, int Height, int Vectors>
+[[gnu::noinline]] void multiply_patch(Rows<T> a, Rows<T> b, Index depth, const Destination<T>& out, Index columns) {
+  using V = Vec<T>;
+  V sums[Height][Vectors] = {};
+  for (int row = 0; row < Height; ++row) __builtin_prefetch(out.data + row * out.pitch + columns - 1, 1);
+#pragma GCC unroll 4
+  for (Index at = 0; at < depth; ++at) {
+    V line[Vectors];
+#pragma GCC unroll 4
+    for (int vector = 0; vector < Vectors; ++vector) line[vector] = load(b.data + at * b.pitch + vector * kLanes<T>);
+#pragma GCC unroll 6
+    for (int row = 0; row < Height; ++row) {
+      V factor = splat<V>(a.data[row * a.pitch + at]);
+#pragma GCC unroll 4
+      for (int vector = 0; vector < Vectors; ++vector)
+        sums[row][vector] = multiply_add(factor, line[vector], sums[row][vector]);
+    }
+  }
+  auto [first, pitch, alpha, accumulates] = out;
+#pragma GCC unroll 6
+  for (int row = 0; row < Height; ++row) {
+#pragma GCC unroll 4
+    for (int vector = 0; vector < Vectors; ++vector) {
+      T* target = first + row * pitch + vector * kLanes<T>;
+      Index lanes = vector < Vectors - 1 ? kLanes<T> : columns - vector * kLanes<T>;
+      store_some(target,
+                 accumulates ? multiply_add(sums[row][vector], splat<V>(alpha), load_some(target, lanes))
+                             : sums[row][vector] * alpha,
+                 lanes);
+    }
+  }
+}
+
+// How one product is cut. It depends on the whole product, never on a thread's share of it.
+template <class T>
+struct Blocking {
+  explicit Blocking(const Product<T>& product) {
+    // Packing B does not pay when B is used once, or when it fits in the first-level cache as it is.
+    bool is_small = product.depth * std::abs(product.b.block.row_step) <= 24 * 1024;
+    reads_b_in_place = is_readable<T>(product.b, product.columns) && (product.rows <= 2 * kPatchRows || is_small);
+    Index most_depth =
+        reads_b_in_place && !is_small ? std::clamp<Index>(4096 / product.columns, 12, kMostDepth) : kMostDepth;
+    depth = ceil_div(product.depth, ceil_div(product.depth, most_depth));
+    columns = std::max<Index>(kPackedBytes / (depth * sizeof(T)) / kPanelWidth<T>, 1) * kPanelWidth<T>;
+  }
+  bool reads_b_in_place;
+  Index depth, columns;
+};
+
+template <class T>
+void pack_panels(const Factor& b, Index depth, Index first_column, Index columns, T* panels) {
+  constexpr Index kWidth = kPanelWidth<T>;
+  Index column = first_column;
+  if (is_readable<T>(b, columns)) {
+    Index whole = columns / kWidth * kWidth;
+    for (Index first = 0; first < depth && column < whole; first += 4)
+      for (Index start = column; start < whole; start += kWidth)
+        for (Index at = first; at < std::min(first + 4, depth); ++at)
+          for (Index lane = 0; lane < kWidth; lane += kLanes<T>)
+            store(panels + start * depth + at * kWidth + lane,
+                  load(reinterpret_cast<T*>(b.block.from(at, 0).data) + start + lane));
+    column = whole;
+  }
+  for (; column < columns; column += kWidth) {
+    Index width = std::min(kWidth, columns - column);
+    if (width < kWidth) std::fill_n(panels + column * depth, depth * kWidth, T{});
+    pack(b.from(0, column), depth, width, panels + column * depth, kWidth);
+  }
+}
+
+template <class T>
+void multiply_by_patches(const Product<T>& product, const Blocking<T>& blocking) {
+  constexpr Index kWidth = kPanelWidth<T>;
+  Index block_columns = round_up(ceil_div(product.columns, ceil_div(product.columns, blocking.columns)), kWidth);
+  Scratch panels(blocking.depth * block_columns * sizeof(T)),
+      strips(kPackedRows * packed_pitch<T>(blocking.depth) * sizeof(T));
+  for (Index first_column = 0; first_column < product.columns; first_column += block_columns) {
+    Index columns = std::min(block_columns, product.columns - first_column);
+    Index unpacked = blocking.reads_b_in_place ? columns / kWidth * kWidth : 0;
+    for (Index done = 0; done < product.depth; done += blocking.depth) {
+      Index depth = std::min(blocking.depth, product.depth - done);
+      Factor b = product.b.from(done, first_column);
+      pack_panels(b, depth, unpacked, columns, panels.as<T>());
+      for (Index first_row = 0; first_row < product.rows; first_row += kPackedRows) {
+        Index rows = std::min(kPackedRows, product.rows - first_row);
+        Rows<T> a = read_or_pack(product.a.from(first_row, done), rows, depth, strips.as<T>());
+        for (Index row = 0, height; row < rows; row += height) {
+          // Two middling strips are faster than a full one and a sliver.
+          height = rows - row > kPatchRows && rows - row < kPatchRows + 3 ? 4 : std::min<Index>(kPatchRows, rows - row);
+          Destination<T> out{product.out + (first_row + row) * product.out_pitch + first_column, product.out_pitch,
+                             product.alpha, product.accumulates || done > 0};
+          with_constant<kPatchRows>(height, [&]<int Height>() {
+            for (Index column = 0; column < columns; column += kWidth, out.data += kWidth) {
+              Rows<T> panel = column < unpacked ? Rows<T>{reinterpret_cast<T*>(b.block.data) + column,
+                                                          b.block.row_step / Index{sizeof(T)}}
+                                                : Rows<T>{panels.as<T>() + column * depth, kWidth};
+              with_constant<kPatchVectors>(ceil_div(columns - column, kLanes<T>), [&]<int Vectors>() {
+                multiply_patch<T, Height, Vectors>({a.data + row * a.pitch, a.pitch}, panel, depth, out,
+                                                   columns - column);
+              });
+            }
+          });
+        }
+      }
+    }
+  }
+}
+
+constexpr int kFewRows = 3, kManyRows = 4;
+
+template <class T, int Few>
+[[gnu::noinline]] void dot_patch(Rows<T> few, const T* const (&many)[kManyRows], Index depth,
+                                 T (&dots)[kFewRows][kManyRows]) {
+  Vec<T> sums[Few][kManyRows] = {};
+  auto step = [&](Index at, Index lanes) __attribute__((always_inline)) {
+    Vec<T> lines[Few];
+#pragma GCC unroll 4
+    for (int row = 0; row < Few; ++row) lines[row] = load_some(few.data + row * few.pitch + at, lanes);
+#pragma GCC unroll 4
+    for (int other = 0; other < kManyRows; ++other) {
+      Vec<T> line = load_some(many[other] + at, lanes);
+#pragma GCC unroll 4
+      for (int row = 0; row < Few; ++row) sums[row][other] = multiply_add(lines[row], line, sums[row][other]);
+    }
+  };
+  Index done = 0;
+  for (; done + kLanes<T> <= depth; done += kLanes<T>) step(done, kLanes<T>);
+  if (done < depth) step(done, depth - done);
+#pragma GCC unroll 4
+  for (int row = 0; row < Few; ++row)
+#pragma GCC unroll 4
+    for (int other = 0; other < kManyRows; ++other) dots[row][other] = fold_lanes(sums[row][other], Sum{});
+}
+
+// For a thin result whose long factor runs along the depth in memory. That factor is read once, as it lies.
+template <class T>
+void multiply_by_dots(const Product<T>& product, bool has_few_rows) {
+  constexpr Index kDepth = 4096;
+  Factor few = product.a, many = product.b.transposed();
+  Index few_count = product.rows, many_count = product.columns, few_pitch = product.out_pitch, many_pitch = 1;
+  if (!has_few_rows) std::swap(few, many), std::swap(few_count, many_count), std::swap(few_pitch, many_pitch);
+  Index row_bytes = packed_pitch<T>(std::min(kDepth, product.depth)) * sizeof(T);
+  Scratch few_buffer(few_count * row_bytes), many_buffer(kManyRows * row_bytes);
+  for (Index done = 0; done < product.depth; done += kDepth) {
+    Index depth = std::min(kDepth, product.depth - done);
+    Rows<T> held = read_or_pack(few.from(0, done), few_count, depth, few_buffer.as<T>());
+    for (Index first = 0; first < many_count; first += kManyRows) {
+      Index count = std::min<Index>(kManyRows, many_count - first);
+      Rows<T> streamed = read_or_pack(many.from(first, done), count, depth, many_buffer.as<T>());
+      const T* lines[kManyRows];
+      for (Index other = 0; other < kManyRows; ++other)
+        lines[other] = streamed.data + std::min(other, count - 1) * streamed.pitch;
+      for (Index row = 0; row < few_count; row += kFewRows) {
+        T dots[kFewRows][kManyRows];
+        with_constant<kFewRows>(few_count - row, [&]<int Few>() {
+          dot_patch<T, Few>({held.data + row * held.pitch, held.pitch}, lines, depth, dots);
+          for (Index at = 0; at < Few; ++at) {
+            for (Index other = 0; other < count; ++other) {
+              T& target = product.out[(row + at) * few_pitch + (first + other) * many_pitch];
+              target = dots[at][other] * product.alpha + (product.accumulates || done ? target : T{});
+            }
+          }
+        });
+      }
+    }
+  }
+}
+
+// Whether dot products beat patches when `few` rows meet the rows of `many`.
+bool suits_dots(Index few, const Factor& many, Index depth, Index lanes) {
+  return many.block.column_step == itemsize(many.dtype) && depth >= lanes &&
+         few <= std::clamp<Index>(depth / 16, 1, 16);
+}
+
+// The number of row parts that, with `parts` in all, gives the slowest thread the least to multiply and pack.
+Index best_row_parts(Index parts, Index rows, Index columns, Index width, Index cost_of_a, Index cost_of_b) {
+  Index best = 1, least = INT64_MAX;
+  for (Index row_parts = 1; row_parts <= parts; ++row_parts) {
+    Index height = ceil_div(rows, row_parts), breadth = ceil_div(ceil_div(columns, width), parts / row_parts) * width;
+    Index cost = height * breadth + height * cost_of_a + breadth * cost_of_b;
+    if (cost < least) best = row_parts, least = cost;
+  }
+  return best;
+}
+
+template <class T>
+Index work_of(const Product<T>& product) {
+  // A thin product is bound by reading its factors, not by arithmetic.
+  double work = (product.rows + 4.0) * (product.columns + 4.0) * product.depth / (1.5 * kLanes<T>);
+  return static_cast<Index>(std::min(work, 1e15));
+}
+
+void matmul(const Array& out, const Array& a, const Array& b, Scalar alpha, bool accumulates) {
+  auto size = [](const Array& matrix, Index back) { return matrix.shape[matrix.ndim() - back]; };
+  auto stride = [](const Array& matrix, Index back) { return matrix.strides[matrix.ndim() - back]; };
+  if (std::min({out.ndim(), a.ndim(), b.ndim()}) < 2 || size(a, 1) != size(b, 2) || size(out, 2) != size(a, 2) ||
+      size(out, 1) != size(b, 1))
+    fail(PyExc_RuntimeError, "the shapes ", a.shape, " and ", b.shape, " do not multiply to ", out.shape);
+  if (!out.numel()) return;
+  if (size(out, 1) > 1 && stride(out, 1) != 1)
+    fail(PyExc_RuntimeError, "the kernel expects a result with contiguous rows");
+  dispatch(kFloats + TypeList<int64_t>{}, out.dtype, [&]<class T>() {
+    auto factor = [&](const Array& matrix, char* data) {
+      return Factor{{data, stride(matrix, 2) * itemsize(matrix.dtype), stride(matrix, 1) * itemsize(matrix.dtype)},
+                    matrix.dtype};
+    };
+    auto product_at = [&, scale = alpha.as<T>()](char* to, char* left, char* right) {
+      return Product<T>{reinterpret_cast<T*>(to),
+                        stride(out, 2),
+                        factor(a, left),
+                        factor(b, right),
+                        size(a, 2),
+                        size(b, 1),
+                        size(a, 1),
+                        scale,
+                        accumulates};
+    };
+    Product<T> first = product_at(out.data, a.data, b.data);
+    if (out.ndim() == 2) return multiply(first);
+
+    Array batches[] = {out, a, b};
+    for (Array& batch : batches) batch.shape.resize(batch.ndim() - 2, 0);
+    Plan plan(batches[0].shape, batches);
+    auto run = [&](Index begin, Index end) {
+      Cursor cursor(plan, 0, begin);
+      for (Index at = begin; at < end; ++at, cursor.advance())
+        multiply(product_at(cursor.data[0], cursor.data[1], cursor.data[2]));
+    };
+    bool shares_out_evenly = plan.count() >= 8 * thread_count() || plan.count() % thread_count() == 0;
+    if (shares_out_evenly || work_of(first) < 4 * kGrain) parallel_for(plan.count(), work_of(first) + 256, run);
+    else run(0, plan.count());
+  });
+}
+
+}  // namespace
+
+template <class T>
+void multiply(const Product<T>& product) {
+  auto [out, pitch, a, b, rows, columns, depth, alpha, accumulates] = product;
+  if (!rows || !columns) return;
+  if (!depth) {
+    for (Index row = 0; row < rows && !accumulates; ++row) std::fill_n(out + row * pitch, columns, T{});
+    return;
+  }
+  bool has_few_rows = rows <= columns;
+  bool uses_dots = has_few_rows ? suits_dots(rows, b.transposed(), depth, kLanes<T>)
+                                : columns <= kLanes<T> / 2 && suits_dots(columns, a, depth, kLanes<T>);
+  if (!uses_dots && columns == 1 && rows > 1 && pitch == 1)
+    return multiply<T>({out, rows, b.transposed(), a.transposed(), 1, rows, depth, alpha, accumulates});
+
+  Blocking<T> blocking(product);
+  Index work = work_of(product),
+        parts = is_in_parallel_loop() ? 1 : std::clamp<Index>(work / kGrain, 1, thread_count());
+  Index cost_of_a = is_readable<T>(a, depth) ? 4 : 16, cost_of_b = is_readable<T>(b, columns) ? 8 : 16;
+  Index row_parts = parts == 1 ? 1 : best_row_parts(parts, rows, columns, kPanelWidth<T>, cost_of_a, cost_of_b),
+        column_parts = parts / row_parts;
+  Index height = ceil_div(rows, row_parts), breadth = round_up(ceil_div(columns, column_parts), kPanelWidth<T>);
+  parallel_for(row_parts * column_parts, work / (row_parts * column_parts), [&](Index begin, Index end) {
+    for (Index part = begin; part < end; ++part) {
+      Index row = part / column_parts * height, column = part % column_parts * breadth;
+      if (row >= product.rows || column >= product.columns) continue;
+      Product<T> share = product;
+      share.out += row * product.out_pitch + column;
+      share.a = product.a.from(row, 0);
+      share.b = product.b.from(0, column);
+      share.rows = std::min(height, product.rows - row);
+      share.columns = std::min(breadth, product.columns - column);
+      if (uses_dots) multiply_by_dots(share, has_few_rows);
+      else multiply_by_patches(share, blocking);
+    }
+  });
+}
+
+template void multiply(const Product<float>&);
+template void multiply(const Product<double>&);
+
+RUSHLIGHT_KERNELS(matmul) { module.def<matmul>("matmul"); }
+
+}  // namespace rushlight::cpu::ISA

@@ -1,0 +1,117 @@
+// The primitives that formulas are traced into, as listed in `_formula/primitives.py`.
+#pragma once
+
+#include "cpu/loops.h"
+#include "cpu/vector/complex.h"
+#include "cpu/vector/elementary.h"
+
+namespace rushlight::cpu::ISA::math {
+
+#define RUSHLIGHT_UNARY(Constraint, name, value) \
+  template <Constraint V>                        \
+  RUSHLIGHT_INLINE auto name(V a) {              \
+    return value;                                \
+  }
+#define RUSHLIGHT_BINARY(Constraint, name, value) \
+  template <Constraint V>                         \
+  RUSHLIGHT_INLINE auto name(V a, V b) {          \
+    return value;                                 \
+  }
+
+RUSHLIGHT_UNARY(class, copy, a)
+RUSHLIGHT_UNARY(class, neg, -a)
+RUSHLIGHT_BINARY(class, add, a + b)
+RUSHLIGHT_BINARY(class, sub, a - b)
+RUSHLIGHT_BINARY(RealVector, mul, a* b)
+RUSHLIGHT_BINARY(class, div, a / b)
+RUSHLIGHT_UNARY(IntegerVector, abs, a < 0 ? -a : a)
+RUSHLIGHT_BINARY(RealVector, maximum, a != a ? a : a > b ? a : b)
+RUSHLIGHT_BINARY(RealVector, minimum, a != a ? a : a < b ? a : b)
+
+RUSHLIGHT_BINARY(class, eq, a == b)
+RUSHLIGHT_BINARY(class, ne, a != b)
+RUSHLIGHT_BINARY(RealVector, lt, a < b)
+RUSHLIGHT_BINARY(RealVector, le, a <= b)
+RUSHLIGHT_BINARY(class, both, a& b)
+RUSHLIGHT_BINARY(class, either, a | b)
+
+RUSHLIGHT_BINARY(IntegerVector, bit_and, a& b)
+RUSHLIGHT_BINARY(IntegerVector, bit_or, a | b)
+RUSHLIGHT_BINARY(IntegerVector, bit_xor, a ^ b)
+
+RUSHLIGHT_UNARY(FloatVector, sqrt, square_root(a))
+RUSHLIGHT_UNARY(FloatVector, round, to_integer<kToEven>(a))
+RUSHLIGHT_UNARY(FloatVector, floor, to_integer<kDown>(a))
+RUSHLIGHT_UNARY(FloatVector, ceil, to_integer<kUp>(a))
+RUSHLIGHT_UNARY(FloatVector, trunc, to_integer<kTowardZero>(a))
+RUSHLIGHT_BINARY(FloatVector, nextafter, per_lane([](auto from, auto to) { return std::nextafter(from, to); }, a, b))
+
+template <class V>
+RUSHLIGHT_INLINE V where(auto condition, V chosen, V otherwise) {
+  return condition ? chosen : otherwise;
+}
+
+// A shift by a negative count, or by the whole width, moves every bit out.
+template <IntegerVector V>
+RUSHLIGHT_INLINE Mask<V> keeps_bits(V count) {
+  return (count >= 0) & (count < static_cast<Lane<V>>(8 * sizeof(Lane<V>)));
+}
+RUSHLIGHT_BINARY(IntegerVector, shift_left, keeps_bits(b) ? a << (keeps_bits(b) ? b : V{}) : V{})
+RUSHLIGHT_BINARY(IntegerVector, shift_right, keeps_bits(b) ? a >> (keeps_bits(b) ? b : V{}) : (V)(a < 0))
+
+template <IntegerVector V>
+RUSHLIGHT_INLINE V quotient(V a, V b) {
+  if (any(b == 0)) fail(PyExc_RuntimeError, "ZeroDivisionError: integer division by zero");
+  using T = Lane<V>;
+  if constexpr (sizeof(T) <= 2 || std::is_same_v<T, int32_t>) {
+    // Division in a float that holds both operands exactly is right after truncation, and has a vector instruction.
+    using Exact = Vec<std::conditional_t<sizeof(T) <= 2, float, double>, kLanes<T>>;
+    V flips = std::is_signed_v<T> ? (V)(b == static_cast<T>(-1)) : V{};
+    Exact ratio = __builtin_convertvector(a, Exact) / __builtin_convertvector(flips ? -b : b, Exact);
+    V whole = __builtin_convertvector(__builtin_convertvector(ratio, Vec<int32_t, kLanes<T>>), V);
+    return flips ? -whole : whole;
+  } else {
+    // The most negative number over -1 would trap.
+    return per_lane([](T x, T y) -> T { return std::is_signed_v<T> && y == static_cast<T>(-1) ? -x : x / y; }, a, b);
+  }
+}
+
+template <IntegerVector V>
+RUSHLIGHT_INLINE V pow(V base, V exponent) {
+  V result = splat<V>(1), factor = base;
+  for (V rest = exponent < 0 ? exponent & 1 : exponent; any(rest != 0); rest >>= 1, factor *= factor)
+    result = (rest & 1) != 0 ? result * factor : result;
+  return (exponent < 0) & (abs(base) != 1) ? V{} : result;
+}
+
+// Inside a formula a truth value is a mask. In memory it is 0 or 1.
+template <class V>
+RUSHLIGHT_INLINE V from_truth(auto mask) {
+  return mask ? splat<V>(1) : V{};
+}
+RUSHLIGHT_UNARY(class, to_truth, a != V{})
+
+}  // namespace rushlight::cpu::ISA::math
+
+namespace rushlight::cpu::ISA {
+
+// The tail goes through the same vector code, so an element's value does not depend on its position.
+template <class T, class Formula, size_t... At>
+void formula_loop(void* out, const void* const* in, Index count) {
+  const T* inputs[] = {static_cast<const T*>(in[At])...};
+  T* output = static_cast<T*>(out);
+  Index done = 0;
+  for (; done + kLanes<T> <= count; done += kLanes<T>) store(output + done, Formula{}(load(inputs[At] + done)...));
+  if constexpr (kLanes<T> > 1)
+    if (done < count)
+      store_some(output + done, Formula{}(load_some(inputs[At] + done, count - done, T{1})...), count - done);
+}
+
+template <size_t Arity, class... Types, class Formula>
+void add_formula(std::string_view expression, TypeList<Types...>, Formula) {
+  [&]<size_t... At>(std::index_sequence<At...>) {
+    (add_loop(expression, dtype_of<Types>, formula_loop<Types, Formula, At...>), ...);
+  }(std::make_index_sequence<Arity>{});
+}
+
+}  // namespace rushlight::cpu::ISA

@@ -1,0 +1,33 @@
+"""Rushlight: tensors and autograd that run PyTorch programs unchanged. Use it as `import rushlight as torch`."""
+
+from math import e, inf, nan, pi
+from typing import TYPE_CHECKING
+
+from . import _errors, _ops, _publish, _tensor, autograd
+from ._core import Size, Tensor, UntypedStorage
+from ._devices.device import device, get_default_device, set_default_device
+from ._dtypes import *
+from ._layouts import *
+from ._limits import finfo, iinfo
+from ._loading import submodule_loader as _submodule_loader
+from ._ops.data import from_numpy
+from ._ops.quantized import per_tensor_affine, qscheme
+from ._ops.views import broadcast_shapes
+from ._random import *
+from ._tensor.attributes import is_tensor
+from ._tensor.exchange import from_dlpack, to_dlpack
+from ._tensor.printing import set_printoptions
+from ._threads import get_num_threads, set_num_threads
+from .autograd.grad_mode import *
+
+# The release of PyTorch whose behaviour is followed, and then Rushlight's own.
+__version__ = "2.13.0+rushlight.0.1.0"
+newaxis = None
+
+if TYPE_CHECKING:
+    from . import cuda, linalg, nn, random, utils
+    from ._functions import *
+else:
+    globals().update(_publish.public_functions(), **_tensor.typed.CPU_TYPES)
+    __getattr__ = _submodule_loader(__name__)
+del TYPE_CHECKING

@@ -1,0 +1,5 @@
+"""`python -m rushlight [script.py | -m module | -c code] [arguments]`: Python, with `torch` meaning Rushlight."""
+
+from ._launcher import main
+
+main()

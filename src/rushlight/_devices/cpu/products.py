@@ -1,0 +1,32 @@
+"""Matrix products in the dtypes that the native kernel does not accumulate in."""
+
+from __future__ import annotations
+
+from ... import _core, _dtypes
+from ..._core import Tensor
+
+NATIVE = {_dtypes.float32, _dtypes.float64, _dtypes.int64}
+native_matmul = _core.cpu.matmul
+
+
+def matmul(out: Tensor, a: Tensor, b: Tensor, alpha: complex, accumulates: bool) -> None:
+    dtype = out.dtype
+    if dtype in NATIVE:
+        return native_matmul(out, a, b, alpha, accumulates)
+    if dtype.is_complex:
+        # Each complex number of `b` becomes the real 2x2 matrix that multiplies by it.
+        dtype = dtype._computed_as
+        b = b.to(dtype) * alpha
+        pairs = _core.empty((*b.shape[:-1], 2, b.shape[-1]), dtype, "cpu")
+        pairs[..., 0, :], pairs[..., 1, :] = b, b * 1j
+        wide = out.to(dtype)
+        a, b, real_out = (
+            each.contiguous().view(dtype.to_real()) for each in (a.to(dtype), pairs.flatten(-3, -2), wide)
+        )
+        native_matmul(real_out, a, b, 1, accumulates)
+    else:
+        dtype = _dtypes.float32 if dtype.is_floating_point else _dtypes.int64
+        wide = out.to(dtype) if accumulates else _core.empty(out.shape, dtype, "cpu")
+        native_matmul(wide, a, b, alpha, accumulates)
+    if wide is not out:
+        _core.cpu.copy(out, wide)

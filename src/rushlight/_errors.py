@@ -1,0 +1,20 @@
+"""The library's own exceptions, and the operator's name in every error."""
+
+from __future__ import annotations
+
+from ._hooks import hook
+
+
+class LinAlgError(RuntimeError):
+    """A matrix lacks a property that the operation needs."""
+
+    __module__ = "rushlight.linalg"
+
+
+@hook
+def name_error(error: BaseException, name: str) -> None:
+    """Put an operator's name before the message. The outermost one wins, since that is what the user called."""
+    is_ours = isinstance(error, RuntimeError | IndexError | TypeError | ValueError | OverflowError)
+    if is_ours and len(error.args) == 1 and isinstance(error.args[0], str):
+        message = vars(error).setdefault("_bare_message", error.args[0])
+        error.args = (f"{name}(): {message}",)

@@ -1,0 +1,47 @@
+"""The operations that a traced formula consists of. Each device implements them all."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+BOOL, INT, FLOAT, COMPLEX = "bool", "integer", "floating-point", "complex"
+INTEGRAL = (BOOL, INT)
+INEXACT = (FLOAT, COMPLEX)
+ORDERED = (*INTEGRAL, FLOAT)
+EVERY = (*ORDERED, COMPLEX)
+
+
+class Primitive(NamedTuple):
+    arity: int
+    kinds: tuple[str, ...]
+    cost: int = 1  # Roughly, in additions. It decides when threads pay.
+    tests: int = 0  # How many leading arguments are taken as truth values.
+    is_truth: bool = False
+
+
+def _family(names: str, primitive: Primitive) -> dict[str, Primitive]:
+    return dict.fromkeys(names.split(), primitive)
+
+
+PRIMITIVES = {
+    **_family("copy neg abs", Primitive(1, EVERY)),
+    **_family("add sub mul", Primitive(2, EVERY)),
+    **_family("maximum minimum", Primitive(2, ORDERED)),
+    **_family("eq ne", Primitive(2, EVERY, is_truth=True)),
+    **_family("lt le", Primitive(2, ORDERED, is_truth=True)),
+    **_family("both either", Primitive(2, EVERY, tests=2, is_truth=True)),
+    **_family("bit_and bit_or bit_xor", Primitive(2, INTEGRAL)),
+    **_family("shift_left shift_right", Primitive(2, (INT,))),
+    **_family("round floor ceil trunc", Primitive(1, (FLOAT,))),
+    **_family("conj real imag", Primitive(1, (COMPLEX,))),
+    **_family("sqrt exp exp2 expm1 log log2 log10 log1p", Primitive(1, INEXACT, cost=4)),
+    **_family("sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh", Primitive(1, INEXACT, cost=6)),
+    **_family("erf erfc", Primitive(1, (FLOAT,), cost=8)),
+    **_family("atan2 hypot fmod nextafter", Primitive(2, (FLOAT,), cost=8)),
+    "where": Primitive(3, EVERY, tests=1),
+    "div": Primitive(2, INEXACT),
+    "quotient": Primitive(2, (INT,), cost=16),  # Rounds toward zero, and raises on a zero divisor.
+    "pow": Primitive(2, EVERY, cost=24),
+    "copysign": Primitive(2, (FLOAT,)),
+    "join": Primitive(2, (COMPLEX,)),
+}

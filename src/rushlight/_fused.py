@@ -1,0 +1,73 @@
+"""Runs formulas on tensors: as operators, as derivative rules, and as private kernels inside other operators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from . import _core, _dtypes
+from ._core import Tensor
+from ._devices import KERNELS
+from ._formula.definition import FLOATING, Formula, Use
+from ._formula.primitives import BOOL, COMPLEX, FLOAT, INT
+from ._hooks import hook
+from ._typing import Device, DType
+
+
+class Fused:
+    """A formula that runs as one kernel, or operator by operator while gradients are being recorded."""
+
+    def __init__(self, formula: Formula) -> None:
+        self.formula = formula
+        self.function = formula.function
+        self._native: Any = None
+
+    @property
+    def native(self) -> Any:
+        self._native = self._native or _core.make_pointwise(self, self.formula.result, self.formula.inputs)
+        return self._native
+
+    def __call__(self, *arguments: Any) -> Tensor:
+        result: Tensor = self.native(*arguments)
+        return result
+
+    def unfused(self, *arguments: Any) -> Tensor:
+        tensors = [each for each in arguments if isinstance(each, Tensor)]
+        dtype = _dtypes.floating(_core.result_type(tensors))._computed_as
+
+        def as_tensor(value: Any) -> Any:
+            if not isinstance(value, int | float | complex):
+                return value
+            return _core.from_data(value, dtype.to_complex() if isinstance(value, complex) else dtype.to_real())
+
+        given = zip(self.formula.inputs, arguments, strict=True)
+        result = self.function(
+            **{own.name: value if own.use == Use.OPTION else as_tensor(value) for own, value in given}
+        )
+        return result if isinstance(result, Tensor) else tensors[0].new_full(tensors[0].shape, result)
+
+    def compiled(self, device: Device, dtype: DType) -> Any:
+        """The device's kernel for it, for `elementwise` and `reduce`."""
+        return _compiled(self, device, dtype)
+
+
+def fused(function: Callable[..., Any], result: int = FLOATING) -> Fused:
+    """Decorate a private formula, which is then called with positional tensors and numbers.
+
+    If the formula merely returns an operand, so does the call.
+    """
+    return Fused(Formula(function, result))
+
+
+@cache
+def _compiled(owner: Fused, device: Device, dtype: DType) -> Any:
+    return specialize(owner, device, dtype, {})[0]
+
+
+@hook
+def specialize(owner: Fused, device: Device, dtype: DType, literals: dict[str, Any]) -> tuple[Any, int, bool]:
+    """The kernel, the operand that the formula merely returns or -1, and whether the kernel can raise."""
+    trace = owner.formula.trace((BOOL, INT, FLOAT, COMPLEX)[dtype._category], literals)
+    kernel = KERNELS[device].compile(trace, _dtypes.uint8 if dtype is _dtypes.bool else dtype)
+    return kernel, trace.outputs[0] if trace.outputs[0] < trace.input_count else -1, "quotient" in trace.operations

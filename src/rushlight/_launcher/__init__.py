@@ -1,0 +1,65 @@
+"""Runs a program so that `import torch` gives Rushlight, in it and in the processes that it starts."""
+
+from __future__ import annotations
+
+import os
+import runpy
+import sys
+
+from .finder import stand_in
+
+# Holds a `torch` package that calls `stand_in`, and the metadata that libraries look up.
+PATH = os.path.join(os.path.dirname(__file__), "path")
+USAGE = "usage: python -m rushlight [script.py | -m module | -c code] [arguments]"
+
+
+def _run_source(source: str | bytes, name: str, **names: str) -> None:
+    program = sys.modules["__main__"] = type(sys)("__main__")
+    vars(program).update(names)
+    exec(compile(source, name, "exec", dont_inherit=True), vars(program))
+
+
+def _run(arguments: list[str]) -> None:
+    first = arguments[0] if arguments else "-"
+    if first in ("-h", "--help"):
+        print(USAGE)
+    elif first in ("-m", "-c") and len(arguments) > 1:
+        sys.argv = [first, *arguments[2:]]
+        if first == "-m":
+            runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)
+        else:
+            _run_source(arguments[1], "<string>")
+    elif first == "-":
+        sys.argv = arguments or [""]
+        if not sys.stdin.isatty():
+            return _run_source(sys.stdin.read(), "<stdin>")
+        import code
+
+        code.interact("Python, with `import torch` meaning Rushlight.", exitmsg="")
+    elif first.startswith("-") or not os.path.exists(first):
+        print(USAGE if first.startswith("-") else f"rushlight: there is no file {first!r}", file=sys.stderr)
+        sys.exit(2)
+    else:
+        sys.argv = arguments
+        if not first.endswith(".py"):
+            runpy.run_path(first, run_name="__main__")
+            return
+        sys.path[0] = os.path.dirname(os.path.realpath(first))
+        with open(first, "rb") as script:
+            source = script.read()
+        _run_source(source, os.path.abspath(first), __file__=os.path.abspath(first))
+
+
+def main() -> None:
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (PATH, os.environ.get("PYTHONPATH"))))
+    sys.path.insert(1, PATH)
+    stand_in()
+    try:
+        _run(sys.argv[1:])
+    except Exception as error:
+        # The launcher's own frames would only be noise in the traceback.
+        trace = error.__traceback__
+        while trace and trace.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
+            trace = trace.tb_next
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
+        sys.exit(1)

@@ -1,0 +1,66 @@
+"""Makes `torch` and `torch.*` name the very same modules as `rushlight` and `rushlight.*`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
+
+OURS, THEIRS = "rushlight", "torch"
+IMMUTABLE_TYPE = 1 << 8
+
+
+def _renamed(name: str, package: str) -> str:
+    return package + name[len(name.partition(".")[0]) :]
+
+
+def _adopt(module: ModuleType) -> None:
+    """Register the module under both names, and have its classes say that they come from `torch`."""
+    sys.modules[_renamed(module.__name__, THEIRS)] = module
+    for value in vars(module).values():
+        if (
+            isinstance(value, type)
+            and value.__module__.partition(".")[0] == OURS
+            and not value.__flags__ & IMMUTABLE_TYPE
+        ):
+            value.__module__ = _renamed(value.__module__, THEIRS)
+
+
+class AdoptingLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _adopt(module)
+
+
+class AliasLoader:
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, placeholder: ModuleType) -> None:
+        # The import system returns whatever stands in `sys.modules` afterwards.
+        sys.modules[placeholder.__name__] = import_module(_renamed(placeholder.__name__, OURS))
+
+
+class Finder:
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        package = name.partition(".")[0]
+        spec = PathFinder.find_spec(_renamed(name, OURS), path) if package in (OURS, THEIRS) else None
+        if spec is None or (package == OURS and not isinstance(spec.loader, SourceFileLoader)):
+            return spec
+        if package == THEIRS:
+            return ModuleSpec(
+                name, AliasLoader(), origin=spec.origin, is_package=spec.submodule_search_locations is not None
+            )  # type: ignore[arg-type]
+        spec.loader = AdoptingLoader(name, str(spec.origin))
+        return spec
+
+
+def stand_in() -> None:
+    if Finder not in sys.meta_path:  # type: ignore[comparison-overlap]
+        sys.meta_path.insert(0, Finder)
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] == OURS:
+            _adopt(module)

@@ -1,0 +1,273 @@
+"""The decorators that define operators. They only store; the native core asks for the details on first use.
+
+Options that all of them take:
+
+- `aliases`, `symbol`: other names, and the Python operator (`"add"` gives `+`, its reflection and `+=`).
+- `inplace=True`: also define `name_`.
+- `function`, `method`, `public`: False keeps it out of `rushlight`, off `Tensor`, or both.
+- `node`: the name of its `grad_fn`, or a function of the arguments that gives it.
+- `returns`: the fields of a named tuple of results.
+- `keywords`: further spellings of its parameters.
+- `differentiable=False`: its results never depend smoothly on its inputs.
+- `mixes_devices=True`: its tensors may be on different devices.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from operator import itemgetter
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
+
+from . import _core
+from ._core import Tensor
+from ._dtypes import can_cast
+from ._hooks import hook
+from ._signature import Kind, Parameter, Signature, is_variadic, parameters_of
+
+if TYPE_CHECKING:
+    from ._core import Operator
+
+Result = TypeVar("Result")
+DEFINED: list[Operator[Any]] = []
+OPTIONS = {
+    "aliases": (), "symbol": "", "inplace": False, "outplace": False, "function": True, "method": True, "public": True,
+    "node": None, "returns": (), "keywords": {}, "differentiable": True, "mixes_devices": False, "name": "",
+    "is_elementwise": False, "may_fill_repeats": False,
+}  # fmt: skip
+
+
+class Role:
+    """In the order of `Role` in `operator.h`."""
+
+    COMPOSITE, FUNCTION, VIEW, MUTATING = range(4)
+
+
+class Origin:
+    """Where a rule's argument comes from, in the order of `Source::Origin` in `operator.h`."""
+
+    GRAD, GRADS, NEEDS, ARGUMENT, ATTRIBUTE, RESULT = range(6)
+
+
+class Definition:
+    """What an operator and its in-place form have in common."""
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        if not options.keys() <= OPTIONS.keys():
+            raise TypeError(f"unknown options for {function.__name__}: {sorted(options.keys() - OPTIONS.keys())}")
+        self.function = function
+        self.options = options
+        self.rules: dict[str, Any] = {}
+        self.extra_parameters: list[Parameter] = []
+
+    def option(self, name: str) -> Any:
+        return self.options.get(name, OPTIONS[name])
+
+    def parameters(self) -> list[Parameter]:
+        return parameters_of(self.function) + self.extra_parameters
+
+    def derivatives(self, **rules: Callable[..., Any] | None) -> None:
+        """Give the gradient of each tensor parameter, or None for one through which none flows.
+
+        A rule's parameter names say what it gets, and so what is saved: `grad` (of the first result), `grads` (of all
+        results, with None for unused ones), `result`, a field of `returns`, an argument, or an attribute of a tensor
+        argument, such as `input_shape`. A rule with a parameter `needs` is given for several inputs at once, learns
+        from it which of them want a gradient, and returns a tuple in the same order.
+        """
+        self.rules.update(rules)
+
+    def make(self, name: str, role: int, body: Any) -> Operator[Any]:
+        made = _core.make_operator(name)
+        function = self.function
+        vars(made).update(
+            __name__=name, __qualname__=name, __doc__=function.__doc__, __module__=function.__module__,
+            __wrapped__=function, derivatives=self.derivatives, _definition=self, _role=role, _body=body,
+        )  # fmt: skip
+        DEFINED.append(made)
+        return made
+
+
+@cache
+def node_type(name: str) -> type:
+    return type(name, (_core.Node,), {"__slots__": (), "__module__": "builtins"})
+
+
+class NamedResults(tuple[Any, ...]):
+    __slots__ = ()
+    _fields: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        lines = ",\n".join(f"{name}={value!r}" for name, value in zip(self._fields, self, strict=True))
+        return f"torch.return_types.{type(self).__name__}(\n{lines})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named_results, (type(self).__name__, self._fields, tuple(self))
+
+
+@cache
+def result_type(name: str, fields: tuple[str, ...]) -> type[NamedResults]:
+    members = {field: property(itemgetter(at)) for at, field in enumerate(fields)}
+    return type(
+        name, (NamedResults,), {"__slots__": (), "__module__": "torch.return_types", "_fields": fields, **members}
+    )
+
+
+def _named_results(name: str, fields: tuple[str, ...], values: tuple[Any, ...]) -> NamedResults:
+    return result_type(name, fields)(values)
+
+
+def _source(name: str, positions: dict[str, int], fields: tuple[str, ...]) -> tuple[int, int, str | None]:
+    if name in ("grad", "grads", "needs") and name not in positions:
+        return getattr(Origin, name.upper()), 0, None
+    if name in positions:
+        return Origin.ARGUMENT, positions[name], None
+    if name == "result" or name in fields:
+        return Origin.RESULT, fields.index(name) if name in fields else 0, None
+    argument, _, attribute = name.rpartition("_")
+    return (
+        Origin.ATTRIBUTE,
+        positions[argument],
+        {"layout": "_layout", "contiguous": "_is_row_major"}.get(attribute, attribute),
+    )
+
+
+def _describe_rules(definition: Definition, parameters: list[Parameter]) -> tuple[list[Any], list[tuple[int, int]]]:
+    """The rules as (function, parameters, sources), and a slot (parameter, rule) for each that gets edges."""
+    positions = {parameter.name: at for at, parameter in enumerate(parameters)}
+    rules: list[Any] = []
+    rule_of = {at: -1 for at, each in enumerate(parameters) if each.kind in (Kind.TENSOR, Kind.TENSORS, Kind.OPERAND)}
+    for name, rule in definition.rules.items():
+        if rule is None:
+            rule_of.pop(positions[name], None)
+            continue
+        wanted = [each.name for each in parameters_of(getattr(rule, "function", rule)) if each.is_required]
+        joined = [positions[other] for other, same in definition.rules.items() if same is rule and "needs" in wanted]
+        if joined and joined[0] != positions[name]:
+            rule_of[positions[name]] = rule_of[joined[0]]
+            continue
+        rule_of[positions[name]] = len(rules)
+        own = {name: at for name, at in positions.items() if name != "grad"}
+        sources = [_source(each, own, definition.option("returns")) for each in wanted]
+        rules.append((getattr(rule, "native", rule), joined or [positions[name]], sources))
+    return rules, sorted(rule_of.items()) if definition.option("differentiable") else []
+
+
+@hook
+def describe_operator(op: Any) -> SimpleNamespace:
+    definition: Definition = op._definition
+    parameters = definition.parameters()
+    names = [parameter.name for parameter in parameters]
+    is_inplace = op.__name__.endswith("_") and not op.__name__.endswith("__")
+    takes_out = not is_inplace and op._role != Role.VIEW
+    rules, slots = _describe_rules(definition, parameters)
+    prefix = "linalg_" if ".linalg" in definition.function.__module__ else ""
+    plain_name = prefix + op.__name__.strip("_")
+    node = definition.option("node") or f"{plain_name.title().replace('_', '')}Backward0"
+    return SimpleNamespace(
+        signature=Signature(parameters, takes_out, is_variadic(definition.function), definition.option("keywords")),
+        role=op._role,
+        body=getattr(op._body, "native", op._body),
+        rules=rules,
+        slots=slots,
+        node_type=node_type(node) if isinstance(node, str) else lambda *arguments: node_type(node(*arguments)),
+        result_type=result_type(plain_name, definition.option("returns")) if definition.option("returns") else None,
+        dtype_parameter=names.index("dtype") if "dtype" in names else -1,
+        **{name: definition.option(name) for name in ("is_elementwise", "mixes_devices", "may_fill_repeats")},
+    )
+
+
+def store(target: Tensor, result: Tensor) -> Tensor:
+    """Write an out-of-place result back to the tensor that it was computed from."""
+    if target.shape != result.shape:
+        raise RuntimeError(
+            f"a result of shape {list(result.shape)} cannot be stored in a tensor of shape {list(target.shape)}"
+        )
+    if not can_cast(result.dtype, target.dtype):
+        raise RuntimeError(f"a result of {result.dtype} cannot be stored in a tensor of {target.dtype}")
+    return target.copy_(result)
+
+
+@hook
+def write_out(result: Any, out: Any) -> Any:
+    """Serve `out=`: give each tensor in `out` the shape and the elements of its result."""
+    several = isinstance(result, tuple)
+    results, targets = (result, out) if several else ((result,), (out,))
+    if (
+        not isinstance(targets, tuple | list)
+        or len(targets) != len(results)
+        or not all(isinstance(each, Tensor) for each in (*targets, *results))
+    ):
+        raise TypeError(f"out= must be {f'a tuple of {len(results)} tensors' if several else 'a tensor'}")
+    for target, each in zip(targets, results, strict=True):
+        if not can_cast(each.dtype, target.dtype) or each.device != target.device:
+            raise RuntimeError(
+                f"a result of {each.dtype} on {each.device} cannot be stored in a tensor of {target.dtype} on {target.device}"
+            )
+    for target, each in zip(targets, results, strict=True):
+        if target.shape != each.shape:
+            if target.numel():
+                import warnings
+
+                warnings.warn(
+                    f"out= had shape {list(target.shape)}, and was resized to {list(each.shape)}", stacklevel=2
+                )
+            target.resize_(each.shape)
+        target.copy_(each.detach())
+        if each.requires_grad and each.is_leaf:
+            target.requires_grad_()
+    return tuple(targets) if several else out
+
+
+def _define(function: Callable[..., Any], role: int, options: dict[str, Any]) -> Operator[Any]:
+    definition = Definition(function, options)
+    name = options.get("name") or function.__name__
+    op = definition.make(name, role, function)
+
+    def stored(input: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
+        return store(input, function(input, *arguments, **keywords))
+
+    def recomputed(input: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
+        # The steps inside may save their input, which the write would then spoil.
+        source = input.clone() if _core.is_grad_enabled() else input
+        return store(input, function(source, *(source if each is input else each for each in arguments), **keywords))
+
+    def reviewed(input: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
+        _core.become(input, op(input, *arguments, **keywords), f"{name}_")
+        return input
+
+    def cloned(input: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
+        result = input.clone()
+        function(result, *arguments, **keywords)
+        return result
+
+    if options.get("inplace"):
+        body = {Role.FUNCTION: stored, Role.COMPOSITE: recomputed, Role.VIEW: reviewed}[role]
+        op.inplace = definition.make(f"{name}_", Role.MUTATING if role == Role.FUNCTION else Role.COMPOSITE, body)
+    if options.get("outplace"):
+        op.outplace = definition.make(name.removesuffix("_"), Role.FUNCTION, cloned)
+    return op
+
+
+class Decorator(Protocol):
+    @overload
+    def __call__(self, function: Callable[..., Result], /) -> Operator[Result]: ...
+    @overload
+    def __call__(self, /, **options: Any) -> Callable[[Callable[..., Result]], Operator[Result]]: ...
+
+
+def _decorator(role: int) -> Decorator:
+    def decorate(bare: Any = None, /, **options: Any) -> Any:
+        return _define(bare, role, options) if bare else lambda function: _define(function, role, options)
+
+    return decorate
+
+
+# Built from other operators, which record their own history. It may return an input or a view of one.
+composite = _decorator(Role.COMPOSITE)
+# Has derivatives of its own. Nothing inside the body is recorded, and the result must not share an input's memory.
+operator = _decorator(Role.FUNCTION)
+# Returns one or more views of its first argument.
+view = _decorator(Role.VIEW)
+# Writes to its first argument, which is also its result. `outplace=True` also defines the form that writes to a clone.
+mutating = _decorator(Role.MUTATING)

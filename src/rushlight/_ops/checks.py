@@ -1,0 +1,46 @@
+"""Argument checks that several families of operators share."""
+
+from __future__ import annotations
+
+from .. import _dtypes
+from .._typing import Tensor
+
+
+def check_same_dtype(first: Tensor, *others: Tensor) -> None:
+    for other in others:
+        if other.dtype is not first.dtype:
+            raise RuntimeError(f"expected tensors of one dtype, got {first.dtype} and {other.dtype}")
+
+
+def check_ndim(name: str, tensor: Tensor, ndim: int) -> None:
+    if tensor.ndim != ndim:
+        raise RuntimeError(f"{name} must have {ndim} dimensions, but its shape is {list(tensor.shape)}")
+
+
+def check_matrices(tensor: Tensor, square: bool = False) -> None:
+    if tensor.ndim < 2 or (square and tensor.shape[-1] != tensor.shape[-2]):
+        raise RuntimeError(f"expected {'square ' if square else ''}matrices, got the shape {list(tensor.shape)}")
+
+
+def check_inexact(tensor: Tensor) -> None:
+    if not tensor.dtype._is_inexact:
+        raise RuntimeError(f"expected a floating-point or complex tensor, got {tensor.dtype}")
+
+
+def check_floating(tensor: Tensor) -> None:
+    if not tensor.dtype.is_floating_point:
+        raise NotImplementedError(f"expected a floating-point tensor, got {tensor.dtype}")
+
+
+def check_mask(mask: Tensor) -> None:
+    if mask.dtype is not _dtypes.bool:
+        raise RuntimeError(f"the mask must be a bool tensor, not {mask.dtype}")
+
+
+def as_indices(index: Tensor) -> Tensor:
+    """`index` as the int64 that kernels take."""
+    if index.dtype is _dtypes.int64:
+        return index
+    if index.dtype is not _dtypes.int32 and index.numel():
+        raise RuntimeError(f"indices must be int64 or int32, not {index.dtype}")
+    return index.to(_dtypes.int64)

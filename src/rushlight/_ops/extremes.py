@@ -1,0 +1,97 @@
+"""The largest and smallest elements, and where they are."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import _core, _dtypes
+from .._core import kernels, reduced_shape, wrap_dim
+from .._operator import composite, operator
+from .._pointwise.logic import where
+from .._typing import Ints, Size, Tensor
+from ..autograd._patch import Patch
+from .reduce import reduce, restore_dims
+
+
+def _shared_among_ties(grad: Tensor, input: Tensor, result: Tensor, dim: Ints | None = None) -> Tensor:
+    extreme = restore_dims(result, input.shape, dim)
+    ties = (input == extreme) | (input.isnan() & extreme.isnan())
+    shares: Tensor = where(ties, restore_dims(grad, input.shape, dim) / ties.sum(dim, keepdim=True), 0)
+    return shares
+
+
+def find_extremes(input: Tensor, dim: int, keepdim: bool, largest: bool) -> tuple[Tensor, Tensor]:
+    dim = wrap_dim(dim, input.ndim)
+    if input.ndim and not input.size(dim):
+        raise IndexError(
+            f"there is no extreme of no elements: dimension {dim} of the shape {list(input.shape)} is empty"
+        )
+    dtype = _dtypes.uint8 if input.dtype is _dtypes.bool else input.dtype._computed_as
+    shape = reduced_shape(input.shape, (dim,), keepdim)
+    values, indices = _core.empty(shape, dtype, input.device), _core.empty(shape, _dtypes.int64, input.device)
+    if input.ndim == 2 and not input._is_row_major:
+        input, dim = _core.transpose(input, 0, 1), 1 - dim
+    kernels(input).find_extremes(values, indices, input.to(dtype).contiguous(), dim, largest)
+    return values.to(input.dtype), indices
+
+
+def gradient_at_indices(grad: Tensor, indices: Tensor, input_shape: Size, dim: int) -> Patch:
+    """The gradient of values that were picked along `dim`, whether or not they kept that dimension."""
+    if grad.ndim < len(input_shape):
+        grad, indices = grad.unsqueeze(dim), indices.unsqueeze(dim)
+    return Patch(lambda total: total.scatter_add_(dim, indices, grad))
+
+
+def _define_extremes(name: str, adjective: str) -> None:
+    largest, title = name == "max", name.title()
+
+    def of_dims(input: Tensor, dim: Ints | None = (), keepdim: bool = False) -> Tensor:
+        return reduce(name, input, dim, keepdim, input.dtype)
+
+    of_dims.__doc__ = f"The {adjective} element, over `dim` or over everything. Ties share the gradient."
+    operator(name=f"a{name}")(of_dims).derivatives(
+        input=lambda grad, input, result, dim: _shared_among_ties(grad, input, result, dim)
+    )
+
+    @operator(name=f"_{name}_of_all", node=f"{title}Backward1")
+    def of_all(input: Tensor) -> Tensor:
+        return reduce(name, input, None, False, input.dtype)
+
+    of_all.derivatives(input=_shared_among_ties)
+
+    @operator(name=f"_{name}", returns=("values", "indices"))
+    def along(input: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
+        return find_extremes(input, dim, keepdim, largest)
+
+    along.derivatives(input=gradient_at_indices)
+
+    def any_form(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Tensor | None = None) -> Any:
+        if isinstance(dim, Tensor) or other is not None:
+            return getattr(input, f"{name}imum")(dim if other is None else other)
+        if dim is None and keepdim:
+            raise TypeError("keepdim needs a dim")
+        return of_all(input) if dim is None else along(input, dim, keepdim)
+
+    any_form.__doc__ = (
+        f"The {adjective} element; along `dim`, the values and the indices where they first occur; "
+        f"or with a second tensor, the {adjective} of each pair."
+    )
+    composite(name=name, returns=("values", "indices"))(any_form)
+
+    def position(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+        if dim is not None:
+            return find_extremes(input, dim, keepdim, largest)[1]
+        return find_extremes(input.reshape(-1), 0, False, largest)[1].view((1,) * input.ndim if keepdim else ())
+
+    position.__doc__ = f"Where the {adjective} element first occurs, along `dim` or in the flattened tensor."
+    operator(name=f"arg{name}", differentiable=False)(position)
+
+
+_define_extremes("max", "largest")
+_define_extremes("min", "smallest")
+
+
+@composite(returns=("min", "max"))
+def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> tuple[Tensor, Tensor]:
+    """The smallest and the largest element, along `dim` or over everything."""
+    return input.amin(dim, keepdim), input.amax(dim, keepdim)

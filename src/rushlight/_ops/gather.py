@@ -1,0 +1,173 @@
+"""Reading and writing by index tensors along one dimension."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import _core
+from .._core import kernels, wrap_dim
+from .._devices.interface import Selection
+from .._operator import composite, mutating, operator
+from .._typing import Number, Operand, Size, Tensor
+from ..autograd._patch import Patch
+from .checks import as_indices, check_same_dtype
+from .create import filled
+
+
+def _at_least_1d(tensor: Tensor) -> Tensor:
+    return tensor if tensor.ndim else _core.unsqueeze(tensor, 0)
+
+
+def _walks_except(dim: int, ndim: int) -> list[int]:
+    walks = list(range(ndim))
+    walks[dim] = -1
+    return walks
+
+
+def select_elements(input: Tensor, dim: int, index: Tensor) -> Selection:
+    """Pairs each element of `index` with the one of `input` that it names. Both have at least one dimension."""
+    dim = wrap_dim(dim, input.ndim)
+    fits = index.ndim == input.ndim and all(size <= input.size(at) or at == dim for at, size in enumerate(index.shape))
+    if not fits and index.numel():
+        raise RuntimeError(
+            f"an index of shape {list(index.shape)} does not fit the shape {list(input.shape)} outside dimension {dim}"
+        )
+    walks = _walks_except(dim, input.ndim) if fits else [-1] * index.ndim
+    return Selection((dim,), (as_indices(index),), walks, index.ndim, False, RuntimeError)
+
+
+def select_slices(input: Tensor, dim: int, index: Tensor, wraps: bool = False) -> tuple[list[int], Selection]:
+    """The shape of the slices of `input` that the vector `index` names, and how they pair with it."""
+    if index.ndim > 1:
+        raise IndexError(f"the index must be a vector, but its shape is {list(index.shape)}")
+    dim = wrap_dim(dim, input.ndim)
+    shape = list(input.shape)
+    shape[dim] = index.numel()
+    return shape, Selection((dim,), (as_indices(index),), _walks_except(dim, len(shape)), dim + 1, wraps, IndexError)
+
+
+@operator
+def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
+    """Pick along `dim` the elements that `index` names."""
+    if sparse_grad:
+        raise NotImplementedError("sparse gradients are not supported")
+    out = _core.empty(index.shape, input.dtype, input.device)
+    source = _at_least_1d(input)
+    kernels(input).gather(_at_least_1d(out), source, select_elements(source, dim, _at_least_1d(index)))
+    return out
+
+
+gather.derivatives(input=lambda grad, dim, index: Patch(lambda total: total.scatter_add_(dim, index, grad)), index=None)
+
+
+def scatter_elements(input: Tensor, dim: int, index: Tensor, src: Operand, how: str) -> None:
+    """The write behind `scatter_` and its kin. `how` is as for the kernel."""
+    input, index = _at_least_1d(input), _at_least_1d(index)
+    selection = select_elements(input, dim, index)
+    if not isinstance(src, Tensor):
+        values = _core.expand(filled(_core.empty((), input.dtype, input.device), src), index.shape)
+    else:
+        check_same_dtype(input, src)
+        src = _at_least_1d(src)
+        if index.numel() and (src.ndim != index.ndim or any(map(int.__gt__, index.shape, src.shape))):
+            raise RuntimeError(
+                f"an index of shape {list(index.shape)} does not fit within a source of shape {list(src.shape)}"
+            )
+        values = src[tuple(map(slice, index.shape))] if index.numel() else src.new_empty(index.shape)
+    kernels(input).scatter(input, values, selection, how)
+
+
+def scattered_gradient(grad: Tensor, dim: int, index: Tensor, src_shape: Size) -> Any:
+    """The gradient of a source of which only the part under `index` was used."""
+    picked = gather(grad, dim, index)
+    if index.shape == src_shape:
+        return picked
+    if not index.numel():
+        return grad.new_zeros(src_shape)
+    return Patch(
+        lambda total: total[tuple(map(slice, index.shape))].add_(picked) if total.ndim else total.add_(picked.sum())
+    )
+
+
+SCATTER_REDUCTIONS = {None: "assign", "add": "sum", "multiply": "prod"}
+
+
+@mutating(
+    outplace=True,
+    keywords={"value": "src"},
+    node=lambda input, dim, index, src, reduce: f"ScatterBackward{int(not isinstance(src, Tensor))}",
+)
+def scatter_(input: Tensor, dim: int, index: Tensor, src: Operand, *, reduce: str | None = None) -> None:
+    """Write each element of `src`, or one number, to the position along `dim` that `index` names."""
+    if reduce not in SCATTER_REDUCTIONS:
+        raise RuntimeError(f"reduce must be 'add' or 'multiply', not {reduce!r}")
+    scatter_elements(input, dim, index, src, SCATTER_REDUCTIONS[reduce])
+
+
+def _scatter_gradients(
+    grad: Tensor, needs: tuple[bool, bool], dim: int, index: Tensor, src_shape: Size, reduce: str | None
+) -> Any:
+    if reduce == "multiply":
+        raise NotImplementedError("scatter() has no derivative with reduce='multiply'; use scatter_reduce()")
+    of_input = (grad if reduce else grad.scatter(dim, index, 0)) if needs[0] else None
+    return of_input, scattered_gradient(grad, dim, index, src_shape) if needs[1] else None
+
+
+scatter_.derivatives(input=_scatter_gradients, src=_scatter_gradients, index=None)
+
+
+@mutating(outplace=True)
+def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
+    """Add each element of `src` at the position along `dim` that `index` names."""
+    scatter_elements(input, dim, index, src, "sum")
+
+
+scatter_add_.derivatives(input=lambda grad: grad, src=scattered_gradient, index=None)
+
+
+@operator
+def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """The slices along `dim` that the vector `index` names."""
+    source = _at_least_1d(input)
+    shape, selection = select_slices(source, dim, index)
+    out = _core.empty(shape, input.dtype, input.device)
+    kernels(input).gather(out, source, selection)
+    return out if input.ndim else out.view(())
+
+
+index_select.derivatives(
+    input=lambda grad, dim, index: Patch(lambda total: total.index_add_(dim, index, grad)), index=None
+)
+
+
+def scatter_slices(input: Tensor, dim: int, index: Tensor, source: Tensor, how: str) -> None:
+    """The write behind `index_add_` and its kin. `how` is as for the kernel."""
+    check_same_dtype(input, source)
+    input, source = _at_least_1d(input), _at_least_1d(source)
+    shape, selection = select_slices(input, dim, index)
+    if list(source.shape) != shape:
+        raise RuntimeError(
+            f"the source must have shape {shape}, to match the index and the tensor, not {list(source.shape)}"
+        )
+    kernels(input).scatter(input, source, selection, how)
+
+
+@mutating(outplace=True)
+def index_add_(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1) -> None:
+    """Add `alpha` times each slice of `source` to the slice along `dim` that `index` names."""
+    scatter_slices(input, dim, index, source if alpha == 1 else source * source.new_full((), alpha), "sum")
+
+
+index_add_.derivatives(
+    input=lambda grad: grad,
+    source=lambda grad, dim, index, alpha, source_shape: (
+        grad.index_select(dim, index).reshape(source_shape) * alpha.conjugate()
+    ),
+    index=None,
+)
+
+
+@composite
+def take(input: Tensor, index: Tensor) -> Tensor:
+    """The elements at these positions of the flattened tensor."""
+    return input.reshape(-1)[as_indices(index).reshape(-1)].view(index.shape)

@@ -1,0 +1,204 @@
+"""Products of vectors and matrices."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import _core, _dtypes
+from .._core import kernels
+from .._fused import fused
+from .._operator import composite, operator
+from .._typing import Number, Size, Tensor
+from .checks import check_ndim, check_same_dtype
+from .reduce import sum_of
+
+
+def _product_shape(a: Tensor, b: Tensor) -> tuple[int, ...]:
+    """For factors of at least two dimensions."""
+    if a.dtype is not b.dtype:
+        check_same_dtype(a, b)
+    if a.dtype is _dtypes.bool:
+        raise NotImplementedError("not implemented for torch.bool; convert to a numeric dtype")
+    *a_batch, rows, depth = a.shape
+    *b_batch, b_depth, columns = b.shape
+    if depth != b_depth:
+        raise RuntimeError(
+            f"the shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied: {depth} columns meet {b_depth} rows"
+        )
+    return (*(a_batch if a_batch == b_batch else _core.broadcast_shapes((a_batch, b_batch))), rows, columns)
+
+
+def multiply(a: Tensor, b: Tensor, addend: Tensor | None = None, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """`beta * addend + alpha * a @ b`, unrecorded, for factors of at least two dimensions."""
+    out = target = _core.empty(_product_shape(a, b), a.dtype, a.device)
+    if addend is not None:
+        check_same_dtype(a, addend)
+        addend = _core.expand(addend, out.shape)
+        if not a.dtype._is_inexact:
+            beta, alpha = int(beta), int(alpha)
+        if beta:
+            kernels(out).copy(out, addend if beta == 1 else addend * beta)
+    if b.ndim == 2 and a.ndim > 2 and a._is_row_major and a.numel() and out.numel():
+        # One tall product is faster than a batch of short ones.
+        a, target = a.view(-1, a.size(-1)), out.view(-1, out.size(-1))
+    kernels(out).matmul(target, a, b, alpha, addend is not None and beta != 0)
+    return out
+
+
+_product = fused(lambda input, other: input * other)
+
+
+def _matmul(input: Tensor, other: Tensor) -> Tensor:
+    if input.ndim >= 2 and other.ndim >= 2:
+        return multiply(input, other)
+    if not input.ndim or not other.ndim:
+        raise RuntimeError(
+            f"both factors need at least one dimension, but the shapes are {list(input.shape)} and {list(other.shape)}"
+        )
+    if input.shape[-1] != other.shape[-2 if other.ndim > 1 else 0]:
+        raise RuntimeError(f"the shapes {list(input.shape)} and {list(other.shape)} cannot be multiplied")
+    if other.ndim > 1:
+        return _core.select(multiply(_core.unsqueeze(input, 0), other), -2, 0)
+    if input.ndim > 1:
+        return _core.select(multiply(input, _core.unsqueeze(other, 1)), -1, 0)
+    if input.dtype is other.dtype and input.dtype._is_inexact:
+        return sum_of(_product, (input, other), (0,), False, input.dtype)
+    return multiply(_core.unsqueeze(input, 0), _core.unsqueeze(other, 1)).view(())
+
+
+def _left_gradient(grad: Tensor, right: Tensor, left_ndim: int, is_row_major: bool) -> Tensor:
+    right = right.conj()
+    if right.ndim == 1:
+        return grad[..., None] * right
+    if left_ndim == 1:
+        return (right @ grad[..., None]).squeeze(-1)
+    # Computing the transpose for a transposed factor lets its parameter keep the gradient without a copy.
+    return grad @ right.mT if is_row_major else (right @ grad.mT).mT
+
+
+def _right_gradient(grad: Tensor, left: Tensor, right_ndim: int, is_row_major: bool) -> Tensor:
+    left = left.conj()
+    if left.ndim == 1:
+        return grad * left if right_ndim == 1 else left[:, None] * grad.unsqueeze(-2)
+    if right_ndim <= 2 < left.ndim:
+        left, grad = left.flatten(0, -2), grad.flatten(0, -right_ndim)
+    return left.mT @ grad if is_row_major or right_ndim == 1 else (grad.mT @ left).mT
+
+
+MATMUL_NODES = {(1, 1): "DotBackward0", (2, 1): "MvBackward0", (1, 2): "SqueezeBackward4", (2, 2): "MmBackward0"}
+
+
+@operator(symbol="matmul", node=lambda input, other: MATMUL_NODES.get((input.ndim, other.ndim), "UnsafeViewBackward0"))
+def matmul(input: Tensor, other: Tensor) -> Tensor:
+    """The matrix product. A vector counts as a row on the left and a column on the right; batches broadcast."""
+    return _matmul(input, other)
+
+
+@operator
+def mm(input: Tensor, mat2: Tensor) -> Tensor:
+    """The product of two matrices."""
+    _check_factors(input, mat2, 2, 2)
+    return multiply(input, mat2)
+
+
+@operator
+def bmm(input: Tensor, mat2: Tensor) -> Tensor:
+    """The products of two equally long batches of matrices."""
+    _check_factors(input, mat2, 3, 3)
+    return multiply(input, mat2)
+
+
+@operator
+def mv(input: Tensor, vec: Tensor) -> Tensor:
+    """The product of a matrix and a vector."""
+    _check_factors(input, vec, 2, 1)
+    return _matmul(input, vec)
+
+
+@operator(keywords={"other": "tensor"})
+def dot(input: Tensor, tensor: Tensor) -> Tensor:
+    """The sum of the products of two vectors' elements."""
+    _check_factors(input, tensor, 1, 1)
+    return _matmul(input, tensor)
+
+
+def _check_factors(left: Tensor, right: Tensor, left_ndim: int, right_ndim: int) -> None:
+    if left.ndim != left_ndim or right.ndim != right_ndim or (left_ndim == 3 and len(left) != len(right)):
+        raise RuntimeError(
+            f"expected factors of {left_ndim} and {right_ndim} dimensions{' with equal batches' * (left_ndim == 3)}, "
+            f"got the shapes {list(left.shape)} and {list(right.shape)}"
+        )
+
+
+matmul.derivatives(
+    input=lambda grad, other, input_ndim, input_contiguous: _left_gradient(grad, other, input_ndim, input_contiguous),
+    other=lambda grad, input, other_ndim, other_contiguous: _right_gradient(grad, input, other_ndim, other_contiguous),
+)
+for _product_of_matrices in mm, bmm:
+    _product_of_matrices.derivatives(
+        input=lambda grad, mat2, input_contiguous: _left_gradient(grad, mat2, grad.ndim, input_contiguous),
+        mat2=lambda grad, input, mat2_contiguous: _right_gradient(grad, input, grad.ndim, mat2_contiguous),
+    )
+mv.derivatives(input=lambda grad, vec: grad[:, None] * vec.conj(), vec=lambda grad, input: input.mH @ grad)
+dot.derivatives(input=lambda grad, tensor: grad * tensor.conj(), tensor=lambda grad, input: grad * input.conj())
+
+
+def _scaled(grad: Tensor, factor: Number) -> Tensor:
+    return grad if factor == 1 else grad * factor.conjugate()
+
+
+@operator(inplace=True)
+def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """`beta * input + alpha * mat1 @ mat2`. With `beta=0`, `input` is not read."""
+    _check_factors(mat1, mat2, 2, 2)
+    return multiply(mat1, mat2, input, beta, alpha)
+
+
+addmm.derivatives(
+    input=lambda grad, beta: _scaled(grad, beta),
+    mat1=lambda grad, mat2, alpha, mat1_contiguous: _scaled(_left_gradient(grad, mat2, 2, mat1_contiguous), alpha),
+    mat2=lambda grad, mat1, alpha, mat2_contiguous: _scaled(_right_gradient(grad, mat1, 2, mat2_contiguous), alpha),
+)
+
+
+@operator(inplace=True)
+def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """`addmm` for two equally long batches of matrices."""
+    _check_factors(batch1, batch2, 3, 3)
+    return multiply(batch1, batch2, input, beta, alpha)
+
+
+baddbmm.derivatives(
+    input=lambda grad, beta: _scaled(grad, beta),
+    batch1=lambda grad, batch2, alpha: _scaled(grad @ batch2.mH, alpha),
+    batch2=lambda grad, batch1, alpha: _scaled(batch1.mH @ grad, alpha),
+)
+
+
+@composite(aliases=("ger",))
+def outer(input: Tensor, vec2: Tensor) -> Tensor:
+    """The matrix of the products of two vectors' elements."""
+    _check_factors(input, vec2, 1, 1)
+    return input[:, None] * vec2
+
+
+@composite
+def vdot(input: Tensor, other: Tensor) -> Tensor:
+    """`dot`, with the first vector conjugated."""
+    return dot(input.conj(), other)
+
+
+@operator
+def trace(input: Tensor) -> Tensor:
+    """The sum of a matrix's diagonal."""
+    check_ndim("the matrix", input, 2)
+    return input.diagonal().sum()
+
+
+def _trace_gradient(grad: Tensor, input_shape: Size) -> Any:
+    total = grad.new_zeros(input_shape)
+    total.diagonal().copy_(grad)
+    return total
+
+
+trace.derivatives(input=_trace_gradient)

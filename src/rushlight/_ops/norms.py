@@ -1,0 +1,94 @@
+"""Norms of vectors, and the older `norm` that also covers matrices."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from .. import _dtypes
+from .._core import wrap_dims
+from .._fused import fused
+from .._operator import composite, operator
+from .._pointwise.arithmetic import pow
+from .._pointwise.complex_numbers import abs, conj, sgn
+from .._pointwise.logic import where
+from .._typing import DType, Ints, Tensor
+from .checks import check_inexact
+from .reduce import restore_dims, sum_of
+
+_square = fused(lambda input: input * conj(input))
+_magnitude = fused(lambda input: abs(input))
+_power = fused(lambda input, order: pow(abs(input), order))
+
+
+@operator(public=False, node="LinalgVectorNormBackward0")
+def vector_norm(input: Tensor, ord: float, dim: Ints | None, keepdim: bool) -> Tensor:
+    check_inexact(input)
+    dims, wide = wrap_dims(dim, input.ndim), input.dtype._computed_as.to_real()
+    if (ord < 0 or ord == math.inf) and any(input.shape[each] == 0 for each in dims):
+        raise RuntimeError(f"the norm of order {ord} of no elements is undefined, and the shape is {list(input.shape)}")
+    if ord == 2:
+        total = sum_of(_square, (input,), dims, keepdim, wide).sqrt_()
+    elif ord == 1:
+        total = sum_of(_magnitude, (input,), dims, keepdim, wide)
+    elif ord == 0:
+        total = (input != 0).sum(dims, keepdim)
+    elif math.isinf(ord):
+        total = input.abs().amax(dims, keepdim) if ord > 0 else input.abs().amin(dims, keepdim)
+    else:
+        total = sum_of(_power, (input, input.new_full((), ord, dtype=wide)), dims, keepdim, wide).pow_(1 / ord)
+    return total.to(input.dtype.to_real())
+
+
+_euclidean_gradient = fused(lambda grad, input, norm: where(norm == 0, 0, grad * (input / where(norm == 0, 1, norm))))
+
+
+def _norm_gradient(grad: Tensor, input: Tensor, result: Tensor, ord: float, dim: Ints | None) -> Any:
+    grad, norm = restore_dims(grad, input.shape, dim), restore_dims(result, input.shape, dim)
+    if ord == 2:
+        return _euclidean_gradient(grad, input, norm)
+    if ord in (0, 1):
+        return grad * sgn(input) * ord
+    if math.isinf(ord):
+        ties = (input.abs() == norm) | input.isnan()
+        return where(ties, grad / ties.sum(dim, keepdim=True) * sgn(input), 0)
+    is_flat = (input == 0) | (norm == 0)
+    return where(
+        is_flat, 0, grad * sgn(input) * (where(is_flat, 1, input.abs()) / where(is_flat, 1, norm)) ** (ord - 1)
+    )
+
+
+vector_norm.derivatives(input=_norm_gradient)
+
+
+def widened(input: Tensor, dtype: DType | None) -> Tensor:
+    """`input` as the `dtype` that a norm was asked to work in."""
+    if dtype is None:
+        return input
+    if (
+        not dtype._is_inexact
+        or dtype.is_complex != input.dtype.is_complex
+        or _dtypes.promote_types(input.dtype, dtype) is not dtype
+    ):
+        raise RuntimeError(f"the norm of {input.dtype} cannot be computed in {dtype}")
+    return input.to(dtype)
+
+
+@composite
+def norm(
+    input: Tensor, p: Any = "fro", dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The `p`-norm of the elements over `dim`, taken as one vector. `"fro"` is 2, and `"nuc"` the nuclear norm of matrices."""
+    if p == "nuc":
+        from ..linalg import matrix_norm
+
+        return matrix_norm(input, p, (-2, -1) if dim is None else dim, keepdim, dtype=dtype)
+    if isinstance(p, str) and p != "fro":
+        raise RuntimeError(f"p must be a number, 'fro' or 'nuc', not {p!r}")
+    return vector_norm(widened(input, dtype), 2 if p is None or p == "fro" else p, dim, keepdim)
+
+
+@composite
+def dist(input: Tensor, other: Tensor, p: float = 2.0) -> Tensor:
+    """The `p`-norm of the difference."""
+    return vector_norm(input - other, p, None, False)

@@ -1,0 +1,129 @@
+"""Makes operators of the element-wise formulas, and defines the functions that choose among those."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import _core, _dtypes
+from .._formula.definition import BOOLEAN, Formula
+from .._fused import Fused, fused
+from .._operator import Definition, Role, composite, operator
+from .._pointwise import arithmetic, comparison, complex_numbers, logic, rounding
+from .._publish import attach
+from .._typing import DType, Number, Operand, Tensor
+
+
+def make_operators(formula: Formula) -> None:
+    definition = Definition(formula.function, {**formula.options, "is_elementwise": True})
+    definition.rules = {name: rule and Fused(rule) for name, rule in formula.rules.items()}
+    if formula.result & BOOLEAN:
+        definition.options["differentiable"] = False
+    name, body = definition.option("name") or formula.function.__name__, Fused(formula)
+    formula.operator = definition.make(name, Role.FUNCTION, body)
+    if formula.options.get("inplace", True):
+        formula.operator.inplace = definition.make(f"{name}_", Role.MUTATING, body)
+
+
+for _formula in Formula.defined:
+    make_operators(_formula)
+
+DIVISIONS = {None: arithmetic.true_divide, "trunc": rounding.truncating_divide, "floor": rounding.floor_divide}
+
+
+def _division(rounding_mode: str | None) -> Any:
+    if rounding_mode not in DIVISIONS:
+        raise RuntimeError(f"rounding_mode must be None, 'trunc' or 'floor', not {rounding_mode!r}")
+    return DIVISIONS[rounding_mode].operator
+
+
+@composite(aliases=("divide",))
+def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    """Divide exactly, or rounding toward zero (`"trunc"`) or down (`"floor"`)."""
+    quotient: Tensor = _division(rounding_mode)(input, other)
+    return quotient
+
+
+@composite(aliases=("divide",))
+def div_(input: Tensor, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    """`div`, in place."""
+    _division(rounding_mode).inplace(input, other)
+    return input
+
+
+@composite(method=False)
+def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
+    """`other - alpha * input`."""
+    difference: Tensor = arithmetic.sub(other, input, alpha=alpha)
+    return difference
+
+
+@composite(symbol="pos")
+def positive(input: Tensor) -> Tensor:
+    """The tensor itself."""
+    if input.dtype is _dtypes.bool:
+        raise RuntimeError("not defined for bool tensors")
+    return input
+
+
+@composite
+def conj(input: Tensor) -> Tensor:
+    """The complex conjugate, as a copy. A real tensor is returned as it is."""
+    return input.conj_physical() if input.dtype.is_complex else input
+
+
+@composite
+def where(condition: Tensor, input: Operand | None = None, other: Operand | None = None) -> Any:
+    """Take `input` where `condition` holds and `other` elsewhere. Alone, `condition` gives the positions where it holds."""
+    if input is None and other is None:
+        return condition.nonzero(as_tuple=True)
+    return logic.where.operator(condition, input, other)
+
+
+@composite
+def _where_method(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
+    """Keep the elements where `condition` holds, and take `other` elsewhere."""
+    chosen: Tensor = logic.where.operator(condition, input, other)
+    return chosen
+
+
+attach("where", _where_method)
+
+
+def _is_close(input: Any, other: Any, rtol: Any, atol: Any) -> Any:
+    distance = complex_numbers.abs(input - other)
+    excess = distance - (atol + rtol * complex_numbers.abs(other))
+    # The second test stands for `excess <= 0`, which complex numbers lack.
+    return (input == other) | (comparison.isfinite(distance) & (complex_numbers.abs(excess) == -excess))
+
+
+_are_close = fused(_is_close, BOOLEAN)
+
+
+@operator(differentiable=False)
+def isclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Tensor:
+    """True where the elements differ by at most `atol + rtol * abs(other)`."""
+    if input.dtype is not other.dtype:
+        raise RuntimeError(f"expected tensors of one dtype, got {input.dtype} and {other.dtype}")
+    if rtol < 0 or atol < 0:
+        raise RuntimeError(f"the tolerances rtol={rtol} and atol={atol} must not be negative")
+    wide = input.dtype._computed_as if input.dtype._is_inexact else _dtypes.float64
+    close = _are_close(input.to(wide), other.to(wide), rtol, atol)
+    return close | (input.isnan() & other.isnan()) if equal_nan else close
+
+
+@composite
+def allclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> bool:
+    """Whether `isclose` holds everywhere."""
+    return bool(isclose(input, other, rtol, atol, equal_nan).all())
+
+
+@composite
+def equal(input: Tensor, other: Tensor) -> bool:
+    """Whether the shapes and all the elements are the same."""
+    return input.shape == other.shape and bool((input == other).all())
+
+
+@composite
+def result_type(tensor1: Operand, tensor2: Operand) -> DType:
+    """The dtype that arithmetic on these tensors or numbers would give."""
+    return _core.result_type((tensor1, tensor2))

@@ -1,0 +1,54 @@
+"""Questions about a tensor that are asked both as functions and as methods."""
+
+from __future__ import annotations
+
+from .._operator import composite
+from .._typing import Tensor
+
+
+@composite(method=False)
+def numel(input: Tensor) -> int:
+    """The number of elements."""
+    return input.numel()
+
+
+@composite
+def is_floating_point(input: Tensor) -> bool:
+    """Whether the elements are real floating-point numbers."""
+    return input.dtype.is_floating_point
+
+
+@composite
+def is_complex(input: Tensor) -> bool:
+    """Whether the elements are complex numbers."""
+    return input.dtype.is_complex
+
+
+@composite
+def is_signed(input: Tensor) -> bool:
+    """Whether the elements can be negative."""
+    return input.dtype.is_signed
+
+
+@composite
+def is_nonzero(input: Tensor) -> bool:
+    """Whether the only element is not zero."""
+    return bool(input)
+
+
+@composite
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    """Whether the shapes are equal."""
+    return input.shape == other.shape
+
+
+@composite(aliases=("is_neg",))
+def is_conj(input: Tensor) -> bool:
+    """Whether a conjugation or negation is pending. It never is: they are carried out at once."""
+    return False
+
+
+@composite(aliases=("resolve_neg",))
+def resolve_conj(input: Tensor) -> Tensor:
+    """The tensor itself, since no conjugation or negation is ever pending."""
+    return input

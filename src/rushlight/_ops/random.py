@@ -1,0 +1,292 @@
+"""Random tensors. Which words are drawn, and in what order, is chosen so that a seed gives PyTorch's numbers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from .. import _core, _dtypes
+from .._core import get_default_dtype, kernels
+from .._layouts import memory_format
+from .._limits import finfo, iinfo
+from .._operator import mutating, operator
+from .._random import Generator, state_of
+from .._typing import DeviceLike, DType, Ints, Operand, Tensor
+from .checks import check_floating
+from .complex_views import view_as_real
+from .create import factory
+from .memory import blank_like
+from .sorting import searchsorted
+
+# `from` cannot be a parameter's name.
+BOUND_KEYWORDS = {"uniform_": {"from": "a", "to": "b"}, "random_": {"from": "start"}}
+
+
+def sampler(function: Callable[..., None]) -> Any:
+    """Define an operator that overwrites a tensor with random numbers, through which no gradient passes."""
+    op = mutating(keywords=BOUND_KEYWORDS.get(function.__name__, {}))(function)
+    op.derivatives(input=lambda grad: grad.new_zeros(grad.shape))
+    return op
+
+
+def in_memory_order(input: Tensor) -> Tensor:
+    if input._is_row_major:
+        return input
+    return _core.permute(input, sorted(range(input.ndim), key=lambda dim: -abs(input.stride(dim))))
+
+
+def draw(input: Tensor, dtype: DType, kernel: str, generator: Generator | None, *arguments: Any) -> None:
+    """Fill `input`, in the order of its memory, from a kernel that gives `dtype`."""
+    target = in_memory_order(input)
+    drawn = target if target._is_row_major and target.dtype is dtype else _core.empty(target.shape, dtype, input.device)
+    getattr(kernels(input), kernel)(state_of(generator), drawn, *arguments)
+    if drawn is not target:
+        kernels(input).copy(target, drawn)
+
+
+def unit_doubles(input: Tensor, generator: Generator | None) -> Tensor:
+    """A float64 tensor like `input`, uniform from 0 to 1."""
+    drawn = _core.empty_like(input, _dtypes.float64, input.device)
+    draw(drawn, _dtypes.float64, "random_uniform", generator, 0.0, 1.0)
+    return drawn
+
+
+def _uniform(input: Tensor, low: float, high: float, generator: Generator | None) -> Tensor:
+    parts = view_as_real(input) if input.dtype.is_complex else input
+    check_floating(parts)
+    draw(parts, parts.dtype._computed_as, "random_uniform", generator, low, high)
+    if parts.dtype.itemsize == 2:
+        parts.masked_fill_(parts == high, low)  # Rounding can reach the bound.
+    return input
+
+
+def _normal(input: Tensor, mean: float, std: float, generator: Generator | None) -> Tensor:
+    if not std >= 0:
+        raise RuntimeError(f"the standard deviation must not be negative, got {std}")
+    parts, std = (view_as_real(input), std / math.sqrt(2)) if input.dtype.is_complex else (input, std)
+    check_floating(parts)
+    count = parts.numel()
+    if parts.dtype.itemsize == 2 and parts._is_row_major and count > 16 and count % 16:
+        # Short floats draw nothing for the ragged end before its block is drawn.
+        _normal(parts.view(-1)[: count - count % 16], mean, std, generator)
+        _normal(parts.view(-1)[-16:], mean, std, generator)
+    else:
+        draw(parts, parts.dtype._computed_as, "random_normal", generator, mean, std, parts._is_row_major)
+    return input
+
+
+def _exact_integers(dtype: DType) -> tuple[int, int]:
+    """The range in which `dtype` holds every integer."""
+    if dtype.is_floating_point:
+        return -round(2 / finfo(dtype).eps), round(2 / finfo(dtype).eps)
+    if dtype.is_complex:
+        raise NotImplementedError(f"not implemented for {dtype}")
+    return (0, 1) if dtype is _dtypes.bool else (iinfo(dtype).min, iinfo(dtype).max)
+
+
+def _integers(input: Tensor, low: int, high: int, generator: Generator | None) -> Tensor:
+    lowest, highest = _exact_integers(input.dtype)
+    if low >= high:
+        raise RuntimeError(f"there is no integer from {low} up to but not including {high}")
+    if not input.dtype.is_floating_point and (low < lowest or high - 1 > highest):
+        raise RuntimeError(f"the integers from {low} to {high - 1} do not all fit {input.dtype}")
+    draw(input, _dtypes.int64, "random_integers", generator, low, high - 1 - low, high - low >= 2**28)
+    return input
+
+
+@sampler
+def uniform_(input: Tensor, a: float = 0.0, b: float = 1.0, *, generator: Generator | None = None) -> None:
+    """Fill with numbers spread evenly from `a` up to but not including `b`."""
+    if input.dtype._is_inexact and not 0 <= b - a <= finfo(input.dtype).max:
+        raise RuntimeError(f"the bounds {a} and {b} must rise, and lie close enough for {input.dtype}")
+    _uniform(input, a, b, generator)
+
+
+@sampler
+def normal_(input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None) -> None:
+    """Fill with normally distributed numbers."""
+    _normal(input, mean, std, generator)
+
+
+@sampler
+def random_(
+    input: Tensor, start: int | None = None, to: int | None = None, *, generator: Generator | None = None
+) -> None:
+    """Fill with integers from `start` up to but not including `to`. One bound is the upper; the default is the dtype's."""
+    if to is None and start is not None:
+        start, to = 0, start
+    if to is not None:
+        _integers(input, start or 0, to, generator)
+    else:
+        highest = _exact_integers(input.dtype)[1]
+        draw(input, _dtypes.int64, "random_integers", generator, 0, highest, input.dtype.itemsize == 8)
+
+
+@sampler
+def exponential_(input: Tensor, lambd: float = 1.0, *, generator: Generator | None = None) -> None:
+    """Fill with exponentially distributed numbers of rate `lambd`."""
+    check_floating(input)
+    if not lambd > 0:
+        raise RuntimeError(f"the rate must be positive, got {lambd}")
+    kernels(input).copy(input, unit_doubles(input, generator).neg_().log1p_().div_(-lambd))
+
+
+@sampler
+def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Generator | None = None) -> None:
+    """Fill with ones at probability `p`, and zeros."""
+    if not isinstance(p, Tensor):
+        if not 0 <= p <= 1:
+            raise RuntimeError(f"the probability must be from 0 to 1, got {p}")
+        return draw(input, _dtypes.bool, "random_below", generator, p)
+    check_floating(p)
+    if not p.is_meta and not ((p >= 0) & (p <= 1)).all():
+        raise RuntimeError("every probability must be from 0 to 1")
+    drawn = _uniform(_core.empty_like(input, p.dtype._computed_as, input.device), 0, 1, generator)
+    kernels(input).copy(input, drawn < p.expand(input.shape))
+
+
+bernoulli_.derivatives(p=lambda grad: grad.new_zeros(grad.shape))
+
+
+@operator
+def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | None = None) -> Tensor:
+    """Ones at the probabilities in `input`, or at `p`, and zeros."""
+    drawn: Tensor = bernoulli_(input.new_empty(input.shape), input if p is None else p, generator=generator)
+    return drawn
+
+
+bernoulli.derivatives(input=lambda grad: grad.new_zeros(grad.shape))
+
+
+def _define_factories(name: str, doc: str, fill: Callable[[Tensor, float, float, Generator | None], Tensor]) -> None:
+    def plain(
+        size: Ints, *, generator: Generator | None = None, dtype: DType | None = None, device: DeviceLike | None = None
+    ) -> Tensor:
+        return fill(_core.empty(size, dtype or get_default_dtype(), device), 0.0, 1.0, generator)
+
+    def like(
+        input: Tensor,
+        *,
+        generator: Generator | None = None,
+        dtype: DType | None = None,
+        device: DeviceLike | None = None,
+        memory_format: memory_format | None = None,
+    ) -> Tensor:
+        return fill(blank_like(input, dtype, device, memory_format), 0.0, 1.0, generator)
+
+    plain.__name__, plain.__doc__ = name, f"A tensor of {doc}."
+    like.__name__, like.__doc__ = f"{name}_like", f"A tensor like `input`, of {doc}."
+    factory(plain)
+    factory(like)
+
+
+_define_factories("rand", "numbers spread evenly from 0 up to but not including 1", _uniform)
+_define_factories("randn", "normally distributed numbers with mean 0 and variance 1", _normal)
+
+
+@factory
+def randint(
+    low: int | None = None,
+    high: Any = None,
+    size: Any = None,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: DeviceLike | None = None,
+) -> Tensor:
+    """A tensor of integers from `low`, or from 0 if it is left out, up to but not including `high`."""
+    if size is None:
+        low, high, size = None, low, high
+    elif high is None:
+        low, high = None, low
+    if not hasattr(high, "__index__") or not isinstance(size, tuple | list):
+        raise TypeError(f"expected an integer bound and a tuple of sizes, got {high!r} and {size!r}")
+    return _integers(_core.empty(size, dtype or _dtypes.int64, device), low or 0, high.__index__(), generator)
+
+
+@factory
+def randint_like(
+    input: Tensor,
+    low: int = 0,
+    high: int | None = None,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: DeviceLike | None = None,
+    memory_format: memory_format | None = None,
+) -> Tensor:
+    """A tensor like `input`, of integers from `low` up to but not including `high`. One bound is the upper."""
+    low, high = (0, low) if high is None else (low, high)
+    return _integers(blank_like(input, dtype, device, memory_format), low, high, generator)
+
+
+@factory
+def randperm(
+    n: int, *, generator: Generator | None = None, dtype: DType | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    """The integers below `n`, shuffled."""
+    out = _core.empty((n,), dtype or _dtypes.int64, device)
+    if n - 1 > _exact_integers(out.dtype)[1]:
+        raise RuntimeError(f"{out.dtype} cannot hold every integer below {n}")
+    draw(out, _dtypes.int64, "random_permutation", generator)
+    return out
+
+
+@operator(node=lambda mean, std, generator: f"NormalBackward{isinstance(mean, Tensor) + 2 * isinstance(std, Tensor)}")
+def _normal_around(mean: Operand, std: Operand, generator: Generator | None) -> Tensor:
+    tensors = [each for each in (mean, std) if isinstance(each, Tensor)]
+    out = tensors[0].new_empty(_core.broadcast_shapes([each.shape for each in tensors]))
+    if not isinstance(std, Tensor):
+        return _normal(out, 0.0, std, generator).add_(mean)
+    if std.dtype.is_complex or (not std.is_meta and not (std >= 0).all()):
+        raise RuntimeError("every standard deviation must be real and not negative")
+    return _normal(out, 0.0, 1.0, generator).mul_(std).add_(mean)
+
+
+_normal_around.derivatives(mean=lambda grad: grad.new_zeros(grad.shape), std=lambda grad: grad.new_zeros(grad.shape))
+
+
+@factory
+def normal(
+    mean: Operand = 0.0,
+    std: Operand = 1.0,
+    size: Ints | None = None,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: DeviceLike | None = None,
+) -> Tensor:
+    """Normally distributed numbers: one for each element of `mean` and `std`, or a tensor of `size` if both are numbers."""
+    has_tensor = isinstance(mean, Tensor) or isinstance(std, Tensor)
+    if size is not None:
+        return _normal(_core.empty(size, dtype or get_default_dtype(), device), float(mean), float(std), generator)
+    if not has_tensor:
+        raise TypeError("size is needed when mean and std are both numbers")
+    return _normal_around(mean, std, generator).to(device=device, dtype=dtype)
+
+
+@operator(differentiable=False)
+def multinomial(
+    input: Tensor, num_samples: int, replacement: bool = False, *, generator: Generator | None = None
+) -> Tensor:
+    """Draw positions from each row, at chances in proportion to its elements."""
+    check_floating(input)
+    if (
+        input.ndim not in (1, 2)
+        or num_samples < 1
+        or not input.shape[-1]
+        or (not replacement and num_samples > input.shape[-1])
+    ):
+        raise RuntimeError(
+            f"cannot draw {num_samples} samples {'with' if replacement else 'without'} replacement from the shape {list(input.shape)}"
+        )
+    if not input.is_meta and not (((input >= 0) & input.isfinite()).all() and (input != 0).any(-1).all()):
+        raise RuntimeError("the weights must be finite and not negative, with a positive one in each row")
+    if not replacement or num_samples == 1:
+        # Each position waits an exponential time at its own rate, and the first to arrive win.
+        speeds = input / exponential_(_core.empty_like(input, input.dtype, input.device), generator=generator)
+        return speeds.argmax(-1, keepdim=True) if num_samples == 1 else speeds.topk(num_samples).indices
+    totals = input.to(input.dtype._computed_as).cumsum(-1)
+    bounds = (totals / totals[..., -1:]).double()
+    return searchsorted(bounds, unit_doubles(input.new_empty((*input.shape[:-1], num_samples)), generator))

@@ -1,0 +1,223 @@
+"""Sums, products and the statistics built from them."""
+
+from __future__ import annotations
+
+import builtins
+import math
+from typing import Any
+
+from .. import _core, _dtypes
+from .._core import kernels, reduced_shape, wrap_dims
+from .._fused import Fused, fused
+from .._operator import composite, operator
+from .._pointwise.complex_numbers import conj
+from .._pointwise.logic import where
+from .._typing import DType, Ints, Number, Size, Tensor
+from .checks import check_inexact
+
+IDENTITIES = {"sum": 0, "prod": 1}
+
+
+def reduce(name: str, input: Tensor, dim: Ints | None, keepdim: bool, dtype: DType, averages: bool = False) -> Tensor:
+    """Run the reduction kernel `name` into a new tensor of `dtype`."""
+    dims = wrap_dims(dim, input.ndim)
+    out = _core.empty(reduced_shape(input.shape, dims, keepdim), dtype, input.device)
+    if input.numel():
+        kernels(input).reduce(name, out, (input,), dims, None, averages)
+    elif name in IDENTITIES:
+        kernels(input).fill(out, math.nan if averages else IDENTITIES[name])
+    elif builtins.any(input.shape[each] == 0 for each in dims):
+        error = IndexError if dim else RuntimeError
+        raise error(
+            f"there is no extreme of no elements: the shape is {list(input.shape)} and the dimensions {list(dims)}"
+        )
+    return out
+
+
+def sum_of(formula: Fused, inputs: tuple[Tensor, ...], dims: Ints, keepdim: bool, dtype: DType) -> Tensor:
+    """Sum a formula's values without storing them. The first input has the full shape, and `dims` are wrapped."""
+    first = inputs[0]
+    out = _core.empty(reduced_shape(first.shape, dims, keepdim), dtype, first.device)
+    if not first.numel():
+        return out.zero_()
+    kernels(first).reduce("sum", out, inputs, dims, formula.compiled(first.device, first.dtype._computed_as), False)
+    return out
+
+
+def restore_dims(reduced: Tensor, shape: Size, dim: Ints | None) -> Tensor:
+    """`reduced` with the dimensions of `shape` that it lost, at size 1."""
+    return (
+        reduced
+        if reduced.ndim in (0, len(shape))
+        else reduced.reshape(reduced_shape(shape, wrap_dims(dim, len(shape)), True))
+    )
+
+
+def reduced_count(shape: Size, dim: Ints | None) -> int:
+    return math.prod([shape[each] for each in wrap_dims(dim, len(shape))])
+
+
+def accumulated(input: Tensor, dtype: DType | None) -> tuple[Tensor, DType]:
+    """The input and the result's dtype for a sum or a product. Integers widen to int64."""
+    if dtype is None:
+        return input, input.dtype if input.dtype._is_inexact else _dtypes.int64
+    return input if dtype._category >= input.dtype._category else input.to(dtype), dtype
+
+
+def node_by_dim(name: str) -> Any:
+    return lambda input, dim, *_: f"{name}Backward{int(dim is not None)}"
+
+
+@operator(node=node_by_dim("Sum"))
+def sum(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
+    """Add up the elements, over `dim` or over everything."""
+    input, dtype = accumulated(input, dtype)
+    return reduce("sum", input, dim, keepdim, dtype)
+
+
+sum.derivatives(input=lambda grad, input_shape, dim: restore_dims(grad, input_shape, dim).expand(input_shape))
+
+
+@composite(function=False)
+def sum_to_size(input: Tensor, size: Ints) -> Tensor:
+    """Sum over the dimensions that broadcasting from `size` would add or stretch."""
+    shape, added = input.shape, input.ndim - len(size)
+    if added < 0 or builtins.any(goal not in (1, own) for goal, own in zip(size, shape[added:], strict=True)):
+        raise RuntimeError(f"the shape {list(size)} does not broadcast to {list(shape)}")
+    dims = [dim for dim, own in enumerate(shape) if dim < added or size[dim - added] != own]
+    return sum(input, dims).view(size) if dims else input
+
+
+@operator(node=node_by_dim("Mean"))
+def mean(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
+    """The average of the elements, over `dim` or over everything."""
+    if not (dtype or input.dtype)._is_inexact:
+        raise RuntimeError(
+            f"expected a floating-point or complex dtype, got {dtype or input.dtype}; pass dtype= or convert first"
+        )
+    input, dtype = accumulated(input, dtype)
+    return reduce("sum", input, dim, keepdim, dtype, averages=True)
+
+
+mean.derivatives(
+    input=lambda grad, input_shape, dim: (
+        restore_dims(grad, input_shape, dim) / reduced_count(input_shape, dim)
+    ).expand(input_shape)
+)
+
+
+@operator(node=node_by_dim("Prod"))
+def prod(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
+    """Multiply the elements together, over `dim` or over everything."""
+    input, dtype = accumulated(input, dtype)
+    return reduce("prod", input, dim, keepdim, dtype)
+
+
+def products_of_the_others(input: Tensor, dims: Ints) -> Tensor:
+    """Multiplies what comes before each element by what comes after it, which is right at zeros too."""
+    moved = input.movedim(dims, tuple(range(len(dims))))
+    line = moved.flatten(0, len(dims) - 1)
+    before, after = (each.new_ones(each.shape) for each in (line, line))
+    before[1:], after[:-1] = line[:-1].cumprod(0), line[:0:-1].cumprod(0)[::-1]
+    return (before * after).reshape(moved.shape).movedim(tuple(range(len(dims))), dims)
+
+
+def _prod_gradient(grad: Tensor, input: Tensor, dim: Ints | None) -> Tensor:
+    if input.numel() <= 1:
+        return restore_dims(grad, input.shape, dim).expand(input.shape)
+    return (
+        restore_dims(grad, input.shape, dim)
+        * products_of_the_others(input.to(grad.dtype), wrap_dims(dim, input.ndim)).conj()
+    )
+
+
+prod.derivatives(input=_prod_gradient)
+
+
+def _test(name: str, input: Tensor, dim: Ints | None, keepdim: bool) -> Tensor:
+    dtype = _dtypes.uint8 if input.dtype is _dtypes.uint8 else _dtypes.bool
+    marks = input if input.dtype is _dtypes.bool else input != 0
+    if dim == ():
+        return marks.to(dtype, copy=True)
+    if not input.numel():
+        return input.new_full(
+            reduced_shape(input.shape, wrap_dims(dim, input.ndim), keepdim), name == "min", dtype=dtype
+        )
+    return reduce(name, marks, dim, keepdim, dtype)
+
+
+@operator(differentiable=False)
+def all(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
+    """Whether no element is zero."""
+    return _test("min", input, dim, keepdim)
+
+
+@operator(differentiable=False)
+def any(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
+    """Whether some element is not zero."""
+    return _test("max", input, dim, keepdim)
+
+
+@operator(differentiable=False)
+def count_nonzero(input: Tensor, dim: Ints | None = None) -> Tensor:
+    """How many elements are not zero."""
+    return sum(input if input.dtype is _dtypes.bool else input != 0, dim)
+
+
+_squared_deviation = fused(lambda input, mean: (input - mean) * conj(input - mean))
+
+
+@operator(node=lambda input, dim, keepdim, correction, is_root: "StdBackward0" if is_root else "VarBackward0")
+def _spread(input: Tensor, dim: Ints | None, keepdim: bool, correction: float, is_root: bool) -> Tensor:
+    check_inexact(input)
+    dims, wide = wrap_dims(dim, input.ndim), input.dtype._computed_as
+    freedom = reduced_count(input.shape, dim) - correction
+    centre = reduce("sum", input, dim, True, wide, averages=True)
+    variance = sum_of(_squared_deviation, (input, centre), dims, keepdim, wide.to_real()).div_(builtins.max(freedom, 0))
+    if freedom <= 0 and variance.numel():
+        import warnings
+
+        warnings.warn(
+            f"a correction of {correction:g} leaves no degrees of freedom in the shape {list(input.shape)}",
+            stacklevel=3,
+        )
+    return (variance.sqrt_() if is_root else variance).to(input.dtype.to_real())
+
+
+def _spread_gradient(
+    grad: Tensor, input: Tensor, result: Tensor, dim: Ints | None, correction: float, is_root: bool
+) -> Tensor:
+    scale = where(result == 0, 0, grad / where(result == 0, 1, result)) if is_root else 2 * grad
+    freedom = builtins.max(reduced_count(input.shape, dim) - correction, 0)
+    return restore_dims(scale / freedom, input.shape, dim) * (input - input.mean(dim, keepdim=True))
+
+
+_spread.derivatives(input=_spread_gradient)
+
+
+def _define_spread(name: str, doc: str) -> Any:
+    def spread(
+        input: Tensor,
+        dim: Any = None,
+        unbiased: bool | None = None,
+        keepdim: bool = False,
+        *,
+        correction: Number | None = None,
+    ) -> Any:
+        if isinstance(dim, bool):
+            dim, unbiased = None, dim
+        if unbiased is not None and correction is not None:
+            raise TypeError("give unbiased or correction, not both")
+        correction = int(unbiased is not False) if correction is None else correction
+        result = _spread(input, dim, keepdim, correction, name.startswith("std"))
+        return (result, mean(input, dim, keepdim)) if name.endswith("mean") else result
+
+    spread.__name__ = name
+    spread.__doc__ = f"{doc} The divisor is the count less `correction`, which is 1 by default."
+    return composite(method=not name.endswith("mean"))(spread)
+
+
+var = _define_spread("var", "The variance.")
+std = _define_spread("std", "The standard deviation.")
+var_mean = _define_spread("var_mean", "The variance and the mean.")
+std_mean = _define_spread("std_mean", "The standard deviation and the mean.")

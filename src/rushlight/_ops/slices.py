@@ -1,0 +1,132 @@
+"""Views of parts of a tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from operator import index
+from typing import Any
+
+from .. import _core, _dtypes
+from .._operator import composite, view
+from .._typing import Ints, Size, Tensor
+from ..autograd._patch import Patch
+from .join import cat, stack
+
+
+@view
+def select(input: Tensor, dim: int, index: int) -> Tensor:
+    """The slice at one position of a dimension, without that dimension."""
+    return _core.select(input, dim, index)
+
+
+select.derivatives(input=lambda grad, dim, index: Patch(lambda total: total.select(dim, index).add_(grad)))
+
+
+@view(node="SliceBackward0")
+def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """`length` positions of a dimension, from `start` on."""
+    _check_not_scalar(input)
+    return _core.narrow(input, dim, start, length)
+
+
+narrow.derivatives(
+    input=lambda grad, dim, start, length: Patch(lambda total: total.narrow(dim, start, length).add_(grad))
+)
+
+
+def _check_not_scalar(input: Tensor) -> None:
+    if not input.ndim:
+        raise RuntimeError("a 0-d tensor has no dimension to cut")
+
+
+def _with_zeros(grads: list[Tensor | None], shapes: Sequence[Sequence[int]]) -> list[Tensor]:
+    model = next(grad for grad in grads if grad is not None)
+    return [
+        model.new_zeros(()).expand(shape) if grad is None else grad for grad, shape in zip(grads, shapes, strict=True)
+    ]
+
+
+@view
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """All the slices of a dimension."""
+    return tuple([_core.select(input, dim, index) for index in range(input.size(dim))])
+
+
+def _unbind_gradient(grads: list[Tensor | None], dim: int) -> Tensor:
+    shape = next(grad.shape for grad in grads if grad is not None)
+    return stack(_with_zeros(grads, [shape] * len(grads)), dim)
+
+
+unbind.derivatives(input=_unbind_gradient)
+
+
+@view(node=lambda input, sizes, dim, node: node)
+def _pieces(input: Tensor, sizes: Ints, dim: int, node: str) -> tuple[Tensor, ...]:
+    starts = accumulate(sizes, initial=0)
+    return tuple([_core.narrow(input, dim, start, size) for start, size in zip(starts, sizes, strict=False)])
+
+
+def _pieces_gradient(grads: list[Tensor | None], input_shape: Size, sizes: Ints, dim: int) -> Tensor:
+    dim %= len(input_shape)
+    return cat(_with_zeros(grads, [(*input_shape[:dim], size, *input_shape[dim + 1 :]) for size in sizes]), dim)
+
+
+_pieces.derivatives(input=_pieces_gradient)
+
+
+@composite
+def split_with_sizes(input: Tensor, split_sizes: Ints, dim: int = 0) -> tuple[Tensor, ...]:
+    """Consecutive pieces of these sizes."""
+    _check_not_scalar(input)
+    if sum(split_sizes) != input.size(dim) or min(split_sizes, default=0) < 0:
+        raise RuntimeError(
+            f"the sizes {list(split_sizes)} do not add up to dimension {dim} of the shape {list(input.shape)}"
+        )
+    return _pieces(input, split_sizes, dim, "SplitWithSizesBackward0")
+
+
+@composite(keywords={"tensor": "input", "split_size": "split_size_or_sections"})
+def split(input: Tensor, split_size_or_sections: Any, dim: int = 0) -> tuple[Tensor, ...]:
+    """Consecutive pieces of one size, with a smaller last one if need be; or pieces of the sizes in a list."""
+    if isinstance(split_size_or_sections, tuple | list):
+        return split_with_sizes(input, split_size_or_sections, dim)
+    _check_not_scalar(input)
+    size, total = index(split_size_or_sections), input.size(dim)
+    if size < 0 or (size == 0 and total):
+        raise RuntimeError(f"pieces of size {size} cannot cover dimension {dim} of the shape {list(input.shape)}")
+    sizes = [min(size, total - start) for start in range(0, total, size)] if total else [0]
+    return _pieces(input, sizes, dim, "SplitBackward0")
+
+
+@composite
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """At most `chunks` pieces, all but the last of one size."""
+    _check_not_scalar(input)
+    if chunks < 1:
+        raise RuntimeError(f"expected at least one chunk, got {chunks}")
+    total = input.size(dim)
+    return split(input, -(-total // chunks), dim) if total else split_with_sizes(input, [0] * chunks, dim)
+
+
+@composite(
+    keywords={
+        "sections": "indices_or_sections",
+        "indices": "indices_or_sections",
+        "tensor_indices_or_sections": "indices_or_sections",
+    }
+)
+def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple[Tensor, ...]:
+    """Exactly that many pieces, as even as can be; or the pieces between the positions in a list."""
+    _check_not_scalar(input)
+    cuts, total = indices_or_sections, input.size(dim)
+    if isinstance(cuts, Tensor):
+        if cuts.dtype is not _dtypes.int64 or cuts.ndim > 1:
+            raise RuntimeError(f"expected an int64 number or vector, got {cuts.dtype} of shape {list(cuts.shape)}")
+        cuts = cuts.tolist()
+    if not isinstance(cuts, tuple | list):
+        if (count := index(cuts)) < 1:
+            raise RuntimeError(f"expected at least one section, got {cuts}")
+        cuts = [piece * (total // count) + min(piece, total % count) for piece in range(1, count)]
+    spans = (range(total)[start:end] for start, end in pairwise([0, *cuts, total]))
+    return tuple(narrow(input, dim, span.start, len(span)) for span in spans)

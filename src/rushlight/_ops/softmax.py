@@ -1,0 +1,80 @@
+"""Softmax and its kin."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from .. import _core, _dtypes
+from .._core import kernels, wrap_dim, wrap_dims
+from .._fused import fused
+from .._operator import composite, operator
+from .._pointwise.elementary import exp
+from .._pointwise.logic import where
+from .._typing import DType, Ints, Tensor
+from .checks import check_floating
+from .reduce import restore_dims, sum_of
+
+
+def _run(kernel: Any, dim: int, is_log: bool, *inputs: Tensor) -> Tensor:
+    dtype = inputs[0].dtype
+    wide = dtype._computed_as
+    out = _core.empty(inputs[0].shape, wide, inputs[0].device)
+    kernel(
+        out,
+        *[each if each._is_row_major and wide is dtype else each.to(wide).contiguous() for each in inputs],
+        dim,
+        is_log,
+    )
+    return out if wide is dtype else out.to(dtype)
+
+
+@operator(node=lambda input, dim, is_log: "LogSoftmaxBackward0" if is_log else "SoftmaxBackward0")
+def _softmax(input: Tensor, dim: int, is_log: bool) -> Tensor:
+    check_floating(input)
+    return _run(kernels(input).softmax, wrap_dim(dim, input.ndim), is_log, input)
+
+
+def _softmax_gradient(grad: Tensor, result: Tensor, dim: int, is_log: bool) -> Tensor:
+    if not _core.is_grad_enabled():
+        return _run(kernels(grad).softmax_backward, dim, is_log, grad, result)
+    if is_log:
+        return grad - result.exp() * grad.sum(dim, keepdim=True)
+    return result * (grad - (grad * result).sum(dim, keepdim=True))
+
+
+_softmax.derivatives(input=_softmax_gradient)
+
+
+@composite
+def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
+    """Exponentiate, and scale each line along `dim` to sum to 1. The input is first cast to `dtype`."""
+    return _softmax(input if dtype is None else input.to(dtype), dim, False)
+
+
+@composite
+def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
+    """The logarithm of `softmax`, without its underflow."""
+    return _softmax(input if dtype is None else input.to(dtype), dim, True)
+
+
+_shifted_exp = fused(lambda input, shift: exp(input - shift))
+
+
+@operator
+def logsumexp(input: Tensor, dim: Ints, keepdim: bool = False) -> Tensor:
+    """The logarithm of the sum of the exponentials, without their overflow."""
+    input = input.to(_dtypes.floating(input.dtype))
+    if not input.numel():
+        return input.sum(dim, keepdim).log_()
+    peak = input.real.amax(dim, keepdim=True)
+    peak = where(peak.abs() == math.inf, 0, peak)
+    total = sum_of(_shifted_exp, (input, peak), wrap_dims(dim, input.ndim), keepdim, input.dtype._computed_as)
+    return total.log_().add_(peak.view(total.shape)).to(input.dtype)
+
+
+logsumexp.derivatives(
+    input=lambda grad, input, result, dim: (
+        restore_dims(grad, input.shape, dim) * _shifted_exp(input, restore_dims(result, input.shape, dim)).conj()
+    )
+)

@@ -1,0 +1,86 @@
+"""Ordering elements, and searching ordered ones. NaN counts as the largest."""
+
+from __future__ import annotations
+
+from .. import _core, _dtypes
+from .._core import kernels, wrap_dim
+from .._operator import operator
+from .._typing import Operand, Tensor
+from .extremes import gradient_at_indices
+
+
+def _comparable(input: Tensor) -> Tensor:
+    if input.dtype.is_complex:
+        raise RuntimeError(f"complex numbers have no order, and the tensor is of {input.dtype}")
+    return input.to(_dtypes.uint8 if input.dtype is _dtypes.bool else input.dtype._computed_as).contiguous()
+
+
+def first_in_order(input: Tensor, count: int | None, dim: int, descending: bool) -> tuple[Tensor, Tensor]:
+    """The first `count` elements of each sorted line, or all of them, and their positions. Ties keep their order."""
+    dim = wrap_dim(dim, input.ndim)
+    lines = _comparable(input.transpose(dim, -1) if input.ndim else input[None])
+    shape = (*lines.shape[:-1], lines.size(-1) if count is None else count)
+    if not 0 <= shape[-1] <= lines.size(-1):
+        raise RuntimeError(f"cannot take {count} elements from dimension {dim} of the shape {list(input.shape)}")
+    values, indices = _core.empty(shape, lines.dtype, input.device), _core.empty(shape, _dtypes.int64, input.device)
+    kernels(input).sort(values, indices, lines, descending)
+    if not input.ndim and shape[-1]:
+        return input.clone(), indices.view(())
+    return values.to(input.dtype).transpose(dim, -1).contiguous(), indices.transpose(dim, -1).contiguous()
+
+
+@operator(returns=("values", "indices"))
+def sort(
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = False
+) -> tuple[Tensor, Tensor]:
+    """The elements in order along `dim`, and where each came from. The sort is always stable."""
+    return first_in_order(input, None, dim, descending)
+
+
+sort.derivatives(input=gradient_at_indices)
+
+
+@operator(differentiable=False)
+def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False) -> Tensor:
+    """The positions that put the elements in order along `dim`. The sort is always stable."""
+    return first_in_order(input, None, dim, descending)[1]
+
+
+@operator(returns=("values", "indices"))
+def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> tuple[Tensor, Tensor]:
+    """The `k` largest or smallest elements along `dim`, and their positions. They always come sorted."""
+    return first_in_order(input, k, dim, largest)
+
+
+topk.derivatives(input=gradient_at_indices)
+
+
+@operator(differentiable=False)
+def searchsorted(
+    sorted_sequence: Tensor,
+    input: Operand,
+    *,
+    out_int32: bool = False,
+    right: bool | None = None,
+    side: str | None = None,
+    sorter: Tensor | None = None,
+) -> Tensor:
+    """Where each element of `input` would go in its sorted row: before its equals, or on the right side, after them."""
+    if side not in (None, "left", "right") or (side == "left" and right):
+        raise RuntimeError(f"side must be 'left' or 'right' and agree with right, got side={side!r} and right={right}")
+    dtype = _core.result_type((sorted_sequence, input))
+    values = input.to(dtype) if isinstance(input, Tensor) else sorted_sequence.new_full((), input, dtype=dtype)
+    shape = sorted_sequence.shape
+    if not shape or (len(shape) > 1 and (values.ndim != len(shape) or values.shape[:-1] != shape[:-1])):
+        raise RuntimeError(f"sorted rows of shape {list(shape)} do not suit values of shape {list(values.shape)}")
+    if sorter is not None:
+        if sorter.shape != shape or sorter.dtype is not _dtypes.int64:
+            raise RuntimeError(
+                f"the sorter must be int64 of shape {list(shape)}, not {sorter.dtype} of shape {list(sorter.shape)}"
+            )
+        sorted_sequence = sorted_sequence.gather(-1, sorter)
+    out = _core.empty(values.shape, _dtypes.int64, values.device)
+    kernels(out).search_sorted(
+        out, _comparable(sorted_sequence.to(dtype)), _comparable(values), bool(right) or side == "right"
+    )
+    return out.int() if out_int32 else out

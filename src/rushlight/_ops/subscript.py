@@ -1,0 +1,258 @@
+"""Square brackets: basic, advanced and boolean indexing, to read and to assign."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from operator import index as as_integer
+from typing import Any
+
+from .. import _core, _dtypes
+from .._core import is_basic, kernels
+from .._devices.interface import Selection
+from .._operator import composite, mutating, operator, view
+from .._typing import Ints, Operand, Size, Tensor
+from ..autograd._patch import Patch
+from .checks import check_same_dtype
+from .data import as_tensor, foreign_operand, is_numpy
+
+# One entry for each leading dimension: None takes it whole, and a mask covers as many as it has.
+Indices = Sequence[Tensor | None]
+MASK_DTYPES = (_dtypes.bool, _dtypes.uint8)
+WHOLE = slice(None)
+
+
+def _last_step(input: Tensor, key: Any) -> str:
+    parts = key if isinstance(key, tuple) else (key,)
+    for part in reversed(parts):
+        if part is not Ellipsis and (part != WHOLE or not isinstance(key, tuple)):
+            return (
+                "UnsqueezeBackward0"
+                if part is None
+                else "SliceBackward0"
+                if isinstance(part, slice)
+                else "SelectBackward0"
+            )
+    return "AliasBackward0"
+
+
+@view(node=_last_step)
+def _basic_index(input: Tensor, key: Any) -> Tensor:
+    return _core.basic_index(input, key)
+
+
+_basic_index.derivatives(input=lambda grad, key: Patch(lambda total: _basic_index(total, key).add_(grad)))
+
+
+def _plain_part(part: Any) -> Any:
+    """One part of a subscript as an int, a slice of ints, None, the ellipsis, a bool or a tensor."""
+    if isinstance(part, slice):
+        return slice(*(None if bound is None else as_integer(bound) for bound in (part.start, part.stop, part.step)))
+    if part is None or part is Ellipsis or isinstance(part, bool):
+        return part
+    if isinstance(part, list | tuple | range) or is_numpy(part, "ndarray", "bool_"):
+        is_list = isinstance(part, list | tuple | range)
+        part = as_tensor(part, device="cpu")
+        part = part.long() if is_list and not part.numel() else part
+    if not isinstance(part, Tensor):
+        if not hasattr(part, "__index__"):
+            raise IndexError(
+                f"a {type(part).__name__} is no index; use integers, slices, None, ..., masks or integer tensors"
+            )
+        return as_integer(part)
+    if part.dtype._is_inexact:
+        raise IndexError(f"a tensor of {part.dtype} is no index; use integers or a mask")
+    if part.ndim or not part.is_cpu:
+        return part
+    return bool(part) if part.dtype in MASK_DTYPES else part.item()
+
+
+def _parts_of(key: Any) -> list[Any]:
+    # A short list that holds more than numbers is an old spelling of a tuple.
+    nested = Tensor | list | tuple | slice | type(...) | None
+    is_spread = (
+        isinstance(key, list)
+        and len(key) < 32
+        and any(isinstance(part, nested) or is_numpy(part, "ndarray") for part in key)
+    )
+    return [_plain_part(part) for part in (key if is_spread or isinstance(key, tuple) else (key,))]
+
+
+def _split_key(input: Tensor, key: Any) -> tuple[Tensor, list[Tensor | None]]:
+    """The view that the basic parts of `key` select, and the tensors that index that view."""
+    if type(key) is Tensor and key.dtype is _dtypes.int64 and key.ndim:
+        return input, [key]
+    parts = _parts_of(key)
+
+    def dims_taken(part: Any) -> int:
+        if isinstance(part, Tensor):
+            return part.ndim if part.dtype in MASK_DTYPES else 1
+        return int(not (part is None or part is Ellipsis or isinstance(part, bool)))
+
+    unnamed = input.ndim - sum(map(dims_taken, parts))
+    if unnamed < 0:
+        raise IndexError(f"too many indices ({input.ndim - unnamed}) for a tensor of shape {list(input.shape)}")
+    basic: list[Any] = []
+    indices: list[Tensor | None] = []
+    for part in parts:
+        if isinstance(part, bool):
+            basic.append(None)
+            indices.append(_core.from_data([part], None))
+        elif isinstance(part, Tensor):
+            basic += [WHOLE] * dims_taken(part)
+            indices.append(part)
+        elif part is Ellipsis:
+            basic += [WHOLE] * unnamed
+            indices += [None] * unnamed
+            unnamed = 0
+        else:
+            basic.append(part)
+            indices += [] if isinstance(part, int) else [None]
+    while indices and indices[-1] is None:
+        indices.pop()
+    return input if indices and all(part == WHOLE for part in basic) else _basic_index(input, tuple(basic)), indices
+
+
+def select_by(input: Tensor, indices: Indices) -> tuple[Ints, Selection]:
+    """The shape of `input[indices]`, and how its elements pair with those of `input`."""
+    shape, dim = input.shape, 0
+    dims: list[int] = []
+    positions: list[Tensor] = []
+    for index in indices:
+        if index is None:
+            dim += 1
+            continue
+        if not isinstance(index, Tensor):
+            raise TypeError(f"expected tensors as indices, got {type(index).__name__}")
+        if index.dtype._is_inexact or not (index.is_cpu or index.device is input.device):
+            raise IndexError(f"a tensor of {index.dtype} on {index.device} cannot index one on {input.device}")
+        is_mask = index.dtype in MASK_DTYPES
+        if is_mask and index.shape != shape[dim : dim + index.ndim]:
+            raise IndexError(
+                f"a mask of shape {list(index.shape)} does not match the shape {list(shape)} from dimension {dim}"
+            )
+        found = index.nonzero().unbind(1) if is_mask else (index.long(),)
+        positions += found if input.is_cpu else [each.to(input.device) for each in found]
+        dims += range(dim, dim + len(found))
+        dim += len(found)
+    if dim > len(shape):
+        raise IndexError(f"too many indices ({dim}) for a tensor of shape {list(shape)}")
+    try:
+        picked = _core.broadcast_shapes([each.shape for each in positions])
+    except RuntimeError:
+        raise IndexError(
+            f"indices of shapes {', '.join(str(list(each.shape)) for each in positions)} do not broadcast"
+        ) from None
+    # The picked dimensions stand where the indexed ones stood if those were adjacent, and otherwise come first.
+    place = dims[0] if dims and dims[-1] - dims[0] == len(dims) - 1 else 0
+    walks = [dim for dim in range(len(shape)) if dim not in dims]
+    sizes = [shape[dim] for dim in walks]
+    walks[place:place], sizes[place:place] = [-1] * len(picked), picked
+    return tuple(sizes), Selection(dims, positions, walks, place + len(picked), True, IndexError)
+
+
+def _is_whole_mask(input: Tensor, indices: Indices) -> bool:
+    mask = indices[0] if len(indices) == 1 else None
+    return (
+        isinstance(mask, Tensor)
+        and mask.dtype is _dtypes.bool
+        and mask.shape == input.shape
+        and mask.device is input.device
+    )
+
+
+@operator(node="IndexBackward0", mixes_devices=True)
+def _index(input: Tensor, indices: Any) -> Tensor:
+    if _is_whole_mask(input, indices):
+        return kernels(input).compress(input.contiguous(), indices[0].contiguous())
+    shape, selection = select_by(input, indices)
+    out = _core.empty(shape, input.dtype, input.device)
+    kernels(input).gather(out, input, selection)
+    return out
+
+
+_index.derivatives(input=lambda grad, indices: Patch(lambda total: index_put_(total, indices, grad, True)))
+
+
+def _without_leading_ones(value: Tensor, ndim: int) -> Tensor:
+    extra = value.ndim - ndim
+    return value.view(value.shape[extra:]) if extra > 0 and value.shape[:extra].numel() == 1 else value
+
+
+@mutating(outplace=True, mixes_devices=True)
+def _index_put_(input: Tensor, indices: Any, values: Tensor, accumulate: bool) -> None:
+    check_same_dtype(input, values)
+    if _is_whole_mask(input, indices) and not values.ndim and not accumulate:
+        input.masked_fill_(indices[0], values)
+        return
+    shape, selection = select_by(input, indices)
+    values = _core.expand(_without_leading_ones(values, len(shape)).to(input.device), shape)
+    kernels(input).scatter(input, values, selection, "sum" if accumulate else "assign")
+
+
+def _put_values_gradient(grad: Tensor, indices: Indices, values_shape: Size) -> Tensor:
+    picked = _index(grad, indices)
+    return (
+        picked.view((1,) * (len(values_shape) - picked.ndim) + tuple(picked.shape))
+        if len(values_shape) > picked.ndim
+        else picked
+    )
+
+
+_index_put_.derivatives(
+    input=lambda grad, indices, accumulate: grad if accumulate else index_put(grad, indices, grad.new_zeros(())),
+    values=_put_values_gradient,
+)
+
+
+@composite
+def index_put_(input: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
+    """`input[indices] = values`, or with `accumulate`, an addition in which repeated indices all count."""
+    _index_put_(input, _as_tuple(indices), values, accumulate)
+    return input
+
+
+@composite
+def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
+    """`index_put_` on a copy."""
+    copy: Tensor = _index_put_.outplace(input, _as_tuple(indices), values, accumulate)
+    return copy
+
+
+def _as_tuple(indices: Indices) -> Indices:
+    if not isinstance(indices, tuple | list):
+        raise TypeError(f"indices must be a tuple of tensors, not {type(indices).__name__}")
+    return tuple(indices)
+
+
+@composite
+def __getitem__(input: Tensor, key: Any) -> Tensor:
+    """Integers, slices, None and the ellipsis give a view. Index tensors, lists and masks give a copy."""
+    if is_basic(key):
+        return _basic_index(input, key)
+    shown, indices = _split_key(input, key)
+    return _index(shown, tuple(indices)) if indices else shown
+
+
+def _assignable(value: Any, target: Tensor) -> Operand:
+    if isinstance(value, Tensor | int | float | complex):
+        return value
+    operand = foreign_operand(value)
+    if operand is None:
+        raise TypeError(
+            f"a {type(value).__name__} cannot be assigned to a tensor of {target.dtype}; make it a tensor first"
+        )
+    return operand
+
+
+@composite
+def __setitem__(input: Tensor, key: Any, value: Any) -> None:
+    """Write a number or a tensor, broadcast and cast, to the elements that `key` selects."""
+    value = _assignable(value, input)
+    target, indices = (_basic_index(input, key), []) if is_basic(key) else _split_key(input, key)
+    if indices:
+        values = value.to(input.dtype) if isinstance(value, Tensor) else input.new_full((), value)
+        _index_put_(target, tuple(indices), values, False)
+    elif isinstance(value, Tensor):
+        target.copy_(_without_leading_ones(value, target.ndim))
+    else:
+        target.fill_(value)

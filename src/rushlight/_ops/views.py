@@ -1,0 +1,299 @@
+"""Views that rearrange dimensions."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from .. import _core
+from .._core import wrap_dim
+from .._layouts import contiguous_format
+from .._operator import composite, operator
+from .._operator import view as view_operator
+from .._publish import attribute
+from .._typing import DType, Ints, Sequence, Size, Tensor
+from ..autograd._patch import Patch
+from .checks import check_matrices
+
+
+def _reshaped(grad: Tensor, input_shape: Size) -> Tensor:
+    return grad.reshape(input_shape)
+
+
+@view_operator(node="ViewBackward0")
+def _view(input: Tensor, size: Ints) -> Tensor:
+    shown = _core.view_as_shape(input, size)
+    if shown is None:
+        raise RuntimeError(
+            f"the shape {list(input.shape)} with strides {list(input.stride())} cannot be viewed as {list(size)}; use reshape()"
+        )
+    return shown
+
+
+_view.derivatives(input=_reshaped)
+
+
+def _reinterpret(input: Tensor, dtype: DType) -> Tensor:
+    old, new = input.dtype.itemsize, dtype.itemsize
+    shape, strides, offset = list(input.shape), list(input.stride()), input.storage_offset()
+    if old != new:
+        scaled = [*shape[-1:], *strides[:-1], offset]
+        if not shape or (strides[-1] != 1 and shape[-1] > 1) or any(each * old % new for each in scaled):
+            raise RuntimeError(
+                f"the shape {shape} with strides {strides} and offset {offset} of {input.dtype} cannot be viewed as {dtype}"
+            )
+        shape[-1], *strides[:-1], offset = (each * old // new for each in scaled)
+        strides[-1] = 1
+    shown = _core.detach(input)
+    _core.assign(shown, _core.view_storage(input.untyped_storage(), dtype, shape, strides, offset))
+    return shown
+
+
+@composite(function=False)
+def view(input: Tensor, *shape: Any, size: Ints | None = None, dtype: DType | None = None) -> Tensor:
+    """The same memory in another shape, where one size may be -1; or its bytes read as another dtype."""
+    if len(shape) == 1:
+        return _reinterpret(input, shape[0]) if type(shape[0]) is DType else _view(input, shape[0])
+    if shape or (size is None and dtype is None):
+        return _view(input, shape or None)
+    return _view(input, size) if dtype is None else _reinterpret(input, dtype)
+
+
+@composite(function=False)
+def view_as(input: Tensor, other: Tensor) -> Tensor:
+    """A view with the shape of `other`."""
+    return _view(input, other.shape)
+
+
+@operator(node="UnsafeViewBackward0")
+def _reshaped_copy(input: Tensor, shape: Ints) -> Tensor:
+    return input.clone(memory_format=contiguous_format).view(shape)
+
+
+_reshaped_copy.derivatives(input=_reshaped)
+
+
+@composite
+def reshape(input: Tensor, shape: Ints) -> Tensor:
+    """The elements in another shape, where one size may be -1. It is a view if the strides allow, and else a copy."""
+    if input._is_row_major or _core.view_as_shape(input, shape) is not None:
+        return _view(input, shape)
+    return _reshaped_copy(input, shape)
+
+
+@composite(function=False)
+def reshape_as(input: Tensor, other: Tensor) -> Tensor:
+    """`reshape` to the shape of `other`."""
+    return reshape(input, other.shape)
+
+
+@composite
+def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    """Merge the dimensions from `start_dim` to `end_dim` into one."""
+    first, last, shape = wrap_dim(start_dim, input.ndim), wrap_dim(end_dim, input.ndim), tuple(input.shape)
+    if first > last:
+        raise RuntimeError(f"start_dim {start_dim} comes after end_dim {end_dim} in the shape {list(shape)}")
+    if first == last and shape:
+        return input
+    return reshape(input, (*shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :]))
+
+
+@composite
+def unflatten(input: Tensor, dim: int, sizes: Ints) -> Tensor:
+    """Split a dimension into several, where one size may be -1."""
+    if not sizes:
+        raise RuntimeError("expected at least one size")
+    split = _core.infer_shape(sizes, input.size(dim))
+    dim, shape = wrap_dim(dim, input.ndim), tuple(input.shape)
+    return _view(input, (*shape[:dim], *split, *shape[dim + 1 :]))
+
+
+@composite
+def ravel(input: Tensor) -> Tensor:
+    """The elements as a contiguous vector."""
+    return _view(input.contiguous(), -1)
+
+
+@view_operator(
+    inplace=True, node=lambda input, dim: f"SqueezeBackward{0 if dim is None else 1 if len(dim) == 1 else 2}"
+)
+def squeeze(input: Tensor, dim: Ints | None = None) -> Tensor:
+    """Drop the dimensions of size 1, or those of them that `dim` names."""
+    return _core.squeeze(input, dim)
+
+
+squeeze.derivatives(input=_reshaped)
+
+
+@view_operator(inplace=True)
+def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    """Insert a dimension of size 1."""
+    return _core.unsqueeze(input, dim)
+
+
+unsqueeze.derivatives(input=lambda grad, dim: grad.squeeze(dim))
+
+
+@view_operator(inplace=True, aliases=("swapdims", "swapaxes"), keywords={"axis0": "dim0", "axis1": "dim1"})
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """Swap two dimensions."""
+    return _core.transpose(input, dim0, dim1)
+
+
+transpose.derivatives(input=lambda grad, dim0, dim1: grad.transpose(dim0, dim1))
+
+
+@view_operator(inplace=True)
+def t(input: Tensor) -> Tensor:
+    """The transpose of a matrix. Vectors and numbers stay as they are."""
+    if input.ndim > 2:
+        raise RuntimeError(f"expected at most 2 dimensions, got the shape {list(input.shape)}")
+    return _core.transpose(input, 0, -1)
+
+
+t.derivatives(input=lambda grad: grad.t())
+
+
+@view_operator
+def permute(input: Tensor, dims: Ints) -> Tensor:
+    """Put the dimensions in the order `dims`."""
+    return _core.permute(input, dims)
+
+
+permute.derivatives(
+    input=lambda grad, dims: grad.permute(sorted(range(len(dims)), key=lambda at: dims[at] % len(dims)))
+)
+
+
+@composite(aliases=("moveaxis",))
+def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
+    """Move dimensions to new places, keeping the order of the others."""
+    sources, places = ([wrap_dim(dim, input.ndim) for dim in dims] for dims in (source, destination))
+    if not len(set(sources)) == len(sources) == len(places) == len(set(places)):
+        raise RuntimeError(f"the dimensions {list(source)} and places {list(destination)} must pair up without repeats")
+    moved = dict(zip(places, sources, strict=True))
+    others = (dim for dim in range(input.ndim) if dim not in sources)
+    return permute(input, [moved[place] if place in moved else next(others) for place in range(input.ndim)])
+
+
+@composite
+def adjoint(input: Tensor) -> Tensor:
+    """The conjugate transpose of the last two dimensions."""
+    return mT(input).conj()
+
+
+@attribute
+def T(self: Tensor) -> Tensor:
+    """A view with the dimensions in reverse order."""
+    return permute(self, tuple(range(self.ndim - 1, -1, -1)))
+
+
+@attribute
+def mT(self: Tensor) -> Tensor:
+    """A view with the last two dimensions swapped."""
+    if self.ndim == 1:
+        check_matrices(self)
+    return transpose(self, -2, -1) if self.ndim else self
+
+
+@attribute
+def H(self: Tensor) -> Tensor:
+    """The conjugate transpose of a matrix."""
+    if self.ndim > 2:
+        raise RuntimeError(f"H is for one matrix, but the shape is {list(self.shape)}; use mH")
+    return adjoint(self)
+
+
+@attribute
+def mH(self: Tensor) -> Tensor:
+    """The conjugate transpose of the last two dimensions."""
+    return adjoint(self)
+
+
+@view_operator(function=False)
+def expand(input: Tensor, size: Ints) -> Tensor:
+    """Repeat dimensions of size 1, and add leading ones, without copying. -1 keeps a size."""
+    return _core.expand(input, size)
+
+
+# The backward walk sums every gradient down to its input's shape.
+expand.derivatives(input=lambda grad: grad)
+
+
+@composite(function=False)
+def expand_as(input: Tensor, other: Tensor) -> Tensor:
+    """`expand` to the shape of `other`."""
+    return expand(input, other.shape)
+
+
+@composite
+def broadcast_to(input: Tensor, size: Ints) -> Tensor:
+    """`expand`, under NumPy's name."""
+    return expand(input, size)
+
+
+def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
+    """The shape that all of `shapes` broadcast to."""
+    return _core.broadcast_shapes([(shape,) if isinstance(shape, int) else shape for shape in shapes])
+
+
+@composite
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """Views of the tensors, all in the shape that they broadcast to."""
+    if not all(isinstance(each, Tensor) for each in tensors):
+        raise TypeError(f"expected tensors, got {', '.join(type(each).__name__ for each in tensors)}")
+    shape = _core.broadcast_shapes([each.shape for each in tensors])
+    return tuple(each if each.shape == shape else expand(each, shape) for each in tensors)
+
+
+@view_operator
+def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    """The diagonals of the matrices that two dimensions span, as a last dimension. A positive offset is above the main one."""
+    rows, columns = wrap_dim(dim1, input.ndim), wrap_dim(dim2, input.ndim)
+    if rows == columns:
+        raise RuntimeError(f"dim1={dim1} and dim2={dim2} are the same dimension")
+    shape, strides = input.shape, input.stride()
+    row, column = max(-offset, 0), max(offset, 0)
+    length = max(min(shape[rows] - row, shape[columns] - column), 0)
+    others = [dim for dim in range(input.ndim) if dim not in (rows, columns)]
+    first = input.storage_offset() + (
+        row * strides[rows] + column * strides[columns] if length and input.numel() else 0
+    )
+    return _core.restride(
+        input,
+        [*(shape[dim] for dim in others), length],
+        [*(strides[dim] for dim in others), strides[rows] + strides[columns]],
+        first,
+    )
+
+
+diagonal.derivatives(
+    input=lambda grad, offset, dim1, dim2: Patch(lambda total: total.diagonal(offset, dim1, dim2).add_(grad))
+)
+
+
+@view_operator(function=False)
+def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    """Windows of `size` elements along a dimension, `step` apart. A new last dimension runs through each window."""
+    dim = wrap_dim(dimension, input.ndim)
+    shape, strides = list(input.shape) or [1], list(input.stride()) or [1]
+    if not 0 <= size <= shape[dim] or step < 1:
+        raise RuntimeError(
+            f"windows of size {size} and step {step} do not suit dimension {dim}, which has size {shape[dim]}"
+        )
+    within = strides[dim]
+    shape[dim] = (shape[dim] - size) // step + 1
+    strides[dim] *= step if shape[dim] > 1 else 1
+    return _core.restride(input, [*shape[: input.ndim], size], [*strides[: input.ndim], within], input.storage_offset())
+
+
+def _add_windows(total: Tensor, grad: Tensor, dimension: int, size: int, step: int) -> None:
+    # No two windows overlap within one slice of `step` positions.
+    windows = total.unfold(dimension, size, step)
+    for first in range(0, size, step):
+        windows[..., first : first + step].add_(grad[..., first : first + step])
+
+
+unfold.derivatives(
+    input=lambda grad, dimension, size, step: Patch(lambda total: _add_windows(total, grad, dimension, size, step))
+)

@@ -1,0 +1,204 @@
+"""Sums, products, quotients and powers."""
+
+from __future__ import annotations
+
+from .._formula.definition import FLOATING, Coefficient, Operand, Value, pointwise
+from .._formula.primitives import BOOL, COMPLEX, INEXACT
+from .._formula.trace import kind_of, literal, primitive
+from .complex_numbers import abs, conj, flat
+from .logic import where
+
+
+def _is_number(operand: Operand) -> bool:
+    return not hasattr(operand, "shape")
+
+
+def _refuse_bool(input: Value, remedy: str) -> None:
+    if kind_of(input) == BOOL:
+        raise NotImplementedError(f"not defined for bool tensors; use {remedy}")
+
+
+@pointwise(hot=True, symbol="add")
+def add(input: Operand, other: Operand, *, alpha: Coefficient = 1) -> Value:
+    """`input + alpha * other`."""
+    total = input + alpha * other
+    return total != 0 if kind_of(input) == BOOL else total
+
+
+add.derivatives(input=lambda grad: grad, other=lambda grad, alpha: grad * conj(alpha))
+
+
+@pointwise(
+    hot=True,
+    symbol="sub",
+    aliases=("subtract",),
+    node=lambda input, *_: "RsubBackward1" if _is_number(input) else "SubBackward0",
+)
+def sub(input: Operand, other: Operand, *, alpha: Coefficient = 1) -> Value:
+    """`input - alpha * other`."""
+    _refuse_bool(input, "^ or logical_xor()")
+    return input - alpha * other
+
+
+sub.derivatives(input=lambda grad: grad, other=lambda grad, alpha: -grad * conj(alpha))
+
+
+@pointwise(symbol="neg", aliases=("negative",))
+def neg(input: Value) -> Value:
+    """Change the sign."""
+    _refuse_bool(input, "~ or logical_not()")
+    return -input
+
+
+neg.derivatives(input=lambda grad: -grad)
+
+
+@pointwise(symbol="mul", aliases=("multiply",))
+def mul(input: Operand, other: Operand) -> Value:
+    """Multiply element by element."""
+    return input * other
+
+
+mul.derivatives(input=lambda grad, other: grad * conj(other), other=lambda grad, input: grad * conj(input))
+
+
+@pointwise(
+    FLOATING, hot=True, symbol="truediv", node=lambda input, _: "MulBackward0" if _is_number(input) else "DivBackward0"
+)
+def true_divide(input: Operand, other: Operand) -> Value:
+    """Divide without rounding. Integers give floats."""
+    return input / other
+
+
+true_divide.derivatives(
+    input=lambda grad, other: grad / conj(other), other=lambda grad, input, other: -grad * conj(input / other / other)
+)
+
+
+@pointwise(FLOATING, hot=True)
+def reciprocal(input: Value) -> Value:
+    """One over each element."""
+    return 1 / input
+
+
+reciprocal.derivatives(input=lambda grad, result: -grad * conj(result * result))
+
+
+@pointwise(FLOATING, hot=True)
+def sqrt(input: Value) -> Value:
+    """The square root."""
+    return primitive("sqrt", input)
+
+
+sqrt.derivatives(input=lambda grad, result: grad / conj(2 * result))
+
+
+@pointwise(FLOATING, hot=True)
+def rsqrt(input: Value) -> Value:
+    """One over the square root."""
+    return 1 / sqrt(input)
+
+
+rsqrt.derivatives(input=lambda grad, result: -0.5 * grad * conj(result * result * result))
+
+_CHEAP_POWERS = {
+    0: lambda x: 1,
+    1: lambda x: x,
+    2: lambda x: x * x,
+    3: lambda x: x * x * x,
+    4: lambda x: (x * x) * (x * x),
+    0.5: sqrt,
+    -0.5: rsqrt,
+    -1: reciprocal,
+    -2: lambda x: 1 / (x * x),
+}
+
+
+@pointwise(
+    hot=True,
+    symbol="pow",
+    literals={"exponent": tuple(_CHEAP_POWERS)},
+    node=lambda input, exponent: f"PowBackward{0 if _is_number(exponent) else 2 if _is_number(input) else 1}",
+)
+def pow(input: Operand, exponent: Operand) -> Value:
+    """Raise `input` to the power `exponent`."""
+    known = literal(exponent)
+    if known is not None and known < 0 and kind_of(input) not in INEXACT:
+        raise RuntimeError(f"integers cannot be raised to the negative power {known}")
+    return _CHEAP_POWERS[known](input) if known in _CHEAP_POWERS else primitive("pow", input, exponent)
+
+
+@pointwise(FLOATING, hot=True)
+def log(input: Value) -> Value:
+    """The natural logarithm."""
+    return primitive("log", input)
+
+
+log.derivatives(input=lambda grad, input: grad / conj(input))
+
+
+def _exponent_gradient(grad: Value, input: Value, exponent: Value, result: Value) -> Value:
+    is_flat = (input == 0) & (exponent == abs(exponent))
+    # Adding zeros like the result makes the base complex if the power is.
+    return where(is_flat, 0, grad * conj(result * log(where(is_flat, 1, input) + flat(result))))
+
+
+pow.derivatives(
+    # A zero exponent is kept away from the power, which would be infinite at zero.
+    input=lambda grad, input, exponent: grad * conj(exponent * pow(input, where(exponent == 0, 1, exponent) - 1)),
+    exponent=_exponent_gradient,
+)
+
+
+@pointwise(node="PowBackward0")
+def square(input: Value) -> Value:
+    """Multiply each element by itself."""
+    return input * input
+
+
+square.derivatives(input=lambda grad, input: grad * conj(2 * input))
+
+
+@pointwise(hot=True)
+def addcmul(input: Value, tensor1: Value, tensor2: Value, *, value: Coefficient = 1) -> Value:
+    """`input + value * tensor1 * tensor2`."""
+    return add(input, value * tensor1 * tensor2)
+
+
+addcmul.derivatives(
+    input=lambda grad: grad,
+    tensor1=lambda grad, tensor2, value: grad * conj(value * tensor2),
+    tensor2=lambda grad, tensor1, value: grad * conj(value * tensor1),
+)
+
+
+@pointwise(hot=True)
+def addcdiv(input: Value, tensor1: Value, tensor2: Value, *, value: Coefficient = 1) -> Value:
+    """`input + value * tensor1 / tensor2`."""
+    return input + value * tensor1 / tensor2
+
+
+addcdiv.derivatives(
+    input=lambda grad: grad,
+    tensor1=lambda grad, tensor2, value: grad * conj(value / tensor2),
+    tensor2=lambda grad, tensor1, tensor2, value: -grad * conj(value * tensor1 / tensor2 / tensor2),
+)
+
+
+@pointwise(hot=True, node=lambda input, end, weight: f"LerpBackward{int(not _is_number(weight))}")
+def lerp(input: Value, end: Value, weight: Operand) -> Value:
+    """The point `weight` of the way from `input` to `end`."""
+    if kind_of(input) not in INEXACT:
+        raise NotImplementedError("expected floating-point or complex tensors")
+    forward = input + weight * (end - input)
+    # Measuring from the nearer end makes both ends exact.
+    return (
+        forward if kind_of(input) == COMPLEX else where(abs(weight) < 0.5, forward, end - (end - input) * (1 - weight))
+    )
+
+
+lerp.derivatives(
+    input=lambda grad, weight: grad * conj(1 - weight),
+    end=lambda grad, weight: grad * conj(weight),
+    weight=lambda grad, input, end: grad * conj(end - input),
+)

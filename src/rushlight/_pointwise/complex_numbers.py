@@ -1,0 +1,98 @@
+"""The parts of complex numbers. On real numbers most of these change nothing."""
+
+from __future__ import annotations
+
+import math
+
+from .._formula.definition import BOOLEAN, FLOATING, REAL, Value, pointwise
+from .._formula.primitives import BOOL, COMPLEX, FLOAT
+from .._formula.trace import kind_of, primitive
+from .logic import where
+
+
+@pointwise(name="conj_physical")
+def conj(input: Value) -> Value:
+    """The complex conjugate."""
+    return primitive("conj", input) if kind_of(input) == COMPLEX else input
+
+
+conj.derivatives(input=lambda grad: conj(grad))
+
+
+@pointwise(REAL, public=False)
+def real(input: Value) -> Value:
+    """A copy of the real part."""
+    return primitive("real", input) if kind_of(input) == COMPLEX else input
+
+
+real.derivatives(input=lambda grad: grad)
+
+
+@pointwise(REAL, public=False)
+def imag(input: Value) -> Value:
+    """A copy of the imaginary part."""
+    return primitive("imag", input) if kind_of(input) == COMPLEX else 0
+
+
+imag.derivatives(input=lambda grad, input: grad * 1j if kind_of(input) == COMPLEX else 0)
+
+
+@pointwise(REAL, hot=True, aliases=("absolute",), symbol="abs")
+def abs(input: Value) -> Value:
+    """The distance from zero."""
+    return primitive("abs", input)
+
+
+abs.derivatives(input=lambda grad, input: grad * sgn(input))
+
+
+@pointwise(hot=True)
+def sign(input: Value) -> Value:
+    """-1, 0 or 1 for a negative, zero or positive element. NaN gives 0."""
+    return input if kind_of(input) == BOOL else (input > 0) - (input < 0)
+
+
+sign.derivatives(input=lambda grad: flat(grad))
+
+
+@pointwise()
+def sgn(input: Value) -> Value:
+    """Like `sign`, and for a complex number the point on the unit circle in its direction."""
+    return where(input == 0, 0, input / abs(input)) if kind_of(input) == COMPLEX else sign(input)
+
+
+def _sgn_gradient(grad: Value, input: Value, result: Value) -> Value:
+    if kind_of(input) != COMPLEX:
+        return flat(grad)
+    return where(input == 0, 0, (grad - conj(grad) * result * result) / (2 * abs(input)))
+
+
+sgn.derivatives(input=_sgn_gradient)
+
+
+@pointwise(FLOATING | REAL, inplace=False)
+def angle(input: Value) -> Value:
+    """The angle from the positive real axis, in radians."""
+    if kind_of(input) == FLOAT:
+        return where(input != input, input, where(input < 0, math.pi, 0))
+    return imag(primitive("log", input))
+
+
+angle.derivatives(
+    input=lambda grad, input: where(input == 0, 0, grad * 1j / conj(input)) if kind_of(input) == COMPLEX else flat(grad)
+)
+
+
+@pointwise(BOOLEAN, inplace=False)
+def isreal(input: Value) -> Value:
+    """True where the imaginary part is zero."""
+    return imag(input) == 0
+
+
+@pointwise(public=False)
+def flat(grad: Value) -> Value:
+    """The gradient of a step function: zero, whatever `grad` holds."""
+    return 0
+
+
+flat.derivatives(grad=None)

@@ -1,0 +1,146 @@
+"""Small facts about a tensor, and Python's protocols for numbers and containers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from .. import _core
+from .._core import Tensor
+from .._layouts import strided
+from .._publish import attribute, method
+
+Tensor.__hash__ = object.__hash__  # type: ignore[method-assign]
+Tensor.nelement, Tensor.ndimension = Tensor.numel, Tensor.dim  # type: ignore[method-assign]
+Tensor.layout = strided
+Tensor.is_sparse = Tensor.is_nested = Tensor.is_mkldnn = Tensor.is_quantized = False
+
+
+def _define_device_test(kind: str) -> None:
+    def test(self: Tensor) -> bool:
+        return self.device.type == kind
+
+    test.__name__, test.__doc__ = f"is_{kind}", f"Whether the tensor is on a `{kind}` device."
+    attribute(test)
+
+
+for _kind in "cuda", "meta", "mps", "xpu":
+    _define_device_test(_kind)
+
+
+def _get_data(self: Tensor) -> Tensor:
+    """The same memory, outside autograd: it has no history, and writes to it go unnoticed."""
+    return _core.restride(self, self.shape, self.stride(), self.storage_offset())
+
+
+def _set_data(self: Tensor, value: Tensor) -> None:
+    _core.assign(self, value)
+
+
+Tensor.data = property(_get_data, _set_data)  # type: ignore[assignment]
+
+
+@attribute
+def itemsize(self: Tensor) -> int:
+    """The bytes in one element."""
+    return self.dtype.itemsize
+
+
+@attribute
+def nbytes(self: Tensor) -> int:
+    """The bytes in all the elements."""
+    return self.dtype.itemsize * self.numel()
+
+
+@method
+def element_size(self: Tensor) -> int:
+    """The bytes in one element."""
+    return self.dtype.itemsize
+
+
+@method
+def get_device(self: Tensor) -> int:
+    """The index of the tensor's GPU, or -1."""
+    return -1 if self.device.index is None else self.device.index
+
+
+@method
+def is_pinned(self: Tensor) -> bool:
+    """Whether the memory is locked for transfer to a GPU, which it never is without one."""
+    return False
+
+
+@method
+def is_set_to(self: Tensor, tensor: Tensor) -> bool:
+    """Whether both tensors show the same cells of one storage in the same way."""
+    return self.untyped_storage() is tensor.untyped_storage() and self._layout == tensor._layout
+
+
+def _only_element(tensor: Tensor, error: type[Exception], wanted: str) -> Any:
+    if tensor.numel() != 1:
+        raise error(f"a tensor of shape {list(tensor.shape)} is not a single {wanted}")
+    return tensor.item()
+
+
+def _only_real(tensor: Tensor) -> Any:
+    value = _only_element(tensor, ValueError, "number")
+    if isinstance(value, complex) and value.imag:
+        raise RuntimeError(f"the complex number {value} has no real equivalent")
+    return value.real
+
+
+@method
+def __bool__(self: Tensor) -> bool:
+    return bool(_only_element(self, RuntimeError, "truth value; use any() or all()"))
+
+
+@method
+def __int__(self: Tensor) -> int:
+    return int(_only_real(self))
+
+
+@method
+def __float__(self: Tensor) -> float:
+    return float(_only_real(self))
+
+
+@method
+def __complex__(self: Tensor) -> complex:
+    return complex(_only_element(self, ValueError, "number"))
+
+
+@method
+def __index__(self: Tensor) -> int:
+    if self.dtype._is_inexact:
+        raise TypeError(f"a tensor of {self.dtype} cannot serve as an index")
+    return int(_only_element(self, TypeError, "index"))
+
+
+@method
+def __iter__(self: Tensor) -> Iterator[Tensor]:
+    if not self.ndim:
+        raise TypeError("a 0-d tensor cannot be iterated over")
+    return iter(self.unbind())
+
+
+@method
+def __reversed__(self: Tensor) -> Tensor:
+    return self.flip(0) if self.ndim else self
+
+
+@method
+def __contains__(self: Tensor, element: Any) -> bool:
+    matches = self.__eq__(element)
+    if matches is NotImplemented:
+        raise RuntimeError(f"a tensor can be searched for a number or a tensor, not for a {type(element).__name__}")
+    return bool(matches.any())
+
+
+@method
+def __delitem__(self: Tensor, key: Any) -> None:
+    raise TypeError("a tensor's elements cannot be deleted")
+
+
+def is_tensor(obj: object, /) -> bool:
+    """Whether `obj` is a tensor."""
+    return isinstance(obj, Tensor)

@@ -1,0 +1,110 @@
+"""Showing a tensor's memory to NumPy, and DLPack in both directions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import _core
+from .._core import Tensor
+from .._ops.data import NUMPY_DTYPES, from_numpy
+from .._publish import method
+from .._typing import DeviceLike
+
+NUMPY_CODES = {dtype: code for code, dtype in NUMPY_DTYPES.items()}
+DLPACK_CPU = (1, 0)
+# Makes `array + tensor` the tensor's business.
+Tensor.__array_priority__ = 1000
+
+
+@method
+def numpy(self: Tensor, *, force: bool = False) -> Any:
+    """An array that shares the tensor's memory. `force` first detaches the tensor and brings it to the CPU."""
+    import numpy
+
+    if force:
+        self = self.detach().cpu()
+    if self.requires_grad and _core.is_grad_enabled():
+        raise RuntimeError("numpy(): the tensor requires gradients, which an array cannot carry; use detach().numpy()")
+    if not self.is_cpu or self.dtype not in NUMPY_CODES:
+        raise TypeError(
+            f"numpy(): NumPy cannot hold {self.dtype} on {self.device}; convert with cpu() or float() first"
+        )
+    size, code = self.dtype.itemsize, NUMPY_CODES[self.dtype]
+    if not self.numel():
+        return numpy.empty(self.shape, code)
+    return numpy.ndarray(
+        self.shape,
+        code,
+        self.untyped_storage(),
+        self.storage_offset() * size,
+        [stride * size for stride in self.stride()],
+    )
+
+
+@method
+def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
+    shared = self.numpy()
+    converted = shared.astype(dtype or shared.dtype, copy=bool(copy))
+    if copy is False and converted is not shared:
+        raise ValueError(f"a tensor of {self.dtype} cannot be seen as {dtype} without a copy")
+    return converted
+
+
+@method
+def __array_wrap__(self: Tensor, array: Any, context: Any = None, return_scalar: bool = False) -> Tensor:
+    return from_numpy(array)
+
+
+def _exportable(tensor: Tensor, copy: bool | None) -> Tensor:
+    # Some consumers abort on a negative stride.
+    must_copy = min(tensor.stride(), default=0) < 0
+    if must_copy and copy is False:
+        raise BufferError(f"a tensor with the strides {list(tensor.stride())} is exported only as a copy")
+    if not tensor.is_cpu or tensor.is_quantized:
+        raise BufferError(f"a tensor of {tensor.dtype} on {tensor.device} cannot be exported")
+    return tensor.detach().clone() if copy or must_copy else tensor
+
+
+@method
+def __dlpack__(
+    self: Tensor,
+    *,
+    stream: Any = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> Any:
+    if self.requires_grad:
+        raise BufferError("a tensor that requires gradients cannot be exported; use detach()")
+    if stream not in (None, -1) or dl_device not in (None, DLPACK_CPU):
+        raise BufferError(
+            f"a tensor on {self.device} cannot be exported to the device {dl_device} on the stream {stream}"
+        )
+    return _core.to_dlpack(_exportable(self, copy), max_version is not None and max_version[0] >= 1)
+
+
+@method
+def __dlpack_device__(self: Tensor) -> tuple[int, int]:
+    if not self.is_cpu:
+        raise ValueError(f"DLPack has no name for the device {self.device}")
+    return DLPACK_CPU
+
+
+def to_dlpack(tensor: Tensor) -> Any:
+    """A DLPack capsule that shares the tensor's memory. It can be used once."""
+    return _core.to_dlpack(_exportable(tensor, None), False)
+
+
+def from_dlpack(ext_tensor: Any, *, device: DeviceLike | None = None, copy: bool | None = None) -> Tensor:
+    """A tensor that shares the memory of another library's array, or of a DLPack capsule."""
+    capsule = ext_tensor
+    if hasattr(ext_tensor, "__dlpack__"):
+        try:
+            capsule = ext_tensor.__dlpack__(max_version=(1, 0))
+        except TypeError:
+            capsule = ext_tensor.__dlpack__()  # The protocol's way to meet a producer from before version 1.
+    shared = _core.from_dlpack(capsule)
+    made = shared.to(device=device, copy=bool(copy))
+    if copy is False and made is not shared:
+        raise ValueError(f"from_dlpack(): moving to {device} needs a copy, but copy=False")
+    return made

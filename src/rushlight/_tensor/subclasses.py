@@ -1,0 +1,95 @@
+"""Subclasses of `Tensor`, and `__torch_function__`, through which any type can take over an operator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .. import _core
+from .._core import Tensor
+from .._hooks import hook
+from .._operator import view
+
+
+@hook
+def no_override(*arguments: Any, **keywords: Any) -> Any:
+    """As a class's `__torch_function__`, makes operators treat it as a plain tensor, at no cost."""
+    return NotImplemented
+
+
+@hook
+def call_overrides(
+    function: Callable[..., Any], overriders: Sequence[Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
+    """Offer the call to one object of each type, from left to right but subclasses before their bases."""
+    ordered: list[Any] = []
+    for each in overriders:
+        if not any(type(other) is type(each) for other in ordered):
+            ordered.insert(
+                next((at for at, other in enumerate(ordered) if isinstance(each, type(other))), len(ordered)), each
+            )
+    types = tuple(map(type, ordered))
+    for each in ordered:
+        result = each.__torch_function__(function, types, arguments, keywords)
+        if result is not NotImplemented:
+            return result
+    name = function.__name__
+    if name.startswith("__") and len(arguments) == 2 and not name.endswith("item__"):
+        return NotImplemented
+    raise TypeError(f"{name}(): none of the types {', '.join(kind.__name__ for kind in types)} implements it")
+
+
+@view(node="AliasBackward0")
+def _as_subclass(input: Tensor, cls: type) -> Tensor:
+    """A view whose type is `cls`."""
+    return _core.alias_as(input, cls)
+
+
+_as_subclass.derivatives(input=lambda grad: grad)
+
+
+def without_overrides(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    had_overrides = _core.swap_overrides_enabled(False)
+    try:
+        return function(*arguments, **keywords)
+    finally:
+        _core.swap_overrides_enabled(had_overrides)
+
+
+def _converted(result: Any, cls: type) -> Any:
+    if isinstance(result, tuple | list):
+        return type(result)([_converted(each, cls) for each in result])
+    if not isinstance(result, Tensor) or isinstance(result, cls):
+        return result
+    return as_subclass(result, cls)
+
+
+def as_subclass(self: Tensor, cls: type) -> Tensor:
+    """The same memory and history, as an instance of `cls`."""
+    shown: Tensor = (
+        without_overrides(_as_subclass, self, cls)
+        if self.requires_grad and _core.is_grad_enabled()
+        else _core.alias_as(self, cls)
+    )
+    return shown
+
+
+def _default_override(
+    cls: type, func: Callable[..., Any], types: Sequence[type], args: Any = (), kwargs: Any = None
+) -> Any:
+    """Run the operator as on plain tensors, and give the results this type."""
+    if not all(issubclass(cls, other) for other in types):
+        return NotImplemented
+    return _converted(without_overrides(func, *args, **(kwargs or {})), cls)
+
+
+def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Tensor:
+    """A leaf of type `cls` that shares the memory of `data`."""
+    made = _core.alias_as(data, cls)
+    made.requires_grad = require_grad
+    return made
+
+
+Tensor.as_subclass = as_subclass  # type: ignore[method-assign]
+Tensor.__torch_function__ = classmethod(_default_override)  # type: ignore[assignment]
+Tensor._make_subclass = staticmethod(_make_subclass)  # type: ignore[assignment]

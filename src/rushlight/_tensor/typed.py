@@ -1,0 +1,120 @@
+"""The older constructors: `Tensor(...)` itself, and the classes such as `FloatTensor` that name a dtype and a device."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import _core, _dtypes
+from .._core import Size, Tensor, UntypedStorage
+from .._devices import resolve_device
+from .._hooks import hook
+from .._ops.data import as_tensor, is_numpy
+from .._publish import method
+from .._typing import Device, DeviceLike, DType
+
+PREFIXES = {
+    _dtypes.bool: "Bool", _dtypes.uint8: "Byte", _dtypes.int8: "Char", _dtypes.int16: "Short", _dtypes.int32: "Int",
+    _dtypes.int64: "Long", _dtypes.float16: "Half", _dtypes.bfloat16: "BFloat16", _dtypes.float32: "Float",
+    _dtypes.float64: "Double",
+}  # fmt: skip
+UNLISTED_PREFIXES = {
+    _dtypes.complex32: "ComplexHalf", _dtypes.complex64: "ComplexFloat", _dtypes.complex128: "ComplexDouble",
+    _dtypes.uint16: "UInt16", _dtypes.uint32: "UInt32", _dtypes.uint64: "UInt64", _dtypes.quint8: "quantized.QUInt8",
+    _dtypes.qint8: "quantized.QInt8", _dtypes.qint32: "quantized.QInt32", _dtypes.quint4x2: "quantized.QUInt4x2",
+}  # fmt: skip
+
+
+def _construct(
+    name: str, dtype: DType, place: DeviceLike, *arguments: Any, size: Any = None, device: DeviceLike | None = None
+) -> Tensor:
+    """Integers are sizes, a tensor or a storage is shared, and anything else is data."""
+    place = resolve_device(place)
+    if device is not None and resolve_device(device) is not place:
+        raise RuntimeError(f"{name}(): it makes tensors on {place}, not on {device}; use torch.tensor()")
+    if size is not None and not arguments:
+        return _core.empty(size, dtype, place)
+    if len(arguments) != 1 or isinstance(arguments[0], int) or is_numpy(arguments[0], "integer"):
+        if size is not None or not all(hasattr(each, "__index__") for each in arguments):
+            raise TypeError(f"{name}(): expected sizes or one sequence of data, got {arguments!r}")
+        return _core.empty(arguments or (0,), dtype, place)
+    (data,) = arguments
+    if isinstance(data, Size):
+        return _core.empty(data, dtype, place)
+    if isinstance(data, UntypedStorage):
+        return _core.empty((0,), dtype, place).set_(data)
+    if isinstance(data, Tensor):
+        if name != "Tensor" and (data.dtype is not dtype or data.device is not place):
+            raise TypeError(
+                f"{name}(): expected a tensor of {dtype} on {place}, got {data.dtype} on {data.device}; use to()"
+            )
+        return data[...]
+    if not hasattr(data, "__len__"):
+        raise TypeError(
+            f"{name}(): expected sizes or a sequence of data, got {type(data).__name__}; use torch.tensor()"
+        )
+    return as_tensor(data, dtype, place)
+
+
+@hook
+def construct_tensor(cls: type, arguments: tuple[Any, ...], keywords: dict[str, Any] | None) -> Tensor:
+    made = _construct("Tensor", _core.get_default_dtype(), "cpu", *arguments, **(keywords or {}))
+    return made if cls is Tensor else made.as_subclass(cls)
+
+
+@method
+def new(self: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
+    """The `Tensor` constructor, with this tensor's dtype and device."""
+    return _construct("new", self.dtype, self.device, *arguments, **keywords)
+
+
+def _type_name(dtype: DType, place: str) -> str:
+    return f"torch.{'' if place == 'cpu' else f'{place}.'}{PREFIXES.get(dtype) or UNLISTED_PREFIXES[dtype]}Tensor"
+
+
+class TensorType(type):
+    """The type of `FloatTensor` and the like. They make plain tensors, and `isinstance` goes by dtype and device."""
+
+    dtype: DType
+    is_cuda: bool
+    by_name: dict[str, TensorType] = {}  # noqa: RUF012
+
+    def __call__(cls, *arguments: Any, **keywords: Any) -> Tensor:
+        return _construct(cls.__name__, cls.dtype, "cuda" if cls.is_cuda else "cpu", *arguments, **keywords)
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor) and TensorType.by_name.get(instance.type()) is cls
+
+
+def _tensor_types(place: str) -> dict[str, TensorType]:
+    made = {}
+    for dtype, prefix in PREFIXES.items():
+        members = {"dtype": dtype, "is_cuda": place == "cuda", "layout": Tensor.layout, "is_sparse": False}
+        members |= {
+            "__module__": "rushlight" if place == "cpu" else "rushlight.cuda",
+            "__doc__": f"Tensors of `{dtype}` on {place}.",
+        }
+        made[f"{prefix}Tensor"] = TensorType.by_name[_type_name(dtype, place)] = TensorType(
+            f"{prefix}Tensor", (), members
+        )
+    return made
+
+
+CPU_TYPES, CUDA_TYPES = _tensor_types("cpu"), _tensor_types("cuda")
+
+
+def _type(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
+    """The name of the tensor's typed class; or, given such a class, its name or a dtype, the tensor converted to it."""
+    if dtype is None:
+        return _type_name(self.dtype, self.device.type)
+    if dtype is Tensor or dtype == "torch.Tensor":
+        return self.to("cpu", _core.get_default_dtype())
+    if isinstance(dtype, str) and dtype not in TensorType.by_name:
+        raise ValueError(f"type(): {dtype!r} names no tensor type")
+    kind = TensorType.by_name[dtype] if isinstance(dtype, str) else dtype
+    if isinstance(kind, TensorType):
+        return self.to(Device("cuda" if kind.is_cuda else "cpu"), kind.dtype, non_blocking)
+    return self.to(dtype=kind)
+
+
+_type.__name__ = "type"
+method(_type)

@@ -1,0 +1,145 @@
+"""`backward` and `grad`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _core
+from .._core import Tensor
+from .._publish import method
+from ._walk import Edge, conform_gradient, walk_back
+
+Tensors = Tensor | Sequence[Tensor]
+MaybeTensors = Tensor | Sequence[Tensor | None] | None
+
+
+def _as_tuple(tensors: Any) -> tuple[Any, ...]:
+    return (tensors,) if isinstance(tensors, Tensor) else tuple(tensors)
+
+
+def _edges(tensors: tuple[Tensor, ...], role: str) -> list[Edge]:
+    edges = []
+    for position, tensor in enumerate(tensors):
+        node = _core.gradient_target(tensor)
+        if node is None:
+            raise RuntimeError(
+                f"{role} {position} does not require grad and has no grad_fn, so there is nothing to differentiate"
+            )
+        edges.append((node, tensor.output_nr))
+    return edges
+
+
+def _first_gradient(output: Tensor, given: Tensor | None) -> Tensor:
+    if given is None:
+        if output.numel() != 1 or not output.dtype.is_floating_point:
+            raise RuntimeError(
+                f"a gradient can be implied only for one real number, not for {output.dtype} of shape {list(output.shape)}; "
+                "pass one, or reduce the tensor first"
+            )
+        one = _core.empty(output.shape, output.dtype, output.device)
+        _core.kernels(one).fill(one, 1)
+        return one
+    if not isinstance(given, Tensor):
+        raise TypeError(f"a gradient must be a tensor or None, not {type(given).__name__}")
+    if given.shape != output.shape or given.dtype.is_complex != output.dtype.is_complex:
+        raise RuntimeError(
+            f"a gradient of shape {list(given.shape)} and {given.dtype} does not suit an output of shape {list(output.shape)} and {output.dtype}"
+        )
+    return conform_gradient(given, output.shape, output.dtype, output.device)
+
+
+def _run(
+    outputs: Tensors,
+    grads: MaybeTensors,
+    retain_graph: bool | None,
+    create_graph: bool,
+    targets: list[Edge] | None,
+    accumulates: bool,
+) -> dict[Edge, Tensor]:
+    outputs = _as_tuple(outputs)
+    given = (None,) * len(outputs) if grads is None else _as_tuple(grads)
+    if len(given) != len(outputs):
+        raise RuntimeError(f"got {len(given)} gradients for {len(outputs)} outputs")
+    if targets == []:
+        raise RuntimeError("the list of inputs is empty")
+    roots = _edges(outputs, "output")
+    was_enabled, had_overrides = _core.swap_grad_enabled(create_graph), _core.swap_overrides_enabled(False)
+    interceptor = _core.swap_interceptor(None)
+    try:
+        firsts = list(map(_first_gradient, outputs, given))
+        return walk_back(roots, firsts, create_graph if retain_graph is None else retain_graph, targets, accumulates)
+    finally:
+        _core.swap_grad_enabled(was_enabled)
+        _core.swap_overrides_enabled(had_overrides)
+        _core.swap_interceptor(interceptor)
+
+
+def backward(
+    tensors: Tensors,
+    grad_tensors: MaybeTensors = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: Tensors | None = None,
+) -> None:
+    """Add the gradients of `tensors` to the `grad` of every leaf that they depend on, or only of `inputs`.
+
+    `grad_tensors` weighs each element; a single number needs none. Saved tensors are freed on the way unless
+    `retain_graph` is set. `create_graph` records the pass itself, for higher derivatives.
+    """
+    targets = None
+    if inputs is not None:
+        inputs = _as_tuple(inputs)
+        targets = _edges(inputs, "input")
+        for each in inputs:
+            each.retain_grad()
+    _run(tensors, grad_tensors, retain_graph, create_graph, targets, True)
+
+
+def _tensor_backward(
+    self: Tensor,
+    gradient: Tensor | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    inputs: Tensors | None = None,
+) -> None:
+    """Add this tensor's gradient to the `grad` of every leaf that it depends on. See `autograd.backward`."""
+    backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+
+
+_tensor_backward.__name__ = "backward"
+method(_tensor_backward)
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: MaybeTensors = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
+    materialize_grads: bool = False,
+) -> tuple[Any, ...]:
+    """The gradient of `outputs` with respect to each of `inputs`. No leaf's `grad` changes.
+
+    An input that the outputs do not depend on is an error, unless `allow_unused` (None) or `materialize_grads` (zeros).
+    """
+    if not only_inputs or is_grads_batched:
+        raise NotImplementedError("grad(): only_inputs=False and is_grads_batched=True are not supported")
+    if materialize_grads and allow_unused is False:
+        raise ValueError("grad(): materialize_grads=True contradicts allow_unused=False")
+    inputs = _as_tuple(inputs)
+    targets = _edges(inputs, "input")
+    found = _run(outputs, grad_outputs, retain_graph, create_graph, targets, False)
+    results: list[Tensor | None] = [found.get(edge) for edge in targets]
+    for position, input in enumerate(inputs):
+        if results[position] is None and materialize_grads:
+            results[position] = input.new_zeros(input.shape, requires_grad=create_graph)
+        elif results[position] is None and not allow_unused:
+            raise RuntimeError(
+                f"grad(): the outputs do not depend on input {position}; pass allow_unused=True to get None for it"
+            )
+    return tuple(results)

@@ -1,0 +1,144 @@
+"""Hooks on tensors and on nodes, and `retain_grad`."""
+
+from __future__ import annotations
+
+import weakref
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any
+
+from .. import _core
+from .._core import Node, Tensor
+from .._hooks import hook
+from .._publish import attribute, method
+from ..utils.hooks import RemovableHandle
+from ._walk import AccumulateGrad, Grads
+
+Table = OrderedDict[int, Callable[..., Any]]
+
+
+class Hooks:
+    """Everything that hangs on one node. A leaf keeps its own, since its node lives only as long as a graph does."""
+
+    def __init__(self) -> None:
+        self.on_results: dict[int, Table] = {}
+        self.retained: dict[int, weakref.ref[Tensor]] = {}
+        self.before: Table = OrderedDict()
+        self.after: Table = OrderedDict()
+        self.after_accumulation: Table = OrderedDict()
+
+    def on_arrival(self, grads: Grads) -> None:
+        for index, table in tuple(self.on_results.items()):
+            for function in tuple(table.values()) if grads[index] is not None else ():
+                replaced = function(grads[index])
+                grads[index] = grads[index] if replaced is None else _checked(replaced, grads[index])
+        for index, reference in tuple(self.retained.items()):
+            if grads[index] is not None and (tensor := reference()) is not None:
+                tensor.grad = grads[index].clone() if tensor.grad is None else tensor.grad + grads[index]
+
+    def around(self, node: Node, grads: Grads, wanted: set[Node] | None) -> Grads:
+        for function in tuple(self.before.values()):
+            grads = _replaced(function(tuple(grads)), grads)
+        results = node._differentiate(grads, wanted)
+        for function in tuple(self.after_accumulation.values()) if isinstance(node, AccumulateGrad) else ():
+            function(node.variable)
+        for function in tuple(self.after.values()):
+            results = [_as_tensor(result, *edge) for result, edge in zip(results, node.next_functions, strict=True)]
+            results = _replaced(function(tuple(results), tuple(grads)), results)
+        return results
+
+
+def _as_tensor(grad: Any, node: Any, index: int) -> Tensor | None:
+    if grad is None or isinstance(grad, Tensor):
+        return grad
+    total = _core.empty(*node._output_form(index)).zero_()
+    grad.add_into(total)
+    return total
+
+
+def _checked(new: Any, old: Tensor | None) -> Any:
+    if new is not None and not isinstance(new, Tensor):
+        raise TypeError(f"a hook must return tensors or None, not {type(new).__name__}")
+    if new is not None and old is not None and (new.shape, new.dtype, new.device) != (old.shape, old.dtype, old.device):
+        raise RuntimeError(
+            f"a hook turned a gradient of shape {list(old.shape)} and {old.dtype} into one of shape {list(new.shape)} and {new.dtype}"
+        )
+    return new
+
+
+def _replaced(new: Any, old: Grads) -> Grads:
+    if new is not None and len(new) != len(old):
+        raise RuntimeError(f"a hook returned {len(new)} gradients in place of {len(old)}")
+    return old if new is None else [_checked(*pair) for pair in zip(new, old, strict=True)]
+
+
+def _hooks_of(node: Any) -> Hooks:
+    if node._hooks is None:
+        node._hooks = Hooks()
+        if type(node) is AccumulateGrad:
+            node.variable._leaf_hooks = node._hooks
+    hooks: Hooks = node._hooks
+    return hooks
+
+
+def _target_of(tensor: Tensor, action: str) -> Node:
+    node = _core.gradient_target(tensor)
+    if node is None:
+        raise RuntimeError(f"{action}(): the tensor does not require gradients")
+    return node
+
+
+def _add(table: Table, function: Callable[..., Any]) -> RemovableHandle:
+    handle = RemovableHandle(table)
+    table[handle.id] = function
+    return handle
+
+
+@method
+def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+    """Call `hook` with this tensor's gradient whenever it is computed. What the hook returns replaces it."""
+    return _add(_hooks_of(_target_of(self, "register_hook")).on_results.setdefault(self.output_nr, OrderedDict()), hook)
+
+
+@method
+def register_post_accumulate_grad_hook(self: Tensor, hook: Callable[[Tensor], None]) -> RemovableHandle:
+    """Call `hook` with this leaf whenever its `grad` has been updated."""
+    if not self.is_leaf:
+        raise RuntimeError("register_post_accumulate_grad_hook(): the tensor is not a leaf")
+    return _add(_hooks_of(_target_of(self, "register_post_accumulate_grad_hook")).after_accumulation, hook)
+
+
+@method
+def retain_grad(self: Tensor) -> None:
+    """Keep this tensor's gradient in `grad`, although it is not a leaf."""
+    node = _target_of(self, "retain_grad")
+    if not self.is_leaf:
+        _hooks_of(node).retained[self.output_nr] = weakref.ref(self)
+
+
+@attribute
+def retains_grad(self: Tensor) -> bool:
+    """Whether `retain_grad` is in force."""
+    hooks = self.grad_fn and self.grad_fn._hooks
+    return bool(hooks) and self.output_nr in hooks.retained  # type: ignore[union-attr]
+
+
+@hook
+def history_changed(tensor: Tensor, old_node: Node, old_index: int) -> None:
+    """After a write, the gradient to retain is that of the new value."""
+    if reference := old_node._hooks.retained.pop(old_index, None):
+        _hooks_of(tensor.grad_fn).retained[tensor.output_nr] = reference
+
+
+def _register_after(self: Node, fn: Callable[..., Any]) -> RemovableHandle:
+    """Call `fn(input gradients, output gradients)` after the node runs. It may return new input gradients."""
+    return _add(_hooks_of(self).after, fn)
+
+
+def _register_before(self: Node, fn: Callable[..., Any]) -> RemovableHandle:
+    """Call `fn(output gradients)` before the node runs. It may return new ones."""
+    return _add(_hooks_of(self).before, fn)
+
+
+Node.register_hook = _register_after  # type: ignore[method-assign]
+Node.register_prehook = _register_before  # type: ignore[method-assign]

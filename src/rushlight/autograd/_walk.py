@@ -1,0 +1,150 @@
+"""The backward walk.
+
+Nodes run from the newest to the oldest. A node is newer than everything that it feeds, so when its turn comes, all of
+its gradients have arrived.
+"""
+
+from __future__ import annotations
+
+from _thread import RLock
+from collections.abc import Sequence
+from heapq import heappop, heappush
+from typing import Any
+
+from .. import _core
+from .._core import Node, Tensor, holds_alone
+from .._hooks import hook
+from ._patch import Patch
+
+Edge = tuple[Node, int]
+Grads = list[Any]
+# Large additions release the GIL, and threads may share a leaf.
+_accumulation = RLock()
+
+
+@hook
+def conform_gradient(grad: Tensor, shape: _core.Size, dtype: Any, device: Any) -> Tensor:
+    """Undo the broadcasting, promotion and move that the forward pass applied to an input."""
+    if grad.shape != shape:
+        grad = grad.sum_to_size(shape)
+    return (grad if dtype.is_complex else grad.real).to(device, dtype)
+
+
+@hook
+class AccumulateGrad(Node):
+    """The end of the graph at a leaf."""
+
+    __slots__ = ()
+
+    @property
+    def variable(self) -> Tensor:
+        """The leaf."""
+        leaf: Tensor = self._saved()[0]
+        return leaf
+
+    def _backward(self, grads: Grads) -> tuple[()]:
+        leaf = self._saved()[0]
+        if grads[0] is not None and leaf.requires_grad:
+            add_to_grad(leaf, grads, 0)
+        return ()
+
+
+def add_to_grad(tensor: Tensor, grads: Grads, index: int) -> None:
+    """Add `grads[index]` to `tensor.grad`, which is laid out as the tensor is and shares memory with nothing."""
+    if tensor.grad is None:
+        if holds_alone(grads, index) and grads[index].stride() == tensor.stride() and not grads[index].requires_grad:
+            tensor.grad = _core.detach(grads[index])
+            return
+        first = _core.empty_like(tensor, tensor.dtype, tensor.device).copy_(grads[index])
+        if tensor.grad is None:  # Another thread may have got there during the copy.
+            tensor.grad = first
+            return
+    if _core.is_grad_enabled():
+        tensor.grad = tensor.grad + grads[index]
+    else:
+        with _accumulation:
+            tensor.grad.add_(grads[index])
+
+
+class Walk:
+    def __init__(self) -> None:
+        self.arrived: dict[Node, Grads] = {}
+        self.queue: list[Node] = []
+
+    def deliver(self, edges: Sequence[tuple[Any, int]], grads: Grads, wanted: set[Node] | None) -> None:
+        for (node, index), grad in zip(edges, grads, strict=True):
+            if node is None or (wanted is not None and node not in wanted):
+                continue
+            totals = self.arrived.get(node)
+            if totals is None:
+                totals = self.arrived[node] = [None] * node._output_count
+                heappush(self.queue, node)
+            if type(grad) is Patch:
+                _add_patch(totals, index, grad, node)
+            elif totals[index] is None:
+                totals[index] = grad
+            elif grad is not None:
+                totals[index] = totals[index].add_(grad) if _is_reusable(totals, index) else totals[index] + grad
+
+
+def _is_reusable(totals: Grads, index: int) -> bool:
+    return holds_alone(totals, index) and not _core.is_grad_enabled()
+
+
+def _add_patch(totals: Grads, index: int, patch: Patch, node: Node) -> None:
+    if _is_reusable(totals, index):
+        patch.add_into(totals[index])
+        return
+    total = _core.empty(*node._output_form(index)).zero_()
+    patch.add_into(total)
+    totals[index] = total if totals[index] is None else total.add_(totals[index])
+
+
+def _leading_to(roots: Sequence[Edge], targets: set[Node]) -> tuple[set[Node], set[Node]]:
+    """The nodes that must receive gradients for `targets` to get theirs, and those of them that must run."""
+    oldest = max(targets)
+    reached, unvisited = set(), [node for node, _ in roots]
+    while unvisited:
+        node = unvisited.pop()
+        if node not in reached and not oldest < node:
+            reached.add(node)
+            unvisited += [after for after, _ in node.next_functions if after is not None]
+    wanted, running = set(targets), set()
+    for node in sorted(reached, reverse=True):
+        if any(after in wanted for after, _ in node.next_functions):
+            wanted.add(node)
+            running.add(node)
+    return wanted, running
+
+
+def walk_back(
+    roots: Sequence[Edge], grads: Grads, retain_graph: bool, targets: Sequence[Edge] | None, accumulates: bool
+) -> dict[Edge, Tensor]:
+    """Send `grads` back from `roots`, and return what reaches `targets`. Without targets, every leaf accumulates."""
+    wanted = running = None
+    found: dict[Edge, Tensor] = {}
+    ends = set(targets or ())
+    if targets is not None:
+        wanted, running = _leading_to(roots, {node for node, _ in targets})
+        running |= {node for node, _ in targets if accumulates and type(node) is AccumulateGrad}
+    walk = Walk()
+    walk.deliver(roots, grads, wanted)
+    while walk.queue:
+        node = heappop(walk.queue)
+        grads = walk.arrived.pop(node)
+        hooks = node._hooks
+        if hooks is not None:
+            hooks.on_arrival(grads)
+        if running is not None:
+            if not accumulates:
+                found.update({(node, index): grad for index, grad in enumerate(grads) if (node, index) in ends})
+            if node not in running:
+                continue
+        walk.deliver(
+            node.next_functions,
+            node._differentiate(grads, wanted) if hooks is None else hooks.around(node, grads, wanted),
+            wanted,
+        )
+        if not retain_graph:
+            node._release()
+    return found

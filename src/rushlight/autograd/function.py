@@ -1,0 +1,179 @@
+"""Operations whose derivative the user writes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from .. import _core
+from .._core import Node, Tensor
+from .grad_mode import no_grad
+
+
+class FunctionCtx(Node):
+    """Carries what `backward` needs from `forward`. It is also the function's node in the graph."""
+
+    _forward_cls: type[Function]
+    needs_input_grad: tuple[bool, ...] = ()
+    to_save: tuple[Tensor | None, ...] = ()
+    dirty_tensors: tuple[Tensor, ...] = ()
+    non_differentiable: tuple[Tensor, ...] = ()
+    materialize_grads = True
+    _is_tensor_input: tuple[bool, ...] = ()
+    _is_tensor_output: tuple[bool, ...] = ()
+
+    def save_for_backward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors for `saved_tensors`, which raises if one of them is overwritten in between."""
+        if not all(isinstance(each, Tensor | None) for each in tensors):
+            raise TypeError("save_for_backward(): expected tensors or None; keep anything else as an attribute")
+        self.to_save = tensors
+
+    @property
+    def saved_tensors(self) -> tuple[Any, ...]:
+        """What `save_for_backward` was given."""
+        return self._saved()
+
+    def mark_dirty(self, *tensors: Tensor) -> None:
+        """Declare the inputs that `forward` wrote to. It must return them too."""
+        self.dirty_tensors = tensors
+
+    def mark_non_differentiable(self, *tensors: Tensor) -> None:
+        """Declare the outputs through which no gradient flows."""
+        self.non_differentiable = tensors
+
+    def set_materialize_grads(self, value: bool) -> None:
+        """Choose whether `backward` gets zeros, as by default, or None for an output that was not used."""
+        self.materialize_grads = value
+
+    def _backward(self, grads: list[Tensor | None]) -> list[Any]:
+        for index, grad in enumerate(grads):
+            if grad is None and self.materialize_grads and self._is_tensor_output[index]:
+                grads[index] = _core.empty(*self._output_form(index)).zero_()
+        returned = self._forward_cls.backward(self, *grads)
+        results, inputs = returned if isinstance(returned, tuple) else (returned,), self._is_tensor_input
+        if len(results) < len(inputs) or any(each is not None for each in results[len(inputs) :]):
+            raise RuntimeError(f"{self.name()} returned {len(results)} gradients for {len(inputs)} inputs")
+        for position, (result, is_tensor) in enumerate(zip(results, inputs, strict=False)):
+            if result is not None and not is_tensor:
+                raise RuntimeError(f"{self.name()} returned a gradient for input {position}, which is not a tensor")
+            if not isinstance(result, Tensor | None):
+                raise TypeError(f"{self.name()} returned a {type(result).__name__} as gradient {position}")
+        return [result for result, is_tensor in zip(results, inputs, strict=False) if is_tensor]
+
+    def _record(self, inputs: tuple[Any, ...], outputs: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Make this node the history of `outputs`, and return the tensors that the caller is to get."""
+        if not all(_is_among(each, outputs) for each in self.dirty_tensors):
+            raise RuntimeError(f"{self._forward_cls.__name__} marked a tensor as dirty, but did not return it")
+        results: list[Any] = []
+        for output in outputs:
+            is_dirty = _is_among(output, self.dirty_tensors)
+            is_smooth = (
+                isinstance(output, Tensor)
+                and output.dtype._is_inexact
+                and not _is_among(output, self.non_differentiable)
+            )
+            if (
+                isinstance(output, Tensor)
+                and not is_dirty
+                and (output.requires_grad or output._base is not None or _is_among(output, inputs))
+            ):
+                output = _core.alias_as(output, Tensor)
+            self._add_output(output, is_smooth, is_dirty and is_smooth)
+            results.append(output)
+        for saved in self.to_save:
+            places = [
+                at
+                for at, output in enumerate(outputs)
+                if output is saved and getattr(results[at], "requires_grad", False)
+            ]
+            is_result = places and (_is_among(saved, self.dirty_tensors) or not _is_among(saved, inputs))
+            self._save(saved, places[0] if is_result else -1)
+        self._is_tensor_output = tuple(isinstance(output, Tensor) for output in outputs)
+        self.to_save = self.dirty_tensors = self.non_differentiable = ()
+        return tuple(results)
+
+
+def _is_among(value: object, others: tuple[Any, ...]) -> bool:
+    return any(value is other for other in others)
+
+
+class Function:
+    """Subclass it with static methods `forward(ctx, ...)` and `backward(ctx, ...)`, and call `apply`.
+
+    Alternatively `forward` takes no `ctx`, and `setup_context(ctx, inputs, output)` saves what is needed.
+    """
+
+    _node_type: type[FunctionCtx]
+    forward: Any
+    setup_context: Any = None
+
+    def __init_subclass__(cls) -> None:
+        cls._node_type = type(f"{cls.__name__}Backward", (FunctionCtx,), {"_forward_cls": cls, "__module__": __name__})
+
+    def __call__(self, *arguments: Any) -> Any:
+        raise RuntimeError(f"a Function is not called through an instance; use {type(self).__name__}.apply(...)")
+
+    @staticmethod
+    def backward(ctx: Any, *grad_outputs: Any) -> Any:
+        """Return the gradient of each input of `forward`, given that of each output."""
+        raise NotImplementedError(f"{ctx._forward_cls.__name__} defines no backward()")
+
+    @classmethod
+    def apply(cls, *inputs: Any, **keywords: Any) -> Any:
+        """Run `forward`, and record it so that `backward` gives its derivative."""
+        if cls.setup_context is not None or keywords:
+            inputs = cls._in_order(inputs, keywords)
+        ctx = cls._node_type()
+        ctx._is_tensor_input = tuple(isinstance(each, Tensor) for each in inputs)
+        ctx.needs_input_grad = tuple(isinstance(each, Tensor) and each.requires_grad for each in inputs)
+        is_recorded = _core.is_grad_enabled() and any(ctx.needs_input_grad)
+        if is_recorded:
+            ctx._connect([each for each in inputs if isinstance(each, Tensor)])
+        with no_grad():
+            returned = cls.forward(*inputs) if cls.setup_context else cls.forward(ctx, *inputs)
+            if cls.setup_context:
+                cls.setup_context(ctx, inputs, returned)
+        for written in ctx.dirty_tensors:
+            _core.count_write(written, cls.__name__)
+        if not is_recorded:
+            return returned
+        return ctx._record(inputs, returned) if isinstance(returned, tuple) else ctx._record(inputs, (returned,))[0]
+
+    @classmethod
+    def _in_order(cls, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+        import inspect
+
+        context = () if cls.setup_context else (None,)
+        bound = inspect.signature(cls.forward).bind(*context, *inputs, **keywords)
+        bound.apply_defaults()
+        if bound.kwargs:
+            raise TypeError(f"{cls.__name__}.apply(): forward() must not have keyword-only parameters")
+        return bound.args[len(context) :]
+
+
+class _Undifferentiable(Function):
+    @staticmethod
+    def forward(ctx: Any, grad: Tensor, *causes: Tensor) -> Tensor:
+        return grad
+
+    @staticmethod
+    def backward(ctx: Any, *grad_outputs: Any) -> Any:
+        raise RuntimeError("a backward() marked once_differentiable cannot be differentiated")
+
+
+def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a `backward` that cannot itself be differentiated, so that trying to raises."""
+
+    @wraps(backward)
+    def run(ctx: Any, *grads: Any) -> Any:
+        with no_grad():
+            returned = backward(ctx, *grads)
+        if not _core.is_grad_enabled():
+            return returned
+        results = returned if isinstance(returned, tuple) else (returned,)
+        return tuple(
+            each if each is None else _Undifferentiable.apply(each, *grads, *ctx.saved_tensors) for each in results
+        )
+
+    return run

@@ -1,0 +1,66 @@
+"""Norms of vectors and matrices."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from .._core import reduced_shape, wrap_dim
+from .._operator import composite
+from .._ops import norms
+from .._ops.checks import check_inexact, check_matrices
+from .._typing import DType, Ints, Tensor
+from ._svd import svdvals
+
+
+@composite(keywords={"input": "x"})
+def vector_norm(
+    x: Tensor, ord: float = 2.0, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The norm of order `ord` of the elements over `dim`, taken as one vector."""
+    return norms.vector_norm(norms.widened(x, dtype), ord, dim, keepdim)
+
+
+@composite(keywords={"A": "input"})
+def matrix_norm(
+    input: Tensor, ord: Any = "fro", dim: Ints = (-2, -1), keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The norm of the matrices that two dimensions span: `"fro"`, `"nuc"`, or plus or minus 1, 2 or infinity."""
+    check_matrices(input)
+    check_inexact(input)
+    dims = [wrap_dim(each, input.ndim) for each in dim]
+    if len(dims) != 2 or dims[0] == dims[1]:
+        raise RuntimeError(f"expected two different dimensions, got {list(dim)}")
+    if ord not in ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf):
+        raise RuntimeError(f"{ord!r} is not the order of a matrix norm")
+    input = norms.widened(input, dtype)
+    if ord == "fro":
+        return norms.vector_norm(input, 2, dims, keepdim)
+    matrices = input.movedim(dims, (-2, -1))
+    candidates = (
+        svdvals(matrices)
+        if ord in ("nuc", 2, -2)
+        else norms.vector_norm(matrices, 1, -2 if ord in (1, -1) else -1, False)
+    )
+    if ord == "nuc" or (ord > 0 and not candidates.size(-1)):
+        result = candidates.sum(-1)
+    else:
+        result = candidates.amax(-1) if ord > 0 else candidates.amin(-1)
+    return result.view(reduced_shape(input.shape, dims, True)) if keepdim else result
+
+
+@composite(keywords={"A": "input"})
+def norm(
+    input: Tensor, ord: Any = None, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """`matrix_norm` over two dimensions and `vector_norm` over one. With neither `ord` nor `dim`, the 2-norm of everything."""
+    if ord is None and dim is None:
+        return vector_norm(input, 2, None, keepdim, dtype=dtype)
+    dims = tuple(range(input.ndim)) if dim is None else dim
+    if len(dims) not in (1, 2):
+        raise RuntimeError(
+            f"expected one or two dimensions to take the norm over, got {list(dims)} of the shape {list(input.shape)}"
+        )
+    if ord is not None and (len(dims) == 2 or isinstance(ord, str)):
+        return matrix_norm(input, ord, dims, keepdim, dtype=dtype)
+    return vector_norm(input, 2 if ord is None else ord, dims, keepdim, dtype=dtype)

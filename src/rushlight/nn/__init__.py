@@ -1,0 +1,5 @@
+"""The parts of neural networks."""
+
+from . import functional
+
+__all__ = ["functional"]

@@ -1,0 +1,138 @@
+"""Losses over classes."""
+
+from __future__ import annotations
+
+from ... import _core, _dtypes
+from ..._core import kernels
+from ..._operator import composite, operator
+from ..._ops.checks import check_floating, check_same_dtype
+from ..._ops.gather import select_elements
+from ..._pointwise.logic import where
+from ..._typing import Tensor
+from ...autograd._patch import Patch
+from ._reduction import chosen_reduction, reduced
+
+
+def _class_dim(input: Tensor) -> int:
+    return 0 if input.ndim == 1 else 1
+
+
+def _check_weight(input: Tensor, weight: Tensor | None) -> None:
+    if weight is not None:
+        check_same_dtype(input, weight)
+        if weight.shape != (input.size(_class_dim(input)),):
+            raise RuntimeError(
+                f"the weight must have one element for each class of the shape {list(input.shape)}, not the shape {list(weight.shape)}"
+            )
+
+
+def _classes_and_weights(target: Tensor, weight: Tensor | None, ignore_index: int) -> tuple[Tensor, Tensor]:
+    """The class of each sample and how much it counts. Ignored samples get class 0 and count for nothing."""
+    counts = target != ignore_index
+    classes = target * counts
+    return classes, counts if weight is None else weight.index_select(0, classes.flatten()).view(classes.shape) * counts
+
+
+@operator(node=lambda input, *_: "NllLossBackward0" if input.ndim <= 2 else "NllLoss2DBackward0")
+def _nll_loss(input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str) -> Tensor:
+    dim = _class_dim(input)
+    classes, weights = _classes_and_weights(target, weight, ignore_index)
+    picked = _core.empty(target.shape, input.dtype, input.device)
+    selection = select_elements(input, dim, _core.unsqueeze(classes, dim))._replace(error=IndexError)
+    kernels(input).gather(_core.unsqueeze(picked, dim), input, selection)
+    picked = picked.to(input.dtype._computed_as)
+    losses: Tensor = where(target == ignore_index, 0, -picked if weight is None else -picked * weights)
+    return (losses.sum() / weights.sum(dtype=losses.dtype) if reduction == "mean" else reduced(losses, reduction)).to(
+        input.dtype
+    )
+
+
+def _nll_gradient(
+    grad: Tensor, input_ndim: int, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
+) -> Patch:
+    dim = 0 if input_ndim == 1 else 1
+    classes, weights = _classes_and_weights(target, weight, ignore_index)
+    scale = grad / weights.sum() if reduction == "mean" else grad
+    slopes = where(target == ignore_index, 0, -scale * weights)
+    return Patch(lambda total: total.scatter_add_(dim, classes.unsqueeze(dim), slopes.unsqueeze(dim)))
+
+
+_nll_loss.derivatives(input=_nll_gradient, target=None)
+
+
+@composite
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Minus the log-probability of each sample's class. Classes run along dimension 1, and the mean is weighted."""
+    check_floating(input)
+    if not input.ndim:
+        raise ValueError("the input needs a dimension of classes, but it is 0-d")
+    if input.ndim == 1 and target.shape == (1,):
+        target = target[0]
+    expected = (*input.shape[: _class_dim(input)], *input.shape[2:])
+    if target.shape != expected:
+        error = ValueError if target.shape[:1] != expected[:1] else RuntimeError
+        raise error(
+            f"an input of shape {list(input.shape)} needs a target of shape {list(expected)}, not {list(target.shape)}"
+        )
+    if target.dtype is not _dtypes.int64 and target.dtype is not _dtypes.uint8:
+        raise RuntimeError(f"the target must hold class numbers as int64, not {target.dtype}")
+    _check_weight(input, weight)
+    return _nll_loss(input, target.long(), weight, ignore_index, chosen_reduction(size_average, reduce, reduction))
+
+
+@composite
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """`nll_loss` of the `log_softmax` of scores. The target holds class numbers, or probabilities shaped as the input.
+
+    `label_smoothing` moves that much of the target's probability to all classes alike.
+    """
+    reduction, dim = chosen_reduction(size_average, reduce, reduction), _class_dim(input)
+    if not 0 <= label_smoothing <= 1:
+        raise RuntimeError(f"label_smoothing must be from 0 to 1, got {label_smoothing}")
+    logs = input.log_softmax(dim)
+    has_probabilities = target.shape == input.shape
+    if not has_probabilities and not label_smoothing:
+        return nll_loss(logs, target, weight, None, ignore_index, None, reduction)
+
+    _check_weight(input, weight)
+    weighted = logs if weight is None else logs * weight.view(-1, *(1,) * (input.ndim - 2))
+    if has_probabilities:
+        if not target.dtype.is_floating_point or ignore_index >= 0:
+            raise RuntimeError(
+                f"a target of the input's shape holds probabilities: it must be floating, not {target.dtype}, and takes no ignore_index"
+            )
+        smoothed = target * (1 - label_smoothing) + label_smoothing / input.size(dim) if label_smoothing else target
+        return reduced(-(weighted * smoothed).sum(dim), reduction)
+    sharp = nll_loss(logs, target, weight, None, ignore_index, None, reduction)
+    spread = -weighted.mean(dim).masked_fill(target == ignore_index, 0)
+    if reduction == "mean":
+        spread = spread.sum() / _classes_and_weights(target.long(), weight, ignore_index)[1].sum()
+    return (1 - label_smoothing) * sharp + label_smoothing * (spread.sum() if reduction == "sum" else spread)
+
+
+@composite(keywords={"tensor": "input"})
+def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
+    """A new last dimension that holds a one at each element's class. By default it is just long enough."""
+    if input.dtype is not _dtypes.int64 or (num_classes < 0 and not input.numel()):
+        raise RuntimeError(
+            f"expected int64 classes, and num_classes if there are none; got {input.dtype} of shape {list(input.shape)}"
+        )
+    count = int(input.max()) + 1 if num_classes == -1 else num_classes
+    return input.new_zeros(*input.shape, count).scatter_(-1, input.unsqueeze(-1), 1)

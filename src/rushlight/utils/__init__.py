@@ -1,0 +1,5 @@
+"""Utilities, each loaded on first use."""
+
+from .._loading import submodule_loader
+
+__getattr__ = submodule_loader(__name__)

@@ -1,0 +1,40 @@
+"""The handle that registering a hook returns."""
+
+from __future__ import annotations
+
+import weakref
+from itertools import count
+from typing import Any
+
+_ids = count()
+
+
+class RemovableHandle:
+    """Takes a hook out again, by `remove()` or at the end of a `with` block. The hook is stored under `id`."""
+
+    def __init__(self, hooks_dict: Any, *, extra_dict: Any = None) -> None:
+        extras = extra_dict if isinstance(extra_dict, list) else [] if extra_dict is None else [extra_dict]
+        self._tables = [weakref.ref(table) for table in (hooks_dict, *extras)]
+        self.id = next(_ids)
+
+    def _live_tables(self) -> list[Any]:
+        return [table for reference in self._tables if (table := reference()) is not None]
+
+    def remove(self) -> None:
+        """Unregister the hook."""
+        for table in self._live_tables():
+            table.pop(self.id, None)
+
+    def __enter__(self) -> RemovableHandle:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()
+
+    def __getstate__(self) -> tuple[list[Any], int]:
+        return self._live_tables(), self.id
+
+    def __setstate__(self, state: tuple[list[Any], int]) -> None:
+        global _ids
+        self._tables, self.id = [weakref.ref(table) for table in state[0]], state[1]
+        _ids = count(max(next(_ids), self.id + 1))

@@ -1,0 +1,205 @@
+"""Runs every row of the table of samples on Rushlight and on PyTorch."""
+
+import functools
+import importlib
+import pkgutil
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+import torch
+
+import rushlight
+from tests import samples  # noqa: F401
+from tests.compare import assert_same, assert_same_form, leaves
+from tests.table import ROWS, Bad, Named, T
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+every_row = pytest.mark.parametrize("row", ROWS, ids=[row.name for row in ROWS])
+ERRORS = (IndexError, TypeError, ValueError, RuntimeError, OverflowError)
+
+
+def find(lib, name):
+    return functools.reduce(getattr, name.split("."), lib)
+
+
+def build(lib, case, dtype, strided=False, finish=lambda tensor, spec: tensor):
+    rng = np.random.default_rng(0)
+
+    def convert(value):
+        if isinstance(value, T):
+            return finish(value.build(lib, dtype, rng, strided), value)
+        if isinstance(value, list | tuple):
+            return type(value)(map(convert, value))
+        return find(lib, value.name) if isinstance(value, Named) else value
+
+    return convert(case.arguments), {name: convert(value) for name, value in case.keywords.items()}
+
+
+def call(lib, name, arguments, keywords):
+    lib.manual_seed(0)
+    return find(lib, name)(*arguments, **keywords)
+
+
+@contextmanager
+def during(row, case, dtype):
+    try:
+        yield
+    except Exception as error:
+        raise AssertionError(f"case {row.cases.index(case)} in {dtype}: {type(error).__name__}: {error}") from error
+
+
+def good_cases(row):
+    return [case for case in row.cases if not isinstance(case, Bad)]
+
+
+def runs_on_pytorch(row, case, dtypes, strided=False, name=None):
+    """Each dtype that PyTorch accepts, with its result."""
+    for dtype in dtypes:
+        try:
+            yield dtype, call(torch, name or row.name, *build(torch, case, dtype, strided))
+        except ERRORS:
+            continue
+
+
+def check(row, ours, theirs):
+    if not row.is_initialised:
+        return assert_same_form(ours, theirs)
+    invariant = row.invariant or (lambda result: result)
+    assert_same(invariant(ours), invariant(theirs), row.slack)
+
+
+@every_row
+def test_values(row):
+    for case in good_cases(row):
+        compared = 0
+        for strided in False, True:
+            for dtype, expected in runs_on_pytorch(row, case, row.dtypes, strided):
+                with during(row, case, f"{dtype}, {strided=}"):
+                    result = call(rushlight, row.name, *build(rushlight, case, dtype, strided))
+                    check(row, result, expected)
+                    assert type(result).__name__ == type(expected).__name__ or not hasattr(expected, "n_fields")
+                compared += 1
+        assert compared, f"PyTorch accepts case {row.cases.index(case)} in no dtype"
+    for case in set(row.cases) - set(good_cases(row)):
+        dtype = "float32" if "float32" in row.dtypes else row.dtypes[0]
+        with pytest.raises(ERRORS) as theirs:
+            call(torch, row.name, *build(torch, case, dtype))
+        with (
+            during(row, case, dtype),
+            pytest.raises(next(kind for kind in ERRORS if theirs.errisinstance(kind)), match=r"\w\(\): "),
+        ):
+            call(rushlight, row.name, *build(rushlight, case, dtype))
+
+
+@every_row
+def test_other_forms(row):
+    """The method, the in-place method, `out=` and the meta device, wherever PyTorch has them."""
+    short = row.name.removeprefix("Tensor.")
+    dtypes = [dtype for dtype in ("float32", "int64") if dtype in row.dtypes] or row.dtypes[:1]
+    for case in good_cases(row):
+        for name in (f"Tensor.{form}" for form in (short, f"{short}_") if hasattr(torch.Tensor, form)):
+            for dtype, expected in runs_on_pytorch(row, case, dtypes, True, name):
+                arguments, keywords = build(rushlight, case, dtype, True)
+                with during(row, case, f"{dtype}, as {name}"):
+                    result = call(rushlight, name, arguments, keywords)
+                    check(row, result, expected)
+                    assert result is arguments[0] or not name.endswith("_") or name.endswith("__")
+        for dtype, expected in runs_on_pytorch(row, case, dtypes):
+            if all(isinstance(each, torch.Tensor) for each in leaves(expected)):
+                with during(row, case, f"{dtype}, with out= or on meta"):
+                    check_out(row, case, dtype, expected)
+                    check_meta(row, case, dtype, expected)
+
+
+def check_out(row, case, dtype, expected):
+    def into_fresh_tensors(lib):
+        outs = tuple(lib.empty(0, dtype=find(lib, str(each.dtype)[6:])) for each in leaves(expected))
+        arguments, keywords = build(lib, case, dtype)
+        call(lib, row.name, arguments, {**keywords, "out": outs if isinstance(expected, tuple | list) else outs[0]})
+        return outs if isinstance(expected, tuple | list) else outs[0]
+
+    try:
+        theirs = into_fresh_tensors(torch)
+    except ERRORS:
+        return
+    check(row, into_fresh_tensors(rushlight), theirs)
+
+
+def check_meta(row, case, dtype, expected):
+    if row.meta:
+        with rushlight.device("meta"):
+            result = call(
+                rushlight, row.name, *build(rushlight, case, dtype, finish=lambda tensor, _: tensor.to("meta"))
+            )
+        for ours, theirs in zip(leaves(result), leaves(expected), strict=True):
+            assert_same_form(ours, theirs)
+
+
+def derivatives(lib, row, case, dtype, orders):
+    """The name of the result's node, and the gradients of random weighted sums, order by order."""
+    inputs = []
+
+    def track(tensor, spec):
+        if spec.grad and (tensor.is_floating_point() or tensor.is_complex()):
+            inputs.append(tensor.requires_grad_())
+            return tensor.clone()
+        return tensor
+
+    results = call(lib, row.name, *build(lib, case, dtype, finish=track))
+    yield [type(getattr(each, "grad_fn", None)).__name__ for each in leaves(results)] if row.node else []
+    outputs = leaves(row.invariant(results) if row.invariant else results)
+    for order in range(1, orders + 1):
+        total = 0
+        for seed, output in enumerate(outputs):
+            if getattr(output, "requires_grad", False):
+                weights = lib.from_numpy(np.asarray(np.random.default_rng(seed).random(tuple(output.shape))))
+                total = total + ((output.real + 0.5 * output.imag if output.is_complex() else output) * weights).sum()
+        if isinstance(total, int):
+            yield [lib.zeros_like(each) for each in inputs]
+            continue
+        # Squaring makes the second derivative pass through the first, even for a linear operator.
+        total = total * total / 2 + total if orders > 1 else total
+        outputs = lib.autograd.grad(total, inputs, create_graph=order < orders, materialize_grads=True)
+        yield outputs
+
+
+@pytest.mark.parametrize("row", [row for row in ROWS if row.gradients], ids=lambda row: row.name)
+def test_gradients(row):
+    for case in good_cases(row):
+        for dtype in {"float64", "complex128"}.intersection(row.dtypes):
+            # Without `create_graph` the fused kernels run, and with it their composites.
+            for orders in range(1, row.gradients + 1):
+                try:
+                    expected = list(derivatives(torch, row, case, dtype, orders))
+                except ERRORS:
+                    continue
+                with during(row, case, f"{dtype}, to order {orders}"):
+                    for ours, theirs in zip(derivatives(rushlight, row, case, dtype, orders), expected, strict=True):
+                        assert_same(ours, theirs, 100 * row.slack)
+
+
+def public_operators():
+    for name in "linalg", "fft", "special", "nn.functional":
+        if any(module.name == name.partition(".")[0] for module in pkgutil.iter_modules(rushlight.__path__)):
+            yield from (
+                (f"{name}.{key}", value) for key, value in vars(importlib.import_module(f"rushlight.{name}")).items()
+            )
+    yield from vars(rushlight).items()
+    yield from ((f"Tensor.{key}", value) for key, value in vars(rushlight.Tensor).items())
+
+
+def test_every_operator_has_a_row_and_a_docstring():
+    tested = {
+        find(rushlight, name)._definition
+        for row in ROWS
+        for name in (row.name, *row.covers)
+        if hasattr(find(rushlight, name), "_definition")
+    }
+    operators = {
+        name: value
+        for name, value in public_operators()
+        if hasattr(value, "_definition") and not isinstance(value, type)
+    }
+    assert sorted(name for name, value in operators.items() if value._definition not in tested) == []
+    assert sorted(name for name, value in operators.items() if not value.__doc__) == []
