@@ -37,3 +37,6 @@ def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: 
 def log_softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: DType | None = None) -> Tensor:
     """The logarithm of `softmax`, without its underflow."""
     return input.log_softmax(softmax_dim(input, dim), dtype)
+
+
+__all__ = ["log_softmax", "relu", "relu_", "sigmoid", "softmax", "tanh"]

@@ -136,3 +136,6 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
         )
     count = int(input.max()) + 1 if num_classes == -1 else num_classes
     return input.new_zeros(*input.shape, count).scatter_(-1, input.unsqueeze(-1), 1)
+
+
+__all__ = ["cross_entropy", "nll_loss", "one_hot"]
