@@ -1,5 +1,12 @@
 """The parts of neural networks."""
 
-from . import functional
+from typing import TYPE_CHECKING
 
-__all__ = ["functional"]
+from .._loading import submodule_loader as _submodule_loader
+from . import functional, init, modules, parameter
+from .modules import *
+from .parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
+
+if not TYPE_CHECKING:
+    __getattr__ = _submodule_loader(__name__)
+del TYPE_CHECKING

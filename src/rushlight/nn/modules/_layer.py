@@ -1,0 +1,53 @@
+"""What layers share: printing their settings, and making their tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from ..._ops.create import empty
+from ..._typing import DeviceLike, DType
+from ..parameter import Parameter
+from .module import Module
+
+
+class Layer(Module):
+    """A module whose settings are attributes, and are printed from a list of their names."""
+
+    # Words to print: `name` gives "name=value", `=name` the value alone, and `name?` nothing unless the value is true.
+    _shown: ClassVar[str] = ""
+
+    def _add_parameter(
+        self, name: str, shape: Iterable[int], device: DeviceLike | None, dtype: DType | None, is_wanted: bool = True
+    ) -> None:
+        """Add a parameter that is yet to be filled, or else None under its name."""
+        made = Parameter(empty(tuple(shape), device=device, dtype=dtype)) if is_wanted else None
+        self.register_parameter(name, made)
+
+    def _add_buffer(
+        self, name: str, shape: Iterable[int], device: DeviceLike | None, dtype: DType | None, is_wanted: bool = True
+    ) -> None:
+        self.register_buffer(name, empty(tuple(shape), device=device, dtype=dtype) if is_wanted else None)
+
+    def _describe(self, words: str, **instead: Any) -> str:
+        parts = []
+        for word in words.split():
+            name = word.strip("=?")
+            value = instead[name] if name in instead else getattr(self, name)
+            if name == "bias" and not isinstance(value, bool):
+                value = value is not None
+            if not word.endswith("?") or value:
+                parts.append(f"{value}" if word.startswith("=") else f"{name}={value}")
+        return ", ".join(parts)
+
+    def _changed(self, **defaults: Any) -> str:
+        """The names of the settings that differ from these values, as further words."""
+        return "".join(f" {name}" for name, default in defaults.items() if getattr(self, name) != default)
+
+    def extra_repr(self) -> str:
+        return self._describe(self._shown)
+
+
+def repeated(value: Any, count: int) -> tuple[Any, ...]:
+    """One value for each of `count` dimensions, from one for all or from several."""
+    return tuple(value) if isinstance(value, Iterable) else (value,) * count
