@@ -32,6 +32,17 @@ class Selection(NamedTuple):
     error: type[Exception]  # What an index out of range raises.
 
 
+class Windows(NamedTuple):
+    """Windows along one dimension. Whatever lies outside the input is left out of them."""
+
+    size: int  # How many there are.
+    scale: int
+    start: int  # Window `at` begins at `(at * scale + start) // divisor`,
+    end: int  # and ends before `(at * scale + end) // divisor`.
+    divisor: int = 1
+    step: int = 1  # From one of its elements to the next.
+
+
 def _needs_data() -> NotImplementedError:
     return NotImplementedError("the result depends on elements, and a meta tensor has none")
 
@@ -70,15 +81,18 @@ class Kernels:
         """Apply a compiled formula, broadcasting and casting the inputs."""
 
     def reduce(
-        self, name: str, out: Tensor, inputs: Sequence[Tensor], dims: Sequence[int], formula: Any, averages: bool
+        self, name: str, out: Tensor, inputs: Sequence[Tensor], dims: Sequence[int] | None, formula: Any, averages: bool
     ) -> None:
-        """Take the "sum", "prod", "max" or "min" of one input, or of a formula's values. `dims` rise and are not empty."""
+        """Take the "sum", "prod", "max" or "min" of one inputor of a formula. No `dims` means all of them."""
 
     def find_extremes(self, values: Tensor, positions: Tensor, input: Tensor, dim: int, largest: bool) -> None:
         """Find the first extreme of each line of a contiguous tensor. NaN is the most extreme."""
 
     def scan(self, name: str, out: Tensor, input: Tensor, dim: int) -> None:
-        """Take the running "sum" or "prod" of a contiguous tensor."""
+        """Take the running "sum", "prod" or "logsumexp" of a contiguous tensor."""
+
+    def scan_extremes(self, values: Tensor, positions: Tensor, input: Tensor, dim: int, largest: bool) -> None:
+        """Find the running extreme of a contiguous tensor, and where it last occurred. NaN is the most extreme."""
 
     def softmax(self, out: Tensor, input: Tensor, dim: int, is_log: bool) -> None:
         """Softmax or its logarithm, on contiguous float32 or float64."""
@@ -92,7 +106,22 @@ class Kernels:
         """Read the selected elements of `source`."""
 
     def scatter(self, target: Tensor, values: Tensor, selection: Selection, how: str) -> None:
-        """Write the selected elements of `target`: "assign", or combine by a reduction's name. A bad index writes none."""
+        """Write the selected elements of `target`: "assign", or a reduction's name. A bad index writes none."""
+
+    def reduce_bags(
+        self,
+        out: Tensor,
+        winners: Tensor | None,
+        table: Tensor,
+        indices: Tensor,
+        bounds: Tensor,
+        scales: Tensor | None,
+        skipped: int,
+    ) -> None:
+        """Sum the scaled rows that each stretch of `indices` names, except the row `skipped`. All are contiguous.
+
+        With `winners` it takes the maximum, and notes the place in `indices` that it came from, or -1.
+        """
 
     def nonzero(self, mask: Tensor) -> Tensor:
         """The coordinates that a contiguous mask marks, one row each."""
@@ -107,6 +136,9 @@ class Kernels:
     def sort(self, values: Tensor, positions: Tensor, input: Tensor, descending: bool) -> None:
         """Sort stably, keeping as many elements of each line as `values` has room for."""
 
+    def find_ranked(self, positions: Tensor, input: Tensor, ranks: Tensor) -> None:
+        """Find the elements of each line that a stable sort would put at that line's `ranks`."""
+
     def search_sorted(self, out: Tensor, rows: Tensor, values: Tensor, right: bool) -> None:
         """Count the elements of each value's row that are below it, or with `right`, not above it."""
 
@@ -118,11 +150,156 @@ class Kernels:
     def svd(self, u: Tensor | None, values: Tensor, vh: Tensor | None, input: Tensor) -> None:
         """Factorise. The shapes of `u` and `vh` say whether they are full."""
 
-    def invert(self, out: Tensor, input: Tensor) -> None:
-        """Invert, or raise LinAlgError."""
+    def factor_qr(self, packed: Tensor, tau: Tensor, input: Tensor) -> None:
+        """Write R with the vectors of Q's reflections below it, and their scales."""
 
-    def determinant(self, out: Tensor, input: Tensor) -> None:
-        """The determinant of each matrix."""
+    def eigh(self, values: Tensor, vectors: Tensor | None, input: Tensor, reads_upper: bool) -> None:
+        """The rising eigenvalues and the eigenvectors of Hermitian matrices, from one triangle."""
+
+    def eig(self, values: Tensor, vectors: Tensor | None, input: Tensor) -> None:
+        """The complex eigenvalues and unit eigenvectors of square matrices."""
+
+    # Elimination, which overwrites its first argument. Pivots and `info` are int32, and count from 1 as LAPACK's do.
+    # Batches broadcast to the first argument's, and everything is contiguous but the matrices of `solve_triangular`.
+
+    def factor_lu(self, matrices: Tensor, pivots: Tensor, info: Tensor) -> None:
+        """LU with partial pivoting. `info` is the first zero pivot, or 0."""
+
+    def factor_cholesky(self, matrices: Tensor, info: Tensor) -> None:
+        """Turn the upper triangle into its factor and zero the lower. `info` is the first minor not positive, or 0."""
+
+    def factor_ldl(self, matrices: Tensor, pivots: Tensor, info: Tensor, is_hermitian: bool) -> None:
+        """LAPACK's `sytrf` or `hetrf` for the lower triangle, on transposed matrices. The other triangle is zeroed."""
+
+    def solve_ldl(self, sides: Tensor, factors: Tensor, pivots: Tensor, is_hermitian: bool) -> None:
+        """Solve with the results of `factor_ldl`. Bad pivots raise."""
+
+    def solve_triangular(self, sides: Tensor, matrices: Tensor, is_upper: bool, has_unit_diagonal: bool) -> None:
+        """Solve `matrices @ X = sides`, reading one triangle."""
+
+    def swap_rows(self, matrices: Tensor, pivots: Tensor, undoes: bool) -> None:
+        """Swap each row in turn with its pivot's, or from the last row back. Bad pivots raise."""
+
+    # Fourier transforms.
+
+    def fourier(self, out: Tensor, input: Tensor, dims: Sequence[int], inverse: bool, power: float) -> None:
+        """Transform over `dims`, and divide by the number of points to a `power` of 0, 0.5 or 1.
+
+        Only a forward transform has a real input, and only an inverse one a real result. Their spectra hold just the
+        frequencies that are not negative along the last of `dims`.
+        """
+
+    # Normalisation, on contiguous float32 or float64. `form` is (samples, rows, channels, inner, groups): the first four
+    # are how the elements lie, and each group of channels in each sample has its own moments.
+
+    def normalize(
+        self, out: Tensor, moments: Tensor, input: Tensor, weight: Tensor | None, bias: Tensor | None,
+        form: Sequence[int], eps: float, centres: bool, measures: bool,
+    ) -> None:  # fmt: skip
+        """Standardise, then scale and shift each channel.
+
+        `moments` holds the means and then the variances. With `measures` they are written first, and without `centres`
+        the means count as zero.
+        """
+
+    def normalize_backward(
+        self, out: Tensor | None, affine_out: Tensor, grad: Tensor, moments: Tensor, input: Tensor,
+        weight: Tensor | None, form: Sequence[int], eps: float, centres: bool, measures: bool,
+    ) -> None:  # fmt: skip
+        """The gradients of `normalize`: the input's, and the weight's followed by the bias's."""
+
+    # Attention. Results are float32 or float64 with contiguous rows, and inputs have any layout. Along a batch dimension
+    # where an input is shorter than the result, each of its matrices serves several neighbours.
+
+    def attend(
+        self, out: Tensor, statistics: Tensor, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None,
+        keep: Tensor | None, scale: float, keep_scale: float, is_causal: bool,
+    ) -> None:  # fmt: skip
+        """Average the values by the softmax of the scores. Weights that `keep` does not mark are dropped.
+
+        `statistics` gets each query's highest score, and one over the sum of its weights relative to that.
+        """
+
+    def attend_backward(
+        self, outs: Sequence[Tensor], mask_out: Tensor | None, grad: Tensor, overlaps: Tensor, statistics: Tensor,
+        query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, keep: Tensor | None, scale: float,
+        keep_scale: float, is_causal: bool,
+    ) -> None:  # fmt: skip
+        """Write the gradients of the query, key and value for every head, and add the mask's, which may be expanded.
+
+        `overlaps` holds the dot product of each row of the result with its gradient.
+        """
+
+    # Resampling and alignment, on contiguous float32 or float64.
+
+    def resample(
+        self, out: Tensor, input: Tensor, dim: int, positions: Tensor, weights: Tensor, transposed: bool
+    ) -> None:
+        """Multiply each line along `dim` by a sparse matrix, or its transpose. A weight of zero reads nothing.
+
+        Each row of the matrix is given as a row of int64 `positions` and one of `weights`.
+        """
+
+    def sample_grid(
+        self, samples: Tensor, image: Tensor, grid: Tensor, taps: int, padding: int, align_corners: bool,
+        orders: Sequence[int], transposed: bool,
+    ) -> None:  # fmt: skip
+        """Interpolate `image` at the points of `grid`, or if `transposed`, add the samples to it by the same weights.
+
+        Each axis has 1, 2 or 4 `taps`, and `padding` counts through zeros, border and reflection. The interpolant is
+        first differentiated by each coordinate as often as `orders` says.
+        """
+
+    def align(
+        self, losses: Tensor, slopes: Tensor | None, log_probs: Tensor, targets: Tensor, input_lengths: Sequence[int],
+        target_lengths: Sequence[int], blank: int,
+    ) -> None:  # fmt: skip
+        """The CTC loss of each sample, and its gradient. `targets` is int64, with a padded row for each sample."""
+
+    # Images: a batch, channels, and one to three spatial dimensions, in any layout and real dtype.
+
+    def convolve(
+        self,
+        out: Tensor,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        stride: Sequence[int],
+        padding: Sequence[int],
+        dilation: Sequence[int],
+        groups: int,
+    ) -> None:
+        """Cross-correlate. `padding` zeros come before the input, and as many after it as the size of `out` needs."""
+
+    def convolve_transposed(
+        self,
+        out: Tensor,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        stride: Sequence[int],
+        padding: Sequence[int],
+        dilation: Sequence[int],
+        groups: int,
+    ) -> None:
+        """The gradient of the input of `convolve`, given that of its result as `input`, plus `bias`."""
+
+    def convolve_weight_gradient(
+        self,
+        out: Tensor,
+        input: Tensor,
+        grad: Tensor,
+        stride: Sequence[int],
+        padding: Sequence[int],
+        dilation: Sequence[int],
+        groups: int,
+    ) -> None:
+        """The gradient of the weight of `convolve`."""
+
+    def pool(
+        self, out: Tensor, positions: Tensor | None, input: Tensor, windows: Sequence[Windows], takes_max: bool
+    ) -> None:
+        """Sum each window, or find its last NaN or first maximum, and where that lies in the flattened plane."""
 
     # Random numbers, into contiguous tensors. `state` is a generator's.
 
@@ -140,3 +317,9 @@ class Kernels:
 
     def random_permutation(self, state: Tensor, out: Tensor) -> None:
         """The positions of an int64 vector, shuffled."""
+
+    def random_by_rejection(self, state: Tensor, out: Tensor, law: str, parameters: Sequence[Tensor]) -> None:
+        """Float64 samples of "poisson", "binomial" or "gamma", each with its own parameters."""
+
+    def gamma_sample_slopes(self, out: Tensor, shapes: Tensor, samples: Tensor, gaps: Tensor) -> None:
+        """The derivative of float64 gamma samples by their shapes. `gaps` is `log(samples) - digamma(shapes + 1)`."""

@@ -1,43 +1,103 @@
-"""Inverses and determinants."""
+"""Square systems and inverses."""
 
 from __future__ import annotations
 
-from .._core import kernels
-from .._operator import operator
-from .._ops.reduce import products_of_the_others
-from .._typing import Tensor
-from ._checks import check_factorable
-from ._svd import svd
+import math
+
+from .._core import is_grad_enabled, wrap_dim
+from .._operator import composite, operator
+from .._typing import Ints, Tensor
+from ._checks import SINGULAR, check_factorable, check_info, check_system, holds_vectors
+from ._lu import factor, lu_solve, substitute
+from ._matrices import identity
+from ._triangular import coefficient_gradient
 
 
-@operator(node="LinalgInvExBackward0", keywords={"input": "A"})
+@operator(node="LinalgSolveExBackward0", returns=("result", "info", "LU", "pivots"))
+def _solve(A: Tensor, B: Tensor, left: bool, is_vector: bool, check_errors: bool) -> tuple[Tensor, ...]:
+    B = B.unsqueeze(-1) if is_vector else B
+    batch = check_system(A, B, left)
+    LU, pivots, info = factor(A)
+    if check_errors:
+        check_info(info, SINGULAR)
+    solution = substitute(LU, pivots, B, batch, left, False)
+    return solution.squeeze(-1).detach() if is_vector else solution, info, LU, pivots
+
+
+def _solve_gradients(
+    grad: Tensor,
+    needs: tuple[bool, ...],
+    A: Tensor,
+    result: Tensor,
+    LU: Tensor,
+    pivots: Tensor,
+    left: bool,
+    is_vector: bool,
+) -> tuple[Tensor | None, Tensor]:
+    if is_vector:
+        grad, result = grad.unsqueeze(-1), result.unsqueeze(-1)
+    # The saved factors are quicker, but no gradient flows through them.
+    if is_grad_enabled():
+        of_sides = _solve(A.mH, grad, left, False, False)[0]
+    else:
+        of_sides = lu_solve(LU, pivots, grad, left=left, adjoint=True)
+    of_matrix = coefficient_gradient(of_sides, result, left) if needs[0] else None
+    return of_matrix, of_sides.squeeze(-1) if is_vector else of_sides
+
+
+_solve.derivatives(A=_solve_gradients, B=_solve_gradients)
+
+
+@composite(returns=("result", "info"))
+def solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = False) -> tuple[Tensor, Tensor]:
+    """`solve`, with the position of each matrix's first zero pivot, from 1, in place of an error."""
+    result, info, *_ = _solve(A, B, left, holds_vectors(A, B), check_errors)
+    return result, info
+
+
+@composite
+def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
+    """Solve `A @ X = B`, or without `left`, `X @ A = B`. B may be one vector, or one for each matrix."""
+    return _solve(A, B, left, holds_vectors(A, B), True)[0]
+
+
+@operator(returns=("inverse", "info"), keywords={"input": "A"})
+def inv_ex(A: Tensor, *, check_errors: bool = False) -> tuple[Tensor, Tensor]:
+    """`inv`, with the position of each matrix's first zero pivot, from 1, in place of an error."""
+    check_factorable(A, square=True)
+    LU, pivots, info = factor(A)
+    if check_errors:
+        check_info(info, SINGULAR)
+    return substitute(LU, pivots, identity(A, *A.shape[-2:]), A.shape[:-2], True, False), info
+
+
+inv_ex.derivatives(A=lambda grad, inverse: -inverse.mH @ grad @ inverse.mH)
+
+
+@composite(keywords={"input": "A"})
 def inv(A: Tensor) -> Tensor:
     """The inverse of each square matrix. A singular one raises `LinAlgError`."""
-    check_factorable(A, square=True)
-    out = A.new_empty(A.shape)
-    kernels(A).invert(out, A)
-    return out
+    return inv_ex(A, check_errors=True)[0]
 
 
-inv.derivatives(A=lambda grad, result: -result.mH @ grad @ result.mH)
+def _as_square(tensor: Tensor, split: int) -> Tensor:
+    rows, columns = tensor.shape[:split], tensor.shape[split:]
+    if math.prod(rows) != math.prod(columns):
+        raise RuntimeError(f"the sizes {list(rows)} and {list(columns)} must have the same product")
+    return tensor.reshape(math.prod(rows), math.prod(columns))
 
 
-@operator(keywords={"input": "A"})
-def det(A: Tensor) -> Tensor:
-    """The determinant of each square matrix."""
-    check_factorable(A, square=True)
-    out = A.new_empty(A.shape[:-2])
-    kernels(A).determinant(out, A)
-    return out
+@composite(keywords={"A": "input"})
+def tensorinv(input: Tensor, ind: int = 2) -> Tensor:
+    """The inverse under `tensordot`, with the first `ind` dimensions as rows and the others as columns."""
+    if ind <= 0:
+        raise RuntimeError(f"ind must be positive, not {ind}")
+    return inv(_as_square(input, ind)).reshape((*input.shape[ind:], *input.shape[:ind]))
 
 
-def _det_gradient(grad: Tensor, A: Tensor, result: Tensor) -> Tensor:
-    if A.is_meta or (result != 0).all():
-        return (grad * result.conj())[..., None, None] * inv(A).mH
-    # The adjugate, which a singular matrix has too.
-    u, values, vh = svd(A)
-    phase = (det(u) * det(vh)).conj()
-    return (grad * phase)[..., None, None] * (u * products_of_the_others(values, (values.ndim - 1,)).unsqueeze(-2)) @ vh
-
-
-det.derivatives(A=_det_gradient)
+@composite(keywords={"A": "input", "B": "other"})
+def tensorsolve(input: Tensor, other: Tensor, dims: Ints | None = None) -> Tensor:
+    """The X for which `tensordot(input, X, X.ndim)` is `other`, once `dims` of `input` are moved to the end."""
+    if dims:
+        input = input.movedim([wrap_dim(dim, input.ndim) for dim in dims], tuple(range(-len(dims), 0)))
+    return solve(_as_square(input, other.ndim), other.flatten()).reshape(input.shape[other.ndim :])

@@ -1,4 +1,4 @@
-"""Norms of vectors and matrices."""
+"""Norms of vectors and matrices, and condition numbers."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from .._operator import composite
 from .._ops import norms
 from .._ops.checks import check_inexact, check_matrices
 from .._typing import DType, Ints, Tensor
+from ._checks import check_factorable
+from ._inverse import inv_ex
 from ._svd import svdvals
 
 
@@ -19,6 +21,11 @@ def vector_norm(
 ) -> Tensor:
     """The norm of order `ord` of the elements over `dim`, taken as one vector."""
     return norms.vector_norm(norms.widened(x, dtype), ord, dim, keepdim)
+
+
+def _check_matrix_order(ord: Any) -> None:
+    if ord not in ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf):
+        raise RuntimeError(f"{ord!r} is not the order of a matrix norm")
 
 
 @composite(keywords={"A": "input"})
@@ -31,8 +38,7 @@ def matrix_norm(
     dims = [wrap_dim(each, input.ndim) for each in dim]
     if len(dims) != 2 or dims[0] == dims[1]:
         raise RuntimeError(f"expected two different dimensions, got {list(dim)}")
-    if ord not in ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf):
-        raise RuntimeError(f"{ord!r} is not the order of a matrix norm")
+    _check_matrix_order(ord)
     input = norms.widened(input, dtype)
     if ord == "fro":
         return norms.vector_norm(input, 2, dims, keepdim)
@@ -64,3 +70,20 @@ def norm(
     if ord is not None and (len(dims) == 2 or isinstance(ord, str)):
         return matrix_norm(input, ord, dims, keepdim, dtype=dtype)
     return vector_norm(input, 2 if ord is None else ord, dims, keepdim, dtype=dtype)
+
+
+@composite(keywords={"A": "input"})
+def cond(input: Tensor, p: Any = None) -> Tensor:
+    """The condition number: a matrix's `matrix_norm` of order `p`, which defaults to 2, times that of its inverse."""
+    _check_matrix_order(2 if p is None else p)
+    by_extremes = p in (None, 2, -2)
+    check_factorable(input, square=not by_extremes)
+    if not input.numel():
+        return input.new_zeros(input.shape[:-2], dtype=input.dtype.to_real())
+    if by_extremes:
+        values = svdvals(input)
+        return (values[..., -1:] / values[..., :1] if p == -2 else values[..., :1] / values[..., -1:]).squeeze(-1)
+    inverse, info = inv_ex(input)
+    inverse = inverse.masked_fill(info[..., None, None] != 0, 0)
+    product = (matrix_norm(input, p) * matrix_norm(inverse, p)).masked_fill(info != 0, math.inf)
+    return product.nan_to_num(math.inf, math.inf)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core import kernels
+from .._core import is_grad_enabled, kernels
 from .._operator import composite, operator
 from .._pointwise.logic import where
 from .._typing import Tensor
@@ -69,4 +69,4 @@ def _values_only(A: Tensor) -> Tensor:
 def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
     """The singular values, from the largest down."""
     _check_driver(driver)
-    return svd(A, False)[1] if A.requires_grad else _values_only(A)
+    return svd(A, False)[1] if A.requires_grad and is_grad_enabled() else _values_only(A)

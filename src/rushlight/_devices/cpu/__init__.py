@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from ... import _core
 from ..._formula.tiles import lay_out
-from .lapack import determinant, invert, svd
+from .lapack import eig, eigh, factor_qr, svd
 from .products import matmul
 
 if TYPE_CHECKING:
     from ..._dtypes import dtype
     from ..._formula.trace import Trace
 
-__all__ = ["compile", "determinant", "invert", "matmul", "svd"]
+__all__ = ["compile", "eig", "eigh", "factor_qr", "matmul", "svd"]
 globals().update({name: kernel for name, kernel in vars(_core.cpu).items() if name[0] != "_" and name not in __all__})
 
 

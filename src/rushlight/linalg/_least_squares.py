@@ -1,0 +1,178 @@
+"""Matrices that need not have full rank: their rank, pseudoinverse and least-squares solutions."""
+
+from __future__ import annotations
+
+from .. import _dtypes
+from .._limits import finfo
+from .._operator import composite, operator
+from .._ops.checks import check_same_dtype
+from .._ops.data import as_tensor
+from .._ops.join import cat
+from .._pointwise.logic import where
+from .._typing import Operand, Tensor
+from ._checks import check_factorable
+from ._eigen import eigh, eigvalsh
+from ._matrices import identity
+from ._qr import qr
+from ._svd import svd, svdvals
+from ._triangular import solve_triangular
+
+
+def _rounding(A: Tensor) -> float:
+    return finfo(A.dtype.to_real()).eps * max(A.shape[-2:])
+
+
+def _significant(sizes: Tensor, A: Tensor, atol: Operand | None, rtol: Operand | None) -> Tensor:
+    """Which singular values are above both tolerances."""
+
+    def as_column(tolerance: Operand) -> Tensor:
+        if isinstance(tolerance, complex) or (isinstance(tolerance, Tensor) and tolerance.is_complex()):
+            raise RuntimeError("a tolerance must be real, not complex")
+        return as_tensor(tolerance, dtype=sizes.dtype, device=sizes.device).unsqueeze(-1)
+
+    floor = as_column(0 if atol is None else atol)
+    share = (floor <= 0).to(sizes.dtype) * _rounding(A) if rtol is None else as_column(rtol)
+    return sizes > floor.maximum(share * (sizes.amax(-1, True) if sizes.size(-1) else sizes))
+
+
+def _either(old: Operand | None, new: Operand | None, other: Operand | None, name: str) -> Operand | None:
+    if old is not None and (new is not None or other is not None):
+        raise TypeError(f"{name} cannot be given together with atol or rtol")
+    return new if old is None else old
+
+
+@operator(differentiable=False, mixes_devices=True, keywords={"A": "input"})
+def matrix_rank(
+    input: Tensor,
+    tol: Operand | None = None,
+    hermitian: bool = False,
+    *,
+    atol: Operand | None = None,
+    rtol: Operand | None = None,
+) -> Tensor:
+    """The number of singular values above `atol`, and above `rtol` times the largest. `tol` is `atol` alone.
+
+    Unless `atol` is positive, `rtol` defaults to the dtype's precision times the longer side.
+    """
+    sizes = eigvalsh(input).abs() if hermitian else svdvals(input)
+    return _significant(sizes, input, _either(tol, atol, rtol, "tol"), rtol if tol is None else 0).sum(-1)
+
+
+@operator(node="LinalgPinvBackward0", mixes_devices=True)
+def _pinv(A: Tensor, hermitian: bool, atol: Operand | None, rtol: Operand | None) -> Tensor:
+    if hermitian:
+        values, u = eigh(A)
+        v = u
+    else:
+        u, values, vh = svd(A, False)
+        v = vh.mH
+    return (v * where(_significant(values.abs(), A, atol, rtol), 1 / values, 0).unsqueeze(-2)) @ u.mH
+
+
+def _pinv_gradient(grad: Tensor, A: Tensor, result: Tensor) -> Tensor:
+    # The products are grouped so that none is a square of the longer side.
+    if A.size(-2) < A.size(-1):
+        return _pinv_gradient(grad.mH, A.mH, result.mH).mH
+    turn = result @ grad.mH
+    off_range, off_rows = grad.mH @ (result @ result.mH), result.mH @ turn
+    return off_range - A @ (result @ off_range) + off_rows - off_rows @ (result @ A) - result.mH @ turn.mH
+
+
+_pinv.derivatives(A=_pinv_gradient, atol=None, rtol=None)
+
+
+@composite(mixes_devices=True, keywords={"A": "input"})
+def pinv(
+    input: Tensor,
+    rcond: Operand | None = None,
+    hermitian: bool = False,
+    *,
+    atol: Operand | None = None,
+    rtol: Operand | None = None,
+) -> Tensor:
+    """The pseudoinverse, from the singular values that `matrix_rank` would count. `rcond` is `rtol` alone."""
+    return _pinv(input, hermitian, atol, _either(rcond, rtol, atol, "rcond"))
+
+
+def _solve_by_qr(A: Tensor, B: Tensor, rcond: float) -> Tensor | None:
+    """The solution, if the matrices certainly have full rank. This is several times quicker than the SVD."""
+    rows, columns = A.shape[-2:]
+    if rows >= columns and A.shape[:-2] == B.shape[:-2] and B.size(-1) <= columns:
+        # Factorising B along with A spares forming Q.
+        both = qr(cat((A, B), -1), "r")[1][..., :columns, :]
+        Q, R, B = None, both[..., :columns], both[..., columns:]
+    else:
+        Q, R = qr(A if rows >= columns else A.mH)
+    inverse = solve_triangular(R, identity(R, *R.shape[-2:]), upper=True)
+    if not (A.is_meta or (R.norm(dim=(-2, -1)) * inverse.norm(dim=(-2, -1)) * rcond < 1).all()):
+        return None
+    if Q is not None and rows < columns:
+        return Q @ solve_triangular(R.mH, B, upper=False)
+    return solve_triangular(R, B if Q is None else Q.mH @ B, upper=True)
+
+
+@operator(node="LinalgLstsqBackward0", returns=("solution", "residuals", "rank", "singular_values"))
+def _lstsq(A: Tensor, B: Tensor, rcond: float, driver: str, is_vector: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    B, (rows, columns) = B.unsqueeze(-1) if is_vector else B, A.shape[-2:]
+    nothing = A.new_empty(0, dtype=A.dtype.to_real())
+    solution, values = _solve_by_qr(A, B, 0 if driver == "gels" else rcond), nothing
+    rank = A.new_full(A.shape[:-2], min(rows, columns), dtype=_dtypes.int64)
+    if solution is None:
+        u, values, vh = svd(A, False)
+        kept = _significant(values, A, None, rcond)
+        solution, rank = vh.mH @ (where(kept, 1 / values, 0).unsqueeze(-1) * (u.mH @ B)), kept.sum(-1)
+    elif driver in ("gelsd", "gelss"):
+        values = svdvals(A)
+    has_residuals = rows > columns and driver != "gelsy" and (driver == "gels" or A.is_meta or (rank == columns).all())
+    return (
+        solution.squeeze(-1).detach() if is_vector else solution,
+        (A @ solution - B).abs().square().sum(-2) if has_residuals else nothing.clone(),
+        rank.new_empty(0) if driver == "gels" else rank,
+        values if driver in ("gelsd", "gelss") else nothing,
+    )
+
+
+def _lstsq_gradients(
+    grads: list[Tensor | None],
+    needs: tuple[bool, ...],
+    A: Tensor,
+    B: Tensor,
+    solution: Tensor,
+    rcond: float,
+    is_vector: bool,
+) -> tuple[Tensor, Tensor]:
+    grad, of_residuals = solution.new_zeros(solution.shape) if grads[0] is None else grads[0], grads[1]
+    if is_vector:
+        grad, B, solution = grad.unsqueeze(-1), B.unsqueeze(-1), solution.unsqueeze(-1)
+    inverse = pinv(A, rcond)
+    of_A, of_B = _pinv_gradient(grad @ B.mH, A, inverse), inverse.mH @ grad
+    if of_residuals is not None and of_residuals.numel():
+        pull = 2 * (A @ solution - B) * of_residuals.unsqueeze(-2)
+        of_A, of_B = of_A + pull @ solution.mH, of_B - pull
+    return of_A, of_B.squeeze(-1) if is_vector else of_B
+
+
+_lstsq.derivatives(A=_lstsq_gradients, B=_lstsq_gradients)
+
+
+@composite(returns=("solution", "residuals", "rank", "singular_values"), keywords={"A": "input", "B": "b"})
+def lstsq(
+    input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The shortest X that brings `input @ X` closest to `b`. Singular values below `rcond` times the largest count as zero.
+
+    `driver` says which other results are not empty: the rank for `"gelsy"`, which is the default, the squared residuals
+    for `"gels"`, and those and the singular values for `"gelsd"` and `"gelss"`. Residuals need a tall matrix of full rank.
+    """
+    check_factorable(input)
+    check_same_dtype(input, b)
+    driver = "gelsy" if driver is None else driver.lower()
+    if driver not in ("gels", "gelsy", "gelsd", "gelss"):
+        raise RuntimeError(f"driver must be 'gels', 'gelsy', 'gelsd' or 'gelss', not {driver!r}")
+    is_vector = b.shape == input.shape[:-1]
+    if not is_vector and (b.ndim not in (input.ndim, max(input.ndim - 1, 2)) or b.size(-2) != input.size(-2)):
+        raise RuntimeError(f"A of shape {list(input.shape)} and B of shape {list(b.shape)} do not fit A @ X = B")
+    if rcond is None or rcond < 0:
+        rcond = _rounding(input) if rcond is None else finfo(input.dtype.to_real()).eps
+    solution, residuals, rank, values = _lstsq(input, b, rcond, driver, is_vector)
+    return solution, residuals, rank, values.detach()

@@ -1,0 +1,146 @@
+"""QR, and the Householder reflections that make up its Q."""
+
+from __future__ import annotations
+
+from .._core import kernels
+from .._operator import operator
+from .._ops.checks import check_matrices, check_same_dtype
+from .._ops.join import cat
+from .._typing import Tensor
+from ._checks import check_factorable
+from ._matrices import diagonals, identity, or_zeros, transposed, with_diagonal
+from ._triangular import solve_triangular
+
+# Reflections are applied in groups of this many, each as a few matrix products.
+GROUP = 96
+
+
+def reflections(A: Tensor) -> tuple[Tensor, Tensor]:
+    """R with the reflections' vectors below it, and their scales. Unrecorded."""
+    check_factorable(A)
+    packed, tau = A.new_empty(A.shape), A.new_empty(*A.shape[:-2], min(A.shape[-2:]))
+    kernels(A).factor_qr(packed, tau, A)
+    return packed, tau
+
+
+def _vectors(packed: Tensor) -> Tensor:
+    vectors = packed.tril(-1)
+    diagonals(vectors).fill_(1)
+    return vectors
+
+
+def _coupling(V: Tensor, tau: Tensor, adjoint: bool) -> tuple[Tensor, Tensor]:
+    """The scales as a column, and how each reflection's vector bears on those applied after it."""
+    overlaps = V.mH @ V
+    return (tau.conj().unsqueeze(-1), overlaps.tril(-1)) if adjoint else (tau.unsqueeze(-1), overlaps.triu(1))
+
+
+def _amounts(V: Tensor, scales: Tensor, overlaps: Tensor, target: Tensor, adjoint: bool) -> Tensor:
+    """The multiples of the vectors that the reflections take from `target`."""
+    return solve_triangular(scales * overlaps, scales * (V.mH @ target), upper=not adjoint, unitriangular=True)
+
+
+def _reflect(target: Tensor, packed: Tensor, tau: Tensor, adjoint: bool, is_identity: bool = False) -> Tensor:
+    """Overwrite `target` with `Q @ target` or `Q.mH @ target`."""
+    starts = range(0, tau.size(-1), GROUP)
+    for start in starts if adjoint else reversed(starts):
+        own = tau[..., start : start + GROUP]
+        V = _vectors(packed[..., start:, start : start + own.size(-1)])
+        part = target[..., start:, start if is_identity else 0 :]
+        part -= V @ _amounts(V, *_coupling(V, own, adjoint), part, adjoint)
+    return target
+
+
+def _reflection_gradients(
+    grad: Tensor, packed: Tensor, tau: Tensor, target: Tensor, adjoint: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    count = tau.size(-1)
+    V = _vectors(packed[..., :count])
+    scales, overlaps = _coupling(V, tau, adjoint)
+    amounts = _amounts(V, scales, overlaps, target, adjoint)
+    pull = solve_triangular((scales * overlaps).mH, -V.mH @ grad, upper=adjoint, unitriangular=True)
+    of_scales = (pull * (V.mH @ target - overlaps @ amounts).conj()).sum(-1)
+    pull = scales.conj() * pull
+    of_overlaps = (pull @ amounts.mH).tril(-1) if adjoint else (pull @ amounts.mH).triu(1)
+    of_vectors = target @ pull.mH - grad @ amounts.mH - V @ (of_overlaps + of_overlaps.mH)
+    unread = grad.new_zeros(*packed.shape[:-1], packed.size(-1) - count)
+    return cat((of_vectors.tril(-1), unread), -1), of_scales.conj() if adjoint else of_scales, grad + V @ pull
+
+
+def _check_reflections(packed: Tensor, tau: Tensor) -> None:
+    check_factorable(packed)
+    check_same_dtype(packed, tau)
+    if tau.ndim != packed.ndim - 1 or tau.shape[:-1] != packed.shape[:-2] or tau.size(-1) > min(packed.shape[-2:]):
+        raise RuntimeError(f"tau of shape {list(tau.shape)} does not fit vectors of shape {list(packed.shape)}")
+
+
+@operator(keywords={"A": "input"})
+def householder_product(input: Tensor, tau: Tensor) -> Tensor:
+    """The first columns of the product of the reflections `I - tau * v @ v.mH`, whose vectors lie below the diagonal."""
+    _check_reflections(input, tau)
+    if input.size(-2) < input.size(-1):
+        raise RuntimeError(f"expected at least as many rows as columns, got the shape {list(input.shape)}")
+    return _reflect(identity(input, *input.shape), input, tau, False, is_identity=True)
+
+
+def _product_gradients(grad: Tensor, needs: tuple[bool, ...], input: Tensor, tau: Tensor) -> tuple[Tensor, Tensor]:
+    return _reflection_gradients(grad, input, tau, identity(input, *input.shape[-2:]), False)[:2]
+
+
+householder_product.derivatives(input=_product_gradients, tau=_product_gradients)
+
+
+@operator(node="OrmqrBackward0")
+def apply_reflections(packed: Tensor, tau: Tensor, other: Tensor, left: bool, adjoint: bool) -> Tensor:
+    _check_reflections(packed, tau)
+    check_matrices(other)
+    check_same_dtype(packed, other)
+    if other.shape[:-2] != packed.shape[:-2] or other.size(-2 if left else -1) != packed.size(-2):
+        raise RuntimeError(f"vectors of shape {list(packed.shape)} cannot reflect the shape {list(other.shape)}")
+    if left:
+        return _reflect(other.clone(), packed, tau, adjoint)
+    return transposed(_reflect(other.mH.clone(), packed, tau, not adjoint).conj())
+
+
+def _apply_gradients(
+    grad: Tensor, needs: tuple[bool, ...], packed: Tensor, tau: Tensor, other: Tensor, left: bool, adjoint: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    if left:
+        return _reflection_gradients(grad, packed, tau, other, adjoint)
+    of_packed, of_tau, of_other = _reflection_gradients(grad.mH, packed, tau, other.mH, not adjoint)
+    return of_packed, of_tau, of_other.mH
+
+
+apply_reflections.derivatives(packed=_apply_gradients, tau=_apply_gradients, other=_apply_gradients)
+
+
+@operator(returns=("Q", "R"), keywords={"input": "A"})
+def qr(A: Tensor, mode: str = "reduced") -> tuple[Tensor, Tensor]:
+    """Factorise as `Q @ R`: orthonormal columns and an upper triangle.
+
+    Q is square in the mode `"complete"`, no wider than A in `"reduced"`, and empty in `"r"`.
+    """
+    if mode not in ("reduced", "complete", "r"):
+        raise RuntimeError(f"mode must be 'reduced', 'complete' or 'r', not {mode!r}")
+    packed, tau = reflections(A)
+    width = A.size(-2) if mode == "complete" else tau.size(-1)
+    Q = A.new_empty(0) if mode == "r" else _reflect(identity(A, *A.shape[:-1], width), packed, tau, False, True)
+    return Q, packed[..., :width, :].triu()
+
+
+def _qr_gradient(grads: list[Tensor | None], Q: Tensor, R: Tensor, mode: str) -> Tensor:
+    rank = R.size(-2)
+    if mode == "r" or rank > R.size(-1):
+        raise RuntimeError(f"qr() has no derivative in the mode {mode!r} for this shape; use 'reduced'")
+    of_Q, of_R = or_zeros(grads[0], Q), or_zeros(grads[1], R)
+    # The columns beyond the leading square are only turned by Q.
+    is_wide, square, of_rest = R.size(-1) > rank, R[..., :rank], of_R[..., rank:]
+    if is_wide:
+        of_Q = of_Q + Q @ (R[..., rank:] @ of_rest.mH)
+    core = (of_R[..., :rank] @ square.mH - Q.mH @ of_Q).triu()
+    core = with_diagonal(core + core.mH, diagonals(core).real)
+    front = solve_triangular(square.mH, of_Q + Q @ core, upper=False, left=False)
+    return cat((front, Q @ of_rest), -1) if is_wide else front
+
+
+qr.derivatives(A=_qr_gradient)

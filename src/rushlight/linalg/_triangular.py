@@ -1,0 +1,43 @@
+"""Triangular systems."""
+
+from __future__ import annotations
+
+from .._core import kernels
+from .._operator import operator
+from .._typing import Tensor
+from ._checks import check_system
+from ._matrices import transposed, working_copy
+
+
+@operator(keywords={"A": "input"})
+def solve_triangular(
+    input: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Tensor:
+    """Solve `input @ X = B`, or without `left`, `X @ input = B`.
+
+    Only one triangle of `input` is read, and with `unitriangular` its diagonal counts as ones.
+    """
+    if B.dtype is not input.dtype and B.dtype._category <= input.dtype._category:
+        B = B.to(input.dtype)
+    batch = check_system(input, B, left)
+    out = working_copy(B if left else transposed(B), batch)
+    kernels(out).solve_triangular(out, input if left else transposed(input), upper == left, unitriangular)
+    return out if left else transposed(out)
+
+
+def coefficient_gradient(of_sides: Tensor, solution: Tensor, left: bool) -> Tensor:
+    """The gradient of a system's matrix, from that of its right-hand side."""
+    return -of_sides @ solution.mH if left else solution.mH @ -of_sides
+
+
+def triangular_gradients(
+    grad: Tensor, needs: tuple[bool, ...], input: Tensor, result: Tensor, upper: bool, left: bool, unitriangular: bool
+) -> tuple[Tensor | None, Tensor]:
+    of_sides = solve_triangular(input.mH, grad, upper=not upper, left=left, unitriangular=unitriangular)
+    if not needs[0]:
+        return None, of_sides
+    whole = coefficient_gradient(of_sides, result, left)
+    return whole.triu(int(unitriangular)) if upper else whole.tril(-unitriangular), of_sides
+
+
+solve_triangular.derivatives(input=triangular_gradients, B=triangular_gradients)
