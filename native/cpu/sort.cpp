@@ -1,4 +1,4 @@
-// Stable sorting, partial sorting and binary search. Elements are compared as unsigned keys in the same order.
+// Stable sorting, selection and binary search. Elements are compared as unsigned keys in the same order.
 #include <bit>
 #include <numeric>
 
@@ -8,6 +8,9 @@
 
 namespace rushlight::cpu {
 namespace {
+
+// Operators widen the other dtypes to one of these.
+constexpr auto kOrdered = TypeList<int32_t, int64_t, uint64_t>{} + kFloats;
 
 // The two zeros get one key, and every NaN the largest.
 template <class T>
@@ -23,29 +26,103 @@ auto key_of(T value) {
   }
 }
 
+// No two entries of a line are equal, so every way of sorting them is stable.
 template <class Key, class Position>
 struct Entry {
-  Key key;
-  Position position;
-  bool operator<(const Entry& other) const {
-    return (key < other.key) | ((key == other.key) & (position < other.position));
+  using Packed = std::conditional_t<sizeof(Key) <= 4 && sizeof(Position) <= 4, uint64_t, unsigned __int128>;
+  Packed packed;
+
+  Entry(Key key, Index position) : packed(Packed{key} << 4 * sizeof(Packed) | position) {}
+  Key key() const { return packed >> 4 * sizeof(Packed); }
+  Index position() const { return static_cast<Position>(packed); }
+  bool operator<(const Entry& other) const { return packed < other.packed; }
+};
+
+// Sorts a few entries by counting the smaller ones, which leaves no branch to mispredict.
+constexpr Index kFew = 12;
+template <class E>
+void sort_few(E* entries, Index count) {
+  typename E::Packed given[kFew];
+  for (Index at = 0; at < count; ++at) given[at] = entries[at].packed;
+  for (Index at = 0; at < count; ++at) {
+    Index rank = 0;
+    for (Index other = 0; other < count; ++other) rank += given[other] < given[at];
+    entries[rank].packed = given[at];
+  }
+}
+
+// Splits the entries around the median of three, without branching on them. Returns where that one ends up.
+template <class E>
+E* split(E* begin, E* end) {
+  E *low = begin + (end - begin) / 4, *middle = begin + (end - begin) / 2, *high = end - (end - begin) / 4;
+  std::swap(end[-1], *((*low < *middle) == (*middle < *high) ? middle
+                       : (*low < *middle) == (*low < *high)  ? high
+                                                             : low));
+  E pivot = end[-1], *boundary = begin;
+  for (E* at = begin; at < end - 1; ++at) {
+    E entry = std::exchange(*at, *boundary);
+    *boundary = entry;
+    boundary += entry < pivot;
+  }
+  std::swap(*boundary, end[-1]);
+  return boundary;
+}
+
+// A quicksort that leaves a stretch unsorted unless `is_wanted(begin, end)`.
+template <class E>
+void sort_where(E* begin, E* end, auto is_wanted, int splits_left = 64) {
+  while (is_wanted(begin, end)) {
+    if (end - begin <= kFew) return sort_few(begin, end - begin);
+    if (!splits_left--) return std::sort(begin, end);
+    E* middle = split(begin, end);
+    sort_where(begin, middle, is_wanted, splits_left);
+    begin = middle + 1;
+  }
+}
+
+// Accepts the stretches that overlap one of `ranks`, which rise, or that start before `kept`.
+template <class E>
+struct Wanted {
+  E* first;
+  Index kept;
+  DimSpan ranks = {};
+  bool operator()(E* begin, E* end) const {
+    auto next = std::ranges::lower_bound(ranks, begin - first);
+    return begin - first < kept || (next != ranks.end() && *next < end - first);
   }
 };
 
 // Sorts by one byte of the key at a time, from the lowest. Returns whichever buffer holds the result.
-template <class E>
+template <class Key, class Position, class E = Entry<Key, Position>>
 E* radix_sort(E* entries, E* spare, Index count) {
-  constexpr int kBytes = sizeof(entries->key);
-  decltype(entries->position) starts[kBytes][256] = {};
+  constexpr int kBytes = sizeof(Key);
+  Position starts[kBytes][256] = {};
   for (Index at = 0; at < count; ++at)
-    for (int byte = 0; byte < kBytes; ++byte) ++starts[byte][entries[at].key >> 8 * byte & 255];
+#pragma GCC unroll 8
+    for (int byte = 0; byte < kBytes; ++byte) ++starts[byte][entries[at].key() >> 8 * byte & 255];
   for (int byte = 0; byte < kBytes; ++byte) {
-    if (static_cast<Index>(starts[byte][entries[0].key >> 8 * byte & 255]) == count) continue;
-    std::exclusive_scan(starts[byte], starts[byte] + 256, starts[byte], decltype(entries->position){0});
-    for (Index at = 0; at < count; ++at) spare[starts[byte][entries[at].key >> 8 * byte & 255]++] = entries[at];
+    if (static_cast<Index>(starts[byte][entries[0].key() >> 8 * byte & 255]) == count) continue;
+    std::exclusive_scan(starts[byte], starts[byte] + 256, starts[byte], Position{0});
+    for (Index at = 0; at < count; ++at) {
+      E entry = entries[at];
+      spare[starts[byte][entry.key() >> 8 * byte & 255]++] = entry;
+    }
     std::swap(entries, spare);
   }
   return entries;
+}
+
+// The first position from `at` on whose element fails `Compare` with `bound`, or else `last`.
+template <class Compare, class T>
+Index skip(const T* elements, Index at, Index last, T bound) {
+  constexpr Index kBlock = 16;
+  for (; at + kBlock <= last; at += kBlock) {
+    int passed = 0;
+    for (Index lane = 0; lane < kBlock; ++lane) passed += Compare{}(elements[at + lane], bound);
+    if (passed < kBlock) break;
+  }
+  while (at < last && Compare{}(elements[at], bound)) ++at;
+  return at;
 }
 
 template <class T, class Position>
@@ -53,28 +130,34 @@ void sort_lines(T* values, Index* positions, const T* input, Index lines, Index 
   using Key = decltype(key_of(T{}));
   using E = Entry<Key, Position>;
   Key flip = descending ? ~Key{0} : 0;
-  bool keeps_few = kept * 8 < length;
-  Index room = keeps_few ? std::max<Index>(2 * kept, 16) : length;
-  parallel_for(lines, length * (keeps_few ? 2 : 16), [&](Index begin, Index end) {
+  bool keeps_few = kept * 16 < length;
+  Index room = keeps_few ? std::min(2 * kept + 16, length) : length;
+  parallel_for(lines, length * (keeps_few ? 2 : 16), [=](Index begin, Index end) {
     Scratch buffers(2 * room * sizeof(E));
     for (Index line = begin; line < end; ++line) {
       const T* elements = input + line * length;
       E* entries = buffers.as<E>();
       // When few are kept, the buffer is thinned whenever it fills, and what cannot get in any more is passed over.
       Index count = 0, at = 0;
-      for (; at < std::min(room, length); ++at)
-        entries[count++] = {static_cast<Key>(key_of(elements[at]) ^ flip), static_cast<Position>(at)};
+      for (; at < room; ++at) entries[count++] = E(key_of(elements[at]) ^ flip, at);
       while (at < length) {
-        std::nth_element(entries, entries + kept - 1, entries + count);
-        Key limit = entries[kept - 1].key;
-        for (count = kept; at < length && count < room; ++at)
-          if (Key key = key_of(elements[at]) ^ flip; key < limit) entries[count++] = {key, static_cast<Position>(at)};
+        Index last = kept - 1;
+        sort_where(entries, entries + count, Wanted<E>{entries, 0, {&last, 1}});
+        Key limit = entries[last].key();
+        T bound = elements[entries[last].position()];
+        for (count = kept; at < length && count < room; ++at) {
+          at = descending ? skip<std::less_equal<>>(elements, at, length - 1, bound)
+                          : skip<std::greater_equal<>>(elements, at, length - 1, bound);
+          entries[count] = E(key_of(elements[at]) ^ flip, at);
+          count += entries[count].key() < limit;
+        }
       }
-      if (keeps_few || count < 16 * Index{sizeof(Key)}) std::sort(entries, entries + count);
-      else entries = radix_sort(entries, entries + room, count);
+      if (kept * 4 < count || count < 16 * Index{sizeof(Key)})
+        sort_where(entries, entries + count, Wanted<E>{entries, kept});
+      else entries = radix_sort<Key, Position>(entries, entries + room, count);
       for (Index rank = 0; rank < kept; ++rank) {
-        positions[line * kept + rank] = entries[rank].position;
-        values[line * kept + rank] = elements[entries[rank].position];
+        positions[line * kept + rank] = entries[rank].position();
+        values[line * kept + rank] = elements[entries[rank].position()];
       }
     }
   });
@@ -86,10 +169,66 @@ void sort(const Array& values, const Array& positions, const Array& input, bool 
   if (values.dtype != input.dtype || kept.outer != all.outer || kept.length > all.length)
     fail(PyExc_RuntimeError, "results of shape ", values.shape, " do not suit an input of shape ", input.shape);
   if (!values.numel()) return;
-  dispatch(kReals, input.dtype, [&]<class T>() {
+  dispatch(kOrdered, input.dtype, [&]<class T>() {
     (all.length <= UINT32_MAX ? sort_lines<T, uint32_t>
                               : sort_lines<T, uint64_t>)(values.as<T>(), positions.as<Index>(), input.as<T>(),
                                                          all.outer, all.length, kept.length, descending);
+  });
+}
+
+template <class T, class Position>
+void rank_lines(Index* positions, const T* input, const Index* ranks, Index lines, Index length, Index count) {
+  using E = Entry<decltype(key_of(T{})), Position>;
+  parallel_for(lines, 8 * length, [=](Index begin, Index end) {
+    Scratch buffer(length * sizeof(E));
+    E* entries = buffer.as<E>();
+    std::vector<Index> rising;
+    for (Index line = begin; line < end; ++line) {
+      for (Index at = 0; at < length; ++at) entries[at] = E(key_of(input[line * length + at]), at);
+      rising.assign(ranks + line * count, ranks + (line + 1) * count);
+      std::ranges::sort(rising);
+      sort_where(entries, entries + length, Wanted<E>{entries, 0, rising});
+      for (Index at = line * count; at < (line + 1) * count; ++at)
+        positions[at] = entries[std::clamp<Index>(ranks[at], 0, length - 1)].position();
+    }
+  });
+}
+
+void find_ranked(const Array& positions, const Array& input, const Array& ranks) {
+  Lines all(input, -1), wanted(ranks, -1);
+  check_alike(positions, ranks);
+  if (!ranks.numel()) return;
+  if (ranks.dtype != DType::Int64 || wanted.outer != all.outer || !all.length)
+    fail(PyExc_RuntimeError, "ranks of shape ", ranks.shape, " do not suit an input of shape ", input.shape);
+  dispatch(kOrdered, input.dtype, [&]<class T>() {
+    (all.length <= UINT32_MAX ? rank_lines<T, uint32_t> : rank_lines<T, uint64_t>)(positions.as<Index>(), input.as<T>(),
+                                                                                   ranks.as<Index>(), all.outer,
+                                                                                   all.length, wanted.length);
+  });
+}
+
+// Runs several searches in step, so that their loads overlap.
+template <Index kCount, class ComesBefore, class T>
+void search_together(Index* out, const T* row, Index length, const T* values) {
+  Index low[kCount] = {};
+  for (Index span = length; span > 1; span -= span / 2)
+#pragma GCC unroll 8
+    for (Index at = 0; at < kCount; ++at)
+      low[at] += -Index{ComesBefore{}(row[low[at] + span / 2 - 1], values[at])} & span / 2;
+#pragma GCC unroll 8
+  for (Index at = 0; at < kCount; ++at)
+    out[at] = !length || values[at] != values[at] ? length : low[at] + ComesBefore{}(row[low[at]], values[at]);
+}
+
+template <class ComesBefore, class T>
+void search_rows(Index* out, const T* rows, Index length, const T* values, Index count, Index per_row) {
+  parallel_for(count, 16, [=](Index at, Index end) {
+    for (Index row = at / per_row; at < end; ++row) {
+      Index stop = std::min(end, (row + 1) * per_row);
+      for (; at + 8 <= stop; at += 8)
+        search_together<8, ComesBefore>(out + at, rows + row * length, length, values + at);
+      for (; at < stop; ++at) search_together<1, ComesBefore>(out + at, rows + row * length, length, values + at);
+    }
   });
 }
 
@@ -99,16 +238,10 @@ void search_sorted(const Array& out, const Array& rows, const Array& values, boo
   if (!out.numel()) return;
   if (rows.dtype != values.dtype || !sorted.outer || values.numel() % sorted.outer)
     fail(PyExc_RuntimeError, "rows of shape ", rows.shape, " do not suit values of shape ", values.shape);
-  dispatch(kReals, values.dtype, [&]<class T>() {
-    parallel_for(values.numel(), 32, [&, per_row = values.numel() / sorted.outer](Index begin, Index end) {
-      for (Index at = begin; at < end; ++at) {
-        const T *row = rows.as<T>() + at / per_row * sorted.length, value = values.as<T>()[at];
-        auto comes_before = [&](T element) { return right ? !(element > value) : !(element >= value); };
-        Index low = 0, span = sorted.length;
-        for (; span > 1; span -= span / 2) low += comes_before(row[low + span / 2 - 1]) * (span / 2);
-        out.as<Index>()[at] = low + (span && comes_before(row[low]));
-      }
-    });
+  dispatch(kOrdered, values.dtype, [&]<class T>() {
+    (right ? search_rows<std::less_equal<>, T>
+           : search_rows<std::less<>, T>)(out.as<Index>(), rows.as<T>(), sorted.length, values.as<T>(), values.numel(),
+                                          values.numel() / sorted.outer);
   });
 }
 
@@ -116,6 +249,7 @@ void search_sorted(const Array& out, const Array& rows, const Array& values, boo
 
 RUSHLIGHT_KERNELS(sort) {
   module.def<sort>("sort");
+  module.def<find_ranked>("find_ranked");
   module.def<search_sorted>("search_sorted");
 }
 

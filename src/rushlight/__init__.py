@@ -11,7 +11,8 @@ from ._layouts import *
 from ._limits import finfo, iinfo
 from ._loading import submodule_loader as _submodule_loader
 from ._ops.data import from_numpy
-from ._ops.quantized import per_tensor_affine, qscheme
+from ._ops.quantized import *
+from ._ops.samplers import _sample_dirichlet, _standard_gamma, _standard_gamma_grad
 from ._ops.views import broadcast_shapes
 from ._random import *
 from ._tensor.attributes import is_tensor
@@ -25,7 +26,7 @@ __version__ = "2.13.0+rushlight.0.1.0"
 newaxis = None
 
 if TYPE_CHECKING:
-    from . import cuda, linalg, nn, random, utils
+    from . import cuda, fft, linalg, nn, random, signal, utils
     from ._functions import *
 else:
     globals().update(_publish.public_functions(), **_tensor.typed.CPU_TYPES)

@@ -1,6 +1,8 @@
-// Running sums and products. They are carried in double precision, so long lines do not drift.
+// Running sums, products and extremes. Totals are carried in double precision, so long lines do not drift.
+#include <numbers>
+
 #include "cpu/families.h"
-#include "cpu/loops.h"
+#include "cpu/plan.h"
 #include "cpu/threads.h"
 #include "cpu/vector/folds.h"
 
@@ -10,48 +12,91 @@ namespace {
 template <class T>
 using Carry = std::conditional_t<ComplexNumber<T>, Complex128, std::conditional_t<std::is_integral_v<T>, T, double>>;
 
-template <class Operation, class T>
-void scan_run(T* out, const T* in, Index count) {
-  Carry<T> total = Operation::template kIdentity<Carry<T>>;
-  for (Index at = 0; at < count; ++at)
-    out[at] = static_cast<T>(total = Operation{}(total, static_cast<Carry<T>>(in[at])));
-}
+// Adds numbers that are held as their logarithms.
+struct LogSum {
+  template <class T>
+  static constexpr T kIdentity{-std::numeric_limits<double>::infinity()};
+  double operator()(double a, double b) const {
+    return a == b ? a + std::numbers::ln2 : (a > b ? a : b) + std::log1p(std::exp(-std::abs(a - b)));
+  }
+  Complex128 operator()(Complex128 a, Complex128 b) const {
+    if (a.real() > b.real()) std::swap(a, b);
+    if (a.real() == kIdentity<double>) return b;
+    return std::isinf(a.real()) ? std::log(std::exp(a) + std::exp(b)) : b + std::log(1.0 + std::exp(a - b));
+  }
+};
 
-template <class Operation, class T>
-void scan_lines(T* out, const T* in, Lines lines) {
+// Calls `step(state, offset, position in the line)` on the elements of each line in turn.
+template <class State, class Step>
+void walk_lines(Lines lines, Index cost, State start, Step step) {
   constexpr Index kPanel = 256;
-  auto [outer, length, inner] = lines;
-  Index panels = ceil_div(inner, kPanel);
-  parallel_for(outer * panels, 2 * length * std::min(inner, kPanel), [&](Index begin, Index end) {
+  Index length = lines.length, inner = lines.inner, panels = ceil_div(inner, kPanel);
+  parallel_for(lines.outer * panels, cost * length * std::min(inner, kPanel), [=](Index begin, Index end) {
+    // Copies, which no store to a result can be taken to change.
+    const Step own_step = step;
+    const Index rows = length, pitch = inner;
+    State states[kPanel];
     for (Index task = begin; task < end; ++task) {
-      if (inner == 1) {
-        scan_run<Operation>(out + task * length, in + task * length, length);
+      if (pitch == 1) {
+        State state = start;
+        for (Index row = 0; row < rows; ++row) own_step(state, task * rows + row, row);
         continue;
       }
-      Index first_column = task % panels * kPanel, columns = std::min(kPanel, inner - first_column);
-      Carry<T> totals[kPanel];
-      std::fill_n(totals, columns, Operation::template kIdentity<Carry<T>>);
-      for (Index row = 0, at = task / panels * length * inner + first_column; row < length; ++row, at += inner)
-        for (Index column = 0; column < columns; ++column)
-          out[at + column] =
-              static_cast<T>(totals[column] = Operation{}(totals[column], static_cast<Carry<T>>(in[at + column])));
+      Index first_column = task % panels * kPanel, columns = std::min(kPanel, pitch - first_column);
+      std::fill_n(states, columns, start);
+      for (Index row = 0, at = task / panels * rows * pitch + first_column; row < rows; ++row, at += pitch)
+        for (Index column = 0; column < columns; ++column) own_step(states[column], at + column, row);
     }
   });
 }
 
+template <class Operation>
+void scan_with(auto types, const Array& out, const Array& input, Index dim, Index cost) {
+  dispatch(types, input.dtype, [&]<class T>() {
+    walk_lines(Lines(input, dim), cost, Operation::template kIdentity<Carry<T>>,
+               [to = out.as<T>(), from = input.as<T>()](Carry<T>& total, Index at, Index) {
+                 to[at] = static_cast<T>(total = Operation{}(total, static_cast<Carry<T>>(from[at])));
+               });
+  });
+}
+
 void scan(std::string_view name, const Array& out, const Array& input, Index dim) {
+  constexpr auto kTypes = TypeList<int64_t>{} + kFloats + kComplexes;
   check_alike(out, input);
-  Reduction reduction = as_reduction(name);
-  if (reduction != Reduction::kSum && reduction != Reduction::kProd)
-    fail(PyExc_ValueError, "there is no scan for '", name, "'");
-  dispatch(TypeList<int64_t>{} + kFloats + kComplexes, input.dtype, [&]<class T>() {
-    (reduction == Reduction::kSum ? scan_lines<Sum, T> : scan_lines<Prod, T>)(out.as<T>(), input.as<T>(),
-                                                                              Lines(input, dim));
+  if (name == "sum") return scan_with<Sum>(kTypes, out, input, dim, 2);
+  if (name == "prod") return scan_with<Prod>(kTypes, out, input, dim, 2);
+  if (name == "logsumexp") return scan_with<LogSum>(kFloats + kComplexes, out, input, dim, 64);
+  fail(PyExc_ValueError, "there is no scan for '", name, "'");
+}
+
+template <bool kLargest, class T>
+void lead_lines(T* values, Index* positions, const T* input, Lines lines) {
+  struct Leader {
+    T value;
+    Index position;
+  };
+  walk_lines(lines, 4, Leader{Extreme<kLargest>::template kIdentity<T>, 0}, [=](Leader& leader, Index at, Index row) {
+    T value = input[at];
+    bool leads = (kLargest ? value >= leader.value : value <= leader.value) | (value != value);
+    values[at] = leader.value = leads ? value : leader.value;
+    positions[at] = leader.position = leads ? row : leader.position;
+  });
+}
+
+void scan_extremes(const Array& values, const Array& positions, const Array& input, Index dim, bool largest) {
+  check_alike(values, input);
+  check_alike(positions, {nullptr, DType::Int64, input.shape, input.strides});
+  dispatch(TypeList<int32_t, int64_t, uint64_t>{} + kFloats, input.dtype, [&]<class T>() {
+    (largest ? lead_lines<true, T> : lead_lines<false, T>)(values.as<T>(), positions.as<Index>(), input.as<T>(),
+                                                           Lines(input, dim));
   });
 }
 
 }  // namespace
 
-RUSHLIGHT_KERNELS(scan) { module.def<scan>("scan"); }
+RUSHLIGHT_KERNELS(scan) {
+  module.def<scan>("scan");
+  module.def<scan_extremes>("scan_extremes");
+}
 
 }  // namespace rushlight::cpu::ISA

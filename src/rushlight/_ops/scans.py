@@ -1,12 +1,17 @@
-"""Running sums and products."""
+"""Running sums, products and extremes."""
 
 from __future__ import annotations
+
+import math
 
 from .. import _core, _dtypes
 from .._core import kernels, wrap_dim
 from .._operator import operator
+from .._pointwise.logic import where
 from .._typing import DType, Tensor
+from .extremes import gradient_at_indices
 from .reduce import accumulated
+from .sorting import comparable
 
 
 def _scan(name: str, input: Tensor, dim: int, dtype: DType | None) -> Tensor:
@@ -55,3 +60,71 @@ def _cumprod_gradient(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> 
 
 
 cumprod.derivatives(input=_cumprod_gradient)
+
+
+@operator
+def logcumsumexp(input: Tensor, dim: int) -> Tensor:
+    """The logarithm of the running sum of the exponentials, without their overflow."""
+    if not input.dtype._is_inexact:
+        raise NotImplementedError(f"expected a floating-point or complex tensor, got {input.dtype}")
+    return _scan("logsumexp", input, dim, None)
+
+
+@operator
+def _decayed_sum(input: Tensor, levels: Tensor, dim: int, from_end: bool) -> Tensor:
+    """A running sum in which a term shrinks by the exponential of how far `levels` rise between it and the total."""
+    heights = -levels if from_end else levels
+
+    def of_logarithms(logarithms: Tensor) -> Tensor:
+        terms = logarithms + heights
+        totals = logcumsumexp(terms.flip(dim), dim).flip(dim) if from_end else logcumsumexp(terms, dim)
+        return (totals - heights).exp_()
+
+    if input.dtype.is_complex:
+        return of_logarithms(input.log())
+    return of_logarithms(input.clamp(min=0).log_()) - of_logarithms((-input).clamp_(min=0).log_())
+
+
+def _decayed_sum_gradients(
+    grad: Tensor, needs: tuple[bool, bool], input: Tensor, levels: Tensor, result: Tensor, dim: int, from_end: bool
+) -> tuple[Tensor, Tensor]:
+    returned = _decayed_sum(grad, levels.conj(), dim, not from_end)
+    of_levels = returned * input.conj() - grad * result.conj()
+    return returned, -of_levels if from_end else of_levels
+
+
+_decayed_sum.derivatives(input=_decayed_sum_gradients, levels=_decayed_sum_gradients)
+
+
+def _logcumsumexp_gradient(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
+    # Elements before the first finite one have no share in any sum.
+    is_empty, wide = result.real == -math.inf, input.dtype._computed_as
+    levels = where(is_empty, 0, result).to(wide).conj()
+    later = _decayed_sum(where(is_empty, 0, grad).to(wide), levels, dim, True)
+    return (input.conj() - levels).exp() * where(is_empty, 0, later)
+
+
+logcumsumexp.derivatives(input=_logcumsumexp_gradient)
+
+
+def _running_extremes(input: Tensor, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
+    dim, lines = wrap_dim(dim, input.ndim), comparable(input)
+    values, indices = lines.new_empty(input.shape), lines.new_empty(input.shape, dtype=_dtypes.int64)
+    kernels(input).scan_extremes(values, indices, lines, dim, largest)
+    return values.to(input.dtype), indices
+
+
+@operator(returns=("values", "indices"))
+def cummax(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    """The largest of each element and those before it along `dim`, and where it last occurred."""
+    return _running_extremes(input, dim, True)
+
+
+@operator(returns=("values", "indices"))
+def cummin(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    """The smallest of each element and those before it along `dim`, and where it last occurred."""
+    return _running_extremes(input, dim, False)
+
+
+cummax.derivatives(input=gradient_at_indices)
+cummin.derivatives(input=gradient_at_indices)

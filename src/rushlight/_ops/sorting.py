@@ -4,21 +4,28 @@ from __future__ import annotations
 
 from .. import _core, _dtypes
 from .._core import kernels, wrap_dim
-from .._operator import operator
+from .._operator import composite, operator
 from .._typing import Operand, Tensor
+from .checks import check_ndim
 from .extremes import gradient_at_indices
 
 
-def _comparable(input: Tensor) -> Tensor:
-    if input.dtype.is_complex:
-        raise RuntimeError(f"complex numbers have no order, and the tensor is of {input.dtype}")
-    return input.to(_dtypes.uint8 if input.dtype is _dtypes.bool else input.dtype._computed_as).contiguous()
+def comparable(input: Tensor) -> Tensor:
+    """`input` as the kernels that compare elements take it: contiguous, and at least 32 bits wide."""
+    dtype = input.dtype
+    if dtype.is_complex:
+        raise NotImplementedError(f"complex numbers have no order, and the tensor is of {dtype}")
+    if dtype.itemsize < 4 or dtype is _dtypes.uint32:
+        dtype = (
+            dtype._computed_as if dtype.is_floating_point else _dtypes.int64 if dtype.itemsize == 4 else _dtypes.int32
+        )
+    return input.to(dtype).contiguous()
 
 
 def first_in_order(input: Tensor, count: int | None, dim: int, descending: bool) -> tuple[Tensor, Tensor]:
     """The first `count` elements of each sorted line, or all of them, and their positions. Ties keep their order."""
     dim = wrap_dim(dim, input.ndim)
-    lines = _comparable(input.transpose(dim, -1) if input.ndim else input[None])
+    lines = comparable(input.transpose(dim, -1) if input.ndim else input[None])
     shape = (*lines.shape[:-1], lines.size(-1) if count is None else count)
     if not 0 <= shape[-1] <= lines.size(-1):
         raise RuntimeError(f"cannot take {count} elements from dimension {dim} of the shape {list(input.shape)}")
@@ -29,9 +36,9 @@ def first_in_order(input: Tensor, count: int | None, dim: int, descending: bool)
     return values.to(input.dtype).transpose(dim, -1).contiguous(), indices.transpose(dim, -1).contiguous()
 
 
-@operator(returns=("values", "indices"))
+@operator(returns=("values", "indices"), node=lambda *arguments: f"SortBackward{int(arguments[3] is not None)}")
 def sort(
-    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = False
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None
 ) -> tuple[Tensor, Tensor]:
     """The elements in order along `dim`, and where each came from. The sort is always stable."""
     return first_in_order(input, None, dim, descending)
@@ -44,6 +51,12 @@ sort.derivatives(input=gradient_at_indices)
 def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False) -> Tensor:
     """The positions that put the elements in order along `dim`. The sort is always stable."""
     return first_in_order(input, None, dim, descending)[1]
+
+
+@composite
+def msort(input: Tensor) -> Tensor:
+    """The elements in order along the first dimension."""
+    return sort(input, 0)[0]
 
 
 @operator(returns=("values", "indices"))
@@ -81,6 +94,13 @@ def searchsorted(
         sorted_sequence = sorted_sequence.gather(-1, sorter)
     out = _core.empty(values.shape, _dtypes.int64, values.device)
     kernels(out).search_sorted(
-        out, _comparable(sorted_sequence.to(dtype)), _comparable(values), bool(right) or side == "right"
+        out, comparable(sorted_sequence.to(dtype)), comparable(values), bool(right) or side == "right"
     )
     return out.int() if out_int32 else out
+
+
+@operator(differentiable=False, method=False)
+def bucketize(input: Operand, boundaries: Tensor, *, out_int32: bool = False, right: bool = False) -> Tensor:
+    """How many of the rising `boundaries` are below each element, or with `right`, not above it."""
+    check_ndim("boundaries", boundaries, 1)
+    return searchsorted(boundaries, input, out_int32=out_int32, right=right)

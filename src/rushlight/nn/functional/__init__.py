@@ -1,4 +1,18 @@
 """The operations of neural networks, as functions that hold no parameters."""
 
 from ._activation import *
+from ._attention import *
 from ._classification import *
+from ._convolution import *
+from ._dropout import *
+from ._embedding import *
+from ._fractional_pooling import *
+from ._linear import *
+from ._multi_head import *
+from ._normalization import *
+from ._padding import *
+from ._pdist import *
+from ._pooling import *
+from ._interpolation import *
+from ._grids import *
+from ._alignment import *

@@ -1,0 +1,148 @@
+"""Further products of vectors, matrices and tensors, built on the matrix product or on broadcasting."""
+
+from __future__ import annotations
+
+import math
+from operator import index
+from typing import Any
+
+from .. import _core, _dtypes
+from .._core import wrap_dim
+from .._operator import composite, operator
+from .._typing import Number, Tensor
+from .checks import check_same_dtype
+from .matrix import _check_factors, _scaled, multiply, outer
+from .node_names import with_node_name
+
+
+@operator(inplace=True)
+def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """`beta * input + alpha * mat @ vec`. With `beta=0`, `input` is not read."""
+    _check_factors(mat, vec, 2, 1)
+    return multiply(mat, vec[:, None], input.expand(len(mat))[:, None], beta, alpha).view(-1)
+
+
+addmv.derivatives(
+    input=lambda grad, beta: _scaled(grad, beta),
+    mat=lambda grad, vec, alpha: outer(_scaled(grad, alpha), vec.conj()),
+    vec=lambda grad, mat, alpha: _scaled(mat.mH @ grad, alpha),
+)
+
+
+@operator(inplace=True)
+def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """`beta * input` plus `alpha` times the sum of the products of two batches of matrices."""
+    _check_factors(batch1, batch2, 3, 3)
+    if batch1.size(2) != batch2.size(1):
+        raise RuntimeError(f"the shapes {list(batch1.shape)} and {list(batch2.shape)} cannot be multiplied")
+    return multiply(batch1.transpose(0, 1).flatten(1), batch2.flatten(0, 1), input, beta, alpha)
+
+
+addbmm.derivatives(
+    input=lambda grad, beta: _scaled(grad, beta),
+    batch1=lambda grad, batch2, alpha: _scaled(grad, alpha) @ batch2.mH,
+    batch2=lambda grad, batch1, alpha: batch1.mH @ _scaled(grad, alpha),
+)
+
+
+@operator(inplace=True)
+def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """`beta * input + alpha * outer(vec1, vec2)`. With `beta=0`, `input` is not read."""
+    _check_factors(vec1, vec2, 1, 1)
+    input, dtype = input.expand(len(vec1), len(vec2)), _core.result_type((input, vec1, vec2))
+    for factor in beta, alpha:
+        category = _core.result_type((factor,))._category
+        if category > max(dtype._category, 1) or category == 0 < dtype._category:
+            raise RuntimeError(f"the factor {factor!r} does not suit a result of {dtype}")
+    wide = dtype._computed_as
+    column = (vec1.to(wide) * vec1.new_full((), alpha, dtype=wide))[:, None]
+    if not beta:
+        return (column * vec2).to(dtype)
+    if dtype is _dtypes.bool:
+        return input | (column & vec2)
+    return (input if beta == 1 else input.to(wide) * beta).addcmul(column, vec2).to(dtype)
+
+
+addr.derivatives(
+    input=lambda grad, beta: _scaled(grad, beta),
+    vec1=lambda grad, vec2, alpha: _scaled(grad @ vec2.to(grad.dtype).conj(), alpha),
+    vec2=lambda grad, vec1, alpha: _scaled(vec1.to(grad.dtype).conj() @ grad, alpha),
+)
+
+
+def _paired_dims(dims: Any, a_ndim: int, b_ndim: int) -> tuple[list[int], list[int]]:
+    if isinstance(dims, Tensor):
+        dims = dims.item() if dims.numel() == 1 else dims.tolist()
+    if not isinstance(dims, tuple | list):
+        if not 0 <= (count := index(dims)) <= min(a_ndim, b_ndim):
+            raise RuntimeError(f"cannot sum over {count} dimensions of tensors that have {a_ndim} and {b_ndim}")
+        return list(range(a_ndim - count, a_ndim)), list(range(count))
+    of_a, of_b = ([wrap_dim(each, ndim) for each in own] for own, ndim in zip(dims, (a_ndim, b_ndim), strict=True))
+    if not len(of_a) == len(of_b) == len(set(of_a)) == len(set(of_b)):
+        raise RuntimeError(f"expected two equally long lists of distinct dimensions, got {of_a} and {of_b}")
+    return of_a, of_b
+
+
+@composite
+def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
+    """Sum products over the last `dims` dimensions of `a` and the first of `b`, or over two lists of dimensions."""
+    check_same_dtype(a, b)
+    of_a, of_b = _paired_dims(dims, a.ndim, b.ndim)
+    for left, right in zip(of_a, of_b, strict=True):
+        if a.size(left) == b.size(right):
+            continue
+        if 1 not in (a.size(left), b.size(right)):
+            raise RuntimeError(
+                f"dimension {left} of the shape {list(a.shape)} does not match {right} of {list(b.shape)}"
+            )
+        a, b = a.sum(left, True, dtype=a.dtype), b.sum(right, True, dtype=b.dtype)
+    rest_a = [dim for dim in range(a.ndim) if dim not in of_a]
+    rest_b = [dim for dim in range(b.ndim) if dim not in of_b]
+    rows, columns = [a.size(dim) for dim in rest_a], [b.size(dim) for dim in rest_b]
+    depth = math.prod(a.size(dim) for dim in of_a)
+    a = a.permute(rest_a + of_a).reshape(math.prod(rows), depth)
+    b = b.permute(of_b + rest_b).reshape(depth, math.prod(columns))
+    return (a @ b if rows or columns else a[0] @ b[:, 0]).view(rows + columns)
+
+
+@composite
+def inner(input: Tensor, other: Tensor) -> Tensor:
+    """Sum products over the last dimension of both tensors. A 0-d tensor just multiplies."""
+    if not input.ndim or not other.ndim:
+        return input * other
+    if input.size(-1) != other.size(-1):
+        raise RuntimeError(f"the shapes {list(input.shape)} and {list(other.shape)} differ in their last dimension")
+    return tensordot(input, other, ([-1], [-1]))
+
+
+@composite
+def kron(input: Tensor, other: Tensor) -> Tensor:
+    """The Kronecker product: blocks of `other`, each scaled by an element of `input`."""
+    ndim = max(input.ndim, other.ndim)
+    counts, sizes = ((1,) * (ndim - each.ndim) + tuple(each.shape) for each in (input, other))
+    scales = input.contiguous().view([part for count in counts for part in (count, 1)])
+    block = other.contiguous().view([part for size in sizes for part in (1, size)])
+    shape = [count * size for count, size in zip(counts, sizes, strict=True)]
+    return with_node_name((scales * block).reshape(shape), "UnsafeViewBackward0")
+
+
+@composite
+def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """The cross products of the vectors along `dim`, which by default is the first dimension of size 3."""
+    from ..linalg import cross
+
+    if dim is None and 3 not in input.shape:
+        raise RuntimeError(f"no dimension of the shape {list(input.shape)} has size 3")
+    return cross(input, other, dim=input.shape.index(3) if dim is None else dim)
+
+
+@composite
+def chain_matmul(*matrices: Tensor) -> Tensor:
+    """The product of one or more matrices, taken in the cheapest order."""
+    from ..linalg import multi_dot
+
+    if not all(isinstance(each, Tensor) for each in matrices):
+        raise TypeError(f"expected tensors, got {[type(each).__name__ for each in matrices]}")
+    if not matrices or any(each.ndim != 2 for each in matrices):
+        raise RuntimeError(f"expected one or more matrices, got the shapes {[list(each.shape) for each in matrices]}")
+    return multi_dot(matrices) if len(matrices) > 1 else matrices[0].clone()

@@ -1,0 +1,111 @@
+"""Distinct elements and membership. NaN equals nothing, not even itself."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import _core, _dtypes
+from .._operator import operator
+from .._typing import Operand, Tensor
+from .join import cat
+from .sorting import comparable, searchsorted
+
+
+def _run_starts(items: Tensor) -> Tensor:
+    """Marks the elements of a vector, or the rows of a matrix, that differ from the one before."""
+    starts = items.new_ones(len(items), dtype=_dtypes.bool)
+    differs = items[1:] != items[:-1]
+    starts[1:] = differs if items.ndim == 1 else differs.any(1)
+    return starts
+
+
+def _dense_ranks(lines: Tensor) -> Tensor:
+    """How many distinct elements of its line are below each element."""
+    ordered, positions = lines.sort()
+    ranks = positions.new_zeros(positions.shape)
+    ranks[:, 1:] = (ordered[:, 1:] != ordered[:, :-1]).cumsum(1)
+    return ranks.scatter(1, positions, ranks)
+
+
+def _sort_rows(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows in dictionary order, and where each came from. Columns are read only as far as they break ties."""
+    width = 1
+    while True:
+        # Merging the ranks of neighbouring columns halves their number.
+        keys = rows[:, :width].T
+        while len(keys) > 1:
+            ranks = _dense_ranks(keys)
+            keys = ranks[::2] * len(rows)
+            keys[: len(ranks) // 2] += ranks[1::2]
+        ordered_keys, order = keys[0].sort()
+        ordered = rows[order]
+        if width >= rows.size(1) or _run_starts(ordered_keys).equal(_run_starts(ordered)):
+            return ordered, order
+        width *= 8
+
+
+def _distinct(input: Tensor, dim: int | None, sorts: bool, return_inverse: bool, return_counts: bool) -> Any:
+    if input.dtype.is_complex:
+        raise NotImplementedError(f"not implemented for {input.dtype}")
+    if dim is not None and input.shape.count(0) > (input.size(dim) == 0):
+        raise RuntimeError(f"only dimension {dim} may be empty, but the shape is {list(input.shape)}")
+    if dim is None:
+        slices = items = input.reshape(-1)
+    else:
+        slices = input.movedim(dim, 0)
+        items = slices.unsqueeze(-1).flatten(1)
+    order = None
+    if sorts:
+        items, order = items.sort() if dim is None else _sort_rows(items)
+    starts = _run_starts(items)
+    firsts = starts.nonzero().view(-1)
+    values = items.index_select(0, firsts)
+    results = [values if dim is None else values.view(len(values), *slices.shape[1:]).movedim(0, dim).contiguous()]
+    if return_inverse:
+        runs = starts.cumsum(0).sub_(1)
+        inverse = runs if order is None else runs.new_empty(len(runs)).scatter_(0, order, runs)
+        results.append(inverse.view(input.shape) if dim is None else inverse)
+    if return_counts:
+        results.append(cat((firsts, firsts.new_full((1,), len(items)))).diff())
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+@operator(node=lambda input, sorted, inverse, counts, dim: "Unique2Backward0" if dim is None else "UniqueDimBackward0")
+def unique(
+    input: Tensor,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+) -> Any:
+    """The distinct elements, or slices along `dim`. They always come sorted.
+
+    On request there follow the place of each original among them, and how often each occurs.
+    """
+    return _distinct(input, dim, True, return_inverse, return_counts)
+
+
+@operator
+def unique_consecutive(
+    input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
+) -> Any:
+    """Like `unique`, but merges only equal neighbours, and keeps their order."""
+    return _distinct(input, dim, False, return_inverse, return_counts)
+
+
+@operator(differentiable=False, keywords={"element": "elements", "test_element": "test_elements"})
+def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False) -> Tensor:
+    """Whether each of `elements` is among `test_elements`, or with `invert`, is not."""
+    tensors = [each for each in (elements, test_elements) if isinstance(each, Tensor)]
+    if not tensors:
+        raise TypeError("at least one argument must be a tensor")
+    dtype = _core.result_type((elements, test_elements))
+    wanted, known = (
+        comparable(each.to(dtype) if isinstance(each, Tensor) else tensors[0].new_full((), each, dtype=dtype))
+        for each in (elements, test_elements)
+    )
+    known = known.view(-1).sort()[0]
+    if not len(known):
+        return wanted.new_full(wanted.shape, invert, dtype=_dtypes.bool)
+    nearest = known.take(searchsorted(known[:-1], wanted)) if len(known) > 1 else known[0]
+    return nearest != wanted if invert else nearest == wanted

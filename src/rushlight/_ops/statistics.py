@@ -1,0 +1,110 @@
+"""Sums that pass over NaN, covariance, and the capping of norms."""
+
+from __future__ import annotations
+
+from .. import _dtypes
+from .._core import wrap_dim, wrap_dims
+from .._fused import fused
+from .._operator import composite, operator
+from .._pointwise.logic import where
+from .._typing import DType, Ints, Number, Tensor
+from .checks import check_inexact
+from .complex_views import complex
+from .node_names import with_node_name
+from .norms import vector_norm
+from .reduce import restore_dims, sum_of
+
+_unless_nan = fused(lambda input: where(input == input, input, 0))
+_is_number = fused(lambda input: input == input)
+
+
+@operator
+def nansum(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
+    """Add up the elements that are not NaN, over `dim` or over everything."""
+    if not input.dtype._is_inexact:
+        return input.sum(dim, keepdim, dtype=dtype)
+    if dtype not in (None, input.dtype):
+        return _unless_nan(input).sum(dim, keepdim, dtype=dtype)
+    return sum_of(_unless_nan, (input,), wrap_dims(dim, input.ndim), keepdim, input.dtype)
+
+
+nansum.derivatives(input=lambda grad, input, dim: restore_dims(grad, input.shape, dim) * (input == input))
+
+
+@composite
+def nanmean(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
+    """The average of the elements that are not NaN, over `dim` or over everything."""
+    check_inexact(input)
+    dtype = dtype or input.dtype
+    if not dtype._is_inexact:
+        raise RuntimeError(f"expected a floating-point or complex dtype, got {dtype}")
+    wide = dtype._computed_as
+    count = sum_of(_is_number, (input.detach(),), wrap_dims(dim, input.ndim), keepdim, wide.to_real())
+    return with_node_name((nansum(input, dim, keepdim, dtype=wide) / count).to(dtype), "DivBackward0")
+
+
+def _check_weights(name: str, weights: Tensor, count: int, category: int) -> None:
+    if weights.ndim > 1 or weights.numel() != count or weights.dtype._category != category:
+        raise RuntimeError(
+            f"{name} must be {count} {'integers' if category == 1 else 'floats'}, one for each observation, "
+            f"not {weights.dtype} of shape {list(weights.shape)}"
+        )
+    if count and not weights.is_meta and not weights.min() >= 0:
+        raise RuntimeError(f"{name} must not be negative, but one is {weights.min().item()}")
+
+
+@composite
+def cov(
+    input: Tensor, *, correction: int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None
+) -> Tensor:
+    """The covariances of the rows, whose columns are observations.
+
+    `fweights` says how often each observation was made, and `aweights` how much it matters.
+    """
+    if input.ndim > 2 or input.dtype is _dtypes.bool:
+        raise RuntimeError(f"expected a numeric vector or matrix, got {input.dtype} of shape {list(input.shape)}")
+    rows = input if input.ndim == 2 else input.reshape(1, -1)
+    count, weights = rows.size(1), fweights
+    if fweights is not None:
+        _check_weights("fweights", fweights, count, 1)
+    if aweights is not None:
+        _check_weights("aweights", aweights, count, 2)
+        weights = aweights if fweights is None else fweights * aweights
+    total = rows.new_full((), count, dtype=_dtypes.int64) if weights is None else weights.sum()
+    if weights is not None and not total.is_meta and total == 0:
+        raise RuntimeError("the weights add up to zero")
+    centred = rows - (rows if weights is None else rows * weights).sum(1, keepdim=True) / total
+    freedom = total - (correction if aweights is None else correction * (aweights * weights).sum() / total)
+    if not freedom.is_meta and freedom <= 0:
+        import warnings
+
+        warnings.warn(
+            f"a correction of {correction} leaves no degrees of freedom in {count} observations", stacklevel=2
+        )
+    return (centred @ (centred if weights is None else centred * weights).mH / freedom.clamp(min=0)).squeeze()
+
+
+@composite
+def corrcoef(input: Tensor) -> Tensor:
+    """The correlations of the rows, whose columns are observations."""
+    covariances = cov(input)
+    if not covariances.ndim:
+        return covariances / covariances
+    deviations = covariances.diagonal().real.sqrt()
+    ratios = covariances / deviations[:, None] / deviations
+    # Rounding may have carried them past 1.
+    return complex(ratios.real.clamp(-1, 1), ratios.imag.clamp(-1, 1)) if ratios.is_complex() else ratios.clamp(-1, 1)
+
+
+@composite(inplace=True)
+def renorm(input: Tensor, p: Number, dim: int, maxnorm: Number) -> Tensor:
+    """Scale down each slice along `dim` whose `p`-norm is over `maxnorm`, to that norm."""
+    if not all(isinstance(each, int | float) for each in (p, maxnorm)) or not (p > 0 and maxnorm >= 0):
+        raise RuntimeError(f"p must be positive and maxnorm not negative, but they are {p} and {maxnorm}")
+    if input.ndim < 2:
+        raise RuntimeError(f"expected at least 2 dimensions, got the shape {list(input.shape)}")
+    others = [each for each in range(input.ndim) if each != wrap_dim(dim, input.ndim)]
+    norms = vector_norm(input.to(input.dtype._computed_as), p, others, True)
+    is_long = norms > maxnorm
+    factors = where(is_long, maxnorm / (where(is_long, norms, 1) + 1e-7), 1)
+    return with_node_name((input * factors).to(input.dtype), "RenormBackward0")
