@@ -16,3 +16,7 @@ from ._pooling import *
 from ._interpolation import *
 from ._grids import *
 from ._alignment import *
+from ._linear_cross_entropy import *
+from ._margin import *
+from ._probability import *
+from ._regression import *

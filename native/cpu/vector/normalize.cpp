@@ -1,0 +1,356 @@
+// Normalisation by mean and variance, forward and backward. One form covers layers, groups, instances and batches.
+#include "cpu/families.h"
+#include "cpu/threads.h"
+#include "cpu/vector/folds.h"
+
+namespace rushlight::cpu::ISA {
+namespace {
+
+// The totals of some `factor`, and of `factor * deviation`.
+struct Sums {
+  double plain = 0, product = 0;
+  void add(Sums other, double scale = 1) { plain += other.plain * scale, product += other.product * scale; }
+};
+
+template <class V>
+struct Term {
+  V factor, deviation;
+};
+
+// Calls `visit(offset, lanes in use)`.
+template <class T>
+RUSHLIGHT_INLINE void each_vector(Index length, auto visit) {
+  Index done = 0;
+  for (; done + kLanes<T> <= length; done += kLanes<T>) visit(done, Index{kLanes<T>});
+  if (done < length) visit(done, length - done);
+}
+
+// Totals `term(offset, lanes in use)` over runs `pitch` apart. Only short stretches are added up in T.
+template <class T>
+RUSHLIGHT_INLINE Sums sum_runs(Index runs, Index pitch, Index length, auto term) {
+  constexpr Index kChains = 4, kStretch = 2048;
+  Index runs_at_once = length >= kStretch ? 1 : std::min<Index>(32, kStretch / length);
+  Sums sums;
+  for (Index first_run = 0; first_run < runs; first_run += runs_at_once) {
+    for (Index first = 0; first < length; first += kStretch) {
+      Vec<T> plain[kChains] = {}, product[kChains] = {};
+      auto add = [&](Index chain, Index at, Index lanes) __attribute__((always_inline)) {
+        auto [factor, deviation] = term(at, lanes);
+        plain[chain] += factor;
+        product[chain] = multiply_add(factor, deviation, product[chain]);
+      };
+      for (Index run = first_run; run < std::min(runs, first_run + runs_at_once); ++run) {
+        Index at = run * pitch + first, end = at + std::min(kStretch, length - first);
+        for (; at + kChains * kLanes<T> <= end; at += kChains * kLanes<T>)
+#pragma GCC unroll 4
+          for (Index chain = 0; chain < kChains; ++chain) add(chain, at + chain * kLanes<T>, kLanes<T>);
+        for (; at < end; at += kLanes<T>) add(0, at, end - at);
+      }
+      sums.add({fold_lanes((plain[0] + plain[1]) + (plain[2] + plain[3]), Sum{}),
+                fold_lanes((product[0] + product[1]) + (product[2] + product[3]), Sum{})});
+    }
+  }
+  return sums;
+}
+
+// Both directions write `(input - centre) * slope + shift`, and the backward one adds `grad * gain`.
+template <class T>
+struct Affine {
+  T centre, slope, shift, gain;
+};
+
+// The elements lie as [samples, rows, channels, inner]. A set, which shares its moments, is one group of channels in
+// one sample.
+struct Form {
+  Form(const Dims& sizes, double eps, bool centres, bool measures) : eps(eps), centres(centres), measures(measures) {
+    if (sizes.size() != 5 || std::ranges::min(sizes) < 1 || sizes[2] % sizes[4])
+      fail(PyExc_RuntimeError, "the kernel cannot normalise in the form ", sizes);
+    samples = sizes[0], rows = sizes[1], channels = sizes[2], inner = sizes[3], groups = sizes[4];
+    sets = samples * groups, width = channels / groups, pitch = channels * inner, count = rows * width * inner;
+  }
+  double eps;
+  bool centres, measures;
+  Index samples, rows, channels, inner, groups, sets, width, pitch, count;
+};
+
+template <class T, bool kBackward>
+struct Pass : Form {
+  using V = Vec<T>;
+  T *out, *moments;
+  const T *input, *weight, *bias, *grad;
+  // Backward: for each part of the samples, the gradients of the weight and then of the bias.
+  T* parts = nullptr;
+
+  bool is_by_lines() const { return rows == 1 && inner == 1; }
+  Index samples_in_part() const { return is_by_lines() ? std::max<Index>(16, ceil_div(samples, 128)) : 1; }
+  T weight_of(Index channel) const { return weight ? weight[channel] : 1; }
+  T scale_of(Index set) const { return 1 / std::sqrt(static_cast<T>(moments[sets + set] + eps)); }
+
+  void run() const {
+    if (is_by_lines()) by_lines();
+    else if (rows > 1 && inner < 32) by_columns();
+    else by_runs();
+  }
+
+  // Takes sums around the mean as it stands. Returns false if that was so far off that the variance has cancelled.
+  bool settle(Index set, Sums sums) const {
+    double offset = centres ? sums.plain / count : 0, variance = sums.product / count - offset * offset;
+    moments[set] += offset;
+    moments[sets + set] = std::max(variance, 0.0);
+    return !centres || (offset * offset <= 4 * variance && std::isfinite(variance));
+  }
+
+  RUSHLIGHT_INLINE Term<V> term(Index at, Index lanes, V centre) const {
+    V deviation = load_some(input + at, lanes) - centre;
+    if (lanes < kLanes<T>) deviation = first_lanes<V>(lanes) ? deviation : V{};
+    return {kBackward ? load_some(grad + at, lanes) : deviation, deviation};
+  }
+
+  [[gnu::noinline]] Sums sum(Index set, Index first, Index length) const {
+    return sum_runs<T>(rows, pitch, length,
+                       [&, centre = splat<V>(moments[set])](Index at, Index lanes)
+                           __attribute__((always_inline)) { return term(first + at, lanes, centre); });
+  }
+
+  void measure(Index set, Index first) const {
+    moments[set] = 0;
+    if (!settle(set, sum(set, first, width * inner))) settle(set, sum(set, first, width * inner));
+  }
+
+  // Before the weight and the bias. Backward, `weighted` holds the set's sums of the gradient times the weight.
+  Affine<T> affine_of(Index set, Sums weighted) const {
+    T scale = scale_of(set);
+    if (!kBackward) return {moments[set], scale, 0, 0};
+    if (!measures) return {0, 0, 0, scale};
+    double share = -static_cast<double>(scale) / count;
+    return {moments[set], static_cast<T>(weighted.product * share * scale * scale),
+            static_cast<T>(centres ? weighted.plain * share : 0), scale};
+  }
+
+  // Calls `use(channel, its affine map)` for a set's channels. Only the backward pass asks for `sums_of(channel)`.
+  void for_each_channel(Index set, auto sums_of, auto use) const {
+    Index first = set % groups * width;
+    Sums weighted;
+    if constexpr (kBackward) {
+      T *part = parts + set / groups * 2 * channels, scale = scale_of(set);
+      for (Index channel = first; channel < first + width; ++channel) {
+        Sums sums = sums_of(channel);
+        weighted.add(sums, weight_of(channel));
+        part[channel] = sums.product * scale, part[channels + channel] = sums.plain;
+      }
+    }
+    Affine<T> shared = affine_of(set, weighted);
+    for (Index channel = first; channel < first + width; ++channel) {
+      Affine<T> own = shared;
+      (kBackward ? own.gain : own.slope) *= weight_of(channel);
+      if (bias) own.shift = bias[channel];
+      use(channel, own);
+    }
+  }
+
+  // Writes one run. `map(offset, lanes in use)` gives vectors of coefficients.
+  RUSHLIGHT_INLINE void apply(Index first, Index length, auto map) const {
+    if (!out) return;
+    const T *from = input + first, *incoming = kBackward ? grad + first : nullptr;
+    each_vector<T>(length, [=, to = out + first](Index at, Index lanes) __attribute__((always_inline)) {
+      auto [centre, slope, shift, gain] = map(at, lanes);
+      V value = multiply_add(load_some(from + at, lanes) - centre, slope, shift);
+      store_some(to + at, kBackward ? multiply_add(load_some(incoming + at, lanes), gain, value) : value, lanes);
+    });
+  }
+
+  static Affine<V> spread(Affine<T> map) {
+    return {splat<V>(map.centre), splat<V>(map.slope), splat<V>(map.shift), splat<V>(map.gain)};
+  }
+
+  // Each channel has long runs, with the lanes along them.
+  void by_runs() const {
+    parallel_for(sets, 3 * count + 64, [&](Index begin, Index end) {
+      for (Index set = begin; set < end; ++set) {
+        Index sample = set / groups * rows * pitch;
+        if (!kBackward && measures) measure(set, sample + set % groups * width * inner);
+        for_each_channel(
+            set, [&](Index channel) { return sum(set, sample + channel * inner, inner); },
+            [&](Index channel, Affine<T> map) {
+              for (Index row = 0; row < rows; ++row)
+                apply(sample + row * pitch + channel * inner, inner,
+                      [maps = spread(map)](Index, Index) { return maps; });
+            });
+      }
+    });
+  }
+
+  // A set is one run, with a weight for each element.
+  void by_lines() const {
+    Index step = (kBackward ? samples_in_part() : 1) * groups;
+    parallel_for(ceil_div(sets, step), step * (3 * count + 64), [&](Index begin, Index end) {
+      if (kBackward) std::fill(parts + begin * 2 * channels, parts + end * 2 * channels, T{});
+      for (Index set = begin * step; set < std::min(end * step, sets); ++set)
+        line(set, groups == 1 ? 0 : set % groups * width, kBackward ? parts + set / step * 2 * channels : nullptr);
+    });
+  }
+
+  void line(Index set, Index channel, T* part) const {
+    auto weights = [from = weight, channel](Index at, Index lanes) __attribute__((always_inline)) {
+      return from ? load_some(from + channel + at, lanes) : splat<V>(1);
+    };
+    Sums weighted;
+    if constexpr (kBackward) {
+      V centre = splat<V>(moments[set]), scale = splat<V>(scale_of(set));
+      T *of_weight = part + channel, *of_bias = of_weight + channels;
+      weighted = sum_runs<T>(1, 0, width, [=, own = *this](Index at, Index lanes) __attribute__((always_inline)) {
+        auto [incoming, deviation] = own.term(set * own.width + at, lanes, centre);
+        store_some(of_weight + at, multiply_add(incoming, deviation * scale, load_some(of_weight + at, lanes)), lanes);
+        store_some(of_bias + at, incoming + load_some(of_bias + at, lanes), lanes);
+        return Term<V>{incoming * weights(at, lanes), deviation};
+      });
+    } else if (measures) {
+      measure(set, set * width);
+    }
+    Affine<V> shared = spread(affine_of(set, weighted));
+    apply(set * width, width, [=, shifts = bias](Index at, Index lanes) __attribute__((always_inline)) {
+      Affine<V> own = shared;
+      (kBackward ? own.gain : own.slope) *= weights(at, lanes);
+      if (!kBackward && shifts) own.shift = load_some(shifts + channel + at, lanes);
+      return own;
+    });
+  }
+
+  // The channels lie side by side in many rows, with the lanes across them.
+  void by_columns() const {
+    Index padded = round_up(pitch, kLanes<T>), height = std::clamp<Index>(32768 / pitch, 16, 128),
+          bands = ceil_div(rows, height);
+    Scratch map_memory(samples * 4 * padded * sizeof(T)), sum_memory(samples * bands * 2 * padded * sizeof(T));
+    T *maps = map_memory.as<T>(), *totals = sum_memory.as<T>();
+    std::fill_n(maps, samples * 4 * padded, T{});
+    auto set_map = [&](Index sample, Index channel, Affine<T> map) {
+      T* to = maps + sample * 4 * padded + channel * inner;
+      for (Index at = 0; at < inner; ++at)
+        to[at] = map.centre, to[padded + at] = map.slope, to[2 * padded + at] = map.shift,
+        to[3 * padded + at] = map.gain;
+    };
+    auto for_each_band = [&](auto visit) {
+      parallel_for(samples * bands, 2 * height * padded, [&](Index begin, Index end) {
+        for (Index band = begin; band < end; ++band) {
+          Index sample = band / bands, row = band % bands * height;
+          visit(band, maps + sample * 4 * padded, (sample * rows + row) * pitch, std::min(height, rows - row));
+        }
+      });
+    };
+    std::vector<Sums> sums(samples * channels);
+    auto sum_channels = [&] {
+      for (Index set = 0; set < sets; ++set)
+        for (Index at = 0; at < width; ++at) set_map(set / groups, set % groups * width + at, {moments[set]});
+      for_each_band([=, own = *this](Index band, const T* centres, Index first, Index band_rows) {
+        T *plain = totals + band * 2 * padded, *product = plain + padded;
+        std::fill_n(plain, 2 * padded, T{});
+        for (Index row = 0; row < band_rows; ++row) {
+          each_vector<T>(own.pitch, [&](Index at, Index lanes) __attribute__((always_inline)) {
+            auto [factor, deviation] = own.term(first + row * own.pitch + at, lanes, load(centres + at));
+            store(plain + at, load(plain + at) + factor);
+            store(product + at, multiply_add(factor, deviation, load(product + at)));
+          });
+        }
+      });
+      std::ranges::fill(sums, Sums{});
+      for (Index band = 0; band < samples * bands; ++band) {
+        Sums* to = &sums[band / bands * channels];
+        const T* from = totals + band * 2 * padded;
+        for (Index at = 0; at < inner; ++at)
+          for (Index channel = 0; channel < channels; ++channel)
+            to[channel].add({from[channel * inner + at], from[padded + channel * inner + at]});
+      }
+    };
+    auto settle_all = [&] {
+      sum_channels();
+      bool is_precise = true;
+      for (Index set = 0; set < sets; ++set) {
+        Sums total;
+        for (Index at = 0; at < width; ++at) total.add(sums[set * width + at]);
+        is_precise &= settle(set, total);
+      }
+      return is_precise;
+    };
+
+    if (kBackward) {
+      sum_channels();
+    } else if (measures) {
+      std::fill_n(moments, sets, T{});
+      if (!settle_all()) settle_all();
+    }
+    for (Index set = 0; set < sets; ++set) {
+      Index sample = set / groups;
+      for_each_channel(
+          set, [&](Index channel) { return sums[sample * channels + channel]; },
+          [&](Index channel, Affine<T> map) { set_map(sample, channel, map); });
+    }
+    for_each_band([&](Index, const T* map, Index first, Index band_rows) {
+      for (Index row = 0; row < band_rows; ++row)
+        apply(first + row * pitch, pitch, [=](Index at, Index) __attribute__((always_inline)) {
+          return Affine<V>{load(map + at), load(map + padded + at), load(map + 2 * padded + at),
+                           load(map + 3 * padded + at)};
+        });
+    });
+  }
+};
+
+template <class T>
+T* elements(const std::optional<Array>& array, Index count) {
+  if (!array) return nullptr;
+  if (array->dtype != dtype_of<T> || array->numel() != count || !array->is_contiguous())
+    fail(PyExc_RuntimeError, "the kernel expects ", count, " contiguous elements of ", dtype_of<T>, ", got ",
+         array->dtype, " of shape ", array->shape);
+  return array->as<T>();
+}
+
+using Maybe = std::optional<Array>;
+
+void normalize(const Array& out, const Array& moments, const Array& input, const Maybe& weight, const Maybe& bias,
+               const Dims& sizes, double eps, bool centres, bool measures) {
+  Form form(sizes, eps, centres, measures);
+  dispatch(kFloats, input.dtype, [&]<class T>() {
+    Index total = form.sets * form.count;
+    Pass<T, false>{form,
+                   elements<T>(out, total),
+                   elements<T>(moments, 2 * form.sets),
+                   elements<T>(input, total),
+                   elements<T>(weight, form.channels),
+                   elements<T>(bias, form.channels),
+                   nullptr}
+        .run();
+  });
+}
+
+void normalize_backward(const Maybe& out, const Array& affine_out, const Array& grad, const Array& moments,
+                        const Array& input, const Maybe& weight, const Dims& sizes, double eps, bool centres,
+                        bool measures) {
+  Form form(sizes, eps, centres, measures);
+  dispatch(kFloats, input.dtype, [&]<class T>() {
+    Index total = form.sets * form.count, length = 2 * form.channels;
+    Pass<T, true> pass{form,
+                       elements<T>(out, total),
+                       elements<T>(moments, 2 * form.sets),
+                       elements<T>(input, total),
+                       elements<T>(weight, form.channels),
+                       nullptr,
+                       elements<T>(grad, total)};
+    T* sums = elements<T>(affine_out, length);
+    Index parts = ceil_div(form.samples, pass.samples_in_part());
+    Scratch memory(parts * length * sizeof(T));
+    pass.parts = memory.as<T>();
+    pass.run();
+    for (Index gap = 1; gap < parts; gap *= 2)
+      for (T* part = pass.parts; part < pass.parts + (parts - gap) * length; part += 2 * gap * length)
+        for (Index at = 0; at < length; ++at) part[at] += part[gap * length + at];
+    std::copy_n(pass.parts, length, sums);
+  });
+}
+
+}  // namespace
+
+RUSHLIGHT_KERNELS(normalize) {
+  module.def<normalize>("normalize");
+  module.def<normalize_backward>("normalize_backward");
+}
+
+}  // namespace rushlight::cpu::ISA

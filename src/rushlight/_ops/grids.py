@@ -1,0 +1,132 @@
+"""Sampling images at the points of a grid."""
+
+from __future__ import annotations
+
+from .. import _core
+from .._core import kernels
+from .._fused import fused
+from .._operator import composite, operator
+from .._typing import Ints, Tensor
+from .checks import check_floating, check_ndim, check_same_dtype
+from .create import linspace
+from .join import stack
+from .reduce import sum_of
+
+# Along each axis, for the modes bilinear, nearest and bicubic.
+TAPS = (2, 1, 4)
+
+
+def _dense(tensor: Tensor) -> Tensor:
+    dense: Tensor = tensor.to(tensor.dtype._computed_as).contiguous()
+    return dense
+
+
+# `rule` is the taps, the padding and whether corners align. `orders` says how often the interpolant is differentiated
+# along each axis, which closes these two operators under differentiation.
+@operator(node=lambda image, *_: f"GridSampler{image.ndim - 2}DBackward0")
+def _sample(image: Tensor, grid: Tensor, rule: tuple[int, int, bool], orders: Ints) -> Tensor:
+    samples = _core.empty((*image.shape[:2], *grid.shape[1:-1]), image.dtype._computed_as, image.device)
+    kernels(image).sample_grid(samples, _dense(image), _dense(grid), *rule, orders, False)
+    return samples.to(image.dtype)
+
+
+@operator(node=lambda samples, *_: f"GridSampler{samples.ndim - 2}DBackwardBackward0")
+def _spread(samples: Tensor, grid: Tensor, rule: tuple[int, int, bool], orders: Ints, shape: Ints) -> Tensor:
+    image = samples.new_zeros(shape, dtype=samples.dtype._computed_as)
+    kernels(image).sample_grid(_dense(samples), image, _dense(grid), *rule, orders, True)
+    return image.to(samples.dtype)
+
+
+_product = fused(lambda input, other: input * other)
+
+
+def _grid_gradient(grad: Tensor, image: Tensor, grid: Tensor, rule: tuple[int, int, bool], orders: Ints) -> Tensor:
+    if rule[0] == 1:
+        return grid.new_zeros(grid.shape)
+
+    def along(axis: int) -> Tensor:
+        slopes = _sample(image, grid, rule, [order + (at == axis) for at, order in enumerate(orders)])
+        if _core.is_grad_enabled():
+            return (slopes * grad).sum(1)
+        return sum_of(_product, (slopes, grad), (1,), False, grad.dtype)
+
+    return stack([along(axis) for axis in range(len(orders))], -1)
+
+
+_sample.derivatives(
+    image=lambda grad, grid, rule, orders, image_shape: _spread(grad, grid, rule, orders, image_shape),
+    grid=_grid_gradient,
+)
+_spread.derivatives(
+    samples=lambda grad, grid, rule, orders: _sample(grad, grid, rule, orders),
+    grid=lambda grad, samples, grid, rule, orders: _grid_gradient(samples, grad, grid, rule, orders),
+)
+
+
+@composite(method=False)
+def grid_sampler(
+    input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
+) -> Tensor:
+    """`nn.functional.grid_sample`, with numbers for the modes.
+
+    Those count through bilinear, nearest and bicubic, and through zeros, border and reflection.
+    """
+    axes = input.ndim - 2
+    if axes not in (2, 3) or grid.ndim != input.ndim or (len(grid), grid.size(-1)) != (len(input), axes):
+        raise RuntimeError(
+            "expected the shapes [N, C, H, W] and [N, *, *, 2], or [N, C, D, H, W] and [N, *, *, *, 3]; "
+            f"got {list(input.shape)} and {list(grid.shape)}"
+        )
+    if 0 in input.shape[2:]:
+        raise RuntimeError(f"an image of shape {list(input.shape)} has nothing to sample")
+    if interpolation_mode not in range(3) or padding_mode not in range(3):
+        raise RuntimeError(f"the modes must be 0, 1 or 2, got {interpolation_mode} and {padding_mode}")
+    if interpolation_mode == 2 and axes == 3:
+        raise RuntimeError(f"bicubic sampling is for images of 4 dimensions, not the shape {list(input.shape)}")
+    check_floating(input)
+    check_same_dtype(input, grid)
+    return _sample(input, grid, (TAPS[interpolation_mode], padding_mode, align_corners), (0,) * axes)
+
+
+@composite(method=False)
+def grid_sampler_2d(
+    input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
+) -> Tensor:
+    """`grid_sampler` for planes."""
+    check_ndim("the input", input, 4)
+    return grid_sampler(input, grid, interpolation_mode, padding_mode, align_corners)
+
+
+@composite(method=False)
+def grid_sampler_3d(
+    input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
+) -> Tensor:
+    """`grid_sampler` for volumes."""
+    check_ndim("the input", input, 5)
+    return grid_sampler(input, grid, interpolation_mode, padding_mode, align_corners)
+
+
+def _identity_grid(like: Tensor, space: Ints, align_corners: bool) -> Tensor:
+    """A row for each element: its coordinates, the last dimension's first, and then 1."""
+    points = like.new_ones(*space, len(space) + 1)
+    for axis, size in enumerate(reversed(space)):
+        reach = 1 if align_corners and size > 1 else (size - 1) / max(size, 1)
+        line = linspace(-reach, reach, size, dtype=like.dtype._computed_as, device=like.device)
+        points[..., axis] = line.view(size, *(1,) * axis)
+    return points.flatten(0, -2)
+
+
+@operator
+def affine_grid_generator(theta: Tensor, size: Ints, align_corners: bool) -> Tensor:
+    """`nn.functional.affine_grid`, with no default for `align_corners`."""
+    axes = len(size) - 2
+    if axes not in (2, 3) or theta.shape != (size[0], axes, axes + 1):
+        raise RuntimeError(f"matrices of shape {list(theta.shape)} cannot map images of shape {list(size)}")
+    check_floating(theta)
+    grid: Tensor = _identity_grid(theta, size[2:], align_corners) @ theta.mT
+    return grid.view(size[0], *size[2:], axes)
+
+
+affine_grid_generator.derivatives(
+    theta=lambda grad, size, align_corners: grad.flatten(1, -2).mT @ _identity_grid(grad, size[2:], align_corners)
+)

@@ -1,0 +1,205 @@
+"""Scaled dot-product attention."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ... import _core, _dtypes
+from ..._core import kernels
+from ..._fused import fused
+from ..._operator import composite, operator
+from ..._ops.checks import check_floating, check_same_dtype
+from ..._ops.reduce import sum_of
+from ..._pointwise.logic import where
+from ..._typing import DType, Ints, Tensor
+
+
+class Setting:
+    """What one call fixes besides its tensors."""
+
+    __slots__ = ("batch", "is_causal", "is_plain", "keep_scale", "scale")
+
+    def __init__(self, batch: Ints, scale: float, keep_scale: float, is_causal: bool, is_plain: bool) -> None:
+        self.batch, self.scale, self.keep_scale, self.is_causal = batch, scale, keep_scale, is_causal
+        self.is_plain = is_plain  # Whether PyTorch fuses the call too, which decides the result's layout and node.
+
+
+def _node(query: Tensor, key: Tensor, value: Tensor, mask: Any, keep: Any, setting: Setting) -> str:
+    if setting.is_plain:
+        return "ScaledDotProductFlashAttentionForCpuBackward0"
+    return "UnsafeViewBackward0" if setting.batch else "MmBackward0"
+
+
+def _empty_rows(like: Tensor, shape: Ints, dtype: DType) -> Tensor:
+    """A tensor with contiguous rows, laid out as `like` if it can be, so that joining the heads copies nothing."""
+    if not like._is_row_major and like.shape == shape:
+        out = _core.empty_like(like, dtype, like.device)
+        if out.stride(-1) == 1:
+            return out
+    return _core.empty(shape, dtype, like.device)
+
+
+def _expanded(mask: Tensor | None, query: Tensor, key: Tensor) -> Tensor | None:
+    return None if mask is None else _core.expand(mask, (*mask.shape[:-2], query.size(-2), key.size(-2)))
+
+
+@operator(returns=("output", "statistics"), node=_node)
+def _attend(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, keep: Tensor | None, setting: Setting
+) -> tuple[Tensor, Tensor]:
+    dtype, rows = query.dtype._computed_as, (*setting.batch, query.size(-2))
+    shape = (*rows, value.size(-1))
+    out = _empty_rows(query, shape, dtype) if setting.is_plain else _core.empty(shape, dtype, query.device)
+    statistics = _core.empty((*rows, 2), dtype, query.device)
+    by_query = [out, statistics, query, _expanded(mask, query, key), keep]
+    if rows[-1] == 1 and query.ndim > 2 < min(key.ndim, value.ndim) and not setting.is_causal:
+        by_query = _heads_as_queries(by_query, key.size(-3), value.size(-3))
+    kernels(query).attend(
+        *by_query[:3], key, value, *by_query[3:], setting.scale, setting.keep_scale, setting.is_causal
+    )  # type: ignore[call-arg, arg-type]
+    return out if dtype is query.dtype else out.to(query.dtype), statistics
+
+
+def _heads_as_queries(tensors: list[Any], key_heads: int, value_heads: int) -> list[Any]:
+    """Lone queries that share their keys and values become one block, which reads those once."""
+    heads = tensors[0].size(-3)
+    if key_heads != value_heads or heads <= key_heads:
+        return tensors
+    return [
+        each if each is None else each.expand(*each.shape[:-3], heads, 1, -1).squeeze(-2).unflatten(-2, (key_heads, -1))
+        for each in tensors
+    ]
+
+
+def _repeated(tensor: Tensor, batch: Ints) -> Tensor:
+    """Keys or values with a head for each of the queries'."""
+    if tensor.ndim == 2 or tensor.size(-3) in (1, batch[-1]):
+        return tensor
+    repeated: Tensor = tensor.repeat_interleave(batch[-1] // tensor.size(-3), -3)
+    return repeated
+
+
+def _regrouped(grad: Tensor, tensor: Tensor) -> Tensor:
+    """The gradient of `_repeated`."""
+    if tensor.ndim == 2 or tensor.size(-3) in (1, grad.size(-3)):
+        return grad
+    return grad.unflatten(-3, (tensor.size(-3), grad.size(-3) // tensor.size(-3))).sum(-3)
+
+
+def _composite_gradients(
+    grad: Tensor, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, keep: Tensor | None, setting: Setting
+) -> tuple[Tensor, ...]:
+    grad, query, key, value = (each.to(grad.dtype._computed_as) for each in (grad, query, key, value))
+    key, value = _repeated(key, setting.batch), _repeated(value, setting.batch)
+    scores = query @ key.mT * setting.scale
+    if mask is not None:
+        scores = where(mask, scores, -math.inf) if mask.dtype is _dtypes.bool else scores + mask
+    if setting.is_causal:
+        scores = where(scores.new_ones(scores.shape[-2:], dtype=_dtypes.bool).tril(), scores, -math.inf)
+    is_blind = (scores == -math.inf).all(-1, True)
+    weights = where(is_blind, 0, where(is_blind, 0, scores).softmax(-1))
+    used = (weights if keep is None else weights * keep) * setting.keep_scale
+    pull = grad @ value.mT * used
+    slopes = pull - weights * pull.sum(-1, True)
+    return slopes @ key * setting.scale, slopes.mT @ query * setting.scale, used.mT @ grad, slopes
+
+
+_product = fused(lambda input, other: input * other)
+
+
+def _gradients(
+    grad: Tensor,
+    needs: tuple[bool, ...],
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    keep: Tensor | None,
+    setting: Setting,
+    output: Tensor,
+    statistics: Tensor,
+) -> tuple[Tensor | None, ...]:
+    of_mask: Tensor | None
+    if _core.is_grad_enabled() or not grad.numel() or not key.size(-2):
+        *outs, of_mask = _composite_gradients(grad, query, key, value, mask, keep, setting)
+    else:
+        dtype = statistics.dtype
+        outs = [_empty_rows(each, (*setting.batch, *each.shape[-2:]), dtype) for each in (query, key, value)]
+        of_mask = mask.new_zeros(mask.shape, dtype=dtype) if needs[3] and mask is not None else None
+        overlaps = sum_of(_product, (output, grad), (grad.ndim - 1,), True, dtype)
+        kernels(grad).attend_backward(
+            outs, _expanded(of_mask, query, key), grad, overlaps, statistics, query, key, value,
+            _expanded(mask, query, key), keep, setting.scale, setting.keep_scale, setting.is_causal,
+        )  # fmt: skip
+    return outs[0], _regrouped(outs[1], key), _regrouped(outs[2], value), of_mask
+
+
+_attend.derivatives(query=_gradients, key=_gradients, value=_gradients, mask=_gradients, keep=None)
+
+
+def _batch_shape(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> Ints:
+    shapes = [tuple(each.shape) for each in (query, key, value)]
+    if min(query.ndim, key.ndim, value.ndim) < 2 or shapes[0][-1] != shapes[1][-1] or shapes[1][-2] != shapes[2][-2]:
+        raise RuntimeError(
+            f"expected a query [*, L, E], a key [*, S, E] and a value [*, S, V], got the shapes {[list(each) for each in shapes]}"
+        )
+    batches = [each[:-2] for each in shapes]
+    if enable_gqa:
+        heads = [each.size(-3) for each in (query, key, value)]
+        if any(not each or heads[0] % each for each in heads[1:]):
+            raise RuntimeError(
+                f"the key's {heads[1]} heads and the value's {heads[2]} must divide the query's {heads[0]}"
+            )
+        batches = [(*each[:-1], heads[0]) for each in batches]
+    return batches[0] if batches[0] == batches[1] == batches[2] else tuple(_core.broadcast_shapes(batches))
+
+
+@composite
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """`softmax(query @ key.mT * scale + attn_mask) @ value`, computed in blocks.
+
+    A bool mask marks the keys that a query may see, and `is_causal` also hides those past its own position. A query
+    that sees none gives zeros. `scale` is by default one over the root of the query's width. With `enable_gqa`,
+    neighbouring heads of the query share a head of the key and the value.
+    """
+    if not query.dtype is key.dtype is value.dtype or not query.dtype.is_floating_point:
+        check_same_dtype(query, key, value)
+        check_floating(query)
+    batch = _batch_shape(query, key, value, enable_gqa)
+    scores = (*batch, query.size(-2), key.size(-2))
+    if attn_mask is not None:
+        if attn_mask.dtype not in (_dtypes.bool, _dtypes.float32, query.dtype):
+            raise RuntimeError(f"attn_mask must be bool, float32 or the query's {query.dtype}, not {attn_mask.dtype}")
+        if _core.broadcast_shapes((attn_mask.shape, scores)) != scores:
+            raise RuntimeError(
+                f"attn_mask of shape {list(attn_mask.shape)} does not fit scores of shape {list(scores)}"
+            )
+    if not 0 <= dropout_p <= 1:
+        raise RuntimeError(f"dropout_p must be from 0 to 1, got {dropout_p}")
+    keep, keep_scale = None, 1 / (1 - dropout_p) if dropout_p < 1 else 0.0
+    if 0 < dropout_p < 1:
+        keep = query.new_empty(scores, dtype=_dtypes.bool).bernoulli_(1 - dropout_p)
+    is_plain = (
+        query.ndim == key.ndim == value.ndim == 4
+        and query.size(0) == key.size(0) == value.size(0)
+        and (enable_gqa or query.size(1) == key.size(1))
+        and key.shape == value.shape
+        and not dropout_p
+        and (attn_mask is None or not attn_mask.requires_grad)
+    )
+    scale = max(query.size(-1), 1) ** -0.5 if scale is None else scale
+    return _attend(query, key, value, attn_mask, keep, Setting(batch, scale, keep_scale, is_causal, is_plain))[0]
+
+
+__all__ = ["scaled_dot_product_attention"]

@@ -1,0 +1,62 @@
+"""The dense layer."""
+
+from __future__ import annotations
+
+import math
+
+from ... import _core
+from ..._operator import operator
+from ..._ops.bilinear import bilinear
+from ..._ops.checks import check_same_dtype
+from ..._ops.matrix import MATMUL_NODES, multiply
+from ..._typing import Tensor
+
+
+def _node(input: Tensor, weight: Tensor, bias: Tensor | None) -> str:
+    if bias is None:
+        return MATMUL_NODES.get((input.ndim, weight.ndim), "UnsafeViewBackward0")
+    if input.ndim == 2:
+        return "AddmmBackward0"
+    return "ViewBackward0" if input._is_row_major and bias.ndim == 1 else "AddBackward0"
+
+
+@operator(node=_node)
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`input @ weight.T + bias`."""
+    if weight.ndim == 2 and input.ndim >= 2:
+        # Contiguous batches make one tall product.
+        rows = input if input.ndim == 2 or input._is_row_major else input.contiguous()
+        return multiply(rows, _core.transpose(weight, 0, 1), bias)
+    if not input.ndim or weight.ndim not in (1, 2):
+        raise RuntimeError(
+            f"expected an input of at least 1 dimension and a weight of 1 or 2, got the shapes {list(input.shape)} and {list(weight.shape)}"
+        )
+    product: Tensor = input @ weight.t()
+    if bias is not None:
+        check_same_dtype(input, bias)
+        product += bias
+    return product
+
+
+def _input_gradient(grad: Tensor, weight: Tensor) -> Tensor:
+    weight = weight.conj() if weight.dtype.is_complex else weight
+    if weight.ndim == 1:
+        return grad[..., None] * weight
+    return (grad if grad.ndim <= 2 else grad.contiguous()) @ weight
+
+
+def _weight_gradient(grad: Tensor, input: Tensor, weight_ndim: int) -> Tensor:
+    input = input.conj() if input.dtype.is_complex else input
+    if input.ndim != 2:
+        rows = math.prod(input.shape[:-1])
+        input, grad = input.reshape(rows, input.size(-1)), grad.reshape(rows, *grad.shape[input.ndim - 1 :])
+    return (grad.mT if weight_ndim == 2 else grad) @ input
+
+
+def _bias_gradient(grad: Tensor, bias_ndim: int) -> Tensor:
+    return grad.sum(0) if grad.ndim == 2 and bias_ndim == 1 else grad
+
+
+linear.derivatives(input=_input_gradient, weight=_weight_gradient, bias=_bias_gradient)
+
+__all__ = ["bilinear", "linear"]
