@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from .._loading import submodule_loader as _submodule_loader
-from . import functional, init, modules, parameter
+from . import functional, init, modules, parameter, utils
+from .functional._linear_cross_entropy import LinearCrossEntropyOptions
 from .modules import *
 from .parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
 

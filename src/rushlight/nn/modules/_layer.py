@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, TypeAlias
 
 from ..._ops.create import empty
-from ..._typing import DeviceLike, DType
+from ..._typing import DeviceLike, DType, Tensor
+from .. import init
 from ..parameter import Parameter
 from .module import Module
+
+Sizes: TypeAlias = int | Sequence[int]  # One for all dimensions, or one for each.
 
 
 class Layer(Module):
@@ -34,7 +37,7 @@ class Layer(Module):
         for word in words.split():
             name = word.strip("=?")
             value = instead[name] if name in instead else getattr(self, name)
-            if name == "bias" and not isinstance(value, bool):
+            if name == "bias" and isinstance(value, Tensor | None):
                 value = value is not None
             if not word.endswith("?") or value:
                 parts.append(f"{value}" if word.startswith("=") else f"{name}={value}")
@@ -51,3 +54,16 @@ class Layer(Module):
 def repeated(value: Any, count: int) -> tuple[Any, ...]:
     """One value for each of `count` dimensions, from one for all or from several."""
     return tuple(value) if isinstance(value, Iterable) else (value,) * count
+
+
+def check_ndim(module: Module, input: Tensor, allowed: Sequence[int], error: type[Exception] = ValueError) -> None:
+    if input.ndim not in allowed:
+        wanted = " or ".join(f"{ndim}D" for ndim in allowed) if len(allowed) < 3 else f"at least {allowed[0]}D"
+        raise error(f"{type(module).__name__}: expected {wanted} input, got the shape {list(input.shape)}")
+
+
+def reset_scale(weight: Tensor | None, bias: Tensor | None) -> None:
+    """Make a normalisation's scale and shift do nothing."""
+    for fill, tensor in (init.ones_, weight), (init.zeros_, bias):
+        if tensor is not None:
+            fill(tensor)

@@ -1,0 +1,232 @@
+"""Runs one recurrent cell along a sequence, as one operator: for each step, a matrix product and a fused formula.
+
+A sequence is a matrix that holds its steps one below another, with `sizes` rows each. The sizes never rise.
+"""
+
+from __future__ import annotations
+
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from ... import _core
+from ..._core import kernels
+from ..._formula.definition import Value
+from ..._fused import Fused, fused
+from ..._operator import operator
+from ..._ops.join import cat
+from ..._pointwise.activation import relu, sigmoid
+from ..._pointwise.elementary import tanh
+from ..._pointwise.logic import where
+from ..._typing import Ints, Tensor
+from ...autograd import grad
+from ..functional import linear
+
+
+class Cell(NamedTuple):
+    """The state reaches the next step in two ways: `hidden` through the product, and `memory` element by element."""
+
+    gates: int
+    kept: int  # How many values `step` keeps for `step_back`.
+    step: Fused  # From the gates and the memory to the kept values, the memory and `hidden`.
+    step_back: Fused  # From the gradients of `hidden` and the memory and the kept values, to those of step's inputs.
+
+
+def _lstm(enter: Value, forget: Value, offer: Value, show: Value, memory: Value) -> tuple[Value, ...]:
+    enter, forget, offer, show = sigmoid(enter), sigmoid(forget), tanh(offer), sigmoid(show)
+    retained = forget * memory
+    memory = retained + enter * offer
+    squashed = tanh(memory)
+    return enter, forget, offer, show, retained, squashed, memory, show * squashed
+
+
+def _lstm_back(
+    grad: Value, later: Value, enter: Value, forget: Value, offer: Value, show: Value, retained: Value, squashed: Value
+) -> tuple[Value, ...]:
+    shown = grad * show
+    total = later + shown * (1 - squashed * squashed)
+    entered = total * enter
+    gates = entered * offer * (1 - enter), total * retained * (1 - forget), entered * (1 - offer * offer)
+    return *gates, shown * squashed * (1 - show), total * forget
+
+
+def _gru(
+    reset: Value, keep: Value, past: Value, input_reset: Value, input_keep: Value, offer: Value, memory: Value
+) -> tuple[Value, ...]:
+    reset, keep = sigmoid(reset + input_reset), sigmoid(keep + input_keep)
+    admitted = reset * past
+    offer = tanh(offer + admitted)
+    retained = keep * (memory - offer)
+    return reset, keep, offer, admitted, retained, offer + retained, offer + retained
+
+
+def _gru_back(
+    grad: Value, later: Value, reset: Value, keep: Value, offer: Value, admitted: Value, retained: Value
+) -> tuple[Value, ...]:
+    total = grad + later
+    renewed = total * (1 - keep)
+    to_offer = renewed * (1 - offer * offer)
+    to_reset, to_keep = to_offer * admitted * (1 - reset), renewed * retained
+    return to_reset, to_keep, to_offer * reset, to_reset, to_keep, to_offer, total * keep
+
+
+def _plain(activation: Any, slope: Any) -> Cell:
+    step = fused(lambda gate, memory: (activation(gate),) * 3)
+    return Cell(1, 1, step, fused(lambda grad, later, result: (slope(grad + later, result), 0)))
+
+
+CELLS = {
+    "LSTM": Cell(4, 6, fused(_lstm), fused(_lstm_back)),
+    "GRU": Cell(3, 5, fused(_gru), fused(_gru_back)),
+    "RNN_TANH": _plain(tanh, lambda grad, result: grad * (1 - result * result)),
+    "RNN_RELU": _plain(relu, lambda grad, result: where(result <= 0, 0, grad)),
+}
+_add = fused(lambda first, second: first + second)
+
+
+def _spans(sizes: Ints, reverse: bool) -> list[tuple[int, int]]:
+    """The first row and the number of rows of each step, in the order in which they are taken."""
+    return list(zip(accumulate(sizes, initial=0), sizes, strict=False))[:: -1 if reverse else 1]
+
+
+def _blocks(width: int, *matrices: Tensor | None) -> list[Tensor]:
+    """The columns of each gate."""
+    present = [each for each in matrices if each is not None]
+    return [_core.narrow(each, 1, start, width) for each in present for start in range(0, each.size(1), width)]
+
+
+def _rows(matrices: list[Tensor], start: int, count: int) -> list[Tensor]:
+    return [_core.narrow(each, 0, start, count) for each in matrices]
+
+
+def _owned(tensor: Tensor) -> Tensor:
+    return tensor.new_empty(tensor.shape).copy_(tensor)
+
+
+@operator(public=False, node="RecurrenceBackward0", returns=("output", "last", "last_memory", "kept", "before", "wide"))
+def _recur(
+    gates: Tensor,
+    apart: Tensor | None,
+    hidden: Tensor,
+    memory: Tensor,
+    weight: Tensor,
+    projection: Tensor | None,
+    mode: str,
+    sizes: Ints,
+    reverse: bool,
+) -> tuple[Tensor, ...]:
+    """Each step adds `hidden @ weight.T` to its rows of `gates`. Gates in `apart` reach the cell as they are."""
+    cell, device, length, width = CELLS[mode], kernels(gates), len(gates), memory.size(1)
+    step = cell.step.compiled(gates.device, gates.dtype)
+    gates, last, last_memory = _owned(gates), _owned(hidden), _owned(memory)
+    output, before = (gates.new_empty((length, hidden.size(1))) for _ in range(2))
+    kept = gates.new_empty((cell.kept, length, width))
+    wide = gates.new_empty((0 if projection is None else length, width))
+    inputs, results = _blocks(width, gates, apart), [*kept.unbind(), output if projection is None else wide]
+    factor = weight.T.contiguous() if len(sizes) > 4 else weight.T
+    for start, count in _spans(sizes, reverse):
+        state, carried = _rows([last, last_memory], 0, count)
+        sums, previous, produced = _rows([gates, before, output], start, count)
+        *to_keep, raw = _rows(results, start, count)
+        device.copy(previous, state)
+        device.matmul(sums, state, factor, 1, True)
+        device.elementwise(step, [*to_keep, carried, raw], [*_rows(inputs, start, count), carried])
+        if projection is not None:
+            device.matmul(produced, raw, projection.T, 1, False)
+        device.copy(state, produced)
+    return output, last, last_memory, kept, before, wide
+
+
+def _recur_stepwise(
+    gates: Tensor,
+    apart: Tensor | None,
+    hidden: Tensor,
+    memory: Tensor,
+    weight: Tensor,
+    projection: Tensor | None,
+    mode: str,
+    sizes: Ints,
+    reverse: bool,
+) -> tuple[Tensor, ...]:
+    """The same from ordinary operators, which gives higher derivatives and serves complex numbers."""
+    outputs, width, order = [], memory.size(1), -1 if reverse else 1
+    for start, count in _spans(sizes, reverse):
+        parts = [gates[start : start + count] + hidden[:count] @ weight.T]
+        parts += [] if apart is None else [apart[start : start + count]]
+        *_, carried, state = CELLS[mode].step.function(*cat(parts, 1).split(width, 1), memory[:count])
+        outputs.append(state if projection is None else state @ projection.T)
+        hidden, memory = cat([outputs[-1], hidden[count:]]), cat([carried, memory[count:]])
+    return cat(outputs[::order]), hidden, memory
+
+
+def _recorded_gradients(grads: Any, needs: Any, tensors: Any, *options: Any) -> tuple[Tensor | None, ...]:
+    # Each view stands for one use, even where the tensors are the same or were made from one another.
+    uses = [each if each is None else each.view_as(each) for each in tensors]
+    results = zip(_recur_stepwise(*uses, *options), grads, strict=False)
+    outputs, seeds = zip(*(pair for pair in results if pair[1] is not None), strict=True)
+    wanted = [each for each, is_needed in zip(uses, needs, strict=True) if is_needed]
+    found = iter(grad(outputs, wanted, seeds, create_graph=True, allow_unused=True))
+    return tuple(next(found) if is_needed else None for is_needed in needs)
+
+
+def _gradients(
+    grads: Any,
+    needs: Any,
+    gates: Tensor,
+    apart: Tensor | None,
+    hidden: Tensor,
+    memory: Tensor,
+    weight: Tensor,
+    projection: Tensor | None,
+    mode: str,
+    sizes: Ints,
+    reverse: bool,
+    kept: Tensor,
+    before: Tensor,
+    wide: Tensor,
+) -> tuple[Tensor | None, ...]:
+    if _core.is_grad_enabled():
+        return _recorded_gradients(
+            grads, needs, (gates, apart, hidden, memory, weight, projection), mode, sizes, reverse
+        )
+    device = kernels(gates)
+    step_back, add = (each.compiled(gates.device, gates.dtype) for each in (CELLS[mode].step_back, _add))
+    to_output, to_hidden, to_memory = (
+        like.new_zeros(like.shape) if given is None else _owned(given)
+        for like, given in zip((before, hidden, memory), grads, strict=False)
+    )
+    to_gates, to_apart = gates.new_empty(gates.shape), None if apart is None else apart.new_empty(apart.shape)
+    results, inputs = _blocks(memory.size(1), to_gates, to_apart), list(kept.unbind())
+    for start, count in _spans(sizes, not reverse):
+        state, carried = _rows([to_hidden, to_memory], 0, count)
+        total, sums = _rows([to_output, to_gates], start, count)
+        device.elementwise(add, [total], [total, state])
+        raw = total if projection is None else total @ projection
+        device.elementwise(
+            step_back, [*_rows(results, start, count), carried], [raw, carried, *_rows(inputs, start, count)]
+        )
+        device.matmul(state, sums, weight, 1, False)
+    to_weight, to_projection = to_gates.T @ before if needs[4] else None, to_output.T @ wide if needs[5] else None
+    return to_gates, to_apart, to_hidden, to_memory, to_weight, to_projection
+
+
+_recur.derivatives(**dict.fromkeys(("gates", "apart", "hidden", "memory", "weight", "projection"), _gradients))
+
+
+def run_cell(
+    mode: str, rows: Tensor, sizes: Ints, state: list[Tensor], weights: list[Any], reverse: bool = False
+) -> tuple[Tensor, list[Tensor]]:
+    """The output of every step, and the last state. `weights` are those named ih, hh, their biases, and hr."""
+    input_weight, weight, input_bias, bias, projection = weights
+    if mode == "GRU":
+        apart = linear(rows, input_weight, input_bias)
+        gates = (apart.new_zeros(()) if bias is None else bias).expand(apart.shape)
+    else:
+        apart, gates = None, linear(rows, input_weight, None if bias is None else input_bias + bias)
+    dtype = (gates if apart is None else apart).dtype
+    tensors = gates, apart, state[0], state[-1], weight, projection
+    widened = [
+        each if each is None or each.dtype is dtype._computed_as else each.to(dtype._computed_as) for each in tensors
+    ]
+    results = (_recur_stepwise if dtype.is_complex else _recur)(*widened, mode, sizes, reverse)
+    output, *last = (each.to(dtype) for each in results[: 1 + len(state)])
+    return output, last

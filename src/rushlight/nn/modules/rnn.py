@@ -1,0 +1,319 @@
+"""Recurrent layers, and the cells that take one step of them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from ..._ops.join import cat, stack
+from ..._typing import DeviceLike, DType, Tensor
+from .. import functional as F
+from .. import init
+from ..parameter import Parameter
+from ..utils.rnn import PackedSequence
+from ._layer import Layer, check_ndim
+from ._recurrence import CELLS, run_cell
+
+__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
+
+
+_WEIGHTS = "weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr"
+
+
+def _plain_mode(nonlinearity: str, error: type[Exception]) -> str:
+    if nonlinearity not in ("tanh", "relu"):
+        raise error(f"the nonlinearity must be 'tanh' or 'relu', got {nonlinearity!r}")
+    return f"RNN_{nonlinearity.upper()}"
+
+
+class _Recurrent(Layer):
+    input_size: int
+    hidden_size: int
+    bias: bool
+
+    def reset_parameters(self) -> None:
+        """Draw every parameter uniformly, within one over the root of `hidden_size`."""
+        bound = self.hidden_size and self.hidden_size**-0.5
+        for parameter in self.parameters():
+            init.uniform_(parameter, -bound, bound)
+
+    def _check_input(self, input: Tensor, ndims: tuple[int, ...]) -> None:
+        check_ndim(self, input, ndims)
+        if input.size(-1) != self.input_size:
+            raise RuntimeError(f"expected {self.input_size} input features, got the shape {list(input.shape)}")
+
+    def _first_state(self, input: Tensor, hx: Any, shapes: list[tuple[int, ...]]) -> list[Tensor]:
+        """The tensors of `hx`, checked against their shapes, or else zeros."""
+        if hx is None:
+            return [input.new_zeros(shape) for shape in shapes]
+        state = list(hx) if len(shapes) > 1 else [hx]
+        given = [each.shape if isinstance(each, Tensor) else type(each).__name__ for each in state]
+        if given != shapes:
+            raise RuntimeError(f"{type(self).__name__}: expected a hidden state of the shapes {shapes}, got {given}")
+        # Under autocast the state may be a shorter float than the input, or the other way round.
+        if any(each.dtype._computed_as is not input.dtype._computed_as for each in state):
+            raise RuntimeError(f"the input is of {input.dtype}, but the state of {[each.dtype for each in state]}")
+        return state
+
+
+class RNNBase(_Recurrent):
+    """Layers of the cell that `mode` names. A call returns the last layer's output at each step, and the last state."""
+
+    def __init__(
+        self,
+        mode: str,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: DeviceLike | None = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__()
+        if not isinstance(hidden_size, int):
+            raise TypeError(f"hidden_size must be an int, got {type(hidden_size).__name__}")
+        for is_valid, rule, value in (
+            (mode in CELLS, f"mode must be one of {list(CELLS)}", mode),
+            (not isinstance(dropout, bool) and 0 <= dropout <= 1, "dropout must be a probability", dropout),
+            (hidden_size > 0, "hidden_size must be positive", hidden_size),
+            (num_layers > 0, "num_layers must be positive", num_layers),
+            (0 <= proj_size < hidden_size, "proj_size must be from 0 to below hidden_size", proj_size),
+            (mode == "LSTM" or not proj_size, "only an LSTM takes a proj_size", proj_size),
+        ):
+            if not is_valid:
+                raise ValueError(f"{rule}, got {value!r}")
+        if dropout and num_layers == 1:
+            warnings.warn(f"dropout={dropout} acts between layers, so it does nothing with one", stacklevel=3)
+        self.mode, self.input_size, self.hidden_size, self.proj_size = mode, input_size, hidden_size, proj_size
+        self.num_layers, self.bias, self.batch_first = num_layers, bias, batch_first
+        self.dropout, self.bidirectional = float(dropout), bidirectional
+        gates, width, directions = CELLS[mode].gates * hidden_size, proj_size or hidden_size, 1 + bool(bidirectional)
+        self._all_weights: list[list[str]] = []
+        for at, suffix in enumerate(self._suffixes()):
+            inputs = input_size if at < directions else directions * width
+            shapes = (
+                (gates, inputs),
+                (gates, width),
+                bias and (gates,),
+                bias and (gates,),
+                proj_size and (width, hidden_size),
+            )
+            named = {name + suffix: shape for name, shape in zip(_WEIGHTS, shapes, strict=True) if shape}
+            self._all_weights.append(list(named))
+            for name, shape in named.items():
+                self._add_parameter(name, shape, device, dtype)
+        self.reset_parameters()
+
+    def _suffixes(self) -> list[str]:
+        directions = ("", "_reverse") if self.bidirectional else ("",)
+        return [f"_l{layer}{direction}" for layer in range(self.num_layers) for direction in directions]
+
+    @property
+    def all_weights(self) -> list[list[Parameter]]:
+        """The parameters of each layer and direction."""
+        return [[getattr(self, name) for name in names] for names in self._all_weights]
+
+    def flatten_parameters(self) -> None:
+        """Nothing needs doing: every call reads the parameters where they are."""
+
+    def _run(self, rows: Tensor, sizes: tuple[int, ...], state: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        lasts, suffixes, directions = [], self._suffixes(), 1 + bool(self.bidirectional)
+        present = True, True, self.bias, self.bias, self.proj_size
+        for first in range(0, len(suffixes), directions):
+            rows = F.dropout(rows, self.dropout, self.training) if first and self.dropout else rows
+            outputs = []
+            for at in range(first, first + directions):
+                weights = [
+                    getattr(self, name + suffixes[at]) if has else None
+                    for name, has in zip(_WEIGHTS, present, strict=True)
+                ]
+                output, last = run_cell(self.mode, rows, sizes, [each[at] for each in state], weights, at > first)
+                outputs.append(output)
+                lasts.append(last)
+            rows = cat(outputs, 1) if self.bidirectional else outputs[0]
+        return rows, [stack(parts) for parts in zip(*lasts, strict=True)]
+
+    def _state_for(self, input: Tensor, hx: Any, batch: tuple[int, ...]) -> list[Tensor]:
+        widths = [self.proj_size or self.hidden_size, *[self.hidden_size] * (self.mode == "LSTM")]
+        return self._first_state(input, hx, [(len(self._all_weights), *batch, width) for width in widths])
+
+    def _run_packed(self, input: PackedSequence, hx: Any) -> tuple[Any, list[Tensor]]:
+        def reordered(state: list[Tensor], order: Tensor | None) -> list[Tensor]:
+            return state if order is None else [each.index_select(1, order) for each in state]
+
+        self._check_input(input.data, (2,))
+        sizes = tuple(input.batch_sizes.tolist())
+        if sum(sizes) != len(input.data) or list(sizes) != sorted(sizes, reverse=True):
+            raise RuntimeError(f"batch_sizes must never rise and must add up to {len(input.data)}, got {sizes}")
+        state = reordered(self._state_for(input.data, hx, sizes[:1]), input.sorted_indices)
+        rows, state = self._run(input.data, sizes, state)
+        return input._replace(data=rows), reordered(state, input.unsorted_indices)
+
+    def _run_padded(self, input: Tensor, hx: Any) -> tuple[Any, list[Tensor]]:
+        self._check_input(input, (2, 3))
+        swaps = self.batch_first and input.ndim == 3
+        steps = input.transpose(0, 1) if swaps else input
+        if not len(steps):
+            raise RuntimeError(f"a sequence needs at least one step, got the shape {list(input.shape)}")
+        state = self._state_for(input, hx, steps.shape[1:-1])
+        if input.ndim == 2:
+            rows, state = self._run(steps, (1,) * len(steps), [each.unsqueeze(1) for each in state])
+            return rows, [each.squeeze(1) for each in state]
+        rows, state = self._run(steps.flatten(0, 1), (steps.size(1),) * len(steps), state)
+        output = rows.unflatten(0, steps.shape[:2])
+        return output.transpose(0, 1) if swaps else output, state
+
+    def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
+        output, state = (
+            self._run_packed(input, hx) if isinstance(input, PackedSequence) else self._run_padded(input, hx)
+        )
+        return output, tuple(state) if self.mode == "LSTM" else state[0]
+
+    def extra_repr(self) -> str:
+        changed = self._changed(proj_size=0, num_layers=1, bias=True, batch_first=False, dropout=0, bidirectional=False)
+        return self._describe(f"=input_size =hidden_size {changed}")
+
+
+class RNN(RNNBase):
+    """Elman's network: each state is "tanh" or "relu" of an affine map of the input and the state before."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: DeviceLike | None = None,
+        dtype: DType | None = None,
+    ) -> None:
+        options = num_layers, bias, batch_first, dropout, bidirectional, proj_size
+        super().__init__(_plain_mode(nonlinearity, ValueError), input_size, hidden_size, *options, device, dtype)
+        self.nonlinearity = nonlinearity
+
+
+class _Gated(RNNBase):
+    _mode: ClassVar[str]
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: DeviceLike | None = None,
+        dtype: DType | None = None,
+    ) -> None:
+        options = num_layers, bias, batch_first, dropout, bidirectional, proj_size
+        super().__init__(self._mode, input_size, hidden_size, *options, device, dtype)
+
+
+class LSTM(_Gated):
+    """Long short-term memory. Its state is a pair `(h, c)`, and `proj_size` narrows `h` by a further product."""
+
+    _mode = "LSTM"
+
+
+class GRU(_Gated):
+    """Gated recurrent units."""
+
+    _mode = "GRU"
+
+
+class RNNCellBase(_Recurrent):
+    """The parameters of one step, with `num_chunks` gates."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool,
+        num_chunks: int,
+        device: DeviceLike | None = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__()
+        self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
+        for name, inputs in zip(_WEIGHTS, ((input_size,), (hidden_size,), (), ()), strict=False):
+            self._add_parameter(name, (num_chunks * hidden_size, *inputs), device, dtype, bool(inputs) or bias)
+        self.reset_parameters()
+
+    def _step(self, mode: str, input: Tensor, hx: Any) -> list[Tensor]:
+        self._check_input(input, (1, 2))
+        state = self._first_state(input, hx, [(*input.shape[:-1], self.hidden_size)] * (1 + (mode == "LSTM")))
+        if input.ndim == 1:
+            batched = [each[None] for each in state]
+            return [each[0] for each in self._step(mode, input[None], batched if mode == "LSTM" else batched[0])]
+        weights = [self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh, None]
+        return run_cell(mode, input, (len(input),), state, weights)[1]
+
+    def extra_repr(self) -> str:
+        activation = " nonlinearity" * (getattr(self, "nonlinearity", "tanh") != "tanh")
+        return self._describe(f"=input_size =hidden_size {self._changed(bias=True)}{activation}")
+
+
+class RNNCell(RNNCellBase):
+    """One step of `RNN`."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        nonlinearity: str = "tanh",
+        device: DeviceLike | None = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, 1, device, dtype)
+        self.nonlinearity = nonlinearity
+
+    def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
+        return self._step(_plain_mode(self.nonlinearity, RuntimeError), input, hx)[0]
+
+
+class LSTMCell(RNNCellBase):
+    """One step of `LSTM`."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: DeviceLike | None = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, 4, device, dtype)
+
+    def forward(self, input: Tensor, hx: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor]:
+        hidden, memory = self._step("LSTM", input, hx)
+        return hidden, memory
+
+
+class GRUCell(RNNCellBase):
+    """One step of `GRU`."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: DeviceLike | None = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, 3, device, dtype)
+
+    def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
+        return self._step("GRU", input, hx)[0]

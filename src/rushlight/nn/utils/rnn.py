@@ -1,0 +1,147 @@
+"""Batches of sequences of unequal length: padded to one length, or packed without the padding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from ..._dtypes import int64
+from ..._ops.create import arange
+from ..._ops.data import as_tensor
+from ..._typing import Tensor
+
+
+class _Packed(NamedTuple):
+    data: Tensor
+    batch_sizes: Tensor
+    sorted_indices: Tensor | None
+    unsorted_indices: Tensor | None
+
+
+class PackedSequence(_Packed):
+    """The rows of every step, one step after another and the longest sequence first. `batch_sizes` counts them."""
+
+    def __new__(
+        cls,
+        data: Any,
+        batch_sizes: Any = None,
+        sorted_indices: Tensor | None = None,
+        unsorted_indices: Tensor | None = None,
+    ) -> PackedSequence:
+        if batch_sizes is None:  # Code that maps over tuples passes the fields as one.
+            return cls(*data)
+        if isinstance(batch_sizes, Tensor) and not batch_sizes.is_cpu:
+            raise ValueError(f"batch_sizes must be on the CPU, but is on {batch_sizes.device}")
+        inverse = invert_permutation(sorted_indices) if unsorted_indices is None else unsorted_indices
+        return super().__new__(cls, data, batch_sizes, sorted_indices, inverse)
+
+    def to(self, *args: Any, **kwargs: Any) -> PackedSequence:
+        """Move or cast the data, with the arguments of `Tensor.to`."""
+        data = self.data.to(*args, **kwargs)
+        orders = (None if each is None else each.to(data.device) for each in self[2:])
+        return self if data is self.data else type(self)(data, self.batch_sizes, *orders)
+
+    def cpu(self) -> PackedSequence:
+        """Move to main memory."""
+        return self.to("cpu")
+
+    def cuda(self, device: Any = None) -> PackedSequence:
+        """Move to a GPU."""
+        return self.to(self.data[:0].cuda(device).device)
+
+    @property
+    def is_cuda(self) -> bool:
+        """Whether the data is on a GPU."""
+        return self.data.is_cuda
+
+
+def _define_cast(name: str) -> None:
+    def cast(self: PackedSequence) -> PackedSequence:
+        """Cast the data."""
+        return self._replace(data=getattr(self.data, name)())
+
+    setattr(PackedSequence, name, cast)
+
+
+for _name in "double", "float", "half", "long", "int", "short", "char", "byte":
+    _define_cast(_name)
+
+
+def invert_permutation(permutation: Tensor | None) -> Tensor | None:
+    """The order that undoes another."""
+    return None if permutation is None else permutation.argsort()
+
+
+def _presence(counts: Tensor) -> Tensor:
+    """For counts that never rise, a mask whose row `i` starts with `counts[i]` marks."""
+    return arange(int(counts[0]), device="cpu") < counts[:, None]
+
+
+def pack_padded_sequence(
+    input: Tensor, lengths: Tensor | Sequence[int], batch_first: bool = False, enforce_sorted: bool = True
+) -> PackedSequence:
+    """Drop the padding. Unless `enforce_sorted` is False, the longest sequences must come first."""
+    steps, counts = input.transpose(0, 1) if batch_first else input, as_tensor(lengths, dtype=int64, device="cpu")
+    listed = counts.tolist()
+    if not input.numel() or counts.shape != steps.shape[1:2] or not 0 < min(listed) <= max(listed) <= len(steps):
+        raise RuntimeError(
+            f"pack_padded_sequence(): expected {steps.size(1)} lengths from 1 to {len(steps)}, got {listed}"
+        )
+    if enforce_sorted and any(first < second for first, second in pairwise(listed)):
+        raise RuntimeError(f"pack_padded_sequence(): the lengths {listed} rise; sort them or pass enforce_sorted=False")
+    counts, order = counts.sort(descending=True, stable=True)
+    present = _presence(counts).T
+    times, ranks = present.nonzero().unbind(1)
+    data = steps[times.to(input.device), order[ranks].to(input.device)]
+    return PackedSequence(data, present.sum(1), None if enforce_sorted else order.to(input.device))
+
+
+def pad_packed_sequence(
+    sequence: PackedSequence, batch_first: bool = False, padding_value: float = 0.0, total_length: int | None = None
+) -> tuple[Tensor, Tensor]:
+    """Undo `pack_padded_sequence`: the padded batch, in its first order, and the lengths."""
+    data, present = sequence.data, _presence(sequence.batch_sizes)
+    longest, batch = present.shape
+    if total_length is not None and total_length < longest:
+        raise ValueError(f"pad_packed_sequence(): total_length={total_length} cannot hold {longest} steps")
+    lengths, (times, places) = present.sum(0), present.nonzero().to(data.device).unbind(1)
+    if sequence.sorted_indices is not None and sequence.unsorted_indices is not None:
+        lengths, places = lengths[sequence.unsorted_indices.cpu()], sequence.sorted_indices[places]
+    order = -1 if batch_first else 1
+    padded = data.new_full((*(total_length or longest, batch)[::order], *data.shape[1:]), padding_value)
+    padded[(times, places)[::order]] = data
+    return padded, lengths
+
+
+def pad_sequence(
+    sequences: Iterable[Tensor], batch_first: bool = False, padding_value: float = 0.0, padding_side: str = "right"
+) -> Tensor:
+    """Stack tensors that differ in their first dimension, padding each to the longest."""
+    if padding_side not in ("left", "right"):
+        raise RuntimeError(f"pad_sequence(): padding_side must be 'left' or 'right', got {padding_side!r}")
+    if not (parts := list(sequences)):
+        raise RuntimeError("pad_sequence(): expected at least one sequence")
+    longest = max(each.size(0) for each in parts)
+    sizes = (len(parts), longest) if batch_first else (longest, len(parts))
+    padded = parts[0].new_full((*sizes, *parts[0].shape[1:]), padding_value)
+    for at, part in enumerate(parts):
+        start = longest - len(part) if padding_side == "left" else 0
+        padded.select(0 if batch_first else 1, at).narrow(0, start, len(part)).copy_(part)
+    return padded
+
+
+def unpad_sequence(padded_sequences: Tensor, lengths: Tensor, batch_first: bool = False) -> list[Tensor]:
+    """Undo `pad_sequence`."""
+    parts = padded_sequences.unbind(0 if batch_first else 1)
+    return [part[: int(length)].clone() for part, length in zip(parts, lengths, strict=True)]
+
+
+def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> PackedSequence:
+    """Pack a list of sequences."""
+    return pack_padded_sequence(pad_sequence(sequences), [len(each) for each in sequences], False, enforce_sorted)
+
+
+def unpack_sequence(packed_sequences: PackedSequence) -> list[Tensor]:
+    """Undo `pack_sequence`."""
+    return unpad_sequence(*pad_packed_sequence(packed_sequences, True), True)
