@@ -232,12 +232,10 @@ class Kernels:
 
     # Resampling and alignment, on contiguous float32 or float64.
 
-    def resample(
-        self, out: Tensor, input: Tensor, dim: int, positions: Tensor, weights: Tensor, transposed: bool
-    ) -> None:
-        """Multiply each line along `dim` by a sparse matrix, or its transpose. A weight of zero reads nothing.
+    def resample(self, out: Tensor, input: Tensor, dim: int, positions: Tensor, weights: Tensor) -> None:
+        """Multiply each line along `dim` by a sparse matrix. It also takes uint8, which it rounds and clamps.
 
-        Each row of the matrix is given as a row of int64 `positions` and one of `weights`.
+        Each row of the matrix is given as a row of int64 `positions` and one of `weights`. A weight of zero reads nothing.
         """
 
     def sample_grid(

@@ -1,0 +1,39 @@
+// The inner loop of convolution: a matrix product that reads one factor from an image, through two tables.
+#pragma once
+
+#include "cpu/plan.h"
+
+namespace rushlight::cpu {
+
+// What lies along the lanes of a vector.
+enum class Lanes {
+  kChannels,  // The panel's channels, which all meet one element of the image.
+  kPixels,    // Neighbours in the image, which all meet one element of the panel.
+  kGroups,    // The channels of both, each meeting its own.
+};
+
+// sums[place][channel] = start[channel] + the sum over `at` of image[places[place] + offsets[at]] * panel[at][channel]
+//
+// The tables are in bytes. Rows of `panel` and `sums` are as wide as a panel, except with `Lanes::kPixels`, where each
+// channel has a row of `sums`, which holds a vector for each place.
+struct PatchProduct {
+  char* sums;
+  Index channel_pitch;  // In elements, for `Lanes::kPixels`.
+  const char* start;    // Null to add to what `sums` holds.
+  const char* image;
+  DimSpan places, offsets;
+  const char* panel;
+  Index channels;
+};
+
+// `sums` needs room for this many places beyond the last.
+inline constexpr Index kSparePlaces = 8;
+
+struct PatchLoops {
+  Index lanes, panel_width;
+  void (*multiply)(Lanes lanes, const PatchProduct& product);
+};
+// For float32, float64 and int64. Filled at import.
+inline PatchLoops patch_loops[kDTypeCount];
+
+}  // namespace rushlight::cpu
