@@ -27,8 +27,13 @@ newaxis = None
 
 if TYPE_CHECKING:
     from . import cuda, fft, linalg, nn, random, signal, utils
+    from . import multiprocessing, optim, serialization, storage
     from ._functions import *
+    from .serialization import load, save
+    from .storage import TypedStorage
 else:
     globals().update(_publish.public_functions(), **_tensor.typed.CPU_TYPES)
-    __getattr__ = _submodule_loader(__name__)
+    _owners = {"save": "serialization", "load": "serialization", "TypedStorage": "storage"}
+    _owners |= dict.fromkeys(_tensor.storage.TYPE_NAMES.values(), "storage")
+    __getattr__ = _submodule_loader(__name__, _owners)
 del TYPE_CHECKING

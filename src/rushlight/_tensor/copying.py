@@ -35,9 +35,16 @@ def own_attributes(tensor: Tensor) -> dict[str, Any]:
     return {name: value for name, value in vars(tensor).items() if name != "_leaf_hooks"}
 
 
+def saved_state(tensor: Tensor) -> Any:
+    """What a subclass's `__getstate__` gives, or else the attributes."""
+    default = getattr(object, "__getstate__", None)
+    own = getattr(type(tensor), "__getstate__", None)
+    return own(tensor) if own and own is not default else own_attributes(tensor) or None
+
+
 @method
 def __reduce_ex__(self: Tensor, protocol: Any) -> tuple[Any, ...]:
-    return _rebuild_tensor, _recipe(self), own_attributes(self) or None
+    return _rebuild_tensor, _recipe(self), saved_state(self)
 
 
 @method

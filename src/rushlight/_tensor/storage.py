@@ -2,17 +2,35 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import _core, _dtypes
 from .._core import Tensor, UntypedStorage
 from .._hooks import hook
+from .._publish import method
 from .._typing import DeviceLike
+from .typed import PREFIXES, UNLISTED_PREFIXES
+
+if TYPE_CHECKING:
+    from ..storage import TypedStorage
+
+# Checkpoints name a dtype by its class of storage. The later dtypes have none.
+TYPE_NAMES = {
+    dtype: f"{prefix.removeprefix('quantized.')}Storage"
+    for dtype, prefix in (PREFIXES | UNLISTED_PREFIXES).items()
+    if dtype not in (_dtypes.complex32, _dtypes.uint16, _dtypes.uint32, _dtypes.uint64)
+}
 
 
 def as_bytes(storage: UntypedStorage) -> Tensor:
     return _core.view_storage(storage, _dtypes.uint8, (storage.nbytes(),), (1,), 0)
+
+
+def over_buffer(buffer: Any) -> UntypedStorage:
+    """A storage that shares the bytes of a buffer."""
+    return _core.from_buffer(buffer, _dtypes.uint8).untyped_storage()
 
 
 @hook
@@ -41,7 +59,7 @@ class _Methods:
         if not part.is_contiguous():
             raise RuntimeError("a storage can be sliced only with a step of 1")
         start = part.storage_offset()
-        return _core.from_buffer(memoryview(self)[start : start + len(part)], _dtypes.uint8).untyped_storage()
+        return over_buffer(memoryview(self)[start : start + len(part)])
 
     def __setitem__(self: Any, key: int | slice, value: int) -> None:
         as_bytes(self)[key] = value
@@ -70,6 +88,49 @@ class _Methods:
         as_bytes(self).fill_(value)
         return self
 
+    def untyped(self: Any) -> Any:
+        return self
+
+    def to(self: Any, *, device: DeviceLike, non_blocking: bool = False) -> Any:
+        return as_bytes(self).to(device).untyped_storage()
+
+    def cpu(self: Any) -> Any:
+        return self.to(device="cpu")
+
+    def cuda(self: Any, device: int | DeviceLike | None = None, non_blocking: bool = False) -> Any:
+        return self.to(device="cuda" if device is None else device)
+
+    def share_memory_(self: Any) -> Any:
+        from .._shared_memory import share
+
+        share(self)
+        return self
+
+    def is_shared(self: Any) -> bool:
+        from .._shared_memory import is_shared
+
+        return is_shared(self)
+
+    @staticmethod
+    def from_file(filename: str | os.PathLike[str], shared: bool = False, nbytes: int = 0) -> UntypedStorage:
+        """Map the start of a file. Writes reach the file only if `shared`, which also creates or extends it."""
+        import mmap
+
+        try:
+            descriptor = os.open(filename, os.O_RDWR | os.O_CREAT if shared else os.O_RDONLY, 0o600)
+        except OSError as error:
+            raise RuntimeError(f"from_file(): {error}") from error
+        try:
+            size = os.fstat(descriptor).st_size
+            if nbytes < 0 or (size < nbytes and not shared):
+                raise RuntimeError(f"from_file(): {filename} has {size} bytes, so {nbytes} cannot be mapped")
+            if size < nbytes:
+                os.ftruncate(descriptor, nbytes)
+            access = mmap.ACCESS_WRITE if shared else mmap.ACCESS_COPY
+            return over_buffer(mmap.mmap(descriptor, nbytes, access=access)) if nbytes else construct_storage()
+        finally:
+            os.close(descriptor)
+
     def __reduce__(self: Any) -> tuple[Any, ...]:
         contents = (
             self.nbytes()
@@ -83,7 +144,29 @@ class _Methods:
         return "\n".join([*lines, f"[torch.storage.UntypedStorage(device={self.device}) of size {len(self)}]"])
 
 
+@method
+def storage(self: Tensor) -> TypedStorage:
+    """The tensor's memory, seen as elements of its dtype."""
+    from ..storage import TypedStorage
+
+    return TypedStorage(wrap_storage=self.untyped_storage(), dtype=self.dtype)
+
+
+@method
+def share_memory_(self: Tensor) -> Tensor:
+    """Move the tensor's storage to memory that other processes can share. Its views follow."""
+    self.untyped_storage().share_memory_()
+    return self
+
+
+@method
+def is_shared(self: Tensor) -> bool:
+    """Whether the tensor is in memory that other processes can share."""
+    return self.untyped_storage().is_shared()
+
+
 def _rebuild_storage(contents: bytes | int, device: str) -> UntypedStorage:
+    """Pickles name this function, so its place and its parameters are fixed."""
     return construct_storage(contents, device=device)
 
 

@@ -1,0 +1,42 @@
+"""The beginning and the end of a child process, arranged so that none is left behind."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+
+def end_with_parent() -> None:
+    """Make this process exit when its parent does, even if that is killed."""
+
+    def watch(parent: Any) -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, args=(multiprocessing.parent_process(),), daemon=True).start()
+
+
+def end_all(processes: Sequence[Any], patience: float) -> None:
+    """Wait so many seconds for processes to exit, then tell them to, and at last kill them."""
+    for seconds, insist in (patience, "terminate"), (1, "kill"):
+        deadline = time.monotonic() + seconds
+        for process in processes:
+            process.join(max(deadline - time.monotonic(), 0))
+        for process in processes:
+            if process.exitcode is None:
+                getattr(process, insist)()
+    for process in processes:
+        process.join()
+
+
+def signal_name(exit_code: int) -> str | None:
+    return next((each.name for each in signal.Signals if each == -exit_code), None)
+
+
+def describe_exit(exit_code: int) -> str:
+    return f"exit code {exit_code}" if exit_code >= 0 else f"signal {signal_name(exit_code) or -exit_code}"

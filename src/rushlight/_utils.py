@@ -1,0 +1,107 @@
+"""The functions that checkpoints call to make their tensors. The file format fixes their names and parameters.
+
+Their arguments come from a file, so each is checked.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from . import _core, _dtypes
+from ._core import Tensor, UntypedStorage
+from ._ops import quantized
+from ._ops.join import stack
+from ._typing import DType, Ints
+from .storage import TypedStorage
+
+
+def _view(storage: UntypedStorage, dtype: DType, offset: int, shape: Ints, strides: Ints) -> Tensor:
+    if min(strides, default=0) < 0 or dtype._is_quantized:
+        raise RuntimeError(f"a saved tensor cannot be of {dtype} with the strides {list(strides)}")
+    return _core.view_storage(storage, dtype, shape, strides, offset)
+
+
+def _check_is_read(storage: TypedStorage) -> None:
+    if getattr(storage, "_is_unread", False):
+        raise NotImplementedError("a lazily conjugated, negated or 4-bit tensor loads only from the zip format")
+
+
+def _rebuild_tensor_v3(
+    storage: TypedStorage, offset: int, shape: Ints, strides: Ints, requires_grad: bool, hooks: Any, dtype: DType,
+    metadata: dict[str, bool] | None = None,
+) -> Tensor:  # fmt: skip
+    tensor = _view(storage.untyped(), dtype, offset, shape, strides)
+    for pending, is_set in (metadata or {}).items():
+        _check_is_read(storage)
+        tensor = {"conj": Tensor.conj, "neg": Tensor.neg}[pending](tensor) if is_set else tensor
+    tensor.requires_grad = requires_grad
+    return tensor
+
+
+def _rebuild_tensor_v2(
+    storage: TypedStorage, offset: int, shape: Ints, strides: Ints, requires_grad: bool = False, hooks: Any = None,
+    metadata: dict[str, bool] | None = None,
+) -> Tensor:  # fmt: skip
+    return _rebuild_tensor_v3(storage, offset, shape, strides, requires_grad, hooks, storage.dtype, metadata)
+
+
+def _rebuild_tensor(storage: TypedStorage, offset: int, shape: Ints, strides: Ints) -> Tensor:
+    return _rebuild_tensor_v2(storage, offset, shape, strides)
+
+
+def _rebuild_meta_tensor_no_storage(dtype: DType, shape: Ints, strides: Ints, requires_grad: bool) -> Tensor:
+    span = 0 if 0 in shape else 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    storage = _core.empty((span,), dtype, "meta").untyped_storage()
+    return _view(storage, dtype, 0, shape, strides).requires_grad_(requires_grad)
+
+
+def _rebuild_qtensor(
+    storage: TypedStorage,
+    offset: int,
+    shape: Ints,
+    strides: Ints,
+    mapping: tuple[Any, ...],
+    requires_grad: bool,
+    hooks: Any,
+) -> Tensor:
+    held = storage.untyped()
+    if storage.dtype is _dtypes.quint4x2:
+        _check_is_read(storage)
+        pairs = storage._elements()
+        held = stack((pairs & 15, pairs >> 4), 1).untyped_storage()
+    integers = _view(held, quantized.HELD_AS[storage.dtype], offset, shape, strides)
+    scheme, scale, zero_point, *axis = mapping
+    if scheme is quantized.per_tensor_affine:
+        return quantized.Quantizer(storage.dtype, float(scale), int(zero_point)).wrap(integers)
+    if not scale.shape == zero_point.shape == (integers.size(axis[0]),):
+        raise RuntimeError(f"{len(scale)} saved scales do not fit dimension {axis[0]} of the shape {list(shape)}")
+    return quantized.Quantizer(storage.dtype, scale, zero_point, axis[0]).wrap(integers)
+
+
+def _with_state(tensor: Tensor, state: Any) -> Tensor:
+    if state is not None and hasattr(tensor, "__setstate__"):
+        tensor.__setstate__(state)
+        return tensor
+    # As in any pickle, the state is the attributes, or a pair of them and the slots.
+    for part in state if isinstance(state, tuple) else (state,):
+        for name, value in (part or {}).items():
+            if name.startswith("__") or hasattr(Tensor, name):
+                raise RuntimeError(f"a saved attribute cannot replace Tensor.{name}")
+            setattr(tensor, name, value)
+    return tensor
+
+
+def _rebuild_parameter(data: Tensor, requires_grad: bool, hooks: Any) -> Tensor:
+    from .nn.parameter import Parameter
+
+    return Parameter(data, requires_grad)
+
+
+def _rebuild_parameter_with_state(data: Tensor, requires_grad: bool, hooks: Any, state: Any) -> Tensor:
+    return _with_state(_rebuild_parameter(data, requires_grad, hooks), state)
+
+
+def _rebuild_from_type_v2(rebuild: Callable[..., Tensor], kind: type, arguments: tuple[Any, ...], state: Any) -> Tensor:
+    plain = rebuild(*arguments)
+    return _with_state(plain if kind is Tensor else Tensor._make_subclass(kind, plain, plain.requires_grad), state)

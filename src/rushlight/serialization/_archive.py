@@ -1,0 +1,167 @@
+"""The zip format: a pickle, and beside it one uncompressed record for each storage."""
+
+from __future__ import annotations
+
+import io
+import mmap
+import os
+import struct
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+from .._core import UntypedStorage
+from .._tensor.storage import over_buffer
+from ..storage import TypedStorage
+from ._files import damaged, read_exactly, read_storage, remaining, write_storage
+from ._loader import Loader
+
+SIGNATURE = b"PK\x03\x04"
+ALIGNMENT = 64
+# The fixed part of a record's header, which ends with the lengths of its name and of its extra fields.
+HEADER = struct.Struct("<26xHH")
+EXTRA_FIELD = struct.Struct("<2sH")
+ZIP64_FIELD_SIZE, ZIP64_FROM = 20, 1 << 30
+# What `zipfile` raises for one wrong byte or another.
+ZIP_ERRORS = (BadZipFile, EOFError, NotImplementedError, UnicodeDecodeError, struct.error, zlib.error)
+
+
+class _Tape:
+    """A stream that only goes forward, and counts from where the archive starts."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self.stream, self.flush, self.position = stream, stream.flush, 0
+
+    def write(self, data: bytes) -> int:
+        self.stream.write(data)
+        self.position += len(data)
+        return len(data)
+
+    def tell(self) -> int:
+        return self.position
+
+
+def write(stream: IO[bytes], pickled: bytes, storages: list[TypedStorage]) -> None:
+    tape: Any = _Tape(stream)
+
+    def record(name: str, size: int) -> IO[bytes]:
+        entry, is_large = ZipInfo(f"archive/{name}"), size >= ZIP64_FROM
+        header = HEADER.size + len(entry.filename) + EXTRA_FIELD.size + is_large * ZIP64_FIELD_SIZE
+        padding = -(tape.position + header) % ALIGNMENT
+        entry.extra = EXTRA_FIELD.pack(b"FB", padding) + bytes(padding)
+        opened = archive.open(entry, "w", force_zip64=is_large)
+        entry.extra = b""  # The directory at the end needs no padding.
+        return opened
+
+    with ZipFile(tape, "w") as archive:
+        for name, contents in ("data.pkl", pickled), ("byteorder", sys.byteorder.encode()), ("version", b"3\n"):
+            with record(name, len(contents)) as opened:
+                opened.write(contents)
+        for key, storage in enumerate(storages):
+            with record(f"data/{key}", storage.nbytes()) as opened:
+                write_storage(opened, storage.untyped())
+
+
+class _Window:
+    """`size` bytes of a stream, from `start` on, as if they were all of it."""
+
+    def __init__(self, stream: IO[bytes], start: int, size: int) -> None:
+        self.stream, self.start, self.size = stream, start, size
+
+    def tell(self) -> int:
+        return self.stream.tell() - self.start
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        position = offset + (0, self.tell(), self.size)[whence]
+        if not 0 <= position <= self.size:
+            raise _OutOfRange(f"it refers to byte {position} of {self.size}")
+        self.stream.seek(self.start + position)
+        return position
+
+    def read(self, count: int = -1) -> bytes:
+        left = self.size - self.tell()
+        return self.stream.read(left if count < 0 else min(count, left))
+
+
+class _OutOfRange(OSError, BadZipFile):
+    """`zipfile` expects an `OSError` when it probes before the start."""
+
+
+@contextmanager
+def _reporting_damage() -> Iterator[None]:
+    try:
+        yield
+    except ZIP_ERRORS as error:
+        raise damaged(str(error) or "it ends early") from error
+
+
+def _first_archive(window: Any) -> ZipFile:
+    """A zip file is read from its end, so any that were saved after the first are cut off one by one."""
+    while True:
+        archive = ZipFile(window)
+        begin = min((entry.header_offset for entry in archive.infolist()), default=0)
+        if not 0 < begin < window.size:
+            return archive
+        window.size = begin
+
+
+class _Records:
+    def __init__(self, window: _Window, is_mapped: bool) -> None:
+        self.window, self.archive = window, _first_archive(window)
+        self.entries = {entry.filename.partition("/")[2]: entry for entry in self.archive.infolist()}
+        if "data.pkl" not in self.entries:
+            raise RuntimeError(f"load(): this zip file is not a checkpoint; it holds {self.archive.namelist()[:5]}")
+        if "constants.pkl" in self.entries:
+            raise RuntimeError("load(): this is a TorchScript program, which is not supported; save its state_dict()")
+        if not any(entry.CRC for entry in self.entries.values()):  # PyTorch can be told to write no checksums.
+            for entry in self.entries.values():
+                del entry.CRC
+        self.memory = mmap.mmap(window.stream.fileno(), 0, access=mmap.ACCESS_COPY) if is_mapped else None
+
+    def read(self, name: str) -> bytes:
+        with self.archive.open(self.entries[name]) as opened:
+            return read_exactly(opened, self.entries[name].file_size)
+
+    def storage(self, key: str, nbytes: int) -> UntypedStorage:
+        entry = self.entries.get(f"data/{key}")
+        if entry is None or entry.file_size != nbytes:
+            raise damaged(
+                f"storage {key} should have {nbytes} bytes, but {f'has {entry.file_size}' if entry else 'is missing'}"
+            )
+        if entry.compress_type == ZIP_STORED and not nbytes == entry.compress_size <= self.window.size:
+            raise damaged(f"storage {key} claims {nbytes} bytes, which the file does not hold")
+        with _reporting_damage(), self.archive.open(entry) as opened:
+            if self.memory is not None and nbytes:
+                return self._mapped(self.memory, entry)
+            storage = UntypedStorage(nbytes)
+            read_storage(opened, storage)
+            return storage
+
+    def _mapped(self, memory: mmap.mmap, entry: ZipInfo) -> UntypedStorage:
+        if entry.compress_type != ZIP_STORED:
+            raise RuntimeError("load(): this checkpoint has been compressed, so it needs mmap=False")
+        start = entry.header_offset + HEADER.size + sum(HEADER.unpack_from(memory, entry.header_offset))
+        if start + entry.file_size > self.window.size:
+            raise damaged(f"{entry.filename} reaches past the end")
+        storage = over_buffer(memoryview(memory)[start : start + entry.file_size])
+        # A zip tool may have repacked the file without regard to the elements' alignment.
+        return storage if start % 16 == 0 else storage.clone()
+
+
+def read(stream: IO[bytes], loader: Loader, is_mapped: bool) -> Any:
+    window = _Window(stream, stream.tell(), remaining(stream))
+    with _reporting_damage():
+        records = _Records(window, is_mapped)
+        pickled = records.read("data.pkl")
+        order = records.read("byteorder").decode() if "byteorder" in records.entries else "little"
+    if order != sys.byteorder:
+        raise NotImplementedError(f"load(): the checkpoint was written on a {order}-endian machine")
+    result = loader.unpickle(io.BytesIO(pickled), records.storage)
+    window.seek(0, os.SEEK_END)
+    return result

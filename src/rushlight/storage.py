@@ -1,0 +1,131 @@
+"""Storages that know their dtype. Checkpoints and older programs use them; new code needs only `UntypedStorage`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from . import _core
+from ._core import Tensor, UntypedStorage
+from ._ops.quantized import HELD_AS
+from ._tensor.storage import TYPE_NAMES
+from ._typing import Device, DeviceLike, DType
+
+__all__ = ["TypedStorage", "UntypedStorage"]
+
+
+class TypedStorage:
+    """An `UntypedStorage`, seen as elements of one dtype. It is made from a count of them, or from their values."""
+
+    dtype: DType
+
+    def __init__(
+        self, *args: Any, wrap_storage: UntypedStorage | None = None, dtype: DType | None = None,
+        device: DeviceLike | None = None, _internal: bool = False,
+    ) -> None:  # fmt: skip
+        self.dtype = dtype or getattr(type(self), "dtype", None) or _core.get_default_dtype()
+        if len(args) > (wrap_storage is None) or not isinstance(wrap_storage, UntypedStorage | None):
+            raise TypeError("a TypedStorage takes a size, a sequence of values, or an UntypedStorage as wrap_storage")
+        if wrap_storage is None:
+            (given,), held = args or (0,), HELD_AS.get(self.dtype, self.dtype)
+            elements = _core.empty((given,), held, "cpu") if isinstance(given, int) else _core.from_data(given, held)
+            wrap_storage = elements.to(device or "cpu").untyped_storage()
+        self._untyped_storage = wrap_storage
+
+    def _elements(self) -> Tensor:
+        return _core.view_storage(self._untyped_storage, HELD_AS.get(self.dtype, self.dtype), (len(self),), (1,), 0)
+
+    def _over(self, storage: UntypedStorage) -> TypedStorage:
+        return TypedStorage(wrap_storage=storage, dtype=self.dtype)
+
+    def untyped(self) -> UntypedStorage:
+        """The same memory, seen as bytes."""
+        return self._untyped_storage
+
+    @property
+    def device(self) -> Device:
+        """The device that holds the elements."""
+        return self._untyped_storage.device
+
+    def nbytes(self) -> int:
+        """The size in bytes."""
+        return self._untyped_storage.nbytes()
+
+    def data_ptr(self) -> int:
+        """The address of the first element."""
+        return self._untyped_storage.data_ptr()
+
+    def element_size(self) -> int:
+        """The bytes in one element."""
+        return self.dtype.itemsize
+
+    def size(self) -> int:
+        """The number of elements."""
+        return self.nbytes() // self.dtype.itemsize
+
+    __len__ = size
+
+    def __getitem__(self, index: int) -> Any:
+        if isinstance(index, slice):
+            raise RuntimeError("only an UntypedStorage can be sliced")
+        return self._elements()[index].item()
+
+    def __setitem__(self, index: int | slice, value: Any) -> None:
+        self._elements()[index] = value
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.tolist())
+
+    def tolist(self) -> Any:
+        """The elements as Python numbers."""
+        return self._elements().tolist()
+
+    def fill_(self, value: Any) -> TypedStorage:
+        """Write one number everywhere."""
+        self._elements().fill_(value)
+        return self
+
+    def copy_(self, source: TypedStorage | UntypedStorage, non_blocking: bool = False) -> TypedStorage:
+        """Take the bytes of a storage of the same size."""
+        self._untyped_storage.copy_(source.untyped())
+        return self
+
+    def clone(self) -> TypedStorage:
+        """A copy."""
+        return self._over(self._untyped_storage.clone())
+
+    def cpu(self) -> TypedStorage:
+        """The elements on the CPU."""
+        return self._over(self._untyped_storage.cpu())
+
+    def share_memory_(self) -> TypedStorage:
+        """Move to memory that other processes can share."""
+        self._untyped_storage.share_memory_()
+        return self
+
+    def is_shared(self) -> bool:
+        """Whether other processes can share the memory."""
+        return self._untyped_storage.is_shared()
+
+    def __repr__(self) -> str:
+        lines = ["..."] if self.device.type == "meta" else [f" {element}" for element in self]
+        summary = f"[torch.storage.TypedStorage(dtype={self.dtype}, device={self.device}) of size {len(self)}]"
+        return "\n".join([*lines, summary])
+
+
+_TYPES: dict[DType, type[TypedStorage]] = {
+    dtype: type(
+        name, (TypedStorage,), {"dtype": dtype, "__module__": "rushlight", "__doc__": f"A storage of `{dtype}`."}
+    )
+    for dtype, name in TYPE_NAMES.items()
+}
+globals().update({kind.__name__: kind for kind in _TYPES.values()})
+
+
+def _load_from_bytes(contents: bytes) -> Any:
+    """PyTorch's plain pickles of tensors name this function."""
+    from io import BytesIO
+
+    from .serialization import load
+
+    return load(BytesIO(contents))

@@ -1,0 +1,1 @@
+"""How a loader does its work. Programs import `collate` and `worker` from here, as they do in PyTorch."""

@@ -1,0 +1,137 @@
+"""The main process's side of the workers: it hands out tasks, collects batches, and notices deaths."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import cycle, islice
+from multiprocessing.connection import wait
+from typing import Any
+
+import numpy.random  # noqa: F401  Every worker seeds it, and forked ones should not each import it anew.
+
+from ...._processes import describe_exit, end_all
+from .fetch import Fetcher
+from .mailbox import Mailbox
+from .worker import BATCH, FAILED, FIRST_TASK, STOP, TASK, WorkerInfo, serve
+
+# How many seconds a worker gets to finish its batch once it is no longer wanted.
+PATIENCE = 2
+
+
+class Worker:
+    def __init__(
+        self, context: Any, info: WorkerInfo, fetcher: Fetcher, init: Callable[[int], Any] | None, depth: int
+    ) -> None:
+        self.id, self.next_order = info.id, FIRST_TASK
+        # They are used in turn, and the first `busy` of them hold a task or its answer.
+        self.boxes, self.busy = deque(Mailbox() for _ in range(depth)), 0
+        self.pipe, theirs = context.Pipe()
+        self.process = context.Process(target=serve, args=(info, fetcher, init, theirs, list(self.boxes)), daemon=True)
+        with theirs:
+            self.process.start()
+
+    def tell(self, order: bytes) -> None:
+        with suppress(ConnectionError):  # Its death is reported when its answer is awaited.
+            self.pipe.send_bytes(order)
+
+    def give(self, task: Any) -> None:
+        self.boxes[self.busy].put(task)
+        self.tell(self.next_order)
+        self.busy, self.next_order = self.busy + 1, TASK
+
+    def take(self) -> tuple[bytes, Mailbox]:
+        answer = self.pipe.recv_bytes()
+        self.boxes.rotate(-1)
+        self.busy -= 1
+        return answer, self.boxes[-1]
+
+
+def _dismiss(workers: list[Worker], owner: int) -> None:
+    if os.getpid() != owner:  # A forked process has a copy of the pool, but the workers are not its own.
+        return
+    for worker in workers:
+        worker.tell(STOP)
+    end_all([worker.process for worker in workers], PATIENCE)
+    for worker in workers:
+        worker.pipe.close()
+    workers.clear()
+
+
+class Pool:
+    """Worker processes, which end when it is closed or dropped."""
+
+    def __init__(self, loader: Any, fetcher: Fetcher, base_seed: int) -> None:
+        self.depth, self.timeout, self.in_order = loader.prefetch_factor or 2, loader.timeout, loader.in_order
+        self.workers: list[Worker] = []
+        self.close = weakref.finalize(self, _dismiss, self.workers, os.getpid())
+        # One entry for each task that is out, oldest first.
+        self.awaited: deque[Worker] = deque()
+        self.tasks: Iterator[Any] = iter(())
+        context = loader.multiprocessing_context or multiprocessing
+        try:
+            for at in range(loader.num_workers):
+                info = WorkerInfo(at, loader.num_workers, base_seed + at, loader.dataset)
+                self.workers.append(Worker(context, info, fetcher, loader.worker_init_fn, self.depth))
+        except BaseException:
+            self.close()
+            raise
+
+    def begin(self, tasks: Iterator[Any]) -> None:
+        """Start an epoch, after dropping what remains of the last."""
+        while self.awaited:
+            self._receive()
+        self.tasks = tasks
+        for worker in self.workers:
+            worker.next_order = FIRST_TASK
+        for worker in islice(cycle(self.workers), self.depth * len(self.workers)):
+            self._employ(worker)
+
+    def _employ(self, worker: Worker) -> None:
+        with suppress(StopIteration):
+            worker.give(next(self.tasks))
+            self.awaited.append(worker)
+
+    def next_batch(self) -> Any:
+        while self.awaited:
+            worker, answer, box = self._receive()
+            if answer in (BATCH, FAILED):
+                try:
+                    contents = box.get()
+                finally:
+                    self._employ(worker)
+                if answer == FAILED:
+                    raise contents.error()
+                return contents
+        raise StopIteration
+
+    def _receive(self) -> tuple[Worker, bytes, Mailbox]:
+        candidates = [self.awaited[0]] if self.in_order else self.awaited
+        ready = wait(
+            [*{each.pipe for each in candidates}, *(each.process.sentinel for each in self.workers)],
+            self.timeout or None,
+        )
+        if not ready:
+            raise self._abort(f"DataLoader timed out after {self.timeout} seconds")
+        worker = next((each for each in self.workers if each.process.sentinel in ready), None)
+        if worker is None:
+            worker = next(each for each in candidates if each.pipe in ready)
+            with suppress(EOFError, ConnectionError):
+                answer = worker.take()
+                self.awaited.remove(worker)
+                return worker, *answer
+        end_all([worker.process], PATIENCE)
+        ending = describe_exit(worker.process.exitcode)
+        raise self._abort(
+            f"DataLoader worker {worker.id} (pid {worker.process.pid}) exited unexpectedly, with {ending}"
+        )
+
+    def _abort(self, message: str) -> RuntimeError:
+        end_all([worker.process for worker in self.workers], 0)
+        self.close()
+        self.awaited.clear()
+        return RuntimeError(message)
