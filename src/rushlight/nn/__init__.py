@@ -6,6 +6,7 @@ from .._loading import submodule_loader as _submodule_loader
 from . import functional, init, modules, parameter, utils
 from .functional._linear_cross_entropy import LinearCrossEntropyOptions
 from .modules import *
+from .parallel import DataParallel
 from .parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
 
 if not TYPE_CHECKING:

@@ -83,6 +83,9 @@ class UninitializedTensorMixin(Tensor):
     def shape(self) -> Size:  # type: ignore[override]
         raise RuntimeError("this tensor has no shape until its lazy module has been called or loaded")
 
+    def numel(self) -> int:
+        raise ValueError("this tensor has no size until its lazy module has been called or loaded")
+
     @classmethod
     def __torch_function__(
         cls, func: Callable[..., Any], types: Sequence[type], args: Any = (), kwargs: Any = None

@@ -250,4 +250,8 @@ class Members(Hooked):
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
 
-_KINDS = {"_parameters": (Parameter, "Parameter"), "_buffers": (Tensor, "Tensor"), "_modules": (Members, "Module")}
+_KINDS: dict[str, tuple[type, str]] = {
+    "_parameters": (Parameter, "Parameter"),
+    "_buffers": (Tensor, "Tensor"),
+    "_modules": (Members, "Module"),
+}

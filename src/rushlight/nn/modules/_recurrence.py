@@ -5,7 +5,8 @@ A sequence is a matrix that holds its steps one below another, with `sizes` rows
 
 from __future__ import annotations
 
-from itertools import accumulate
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, repeat
 from typing import Any, NamedTuple
 
 from ... import _core
@@ -83,9 +84,10 @@ CELLS = {
 _add = fused(lambda first, second: first + second)
 
 
-def _spans(sizes: Ints, reverse: bool) -> list[tuple[int, int]]:
+def _spans(sizes: Ints, reverse: bool) -> tuple[Ints, Ints]:
     """The first row and the number of rows of each step, in the order in which they are taken."""
-    return list(zip(accumulate(sizes, initial=0), sizes, strict=False))[:: -1 if reverse else 1]
+    order = -1 if reverse else 1
+    return (0, *accumulate(sizes[:-1]))[::order], sizes[::order]
 
 
 def _blocks(width: int, *matrices: Tensor | None) -> list[Tensor]:
@@ -94,8 +96,9 @@ def _blocks(width: int, *matrices: Tensor | None) -> list[Tensor]:
     return [_core.narrow(each, 1, start, width) for each in present for start in range(0, each.size(1), width)]
 
 
-def _rows(matrices: list[Tensor], start: int, count: int) -> list[Tensor]:
-    return [_core.narrow(each, 0, start, count) for each in matrices]
+def _steps(matrices: list[Tensor], starts: Iterable[int], counts: Ints) -> Iterator[tuple[Tensor, ...]]:
+    """For each step, its rows of every matrix. No Python code runs for them, which matters for small batches."""
+    return zip(*(map(_core.narrow, repeat(each), repeat(0), starts, counts) for each in matrices), strict=True)
 
 
 def _owned(tensor: Tensor) -> Tensor:
@@ -121,15 +124,18 @@ def _recur(
     output, before = (gates.new_empty((length, hidden.size(1))) for _ in range(2))
     kept = gates.new_empty((cell.kept, length, width))
     wide = gates.new_empty((0 if projection is None else length, width))
-    inputs, results = _blocks(width, gates, apart), [*kept.unbind(), output if projection is None else wide]
     factor = weight.T.contiguous() if len(sizes) > 4 else weight.T
-    for start, count in _spans(sizes, reverse):
-        state, carried = _rows([last, last_memory], 0, count)
-        sums, previous, produced = _rows([gates, before, output], start, count)
-        *to_keep, raw = _rows(results, start, count)
+    spans = _spans(sizes, reverse)
+    for (state, carried), (sums, previous, produced), inputs, (*to_keep, raw) in zip(
+        _steps([last, last_memory], repeat(0), spans[1]),
+        _steps([gates, before, output], *spans),
+        _steps(_blocks(width, gates, apart), *spans),
+        _steps([*kept.unbind(), output if projection is None else wide], *spans),
+        strict=True,
+    ):
         device.copy(previous, state)
         device.matmul(sums, state, factor, 1, True)
-        device.elementwise(step, [*to_keep, carried, raw], [*_rows(inputs, start, count), carried])
+        device.elementwise(step, [*to_keep, carried, raw], [*inputs, carried])
         if projection is not None:
             device.matmul(produced, raw, projection.T, 1, False)
         device.copy(state, produced)
@@ -149,7 +155,7 @@ def _recur_stepwise(
 ) -> tuple[Tensor, ...]:
     """The same from ordinary operators, which gives higher derivatives and serves complex numbers."""
     outputs, width, order = [], memory.size(1), -1 if reverse else 1
-    for start, count in _spans(sizes, reverse):
+    for start, count in zip(*_spans(sizes, reverse), strict=True):
         parts = [gates[start : start + count] + hidden[:count] @ weight.T]
         parts += [] if apart is None else [apart[start : start + count]]
         *_, carried, state = CELLS[mode].step.function(*cat(parts, 1).split(width, 1), memory[:count])
@@ -160,7 +166,7 @@ def _recur_stepwise(
 
 def _recorded_gradients(grads: Any, needs: Any, tensors: Any, *options: Any) -> tuple[Tensor | None, ...]:
     # Each view stands for one use, even where the tensors are the same or were made from one another.
-    uses = [each if each is None else each.view_as(each) for each in tensors]
+    uses: Any = [each if each is None else each.view_as(each) for each in tensors]
     results = zip(_recur_stepwise(*uses, *options), grads, strict=False)
     outputs, seeds = zip(*(pair for pair in results if pair[1] is not None), strict=True)
     wanted = [each for each, is_needed in zip(uses, needs, strict=True) if is_needed]
@@ -195,15 +201,17 @@ def _gradients(
         for like, given in zip((before, hidden, memory), grads, strict=False)
     )
     to_gates, to_apart = gates.new_empty(gates.shape), None if apart is None else apart.new_empty(apart.shape)
-    results, inputs = _blocks(memory.size(1), to_gates, to_apart), list(kept.unbind())
-    for start, count in _spans(sizes, not reverse):
-        state, carried = _rows([to_hidden, to_memory], 0, count)
-        total, sums = _rows([to_output, to_gates], start, count)
+    spans = _spans(sizes, not reverse)
+    for (state, carried), (total, sums), values, results in zip(
+        _steps([to_hidden, to_memory], repeat(0), spans[1]),
+        _steps([to_output, to_gates], *spans),
+        _steps(list(kept.unbind()), *spans),
+        _steps(_blocks(memory.size(1), to_gates, to_apart), *spans),
+        strict=True,
+    ):
         device.elementwise(add, [total], [total, state])
         raw = total if projection is None else total @ projection
-        device.elementwise(
-            step_back, [*_rows(results, start, count), carried], [raw, carried, *_rows(inputs, start, count)]
-        )
+        device.elementwise(step_back, [*results, carried], [raw, carried, *values])
         device.matmul(state, sums, weight, 1, False)
     to_weight, to_projection = to_gates.T @ before if needs[4] else None, to_output.T @ wide if needs[5] else None
     return to_gates, to_apart, to_hidden, to_memory, to_weight, to_projection
@@ -227,6 +235,7 @@ def run_cell(
     widened = [
         each if each is None or each.dtype is dtype._computed_as else each.to(dtype._computed_as) for each in tensors
     ]
-    results = (_recur_stepwise if dtype.is_complex else _recur)(*widened, mode, sizes, reverse)
+    recur: Any = _recur_stepwise if dtype.is_complex else _recur
+    results = recur(*widened, mode, sizes, reverse)
     output, *last = (each.to(dtype) for each in results[: 1 + len(state)])
     return output, last

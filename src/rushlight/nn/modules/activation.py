@@ -5,8 +5,8 @@ from __future__ import annotations
 from ..._typing import DeviceLike, DType, Tensor
 from .. import functional as F
 from .. import init
+from ._attention import MultiheadAttention as MultiheadAttention
 from ._layer import Layer, check_ndim
-from .attention import MultiheadAttention as MultiheadAttention
 from .module import Module
 
 __all__ = [
@@ -40,6 +40,9 @@ __all__ = [
     "Tanhshrink",
     "Threshold",
 ]
+
+# Pickles name a class by its module, and this is the one in which PyTorch looks.
+MultiheadAttention.__module__ = __name__
 
 
 class _Activation(Layer):

@@ -59,9 +59,19 @@ class _ConvNd(Layer):
         self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
         self.kernel_size, self.stride, self.dilation, self.transposed = kernel_size, stride, dilation, transposed
         self.padding, self.output_padding, self.padding_mode = padding, output_padding, padding_mode
+        self._reversed_padding_repeated_twice = self._margins()
         self._add_parameter("weight", self._weight_shape(), device, dtype)
         self._add_parameter("bias", (out_channels,), device, dtype, bias)
         self.reset_parameters()
+
+    def _margins(self) -> list[int]:
+        """The padding as `F.pad` takes it."""
+        if isinstance(self.padding, str):
+            spans = zip(self.kernel_size, self.dilation, strict=True)
+            totals = [(size - 1) * gap * (self.padding == "same") for size, gap in spans]
+        else:
+            totals = [2 * margin for margin in repeated(self.padding, len(self.kernel_size))]
+        return [side for total in reversed(totals) for side in (total // 2, total - total // 2)]
 
     def _weight_shape(self) -> tuple[int, ...]:
         inputs, outputs, groups = self.in_channels, self.out_channels, self.groups
@@ -116,19 +126,10 @@ class _Conv(_ConvNd):
             dtype,
         )
 
-    def _margins(self) -> list[int]:
-        """The padding as `F.pad` takes it."""
-        if isinstance(self.padding, str):
-            spans = zip(self.kernel_size, self.dilation, strict=True)
-            totals = [(size - 1) * gap * (self.padding == "same") for size, gap in spans]
-        else:
-            totals = [2 * margin for margin in repeated(self.padding, self._dims)]
-        return [side for total in reversed(totals) for side in (total // 2, total - total // 2)]
-
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding = self.padding
         if self.padding_mode != "zeros":
-            input, padding = F.pad(input, self._margins(), self.padding_mode), 0
+            input, padding = F.pad(input, self._reversed_padding_repeated_twice, self.padding_mode), 0
         return getattr(F, f"conv{self._dims}d")(input, weight, bias, self.stride, padding, self.dilation, self.groups)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -243,46 +244,80 @@ class ConvTranspose3d(_ConvTranspose):
 
 
 class _LazyConvXdMixin(LazyModuleMixin):
-    def __init__(self, out_channels: int, kernel_size: Sizes, *args: Any, **kwargs: Any) -> None:
-        super().__init__(0, out_channels, kernel_size, *args, **kwargs)
-
     def initialize_parameters(self, input: Tensor, *args: Any, **kwargs: Any) -> None:
         check_ndim(self, input, (self._dims + 1, self._dims + 2), RuntimeError)
         self.in_channels = input.size(-1 - self._dims)
         self._materialize(weight=self._weight_shape(), bias=(self.out_channels,))
 
 
-class LazyConv1d(_LazyConvXdMixin, Conv1d):
+class _LazyConv(_LazyConvXdMixin):
+    def __init__(
+        self,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: DeviceLike | None = None,
+        dtype: DType | None = None,
+    ) -> None:
+        geometry = kernel_size, stride, padding, dilation
+        super().__init__(0, out_channels, *geometry, groups, bias, padding_mode, device, dtype)
+
+
+class _LazyConvTranspose(_LazyConvXdMixin):
+    def __init__(
+        self,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Sizes = 1,
+        padding_mode: str = "zeros",
+        device: DeviceLike | None = None,
+        dtype: DType | None = None,
+    ) -> None:
+        geometry = kernel_size, stride, padding, output_padding
+        super().__init__(0, out_channels, *geometry, groups, bias, dilation, padding_mode, device, dtype)
+
+
+class LazyConv1d(_LazyConv, Conv1d):
     """A `Conv1d` that takes `in_channels` from its first input."""
 
     cls_to_become = Conv1d
 
 
-class LazyConv2d(_LazyConvXdMixin, Conv2d):
+class LazyConv2d(_LazyConv, Conv2d):
     """A `Conv2d` that takes `in_channels` from its first input."""
 
     cls_to_become = Conv2d
 
 
-class LazyConv3d(_LazyConvXdMixin, Conv3d):
+class LazyConv3d(_LazyConv, Conv3d):
     """A `Conv3d` that takes `in_channels` from its first input."""
 
     cls_to_become = Conv3d
 
 
-class LazyConvTranspose1d(_LazyConvXdMixin, ConvTranspose1d):
+class LazyConvTranspose1d(_LazyConvTranspose, ConvTranspose1d):
     """A `ConvTranspose1d` that takes `in_channels` from its first input."""
 
     cls_to_become = ConvTranspose1d
 
 
-class LazyConvTranspose2d(_LazyConvXdMixin, ConvTranspose2d):
+class LazyConvTranspose2d(_LazyConvTranspose, ConvTranspose2d):
     """A `ConvTranspose2d` that takes `in_channels` from its first input."""
 
     cls_to_become = ConvTranspose2d
 
 
-class LazyConvTranspose3d(_LazyConvXdMixin, ConvTranspose3d):
+class LazyConvTranspose3d(_LazyConvTranspose, ConvTranspose3d):
     """A `ConvTranspose3d` that takes `in_channels` from its first input."""
 
     cls_to_become = ConvTranspose3d

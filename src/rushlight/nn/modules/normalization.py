@@ -124,5 +124,4 @@ class CrossMapLRN2d(LocalResponseNorm):
 
     def forward(self, input: Tensor) -> Tensor:
         check_ndim(self, input, (4,))
-        # A window of even size reaches further towards the later channels here.
-        return super().forward(input) if self.size % 2 else super().forward(input.flip(1)).flip(1)
+        return super().forward(input)

@@ -61,7 +61,7 @@ class _Table(Layer):
         if embeddings.ndim != 2:
             raise AssertionError(f"expected a matrix of embeddings, got the shape {list(embeddings.shape)}")
         rows, columns = embeddings.shape
-        frozen = {"_freeze": freeze} if issubclass(cls, Embedding) else {}
+        frozen: dict[str, Any] = {"_freeze": freeze} if issubclass(cls, Embedding) else {}
         return cls(rows, columns, _weight=embeddings, **frozen, **settings).requires_grad_(not freeze)
 
 

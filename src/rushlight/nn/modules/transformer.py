@@ -10,7 +10,7 @@ from ..._ops.create import full
 from ..._typing import DeviceLike, DType, Tensor
 from .. import functional as F
 from .. import init
-from .attention import MultiheadAttention
+from .activation import MultiheadAttention
 from .container import ModuleList
 from .dropout import Dropout
 from .linear import Linear

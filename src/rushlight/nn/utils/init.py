@@ -18,4 +18,5 @@ def skip_init(module_cls: Callable[..., Built], *args: Any, **kwargs: Any) -> Bu
         isinstance(module_cls, type) and issubclass(module_cls, Module) and "device" in signature(module_cls).parameters
     ):
         raise RuntimeError(f"skip_init(): expected a class of modules that takes a device, got {module_cls!r}")
-    return module_cls(*args, **{**kwargs, "device": "meta"}).to_empty(device=kwargs.get("device") or "cpu")
+    built: Any = module_cls(*args, **{**kwargs, "device": "meta"})
+    return built.to_empty(device=kwargs.get("device") or "cpu")

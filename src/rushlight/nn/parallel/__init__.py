@@ -1,0 +1,3 @@
+"""Wrappers that spread a batch over devices."""
+
+from .data_parallel import DataParallel
