@@ -6,15 +6,19 @@ Such a tensor is a private subclass over plain integers. It intercepts every ope
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from .. import _core, _dtypes
+from .._core import kernels
+from .._formula.definition import Coefficient, Value
+from .._fused import fused
 from .._layouts import _Constant
 from .._limits import iinfo
 from .._operator import composite
+from .._pointwise import rounding
+from .._pointwise.comparison import maximum, minimum
 from .._tensor.printing import format_elements, with_notes
-from .._tensor.subclasses import without_overrides
-from .._typing import DType, Tensor
+from .._typing import DType, Operand, Tensor
 
 # Four-bit integers are held one to a byte, and packed only by `int_repr`.
 HELD_AS = {
@@ -23,6 +27,8 @@ HELD_AS = {
     _dtypes.qint32: _dtypes.int32,
     _dtypes.quint4x2: _dtypes.uint8,
 }
+# How each operator that accepts quantized tensors runs, by its name. `quantized_rules.py` fills it.
+RULES: dict[str, Callable[..., Any]] = {}
 
 
 class qscheme(_Constant):
@@ -32,32 +38,99 @@ class qscheme(_Constant):
 
 
 per_tensor_affine = qscheme("per_tensor_affine")
+per_tensor_symmetric = qscheme("per_tensor_symmetric")
+per_channel_affine = qscheme("per_channel_affine")
+per_channel_symmetric = qscheme("per_channel_symmetric")
+per_channel_affine_float_qparams = qscheme("per_channel_affine_float_qparams")
+
+
+@fused
+def _nearest_step(input: Value, density: Operand, zero_point: Operand, least: Coefficient, most: Coefficient) -> Value:
+    return minimum(maximum(rounding.round(input * density + zero_point), least), most)
+
+
+@fused
+def _value_of_step(step: Value, scale: Operand, zero_point: Operand) -> Value:
+    return (step - zero_point) * scale
+
+
+def along_axis(vector: Tensor, axis: int, ndim: int) -> Tensor:
+    return vector.view(len(vector), *[1] * (ndim - axis - 1))
+
+
+class Quantizer(NamedTuple):
+    """What the integers stand for. With an `axis`, the scale and the zero point are vectors along it."""
+
+    dtype: DType
+    scale: Any
+    zero_point: Any
+    axis: int | None = None
+
+    @property
+    def scheme(self) -> qscheme:
+        if self.axis is None:
+            return per_tensor_affine
+        return per_channel_affine_float_qparams if self.zero_point.is_floating_point() else per_channel_affine
+
+    def _operands(self, like: Tensor) -> tuple[Any, Any]:
+        """The scale as float32, and the zero point, broadcastable to `like`."""
+        if self.axis is None:
+            return like.new_full((), self.scale, dtype=_dtypes.float32), self.zero_point
+        scale, zero_point = self.scale.to(like.device, _dtypes.float32), self.zero_point.to(like.device)
+        return along_axis(scale, self.axis, like.ndim), along_axis(zero_point, self.axis, like.ndim)
+
+    def wrap(self, integers: Tensor) -> QuantizedTensor:
+        made = cast(QuantizedTensor, _core.alias_as(integers, QuantizedTensor))
+        made._quantizer = self
+        return made
+
+    def encode(self, values: Tensor) -> Tensor:
+        """The integers nearest to float32 values."""
+        values, limits, (scale, zero_point) = values.detach(), iinfo(self.dtype), self._operands(values)
+        density = scale.reciprocal()
+        if self.dtype is _dtypes.qint32:
+            # Float32 cannot hold the sum with the zero point, or the upper limit.
+            values, density = (values * density).double(), 1
+        # The kernel casts as it stores, so no float result is kept.
+        out = _core.empty_like(values, HELD_AS[self.dtype], values.device)
+        others = (density, zero_point, limits.min, limits.max)
+        operands = [each if isinstance(each, Tensor) else values.new_full((), each) for each in others]
+        kernels(out).elementwise(_nearest_step.compiled(out.device, values.dtype), [out], [values, *operands])
+        return out
+
+    def decode(self, integers: Tensor) -> Tensor:
+        scale, zero_point = self._operands(integers)
+        if self.dtype is _dtypes.qint32:
+            return (integers.double() - zero_point).float().mul_(scale)
+        return _value_of_step(integers, scale, zero_point)
+
+    def equals(self, other: Quantizer) -> bool:
+        pairs: Any = zip(self, other, strict=True)
+        return self.scheme is other.scheme and all(a.equal(b) if isinstance(a, Tensor) else a == b for a, b in pairs)
 
 
 class QuantizedTensor(Tensor):
     is_quantized = True
-    _dtype: DType
-    _scale: float
-    _zero_point: int
+    _quantizer: Quantizer
 
     @property
-    def dtype(self) -> DType:
-        return self._dtype
+    def dtype(self) -> DType:  # type: ignore[override]
+        return self._quantizer.dtype
 
-    def _like(self, integers: Tensor) -> QuantizedTensor:
-        return _wrap(integers, self._dtype, self._scale, self._zero_point)
+    @property
+    def data(self) -> Tensor:  # type: ignore[override]
+        return self._quantizer.wrap(self)
 
     @classmethod
     def __torch_function__(
         cls, func: Callable[..., Any], types: Sequence[type], args: Any = (), kwargs: Any = None
     ) -> Any:
-        name = func.__name__
-        if name in ON_THE_WRAPPER:
-            return without_overrides(func, *args, **(kwargs or {}))
-        if name in ON_THE_INTEGERS and args and isinstance(args[0], cls):
-            result = func(_core.detach(args[0]), *args[1:], **(kwargs or {}))
-            return args[0]._like(result) if isinstance(result, Tensor) else tuple(map(args[0]._like, result))
-        raise NotImplementedError(f"{name}(): not implemented for quantized tensors; dequantize() first")
+        name, kwargs = func.__name__, dict(kwargs or {})
+        if name not in RULES or kwargs.get("out") is not None:
+            raise NotImplementedError(f"{name}(): not implemented for quantized tensors; dequantize() first")
+        if not args:
+            args = (kwargs.pop(next(key for key in ("input", "tensors", *kwargs) if key in kwargs)),)
+        return RULES[name](func, *args, **kwargs)
 
     def item(self) -> Any:
         return self.dequantize().item()
@@ -66,67 +139,41 @@ class QuantizedTensor(Tensor):
         return self.dequantize().tolist()
 
     def __repr__(self) -> str:
-        notes = [f"size={tuple(self.shape)}", f"dtype={self.dtype}", f"quantization_scheme={per_tensor_affine}"]
-        notes += [f"scale={self._scale}", f"zero_point={self._zero_point}"]
-        return with_notes("tensor(", format_elements(self.dequantize(), len("tensor(")), notes)
+        own = self._quantizer
+        notes = [f"size={tuple(self.shape)}", f"dtype={own.dtype}", f"quantization_scheme={own.scheme}"]
+        notes += [f"scale={own.scale!s}", f"zero_point={own.zero_point!s}"]
+        notes += [] if own.axis is None else [f"axis={own.axis}"]
+        return with_notes(
+            "tensor(", "..." if self.is_meta else format_elements(self.dequantize(), len("tensor(")), notes
+        )
 
 
-ON_THE_WRAPPER = {
-    "dequantize",
-    "int_repr",
-    "q_scale",
-    "q_zero_point",
-    "qscheme",
-    "numel",
-    "is_contiguous",
-    "is_floating_point",
-    "is_complex",
-}
-ON_THE_INTEGERS = {
-    "__getitem__", "clone", "contiguous", "cpu", "detach", "expand", "flatten", "permute", "reshape", "select",
-    "squeeze", "t", "transpose", "unbind", "unsqueeze", "view",
-}  # fmt: skip
-
-
-def _wrap(integers: Tensor, dtype: DType, scale: float, zero_point: int) -> QuantizedTensor:
-    made: Any = _core.alias_as(integers, QuantizedTensor)
-    made._dtype, made._scale, made._zero_point = dtype, scale, zero_point
-    return made  # type: ignore[no-any-return]
-
-
-def _quantized(input: Tensor) -> QuantizedTensor:
+def quantizer_of(input: Tensor, per_channel: bool | None = None) -> Quantizer:
     if not isinstance(input, QuantizedTensor):
         raise NotImplementedError(f"expected a quantized tensor, got one of {input.dtype}")
-    return input
+    if per_channel == (input._quantizer.axis is None):
+        wanted = "channel" if per_channel else "tensor"
+        raise RuntimeError(f"expected quantization per {wanted}, got {input._quantizer.scheme}")
+    return input._quantizer
 
 
-@composite(method=False)
-def quantize_per_tensor(input: Tensor, scale: float, zero_point: int, dtype: DType) -> Tensor:
-    """Round `input / scale + zero_point` to the nearest integer that the quantized `dtype` holds."""
-    if input.dtype is not _dtypes.float32 or dtype not in HELD_AS:
-        raise RuntimeError(f"expected float32 and a quantized dtype, got {input.dtype} and {dtype}")
-    limits = iinfo(dtype)
-    if not limits.min <= zero_point <= limits.max:
-        raise RuntimeError(
-            f"the zero point {zero_point} lies outside {dtype}, which runs from {limits.min} to {limits.max}"
-        )
-    steps = (input.detach() * input.new_full((), scale).reciprocal()).round_().double()
-    return _wrap(steps.add_(zero_point).clamp_(limits.min, limits.max).to(HELD_AS[dtype]), dtype, scale, zero_point)
-
-
-@composite
+@composite(function=False)
 def dequantize(input: Tensor) -> Tensor:
     """The float32 values that a quantized tensor stands for."""
-    if not isinstance(input, QuantizedTensor):
-        return input.float()
-    return (_core.detach(input).long() - input._zero_point).float() * input._scale
+    return input._quantizer.decode(_core.detach(input)) if isinstance(input, QuantizedTensor) else input.float()
+
+
+@composite(name="dequantize", method=False, keywords={"tensor": "tensors", "input": "tensors"})
+def _dequantize_each(tensors: Any) -> Any:
+    """The float32 values that a quantized tensor stands for, or those of each in a list."""
+    return tuple(map(dequantize, tensors)) if isinstance(tensors, tuple | list) else dequantize(tensors)
 
 
 @composite
 def int_repr(input: Tensor) -> Tensor:
     """A copy of the integers. Four-bit ones come packed in pairs, as a vector, the first of a pair in the low bits."""
-    integers = _core.detach(_quantized(input)).clone()
-    if input.dtype is not _dtypes.quint4x2:
+    integers = _core.detach(input).clone()
+    if quantizer_of(input).dtype is not _dtypes.quint4x2:
         return integers
     flat = integers.reshape(-1)
     packed = flat[::2].clone()
@@ -134,20 +181,32 @@ def int_repr(input: Tensor) -> Tensor:
     return packed
 
 
-@composite
-def q_scale(input: Tensor) -> float:
-    """The distance between neighbouring values of a quantized tensor."""
-    return _quantized(input)._scale
+def _define_accessor(name: str, field: str, per_channel: bool, doc: str) -> None:
+    def accessor(input: Tensor) -> Any:
+        return getattr(quantizer_of(input, per_channel), field)
+
+    accessor.__name__, accessor.__doc__ = name, doc
+    composite(accessor)
 
 
-@composite
-def q_zero_point(input: Tensor) -> int:
-    """The integer that stands for zero in a quantized tensor."""
-    return _quantized(input)._zero_point
+_define_accessor("q_scale", "scale", False, "The distance between neighbouring values of a quantized tensor.")
+_define_accessor("q_zero_point", "zero_point", False, "The integer that stands for zero in a quantized tensor.")
+_define_accessor("q_per_channel_scales", "scale", True, "The distance between neighbouring values in each channel.")
+_define_accessor("q_per_channel_zero_points", "zero_point", True, "The integer that stands for zero in each channel.")
+_define_accessor("q_per_channel_axis", "axis", True, "The dimension whose slices are quantized separately.")
 
 
 @composite(name="qscheme", function=False)
 def _qscheme(input: Tensor) -> qscheme:
     """How a quantized tensor maps integers to real numbers."""
-    _quantized(input)
-    return per_tensor_affine
+    return quantizer_of(input).scheme
+
+
+__all__ = [
+    "per_channel_affine",
+    "per_channel_affine_float_qparams",
+    "per_channel_symmetric",
+    "per_tensor_affine",
+    "per_tensor_symmetric",
+    "qscheme",
+]

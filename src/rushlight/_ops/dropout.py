@@ -1,0 +1,80 @@
+"""Zeroing elements, or whole channels, at random."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .. import _core, _dtypes
+from .._formula.definition import Coefficient, Condition, Value
+from .._fused import fused
+from .._operator import composite, operator
+from .._pointwise.logic import where
+from .._typing import Tensor
+from .checks import check_inexact
+from .random import draw
+
+# The value that SELU approaches from above, which alpha dropout uses in place of zero.
+SELU_FLOOR = -1.7580993408473766
+
+
+@fused
+def _scale_or_zero(input: Value, keeps: Condition, scale: Coefficient) -> Value:
+    return input * where(keeps, scale, 0)
+
+
+@operator(inplace=True, node="MulBackward0")
+def _thin(input: Tensor, keeps: Tensor, scale: float) -> Tensor:
+    return _scale_or_zero(input, keeps, scale)
+
+
+_thin.derivatives(input=lambda grad, keeps, scale: _thin(grad, keeps, scale), keeps=None)
+
+
+def _survivors(input: Tensor, p: float, by_channel: bool) -> Tensor:
+    check_inexact(input)
+    if not by_channel:
+        keeps = _core.empty_like(input, _dtypes.bool, input.device)
+    elif input.ndim < 2:
+        raise RuntimeError(f"expected a batch and a channel dimension, got the shape {list(input.shape)}")
+    else:
+        keeps = _core.empty((*input.shape[:2], *[1] * (input.ndim - 2)), _dtypes.bool, input.device)
+    draw(keeps, _dtypes.bool, "random_below", None, 1 - p)
+    return keeps
+
+
+def drop(
+    input: Tensor, p: float, train: bool, inplace: bool, by_channel: bool = False, is_alpha: bool = False
+) -> Tensor:
+    """Every form of dropout."""
+    if not 0 <= p <= 1:
+        raise RuntimeError(f"the probability must be from 0 to 1, got {p}")
+    if not train or not p or not input.numel():
+        return input
+    if p == 1:
+        return input.mul_(0) if inplace else input * 0
+    keeps = _survivors(input, p, by_channel)
+    thin = _thin.inplace if inplace else _thin
+    if not is_alpha:
+        return thin(input, keeps, 1 / (1 - p))
+    # An affine map restores the mean and the variance.
+    scale = ((SELU_FLOOR**2 * p + 1) * (1 - p)) ** -0.5
+    shifts = where(keeps, input.new_full((), -SELU_FLOOR * scale * p), SELU_FLOOR * scale * (1 - p))
+    return thin(input, keeps, scale).add_(shifts)
+
+
+def _define(name: str, doc: str, by_channel: bool, is_alpha: bool) -> None:
+    def form(inplace: bool) -> Callable[..., Tensor]:
+        def body(input: Tensor, p: float, train: bool) -> Tensor:
+            return drop(input, p, train, inplace, by_channel, is_alpha)
+
+        body.__name__, body.__doc__ = f"{name}_" if inplace else name, doc
+        return body
+
+    composite(method=False)(form(False))
+    composite(method=False, is_elementwise=True)(form(True))
+
+
+_define("dropout", "In training, zero each element with probability `p`, and scale up the rest.", False, False)
+_define("feature_dropout", "`dropout` of whole channels.", True, False)
+_define("alpha_dropout", "Dropout that keeps a mean of 0 and a variance of 1, for use after SELU.", False, True)
+_define("feature_alpha_dropout", "`alpha_dropout` of whole channels.", True, True)

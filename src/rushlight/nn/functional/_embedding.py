@@ -1,0 +1,169 @@
+"""Looking up the rows of a table."""
+
+from __future__ import annotations
+
+from ..._core import kernels
+from ..._operator import composite, operator
+from ..._ops import embedding as lookup
+from ..._ops.checks import as_indices, check_floating, check_same_dtype
+from ..._ops.create import arange
+from ..._ops.padding import constant_pad_nd
+from ..._ops.repeats import run_numbers
+from ..._typing import Ints, Tensor
+from ...autograd._patch import Patch
+
+
+def _padding_row(padding_idx: int | None, weight: Tensor, error: type[Exception]) -> int:
+    if padding_idx is None:
+        return -1
+    if not -len(weight) <= padding_idx < len(weight):
+        raise error(f"padding_idx={padding_idx} names none of the {len(weight)} rows")
+    return padding_idx % len(weight)
+
+
+@composite
+def embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Tensor:
+    """The rows of `weight` that `input` names. `max_norm` first shrinks those rows in place."""
+    padding = _padding_row(padding_idx, weight, AssertionError)
+    if max_norm is not None:
+        lookup.embedding_renorm_(weight.detach(), input, max_norm, norm_type)
+    return lookup.embedding(weight, input, padding, scale_grad_by_freq, sparse)
+
+
+def _padding_free_sizes(indices: Tensor, bounds: Tensor, padding: int) -> Tensor:
+    if padding >= 0:
+        before = indices.new_zeros(len(indices) + 1)
+        before[1:] = (indices != padding).cumsum(0)
+        bounds = before[bounds]
+    return (bounds[1:] - bounds[:-1]).clamp_(min=1)[:, None]
+
+
+@operator(node="EmbeddingBagBackward0", returns=("values", "winners"))
+def _bags(
+    weight: Tensor,
+    indices: Tensor,
+    bounds: Tensor,
+    scales: Tensor | None,
+    mode: str,
+    padding: int,
+    by_frequency: bool,
+    sparse: bool,
+) -> tuple[Tensor, Tensor]:
+    """Each bag's result and, for the maximum, the place in `indices` that each element came from."""
+    wide = weight.dtype._computed_as
+    table, names, skipped = weight, indices, padding
+    if wide is not weight.dtype or not weight._is_row_major:
+        # Only the rows in use are converted, with one more that stands for the padding.
+        table = weight.new_empty((len(indices) + 1, weight.size(1)), dtype=wide)
+        table[:-1], skipped = lookup.embedding(weight, indices), len(indices)
+        names = arange(skipped, device=weight.device).masked_fill_(indices == padding, skipped)
+    out = table.new_empty((len(bounds) - 1, weight.size(1)))
+    winners = indices.new_empty(out.shape if mode == "max" else 0)
+    factors = None if scales is None else scales.to(wide).contiguous()
+    kernels(out).reduce_bags(out, winners if mode == "max" else None, table, names, bounds, factors, skipped)
+    if mode == "mean":
+        out.div_(_padding_free_sizes(indices, bounds, padding))
+    return out.to(weight.dtype), winners
+
+
+def _for_each_index(grad: Tensor, bounds: Tensor, count: int) -> Tensor:
+    """The gradient of each index's bag. Indices after the last bag get zeros."""
+    return constant_pad_nd(grad, (0, 0, 0, 1)).index_select(0, run_numbers(bounds[1:], count))
+
+
+def _table_gradient(
+    grad: Tensor,
+    weight_shape: Ints,
+    indices: Tensor,
+    bounds: Tensor,
+    scales: Tensor | None,
+    mode: str,
+    padding: int,
+    by_frequency: bool,
+    sparse: bool,
+    winners: Tensor,
+) -> Patch:
+    if mode == "max" and len(indices):
+        return Patch(lambda total: total.scatter_add_(0, indices[winners], grad.masked_fill(winners < 0, 0)))
+    if mode == "mean":
+        grad = grad / _padding_free_sizes(indices, bounds, padding)
+    rows = _for_each_index(grad, bounds, len(indices))
+    rows = rows if scales is None else rows * scales[:, None]
+    return lookup.table_gradient(rows, weight_shape, indices, padding, by_frequency, sparse)
+
+
+def _scales_gradient(grad: Tensor, weight: Tensor, indices: Tensor, bounds: Tensor, padding: int) -> Tensor:
+    products = _for_each_index(grad, bounds, len(indices)) * lookup.embedding(weight, indices)
+    return products.sum(1).masked_fill(indices == padding, 0)
+
+
+_bags.derivatives(weight=_table_gradient, scales=_scales_gradient, indices=None, bounds=None)
+
+
+def _bag_bounds(input: Tensor, offsets: Tensor | None, include_last_offset: bool) -> Tensor:
+    """Where each bag starts in the flattened input, and where the last one ends."""
+    if input.ndim == 2 and offsets is None:
+        return arange(len(input) + 1, device=input.device) * input.size(1)
+    if input.ndim != 1 or offsets is None or offsets.ndim != 1:
+        given = "no offsets" if offsets is None else f"offsets of shape {list(offsets.shape)}"
+        raise ValueError(
+            f"expected a matrix of indices, or a vector with a vector of offsets, "
+            f"but got the shape {list(input.shape)} and {given}"
+        )
+    offsets = as_indices(offsets)
+    if len(offsets) and not offsets.is_meta and (first := int(offsets[0])):
+        raise RuntimeError(f"the first offset must be 0, not {first}")
+    if include_last_offset and not len(offsets):
+        raise RuntimeError("with include_last_offset there must be at least one offset")
+    return offsets.contiguous() if include_last_offset else constant_pad_nd(offsets, (0, 1), len(input))
+
+
+@composite
+def embedding_bag(
+    input: Tensor,
+    weight: Tensor,
+    offsets: Tensor | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    mode: str = "mean",
+    sparse: bool = False,
+    per_sample_weights: Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+) -> Tensor:
+    """The "sum", "mean" or "max" of each bag of rows of `weight`. An empty bag gives zeros.
+
+    A bag is a row of `input`, or the stretch of a vector that starts at one of `offsets`. `padding_idx` does not count.
+    """
+    scales = per_sample_weights
+    if weight.ndim != 2:
+        raise ValueError(f"weight must be a matrix, but its shape is {list(weight.shape)}")
+    if scales is not None and scales.shape != input.shape:
+        raise ValueError(f"per_sample_weights has shape {list(scales.shape)}, but the input has {list(input.shape)}")
+    if mode not in ("sum", "mean", "max"):
+        raise ValueError(f"mode must be 'sum', 'mean' or 'max', not {mode!r}")
+    if mode == "max" and (scale_grad_by_freq or sparse):
+        raise ValueError("mode 'max' supports neither scale_grad_by_freq nor sparse")
+    if scales is not None:
+        if mode != "sum":
+            raise NotImplementedError(f"per_sample_weights needs mode 'sum', not {mode!r}")
+        check_same_dtype(weight, scales)
+        scales = scales.reshape(-1)
+    check_floating(weight)
+    bounds, padding = _bag_bounds(input, offsets, include_last_offset), _padding_row(padding_idx, weight, RuntimeError)
+    indices = as_indices(input).contiguous().view(-1)
+    if max_norm is not None:
+        lookup.embedding_renorm_(weight.detach(), indices, max_norm, norm_type)
+    return _bags(weight, indices, bounds, scales, mode, padding, scale_grad_by_freq, sparse)[0]
+
+
+__all__ = ["embedding", "embedding_bag"]

@@ -1,0 +1,28 @@
+"""Padding, and moving elements between channels and pixels."""
+
+from __future__ import annotations
+
+from ..._operator import composite
+from ..._ops.padding import NODES, constant_pad_nd, pad_from_inside
+from ..._ops.rearrange import channel_shuffle, pixel_shuffle, pixel_unshuffle
+from ..._typing import Ints, Tensor
+
+native_channel_shuffle = channel_shuffle
+
+
+@composite
+def pad(input: Tensor, pad: Ints, mode: str = "constant", value: float | None = None) -> Tensor:
+    """Add borders. `pad` lists the widths before and after each dimension, from the last one back; negative ones cut.
+
+    `mode` is "constant", which fills with `value` or zero, "reflect", "replicate" or "circular".
+    """
+    if mode == "constant":
+        return constant_pad_nd(input, pad, 0 if value is None else value)
+    if value:
+        raise RuntimeError(f"mode {mode!r} takes no value, but got {value}")
+    if mode not in NODES:
+        raise NotImplementedError(f"mode must be 'constant', 'reflect', 'replicate' or 'circular', not {mode!r}")
+    return pad_from_inside(input, pad, mode)
+
+
+__all__ = ["channel_shuffle", "native_channel_shuffle", "pad", "pixel_shuffle", "pixel_unshuffle"]

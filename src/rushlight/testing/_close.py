@@ -1,0 +1,182 @@
+"""Asserting that values agree within rounding."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .. import _core, _dtypes
+from .._ops.data import as_tensor, is_numpy
+from .._typing import DType, Tensor
+
+# The relative and the absolute tolerance. Integers must be equal.
+TOLERANCES = {
+    _dtypes.float16: (1e-3, 1e-5),
+    _dtypes.bfloat16: (1.6e-2, 1e-5),
+    _dtypes.float32: (1.3e-6, 1e-5),
+    _dtypes.float64: (1e-7, 1e-7),
+}
+NUMBER_DTYPES = {bool: _dtypes.bool, int: _dtypes.int64, float: _dtypes.float64, complex: _dtypes.complex128}
+
+
+def _tolerances(dtype: DType) -> tuple[float, float]:
+    return TOLERANCES.get(_dtypes.float32 if dtype._is_quantized else dtype.to_real(), (0.0, 0.0))
+
+
+def _number_type(value: Any) -> type | None:
+    return next((kind for kind in NUMBER_DTYPES if isinstance(value, kind)), None)
+
+
+def _distances(actual: Tensor, expected: Tensor) -> Tensor:
+    if actual.dtype._is_inexact:
+        return (actual - expected).abs()
+    # Halves keep the difference of any two 64-bit integers from overflowing or rounding to zero.
+    high, low = actual // 2**32, actual % 2**32
+    return (
+        (high.long() - (expected // 2**32).long()).double() * 2**32 + (low.long() - (expected % 2**32).long())
+    ).abs()
+
+
+@dataclass
+class Comparison:
+    allow_subclasses: bool
+    tolerances: tuple[float, float] | None
+    equal_nan: bool
+    attributes: list[str]  # Those that must be equal.
+
+    def faults(self, actual: Any, expected: Any, path: str = "") -> Iterator[str]:
+        """A description of each way in which the two differ."""
+        keys: Any = ()
+        fault = None
+        if isinstance(actual, Mapping) and isinstance(expected, Mapping):
+            missing, extra = expected.keys() - actual.keys(), actual.keys() - expected.keys()
+            if missing or extra:
+                fault = f"The keys differ: missing are {list(missing)}, and unexpected are {list(extra)}."
+            keys = list(expected)
+        elif all(isinstance(each, Sequence) and not isinstance(each, str) for each in (actual, expected)):
+            if len(actual) != len(expected):
+                fault = f"The lengths differ: got {len(actual)}, expected {len(expected)}."
+            keys = range(len(expected))
+        else:
+            fault = self._leaf_fault(
+                *(each.item() if is_numpy(each, "generic") else each for each in (actual, expected))
+            )
+        if fault:
+            yield f"{fault}\n\nThis is about the item {path}." if path else fault
+            return
+        for key in keys:
+            yield from self.faults(actual[key], expected[key], f"{path}[{key!r}]")
+
+    def _leaf_fault(self, actual: Any, expected: Any) -> str | None:
+        if actual is None or expected is None:
+            return None if actual is expected else f"Got {actual!r}, expected {expected!r}."
+        kinds = _number_type(actual), _number_type(expected)
+        if kinds[0] and kinds[1]:
+            if kinds[0] is not kinds[1] and "dtype" in self.attributes:
+                return f"The types differ: got {kinds[0].__name__}, expected {kinds[1].__name__}."
+            if kinds == (int, int) and max(abs(actual), abs(expected)) >= 2**63:
+                rtol, atol = self.tolerances or (0, 0)
+                return (
+                    None
+                    if abs(actual - expected) <= atol + rtol * abs(expected)
+                    else f"Got {actual}, expected {expected}."
+                )
+            dtype = _core.promote_types(NUMBER_DTYPES[kinds[0]], NUMBER_DTYPES[kinds[1]])
+            return self._value_fault(_core.from_data(actual, dtype), _core.from_data(expected, dtype))
+        are_related = isinstance(actual, type(expected)) or isinstance(expected, type(actual))
+        if not (are_related if self.allow_subclasses else type(actual) is type(expected)) or not (
+            isinstance(actual, Tensor) or is_numpy(actual, "ndarray")
+        ):
+            raise TypeError(
+                f"assert_close(): cannot compare a {type(actual).__name__} with a {type(expected).__name__}"
+            )
+        if not isinstance(actual, Tensor):
+            actual, expected = as_tensor(actual, device="cpu"), as_tensor(expected, device="cpu")
+        for name in self.attributes:
+            got, wanted = (each.stride() if name == "stride" else getattr(each, name) for each in (actual, expected))
+            if got != wanted:
+                return f"The attribute '{name}' differs: got {got}, expected {wanted}."
+        if actual.is_quantized and actual.qscheme() is not expected.qscheme():
+            return f"The schemes differ: got {actual.qscheme()}, expected {expected.qscheme()}."
+        return None if actual.is_meta or expected.is_meta else self._value_fault(actual, expected)
+
+    def _value_fault(self, actual: Tensor, expected: Tensor) -> str | None:
+        rtol, atol = self.tolerances or map(max, _tolerances(actual.dtype), _tolerances(expected.dtype))
+        if actual.is_quantized:
+            actual, expected = actual.dequantize(), expected.dequantize()
+        widths = [_dtypes.int64, _dtypes.int64, _dtypes.float64, _dtypes.complex128]
+        is_unsigned = actual.dtype is expected.dtype is _dtypes.uint64
+        wide = actual.dtype if is_unsigned else widths[max(actual.dtype._category, expected.dtype._category)]
+        actual, expected = (_core.detach(each).to("cpu", wide) for each in (actual, expected))
+        distances, sizes = _distances(actual, expected), (expected if wide.is_complex else expected.double()).abs()
+        agree = (actual == expected) | ((distances <= atol + rtol * sizes) & distances.isfinite())
+        if self.equal_nan:
+            agree |= actual.isnan() & expected.isnan()
+        if agree.all():
+            return None
+        verdict, wrong, count = "close" if rtol or atol else "equal", int((~agree).sum()), agree.numel()
+        if agree.ndim:
+            lines = [
+                f"Tensor-likes are not {verdict}!\n",
+                f"Mismatched elements: {wrong} / {count} ({wrong / count:.1%})",
+            ]
+        else:
+            lines = [f"Scalars are not {verdict}!\n", f"Expected {expected.item()} but got {actual.item()}."]
+        for kind, errors, allowed in ("absolute", distances, atol), ("relative", distances / sizes, rtol):
+            worst = _coordinates(int(errors.masked_fill(agree, -1).argmax()), agree.shape)
+            place = f" at index {worst}, {actual[worst].item()} for {expected[worst].item()}" if worst else ""
+            lines.append(f"Greatest {kind} difference: {errors[worst].item()}{place} (up to {allowed} allowed)")
+        return "\n".join(lines)
+
+
+def _coordinates(position: int, shape: _core.Size) -> tuple[int, ...]:
+    return tuple(position // shape[dim + 1 :].numel() % size for dim, size in enumerate(shape))
+
+
+def assert_close(
+    actual: Any,
+    expected: Any,
+    *,
+    allow_subclasses: bool = True,
+    rtol: float | None = None,
+    atol: float | None = None,
+    equal_nan: bool = False,
+    check_device: bool = True,
+    check_dtype: bool = True,
+    check_layout: bool = True,
+    check_stride: bool = False,
+    msg: str | Callable[[str], str] | None = None,
+) -> None:
+    """Raise AssertionError unless each element of `actual` is within `atol + rtol * abs(expected)` of its counterpart.
+
+    The two may be tensors, arrays, numbers or None, nested in sequences and mappings. The default tolerances suit the
+    coarser dtype. `msg` replaces the message, or is a function that rewrites it.
+    """
+    __tracebackhide__ = True
+    if (rtol is None) != (atol is None):
+        raise ValueError(f"assert_close(): give both tolerances or neither, not rtol={rtol} and atol={atol}")
+    optional = {"device": check_device, "dtype": check_dtype, "layout": check_layout, "stride": check_stride}
+    attributes = ["shape", "is_quantized", *(name for name, is_checked in optional.items() if is_checked)]
+    tolerances = None if rtol is None or atol is None else (rtol, atol)
+    for fault in Comparison(allow_subclasses, tolerances, equal_nan, attributes).faults(actual, expected):
+        raise AssertionError(msg(fault) if callable(msg) else fault if msg is None else msg)
+
+
+def assert_allclose(
+    actual: Any,
+    expected: Any,
+    rtol: float | None = None,
+    atol: float | None = None,
+    equal_nan: bool = True,
+    msg: str = "",
+) -> None:
+    """An older `assert_close`, which converts its arguments to tensors and has wider tolerances."""
+    warnings.warn("assert_allclose() is deprecated; use assert_close()", FutureWarning, stacklevel=2)
+    actual = as_tensor(actual)
+    expected = expected if isinstance(expected, Tensor) else as_tensor(expected, dtype=actual.dtype)
+    if rtol is None and atol is None:
+        older = {_dtypes.float16: (1e-3, 1e-3), _dtypes.float32: (1e-4, 1e-5), _dtypes.float64: (1e-5, 1e-8)}
+        rtol, atol = map(max, *(older.get(each.dtype, (0.0, 0.0)) for each in (actual, expected)))
+    assert_close(actual, expected, rtol=rtol, atol=atol, equal_nan=equal_nan, check_dtype=False, msg=msg or None)
