@@ -215,8 +215,9 @@ def test_every_truncation_raises(is_zip):
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [(b"K\x05\x85", b"K\x06\x85", "outside"), (b"K\x01\x85", b"K\x02\x85", "outside"), (b"QK\x00", b"QK\x01", "outside"),
-     (b"K\x01\x85", b"J\xff\xff\xff\xff\x85", "strides"), (b"K\x05t", b"J\xff\xff\xff\x7ft", "has 20")],
+    [(b"K\x05\x85", b"K\x06\x85", "outside"), (b"K\x01\x85", b"K\x02\x85", "outside"),
+     (b"QK\x00", b"QK\x01", "outside"), (b"K\x01\x85", b"J\xff\xff\xff\xff\x85", "strides"),
+     (b"K\x05t", b"J\xff\xff\xff\x7ft", "has 20")],
 )  # fmt: skip
 def test_geometry_is_checked_against_the_data(old, new, message):
     with pytest.raises(RuntimeError, match=message):

@@ -111,9 +111,8 @@ def test_samplers_draw_as_pytorchs_do(make, has_generator):
 def test_loaders_give_pytorchs_batches(dataset, options):
     def program(library):
         loader = library.utils.data.DataLoader(dataset(library), **options)
-        return next(iter(loader)) if dataset is not noise else 0, [
-            [(batch, library.rand(1)) for batch in loader] for _ in range(2)
-        ]
+        abandoned = next(iter(loader))
+        return abandoned, [[(batch, library.rand(1)) for batch in loader] for _ in range(2)]
 
     on_both(program)
 
@@ -121,8 +120,8 @@ def test_loaders_give_pytorchs_batches(dataset, options):
 @pytest.mark.parametrize("name", ["default_collate", "default_convert"])
 @pytest.mark.parametrize(
     "sample",
-    [1, 1.5, True, "text", b"bytes", np.float32(2), np.float64(2), np.bool_(True), np.str_("a"), np.ones((2, 1), np.int16),
-     (1, [2.0, "a"]), Pair(1, np.ones(1)), OrderedDict(a=1, b={"c": (np.int8(2),)}), range(2)],
+    [1, 1.5, True, "text", b"bytes", np.float32(2), np.float64(2), np.bool_(True), np.str_("a"),
+     np.ones((2, 1), np.int16), (1, [2.0, "a"]), Pair(1, np.ones(1)), OrderedDict(a=1, b={"c": (np.int8(2),)}), range(2)],
 )  # fmt: skip
 def test_collation(name, sample):
     ours, theirs = (getattr(library.utils.data, name)([sample, sample]) for library in (rushlight, torch))

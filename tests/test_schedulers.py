@@ -120,6 +120,13 @@ def test_it_resumes_from_last_epoch(row):
         assert run(make(rushlight, first.optimizer, row, last_epoch=stop - 1), range(stop, EPOCHS)) == whole[stop:]
 
 
+def test_loading_keeps_a_rate_that_the_user_chose():
+    saved = make(rushlight, make_optimizer(rushlight), ("StepLR", 3)).state_dict()
+    scheduler = make(rushlight, make_optimizer(rushlight, lr=0.5), ("StepLR", 3))
+    scheduler.load_state_dict(saved)
+    assert scheduler.optimizer.param_groups[0]["lr"] == 0.5
+
+
 def test_a_rate_saved_before_the_schedulers_step_still_falls():
     first = make(rushlight, make_optimizer(rushlight, lr=1.0), ("StepLR", 3, 0.5))
     run(first, range(2))

@@ -68,17 +68,12 @@ def share(storage: UntypedStorage) -> None:
         storage._move_into(_storage_in(SharedFile(), storage.nbytes()))
 
 
-def _receive_storage(file: SharedFile, nbytes: int) -> UntypedStorage:
-    storage = _storage_in(file, nbytes)
-    return storage if storage.nbytes() == nbytes else storage[:nbytes]
-
-
 def _send_storage(storage: UntypedStorage) -> Any:
     if shares_when_sent:
         share(storage)
     if not is_shared(storage):
         return storage.__reduce__()
-    return _receive_storage, (_files[storage.data_ptr()], storage.nbytes())
+    return _storage_in, (_files[storage.data_ptr()], storage.nbytes())
 
 
 reduction.register(UntypedStorage, _send_storage)

@@ -3,7 +3,19 @@
 from typing import TYPE_CHECKING
 
 from .._loading import submodule_loader as _submodule_loader
+from .adadelta import Adadelta
+from .adagrad import Adagrad
+from .adam import Adam
+from .adamax import Adamax
+from .adamw import AdamW
+from .asgd import ASGD
+from .lbfgs import LBFGS
+from .nadam import NAdam
 from .optimizer import Optimizer
+from .radam import RAdam
+from .rmsprop import RMSprop
+from .rprop import Rprop
+from .sgd import SGD
 
 __all__ = [
     "ASGD", "LBFGS", "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "NAdam", "Optimizer", "RAdam", "RMSprop",
@@ -12,23 +24,6 @@ __all__ = [
 
 if TYPE_CHECKING:
     from . import lr_scheduler
-    from .adadelta import Adadelta
-    from .adagrad import Adagrad
-    from .adam import Adam
-    from .adamax import Adamax
-    from .adamw import AdamW
-    from .asgd import ASGD
-    from .lbfgs import LBFGS
-    from .nadam import NAdam
-    from .radam import RAdam
-    from .rmsprop import RMSprop
-    from .rprop import Rprop
-    from .sgd import SGD
 else:
-    __getattr__ = _submodule_loader(__name__, {name: name.lower() for name in __all__ if name[0].isupper()})
-
-    def __dir__():
-        return sorted({*globals(), *__all__})
-
-
+    __getattr__ = _submodule_loader(__name__)
 del TYPE_CHECKING

@@ -75,8 +75,9 @@ def _part_of(whole: TypedStorage, start: int, count: int) -> TypedStorage:
     """Before PyTorch 0.4, a storage could be a view of another."""
     if not 0 <= start <= start + count <= len(whole):
         raise damaged(f"a view of {count} elements from {start} on lies outside a storage of {len(whole)}")
+    memory: Any = whole.untyped()
     size = whole.dtype.itemsize
-    return whole._over(whole.untyped()[start * size : (start + count) * size])
+    return whole._over(memory[start * size : (start + count) * size])
 
 
 def _translating(base: Any) -> Any:

@@ -28,10 +28,10 @@ def _find(module: Any, name: str) -> Any:
     return reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
 
 
-def saved_name(value: Any, name: str | None = None) -> tuple[str, str] | None:
+def saved_name(value: Any) -> tuple[str, str] | None:
     """The module and name under which one of our classes, functions or constants is saved. None for anything else."""
     module = getattr(value, "__module__", None) or ""
-    name = name or getattr(value, "__qualname__", None) or getattr(value, "_name", "")
+    name = getattr(value, "__qualname__", None) or getattr(value, "_name", "")
     if module == RESULTS:
         return module, name
     if isinstance(value, Operator):  # Its own module may hold only its formula.

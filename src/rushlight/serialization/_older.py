@@ -59,5 +59,5 @@ def read(stream: IO[bytes], loader: Loader) -> Any:
         if count != len(storage):
             raise damaged(f"storage {key} should have {len(storage)} elements, but has {count}")
         read_storage(stream, storage.untyped())
-        del vars(storage)["_is_unread"]
+        vars(storage)["_is_unread"] = False
     return result

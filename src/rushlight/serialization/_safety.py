@@ -93,6 +93,7 @@ class SafeUnpickler(pickle._Unpickler):
     def __init__(self, file: Any, **options: Any) -> None:
         super().__init__(file, **options)
         self.allowed = dict(map(_entry, _allowed))
+        self.found = dict(PLAIN)
 
     def persistent_load(self, reference: Any) -> Any:
         return self.resolve(reference)
@@ -104,11 +105,11 @@ class SafeUnpickler(pickle._Unpickler):
                 name,
             )
         full_name = f"{module}.{name}"
-        for known in self.allowed, PLAIN:
+        for known in self.allowed, self.found:
             if full_name in known:
                 return known[full_name]
         if full_name in TENSOR_PARTS:
-            return find_ours(module, name)
+            return self.found.setdefault(full_name, find_ours(module, name))
         raise _refusal(f"uses {full_name}", f"allow that with torch.serialization.add_safe_globals([{name}]), or ")
 
     def _set_state(self: Any) -> None:

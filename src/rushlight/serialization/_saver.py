@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import pickle
 from collections import OrderedDict
 from types import FunctionType
@@ -10,36 +11,51 @@ from typing import Any
 
 from .. import _core, _dtypes, _utils
 from .._core import Tensor, UntypedStorage
-from .._layouts import layout
+from .._layouts import layout, memory_format
 from .._operator import NamedResults
-from .._ops.quantized import per_channel_affine, per_tensor_affine, quantizer_of
+from .._ops.quantized import per_channel_affine, per_tensor_affine, qscheme, quantizer_of
 from .._tensor.copying import saved_state
 from .._typing import DType
 from ..storage import _TYPES, TypedStorage
 from ._names import saved_name
 
+# These are saved by name.
+NAMED = (type, FunctionType, _core.Operator, _core.Method, DType, memory_format, qscheme)
+STORAGES = (TypedStorage, UntypedStorage)
+PLAIN = frozenset((bool, int, float, str, tuple, list, dict))
 
-class _Translating:
-    """Writes PyTorch's names. It needs a pickler written in Python, since the compiled one imports what it names."""
 
-    def save_global(self: Any, obj: Any, name: str | None = None) -> None:
-        translated = saved_name(obj, name)
-        if translated is None:
-            return super().save_global(obj, name)  # type: ignore[misc]
-        module, (outer, _, inner) = translated[0], translated[1].partition(".")
+class _Spellings:
+    """Gets PyTorch's names into a pickle, although a pickler writes only names that it can import.
+
+    Each is pickled as a persistent id, a random integer that takes as many bytes as the name, and replaced afterwards.
+    """
+
+    def __init__(self) -> None:
+        self.tokens: dict[int, tuple[Any, int | None]] = {}
+        self.replacements: list[tuple[bytes, bytes]] = []
+
+    def token(self, value: Any) -> int | None:
+        if id(value) not in self.tokens:
+            name = saved_name(value)
+            self.tokens[id(value)] = value, self._reserve(*name) if name else None
+        return self.tokens[id(value)][1]
+
+    def _reserve(self, module: str, name: str) -> int:
+        outer, _, inner = name.partition(".")
+        code = pickle.GLOBAL + f"{module}\n{outer}\n".encode()
         if inner:
-            self.save(getattr)
-        self.write(pickle.GLOBAL + f"{module}\n{outer}\n".encode())
-        if inner:
-            self.save(inner)
-            self.write(pickle.TUPLE2 + pickle.REDUCE)
-        self.memoize(obj)
+            code = (
+                b"cbuiltins\ngetattr\n" + code + pickle.UNICODE + f"{inner}\n".encode() + pickle.TUPLE2 + pickle.REDUCE
+            )
+        digits = os.urandom(len(code) - 4) + b"\x01"
+        self.replacements.append((pickle.LONG1 + bytes([len(digits)]) + digits + pickle.BINPERSID, code))
+        return int.from_bytes(digits, "little")
 
-    def save(self: Any, obj: Any, save_persistent_id: bool = True) -> None:
-        if type(obj) is FunctionType and id(obj) not in self.memo and saved_name(obj):
-            self.save_global(obj)
-        else:
-            super().save(obj, save_persistent_id)  # type: ignore[misc]
+    def applied(self, pickled: bytes) -> bytes:
+        for placeholder, code in self.replacements:
+            pickled = pickled.replace(placeholder, code)
+        return pickled
 
 
 def _is_parameter(tensor: Tensor) -> bool:
@@ -57,12 +73,17 @@ class Saver:
         self._keys: dict[UntypedStorage, int] = {}
 
     def dumps(self, value: object, pickle_module: Any, protocol: int) -> bytes:
-        base = pickle._Pickler if pickle_module is pickle else pickle_module.Pickler
-        saver = self
+        if protocol in (0, 1):
+            raise ValueError(f"save(): checkpoints need a pickle_protocol of 2 or more, not {protocol}")
+        saver, spellings = self, _Spellings()
 
-        class Pickler(_Translating, base):  # type: ignore[misc, valid-type]
-            def persistent_id(self, value: object) -> Any:
-                return saver._refer(value)
+        class Pickler(pickle_module.Pickler):  # type: ignore[misc]
+            def persistent_id(self, value: Any) -> Any:
+                if type(value) in PLAIN:
+                    return None
+                if isinstance(value, NAMED):
+                    return spellings.token(value)
+                return saver._refer(value) if isinstance(value, STORAGES) else None
 
             def reducer_override(self, value: object) -> Any:
                 reduced = saver._reduce(value)
@@ -71,7 +92,7 @@ class Saver:
 
         buffer = io.BytesIO()
         Pickler(buffer, protocol=protocol).dump(value)
-        return buffer.getvalue()
+        return spellings.applied(buffer.getvalue())
 
     def _set_aside(self, storage: UntypedStorage, dtype: DType) -> TypedStorage:
         """A storage is saved once, under the dtype of its first user if the format has a name for that."""
@@ -81,9 +102,7 @@ class Saver:
             self.storages.append(TypedStorage(wrap_storage=storage, dtype=dtype if is_named else _dtypes.uint8))
         return self.storages[self._keys[storage]]
 
-    def _refer(self, value: object) -> tuple[Any, ...] | None:
-        if not isinstance(value, TypedStorage | UntypedStorage):
-            return None
+    def _refer(self, value: TypedStorage | UntypedStorage) -> tuple[Any, ...]:
         saved = self._set_aside(value.untyped(), value.dtype if isinstance(value, TypedStorage) else _dtypes.uint8)
         key = str(self._keys[value.untyped()])
         reference = "storage", _TYPES[saved.dtype], key, str(saved.device), len(saved)
@@ -105,7 +124,7 @@ class Saver:
             return self._reduce_quantized(tensor)
         state = saved_state(tensor)
         if _is_parameter(tensor):
-            arguments = _core.detach(tensor), tensor.requires_grad, OrderedDict()
+            arguments: Any = _core.detach(tensor), tensor.requires_grad, OrderedDict()
             return (
                 (_utils._rebuild_parameter_with_state, (*arguments, state))
                 if state
@@ -126,7 +145,7 @@ class Saver:
                 requires_grad,
             )
         storage = self._set_aside(tensor.untyped_storage(), tensor.dtype)
-        parts = storage, *_geometry(tensor), requires_grad, OrderedDict()
+        parts: Any = storage, *_geometry(tensor), requires_grad, OrderedDict()
         if storage.dtype is tensor.dtype:
             return _utils._rebuild_tensor_v2, parts
         return _utils._rebuild_tensor_v3, (*parts, tensor.dtype)

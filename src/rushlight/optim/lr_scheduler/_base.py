@@ -123,15 +123,16 @@ class LRScheduler:
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Continue from what `state_dict()` gave.
 
-        Rates that this scheduler set give way to the saved ones, so the optimizer may be loaded before or after.
+        Rates that it set when it was made give way to the saved ones, so the optimizer may be loaded first.
         """
-        is_in_charge = self._is_in_charge()
+        is_in_charge = self._sets_first_rates() and getattr(self, "_last_lr", None) == self._rates()
         self._load(state_dict)
         if is_in_charge:
             self._resume()
 
-    def _is_in_charge(self) -> bool:
-        return hasattr(self, "_last_lr") and self._last_lr == self._rates()
+    def _sets_first_rates(self) -> bool:
+        """Whether making it can change the optimizer's rates."""
+        return True
 
     def _load(self, state: dict[str, Any]) -> None:
         vars(self).update({name: value.copy() if type(value) is list else value for name, value in state.items()})

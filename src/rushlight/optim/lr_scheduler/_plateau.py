@@ -37,6 +37,9 @@ class ReduceLROnPlateau(LRScheduler):
         self.last_epoch, self._last_lr = 0, self._rates()
         self._reset()
 
+    def _sets_first_rates(self) -> bool:
+        return False
+
     def _reset(self) -> None:
         self.best, self.cooldown_counter, self.num_bad_epochs = self.mode_worse, 0, 0
 

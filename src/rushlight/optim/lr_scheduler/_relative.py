@@ -23,6 +23,9 @@ class RelativeScheduler(LRScheduler):
     def _next(self, rate: Any, base: Any) -> Any:
         return rate * self._factor(self.last_epoch)
 
+    def _sets_first_rates(self) -> bool:
+        return not math.isclose(self._curve(1.0, 0), 1)
+
     def _resumed(self, rate: Any, base: Any) -> Any:
         """An optimizer may have been saved before or after the schedule's step, which must count once."""
         is_behind = math.isclose(rate, self._curve(base, self.last_epoch - 1), rel_tol=1e-12)
@@ -40,6 +43,9 @@ class RelativeScheduler(LRScheduler):
 
 class MultiplicativeLR(FunctionScheduler):
     """Multiplies the rate by `lr_lambda(epoch)` in each epoch after the first."""
+
+    def _sets_first_rates(self) -> bool:
+        return False
 
     def get_lr(self) -> list[Any]:
         if self._is_initial or not self.last_epoch:

@@ -23,7 +23,7 @@ _T_co = TypeVar("_T_co", covariant=True)
 _FIXED = frozenset(("batch_size", "batch_sampler", "sampler", "drop_last", "dataset", "persistent_workers"))
 
 
-class _InfiniteConstantSampler(Sampler[None]):
+class _InfiniteConstantSampler(Sampler[Any]):
     """A stream has no indices, and ends by itself."""
 
     def __iter__(self) -> Iterator[None]:
