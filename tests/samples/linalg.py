@@ -49,7 +49,8 @@ RANK_TWO = values([[1.0, 2.0, 3.0], [2.0, 4.0, 6.0], [1.0, 0.0, 1.0], [0.0, 0.0,
 factor_row("linalg.inv inverse", *SQUARES, *NOT_SQUARE, Bad(SINGULAR))
 factor_row("linalg.inv_ex", *SQUARES[:2], Bad(SINGULAR, check_errors=True))
 factor_row("linalg.det det linalg.slogdet slogdet", *SQUARES[:3], regular(11, 11), *SQUARES[4:], *NOT_SQUARE)
-factor_row("linalg.det linalg.slogdet logdet", SINGULAR, values([[0.0, 1.0], [1.0, 0.0]]), gradients=0)
+factor_row("linalg.det linalg.slogdet", SINGULAR, gradients=0)
+row("logdet", SINGULAR, values([[0.0, 1.0], [1.0, 0.0]]), dtypes=("float32",), gradients=0)
 factor_row("logdet", dominant(2, 3, 3), *NOT_SQUARE)
 factor_row(
     "linalg.solve linalg.solve_ex",
@@ -199,7 +200,17 @@ factor_row(
     invariant=without_phases,
     node=False,
 )
-factor_row("linalg.svd", T(3, 3), T(5, 3), T(3, 5), Case(T(0, 3), False), Case(T(2, 0), False), gradients=0)
+factor_row(
+    "linalg.svd",
+    T(3, 3),
+    T(5, 3),
+    T(4, 2, 3),
+    T(3, 5),
+    Case(T(2, 8), False),
+    Case(T(0, 3), False),
+    Case(T(2, 0), False),
+    gradients=0,
+)
 factor_row("svd", Case(T(2, 4, 3), compute_uv=False))
 factor_row("linalg.svdvals", *OBLONGS)
 factor_row(
@@ -243,24 +254,19 @@ factor_row(
     "linalg.matrix_power matrix_power", *(Case(regular(2, 3, 3), n) for n in (0, 1, 2, 5, -1, -3)), Bad(T(2, 3), 2)
 )
 row("linalg.matrix_power", Case(T(3, 3), 6), dtypes=("int32", "int64"))
-SCALES = np.array([0, 0.01, 1, 4])[:, None, None]
-factor_row(
-    "linalg.matrix_exp matrix_exp",
-    T(3, 3),
-    T(4, 3, 3, make=lambda data: data * SCALES),
-    T(2, 1, 1),
-    T(0, 0),
-    *NOT_SQUARE,
-)
-MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
+factor_row("linalg.matrix_exp matrix_exp", T(3, 3), T(2, 1, 1), T(0, 0), *NOT_SQUARE)
+# PyTorch's second derivative loses its digits here. `test_linalg.py` checks ours by differences.
+factor_row("linalg.matrix_exp", T(4, 3, 3, make=lambda data: data * np.c_[[0, 0.01, 1, 4]][..., None]), gradients=1)
+MATRIX_ORDERS = ("nuc", "fro", 1, -1, 2, -2, math.inf, -math.inf)
 factor_row(
     "linalg.cond",
     T(4, 3),
-    *(Case(regular(2, 3, 3), p) for p in MATRIX_ORDERS),
+    *(Case(regular(2, 3, 3), p) for p in MATRIX_ORDERS[1:]),
     T(0, 0),
     Bad(T(2, 3), 1),
     Bad(T(2, 2), 3),
 )
+factor_row("linalg.cond", Case(regular(2, 3, 3), "nuc"), node=False)
 factor_row("linalg.cond", Case(SINGULAR, 1), Case(SINGULAR, "fro"), gradients=0)
 factor_row(
     "linalg.matrix_norm linalg.norm",

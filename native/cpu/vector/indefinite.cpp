@@ -112,7 +112,9 @@ void solve(Matrix<T> b, Matrix<T> factors, const int32_t* pivots, Index size, bo
   for (Index step = 0, last; step < size; step = last + 1) {
     last = step + (pivots[step] < 0);
     swap_in(last);
-    for (Index row = last + 1; row < size; ++row) {
+    if (columns == 1)
+      subtract_rows(b[last + 1], size - last - 1, factors.from(step, last + 1), b[step], last - step + 1);
+    for (Index row = last + 1; row < size && columns > 1; ++row) {
       T weights[] = {factors[step][row], factors[last][row]};
       subtract_rows(b[row], columns, b.from(step, 0), weights, last - step + 1);
     }

@@ -13,7 +13,7 @@ from .checks import check_inexact, check_matrices
 def svd_lowrank(
     A: Tensor, q: int | None = 6, niter: int | None = 2, M: Tensor | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Estimate the `q` largest singular values of `A - M` as `(U, S, V)`. Each of `niter` rounds sharpens the estimate."""
+    """Estimate the `q` largest singular values of `A - M` as `(U, S, V)`. Each of `niter` rounds refines them."""
     check_matrices(A)
     check_inexact(A)
     A = A if M is None else A - M
@@ -29,7 +29,7 @@ def svd_lowrank(
 
 @composite
 def pca_lowrank(A: Tensor, q: int | None = None, center: bool = True, niter: int = 2) -> tuple[Tensor, Tensor, Tensor]:
-    """`svd_lowrank` of samples in rows, less their mean with `center`. The columns of V are the principal directions."""
+    """`svd_lowrank` of samples in rows, less their mean with `center`. V's columns are the principal axes."""
     check_matrices(A)
     most = min(A.shape[-2:])
     q = min(6, most) if q is None else q

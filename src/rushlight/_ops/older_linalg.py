@@ -57,7 +57,7 @@ def matrix_power(input: Tensor, n: int) -> Tensor:
 
 @composite(returns=("U", "S", "V"))
 def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> tuple[Tensor, Tensor, Tensor]:
-    """`linalg.svd`, reduced by default and giving V in place of its adjoint. Without `compute_uv`, U and V are zeros."""
+    """`linalg.svd`, reduced by default and giving V, not its adjoint. Without `compute_uv`, U and V are zeros."""
     if compute_uv:
         u, values, vh = rushlight.linalg.svd(input, full_matrices=not some)
         return u, values, vh.mH
@@ -127,8 +127,11 @@ cholesky.derivatives(
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     """Solve `A @ X = input`, given the Cholesky factor of A."""
     rushlight.linalg._checks.check_system(input2, input)
-    solve, L = rushlight.linalg.solve_triangular, input2.mH if upper else input2
-    return solve(L.mH, solve(L, input, upper=False), upper=True)
+    # The sides are conjugated in place of the factor, which is usually the larger.
+    solve = rushlight.linalg.solve_triangular
+    if upper:
+        return solve(input2, solve(input2.mT, input.conj(), upper=False).conj(), upper=True)
+    return solve(input2.mT, solve(input2, input, upper=False).conj(), upper=True).conj()
 
 
 def _factor_gradient(of_matrix: Tensor, factor: Tensor, upper: bool) -> Tensor:

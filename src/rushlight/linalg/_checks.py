@@ -41,3 +41,11 @@ def check_info(info: Tensor, fault: str) -> None:
     where = info.nonzero()[0].tolist()
     which = f"the matrix at {where} of the batch" if where else "the matrix"
     raise LinAlgError(f"{which} {fault.format(info[tuple(where)].item())}")
+
+
+def check_phase_is_unused(turn: Tensor) -> None:
+    """`turn` is the gradient of complex vectors in their own basis. Its imaginary diagonal pulls on their phases."""
+    if turn.is_complex() and turn.numel() and not turn.is_meta:
+        turn = turn.detach()
+        if turn.diagonal(0, -2, -1).imag.abs().max() > 0.01 * (1 + turn.abs().max()):
+            raise RuntimeError("the loss depends on the arbitrary phase of a complex eigenvector or singular vector")

@@ -10,14 +10,14 @@ from .._typing import Tensor
 from ._checks import check_factorable
 from ._inverse import inv_ex
 from ._lu import factor
-from ._matrices import diagonals
+from ._matrices import diagonals, transposed
 from ._svd import svd
 
 
 def _factors_of_determinant(A: Tensor) -> Tensor:
     """The diagonal of U, negated wherever two rows were swapped."""
     check_factorable(A, square=True)
-    LU, pivots, _ = factor(A)
+    LU, pivots, _ = factor(transposed(A))  # The transpose rounds as PyTorch does.
     diagonal = diagonals(LU)
     signed: Tensor = where(
         pivots == arange(1, A.size(-1) + 1, dtype=pivots.dtype, device=A.device), diagonal, -diagonal
@@ -47,7 +47,7 @@ det.derivatives(A=_det_gradient)
 def slogdet(A: Tensor) -> tuple[Tensor, Tensor]:
     """The sign of each determinant and the logarithm of its magnitude, which does not overflow where `det` would."""
     factors = _factors_of_determinant(A)
-    return factors.sgn().prod(-1) + 0, factors.abs().log_().sum(-1)  # Adding zero turns -0 into 0.
+    return factors.sgn().prod(-1), factors.abs().log_().sum(-1)
 
 
 def _slogdet_gradient(grads: list[Tensor | None], A: Tensor, sign: Tensor) -> Tensor | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._core import is_grad_enabled, kernels
 from .._operator import composite, operator
 from .._typing import Tensor
-from ._checks import check_factorable
+from ._checks import check_factorable, check_phase_is_unused
 from ._inverse import solve
 from ._matrices import diagonals, or_zeros, with_diagonal
 
@@ -26,7 +26,7 @@ def _hermitian(input: Tensor, UPLO: str, vectors: Tensor | None) -> Tensor:
 
 @operator(returns=("eigenvalues", "eigenvectors"), keywords={"A": "input"})
 def eigh(input: Tensor, UPLO: str = "L") -> tuple[Tensor, Tensor]:
-    """The rising eigenvalues, and the eigenvectors as columns, of the Hermitian matrix with this lower or upper triangle."""
+    """The rising eigenvalues, and the eigenvectors as columns, of the Hermitian matrices with this triangle."""
     vectors = input.new_empty(input.shape)
     return _hermitian(input, UPLO, vectors), vectors
 
@@ -36,6 +36,7 @@ def _eigh_gradient(grads: list[Tensor | None], eigenvalues: Tensor, eigenvectors
     if grads[1] is None:
         return (V * of_values.unsqueeze(-2)) @ V.mH
     turn = V.mH @ grads[1]
+    check_phase_is_unused(turn)
     return V @ with_diagonal((turn - turn.mH) / (2 * _gaps(eigenvalues)), of_values) @ V.mH
 
 
@@ -69,6 +70,7 @@ def _eig_gradient(grads: list[Tensor | None], eigenvalues: Tensor, eigenvectors:
         return solve(V.mH, of_values.unsqueeze(-1) * V.mH)
     # The vectors keep their length, so what would stretch them is taken out.
     turn = V.mH @ grads[1]
+    check_phase_is_unused(turn)
     turn = turn - V.mH @ (V * diagonals(turn).real.unsqueeze(-2))
     return solve(V.mH, with_diagonal(turn / _gaps(eigenvalues).conj(), of_values) @ V.mH)
 

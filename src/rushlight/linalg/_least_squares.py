@@ -12,7 +12,7 @@ from .._pointwise.logic import where
 from .._typing import Operand, Tensor
 from ._checks import check_factorable
 from ._eigen import eigh, eigvalsh
-from ._matrices import identity
+from ._matrices import identity, or_zeros
 from ._qr import qr
 from ._svd import svd, svdvals
 from ._triangular import solve_triangular
@@ -94,41 +94,47 @@ def pinv(
     return _pinv(input, hermitian, atol, _either(rcond, rtol, atol, "rcond"))
 
 
-def _solve_by_qr(A: Tensor, B: Tensor, rcond: float) -> Tensor | None:
-    """The solution, if the matrices certainly have full rank. This is several times quicker than the SVD."""
+def _solve_by_qr(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
+    """The solution for matrices of full rank, and a triangle with the same singular values."""
     rows, columns = A.shape[-2:]
-    if rows >= columns and A.shape[:-2] == B.shape[:-2] and B.size(-1) <= columns:
+    if rows < columns:
+        Q, R = qr(A.mH)
+        return Q @ solve_triangular(R.mH, B, upper=False), R
+    if A.shape[:-2] == B.shape[:-2] and B.size(-1) <= columns:
         # Factorising B along with A spares forming Q.
-        both = qr(cat((A, B), -1), "r")[1][..., :columns, :]
-        Q, R, B = None, both[..., :columns], both[..., columns:]
+        R, B = qr(cat((A, B), -1), "r")[1][..., :columns, :].tensor_split([columns], -1)
     else:
-        Q, R = qr(A if rows >= columns else A.mH)
+        Q, R = qr(A)
+        B = Q.mH @ B
+    return solve_triangular(R, B, upper=True), R
+
+
+def _condition_bound(R: Tensor) -> Tensor:
+    """At least the condition number, and at most its product with the square root of the size."""
     inverse = solve_triangular(R, identity(R, *R.shape[-2:]), upper=True)
-    if not (A.is_meta or (R.norm(dim=(-2, -1)) * inverse.norm(dim=(-2, -1)) * rcond < 1).all()):
-        return None
-    if Q is not None and rows < columns:
-        return Q @ solve_triangular(R.mH, B, upper=False)
-    return solve_triangular(R, B if Q is None else Q.mH @ B, upper=True)
+    return ((R.mH @ R).norm(dim=(-2, -1)) * (inverse.mH @ inverse).norm(dim=(-2, -1))).sqrt()
 
 
 @operator(node="LinalgLstsqBackward0", returns=("solution", "residuals", "rank", "singular_values"))
 def _lstsq(A: Tensor, B: Tensor, rcond: float, driver: str, is_vector: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     B, (rows, columns) = B.unsqueeze(-1) if is_vector else B, A.shape[-2:]
     nothing = A.new_empty(0, dtype=A.dtype.to_real())
-    solution, values = _solve_by_qr(A, B, 0 if driver == "gels" else rcond), nothing
+    solution, R = _solve_by_qr(A, B)
     rank = A.new_full(A.shape[:-2], min(rows, columns), dtype=_dtypes.int64)
-    if solution is None:
-        u, values, vh = svd(A, False)
-        kept = _significant(values, A, None, rcond)
-        solution, rank = vh.mH @ (where(kept, 1 / values, 0).unsqueeze(-1) * (u.mH @ B)), kept.sum(-1)
-    elif driver in ("gelsd", "gelss"):
-        values = svdvals(A)
+    # Only matrices that may lack rank need the SVD, which is several times slower.
+    is_doubtful = ~(_condition_bound(R) * rcond < 1)
+    if not A.is_meta and is_doubtful.any():
+        u, values, vh = svd(A[is_doubtful], False)
+        kept, inverse = _significant(values, A, None, rcond), A.new_zeros(*A.shape[:-2], columns, rows)
+        inverse[is_doubtful] = (vh.mH * where(kept, 1 / values, 0).unsqueeze(-2)) @ u.mH
+        rank[is_doubtful] = kept.sum(-1)
+        solution = where(is_doubtful[..., None, None], inverse @ B, solution)
     has_residuals = rows > columns and driver != "gelsy" and (driver == "gels" or A.is_meta or (rank == columns).all())
     return (
         solution.squeeze(-1).detach() if is_vector else solution,
         (A @ solution - B).abs().square().sum(-2) if has_residuals else nothing.clone(),
         rank.new_empty(0) if driver == "gels" else rank,
-        values if driver in ("gelsd", "gelss") else nothing,
+        svdvals(R) if driver in ("gelsd", "gelss") else nothing,
     )
 
 
@@ -141,7 +147,7 @@ def _lstsq_gradients(
     rcond: float,
     is_vector: bool,
 ) -> tuple[Tensor, Tensor]:
-    grad, of_residuals = solution.new_zeros(solution.shape) if grads[0] is None else grads[0], grads[1]
+    grad, of_residuals = or_zeros(grads[0], solution), grads[1]
     if is_vector:
         grad, B, solution = grad.unsqueeze(-1), B.unsqueeze(-1), solution.unsqueeze(-1)
     inverse = pinv(A, rcond)
@@ -159,10 +165,11 @@ _lstsq.derivatives(A=_lstsq_gradients, B=_lstsq_gradients)
 def lstsq(
     input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The shortest X that brings `input @ X` closest to `b`. Singular values below `rcond` times the largest count as zero.
+    """The shortest X that brings `input @ X` closest to `b`, dropping singular values below `rcond` times the largest.
 
-    `driver` says which other results are not empty: the rank for `"gelsy"`, which is the default, the squared residuals
-    for `"gels"`, and those and the singular values for `"gelsd"` and `"gelss"`. Residuals need a tall matrix of full rank.
+    `driver` says which other results are not empty: the rank for `"gelsy"`, which is the default, the squared
+    residuals for `"gels"`, and both with the singular values for `"gelsd"` and `"gelss"`. Residuals need tall matrices
+    of full rank.
     """
     check_factorable(input)
     check_same_dtype(input, b)

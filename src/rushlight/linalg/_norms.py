@@ -59,7 +59,7 @@ def matrix_norm(
 def norm(
     input: Tensor, ord: Any = None, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
-    """`matrix_norm` over two dimensions and `vector_norm` over one. With neither `ord` nor `dim`, the 2-norm of everything."""
+    """`matrix_norm` over two dimensions and `vector_norm` over one. Without `ord` and `dim`, the 2-norm of it all."""
     if ord is None and dim is None:
         return vector_norm(input, 2, None, keepdim, dtype=dtype)
     dims = tuple(range(input.ndim)) if dim is None else dim
@@ -84,6 +84,7 @@ def cond(input: Tensor, p: Any = None) -> Tensor:
         values = svdvals(input)
         return (values[..., -1:] / values[..., :1] if p == -2 else values[..., :1] / values[..., -1:]).squeeze(-1)
     inverse, info = inv_ex(input)
-    inverse = inverse.masked_fill(info[..., None, None] != 0, 0)
-    product = (matrix_norm(input, p) * matrix_norm(inverse, p)).masked_fill(info != 0, math.inf)
+    is_singular = info != 0
+    inverse = inverse.masked_fill(is_singular[..., None, None], 0)
+    product = matrix_norm(input, p) * matrix_norm(inverse, p).masked_fill(is_singular, math.inf)
     return product.nan_to_num(math.inf, math.inf)

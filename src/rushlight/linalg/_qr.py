@@ -76,7 +76,7 @@ def _check_reflections(packed: Tensor, tau: Tensor) -> None:
 
 @operator(keywords={"A": "input"})
 def householder_product(input: Tensor, tau: Tensor) -> Tensor:
-    """The first columns of the product of the reflections `I - tau * v @ v.mH`, whose vectors lie below the diagonal."""
+    """The first columns of the product of the reflections `I - tau * v @ v.mH`, with each v below the diagonal."""
     _check_reflections(input, tau)
     if input.size(-2) < input.size(-1):
         raise RuntimeError(f"expected at least as many rows as columns, got the shape {list(input.shape)}")

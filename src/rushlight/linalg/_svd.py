@@ -6,7 +6,7 @@ from .._core import is_grad_enabled, kernels
 from .._operator import composite, operator
 from .._pointwise.logic import where
 from .._typing import Tensor
-from ._checks import check_factorable
+from ._checks import check_factorable, check_phase_is_unused
 
 
 def _check_driver(driver: str | None) -> None:
@@ -16,7 +16,7 @@ def _check_driver(driver: str | None) -> None:
 
 @operator(returns=("U", "S", "Vh"))
 def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
-    """Factorise as `U @ diag(S) @ Vh`, with S falling. Without `full_matrices`, U and Vh have only as many vectors as S."""
+    """Factorise as `U @ diag(S) @ Vh`, with S falling. Without `full_matrices`, U and Vh are cut to fit S."""
     check_factorable(A)
     _check_driver(driver)
     *batch, rows, columns = A.shape
@@ -40,6 +40,7 @@ def _svd_gradient(grads: list[Tensor | None], U: Tensor, S: Tensor, Vh: Tensor) 
     of_v = v.new_zeros(v.shape) if of_vh is None else of_vh[..., :rank, :].mH
     # How the vectors turn among themselves, in the basis of the factorisation.
     turn_u, turn_v = u.mH @ of_u, v.mH @ of_v
+    check_phase_is_unused(turn_u + turn_v)
     skew_u, skew_v = turn_u - turn_u.mH, turn_v - turn_v.mH
     row, column = S.unsqueeze(-2), S.unsqueeze(-1)
     on_diagonal = S.new_ones(rank, rank).triu().tril().bool()

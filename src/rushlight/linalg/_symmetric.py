@@ -46,9 +46,7 @@ def inverse_from_factor(L: Tensor) -> Tensor:
     """The inverse of `L @ L.mH`. Unrecorded."""
     check_factorable(L, square=True)
     if not L.is_meta and not diagonals(L).all():
-        raise LinAlgError(
-            f"the factor is singular: its diagonal is zero at {(diagonals(L) == 0).nonzero()[0].tolist()}"
-        )
+        raise LinAlgError(f"the factor's diagonal is zero at {(diagonals(L) == 0).nonzero()[0].tolist()}")
     inverse = solve_triangular(L, identity(L, *L.shape[-2:]), upper=False)
     return inverse.mH @ inverse
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ... import _core
 from ..._core import Tensor
 from ..._errors import LinAlgError
 
 
-def _call(name: str, outputs: tuple[Tensor | None, ...], input: Tensor, **options: Any) -> None:
-    """Run a function of `numpy.linalg`, and copy its results to those of `outputs` that are not None."""
+def _call(name: str, input: Tensor, **options: object) -> list[Tensor]:
+    """The results of a function of `numpy.linalg`."""
     import numpy
 
     try:
@@ -17,9 +16,12 @@ def _call(name: str, outputs: tuple[Tensor | None, ...], input: Tensor, **option
             results = getattr(numpy.linalg, name)(input.detach().clone().numpy(), **options)
     except numpy.linalg.LinAlgError as error:
         raise LinAlgError(f"failed on an input of shape {list(input.shape)}: {str(error).lower()}") from None
-    wanted = [out for out in outputs if out is not None]
-    for out, result in zip(wanted, results if isinstance(results, tuple) else (results,), strict=True):
-        out[...] = result
+    return [_core.from_dlpack(each.__dlpack__()) for each in (results if isinstance(results, tuple) else (results,))]
+
+
+def _store(results: list[Tensor], *outputs: Tensor | None) -> None:
+    for out, result in zip((out for out in outputs if out is not None), results, strict=True):
+        _core.cpu.copy(out, result)
 
 
 def _check_finite(input: Tensor) -> None:
@@ -27,20 +29,43 @@ def _check_finite(input: Tensor) -> None:
         raise LinAlgError(f"the input of shape {list(input.shape)} holds NaN or infinity")
 
 
+def _full_svd_of_padded(input: Tensor) -> list[Tensor]:
+    """Gives a small wide matrix's vectors the signs that PyTorch prints.
+
+    NumPy's LAPACK first reduces such a matrix to a square, which PyTorch's does not. Nor does it once zeros have made
+    the matrix nearly square.
+    """
+    *batch, rows, columns = input.shape
+    width = max(columns, 4)
+    padded = input.new_zeros(*batch, (6 * width + 16) // 11, width)
+    padded[..., :rows, :columns] = input
+    u, values, vh = _call("svd", padded)
+    if u[..., rows:, :rows].any() or vh[..., :columns, columns:].any():
+        return _call("svd", input)  # The padding has got into the vectors of a zero singular value.
+    return [u[..., :rows, :rows], values[..., :rows], vh[..., :columns, :columns]]
+
+
 def svd(u: Tensor | None, values: Tensor, vh: Tensor | None, input: Tensor) -> None:
     _check_finite(input)
-    is_full = u is not None and vh is not None and u.shape[-1] == u.shape[-2] and vh.shape[-1] == vh.shape[-2]
-    _call("svd", (u, values, vh), input, full_matrices=is_full, compute_uv=u is not None)
+    rows, columns = input.shape[-2:]
+    if u is None or vh is None:
+        results = _call("svd", input, compute_uv=False)
+    elif 3 <= 11 * rows // 6 <= columns <= 8 and not input.is_complex():
+        results = _full_svd_of_padded(input)
+        results[2] = results[2][..., : vh.size(-2), :]
+    else:
+        results = _call("svd", input, full_matrices=u.size(-1) == rows and vh.size(-2) == columns)
+    _store(results, u, values, vh)
 
 
 def factor_qr(packed: Tensor, tau: Tensor, input: Tensor) -> None:
-    _call("qr", (packed.mT, tau), input, mode="raw")
+    _store(_call("qr", input, mode="raw"), packed.mT, tau)
 
 
 def eigh(values: Tensor, vectors: Tensor | None, input: Tensor, reads_upper: bool) -> None:
-    _call("eigvalsh" if vectors is None else "eigh", (values, vectors), input, UPLO="U" if reads_upper else "L")
+    _store(_call("eigvalsh" if vectors is None else "eigh", input, UPLO="U" if reads_upper else "L"), values, vectors)
 
 
 def eig(values: Tensor, vectors: Tensor | None, input: Tensor) -> None:
     _check_finite(input)
-    _call("eigvals" if vectors is None else "eig", (values, vectors), input)
+    _store(_call("eigvals" if vectors is None else "eig", input), values, vectors)
