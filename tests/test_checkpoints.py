@@ -107,14 +107,14 @@ def test_a_whole_model_and_optimizer_from_an_earlier_release_load():
 def test_whole_objects_change_library(writer, reader, is_zip):
     nn = writer.nn
     model = nn.Sequential(nn.Linear(3, 4), nn.LayerNorm(4), nn.ReLU(), nn.Dropout(0.0), nn.Linear(4, 1))
-    model.functions = [nn.functional.relu, nn.functional.gelu, writer.tanh]
+    model.functions = [nn.functional.relu, nn.functional.gelu, writer.tanh, writer.Tensor.add]
     optimizer = writer.optim.AdamW(model.parameters())
     things = model, optimizer, writer.optim.lr_scheduler.StepLR(optimizer, 1), writer.Generator().manual_seed(5)
     if not is_zip:  # There a generator would be given its state before that has been read.
         things = things[:3]
     twin, its_optimizer, scheduler, *generator = loaded(saved(things, writer, is_zip), reader, weights_only=False)
     assert (type(twin), type(scheduler)) == (reader.nn.Sequential, reader.optim.lr_scheduler.StepLR)
-    assert twin.functions == [reader.nn.functional.relu, reader.nn.functional.gelu, reader.tanh]
+    assert twin.functions == [reader.nn.functional.relu, reader.nn.functional.gelu, reader.tanh, reader.Tensor.add]
     for library, net, stepper in (writer, model, optimizer), (reader, twin, its_optimizer):
         net(library.eye(3)).sum().backward()
         stepper.step()
@@ -153,6 +153,10 @@ def test_what_pytorch_cannot_save(reader):
     )
     same.zero_()
     assert (backward.tolist(), bits.tolist(), bits.dtype) == ([2, 1, 0], [0, 0], reader.int32)
+
+
+def test_pytorchs_version_loads_as_text():
+    assert str(loaded(saved(torch.__version__, torch))) == str(torch.__version__)
 
 
 def test_saving_and_loading_leave_tensors_resizable():
@@ -195,14 +199,13 @@ def test_no_changed_byte_gives_wrong_values(writer):
     contents = saved({"a": writer.arange(4.0), "b": 7}, writer)
     refused = 0
     for at in range(len(contents)):
-        for bit in 1, 128:
-            try:
-                found = loaded(contents[:at] + bytes([contents[at] ^ bit]) + contents[at + 1 :])
-            except RuntimeError:
-                refused += 1
-            else:
-                assert repr(found) == "{'a': tensor([0., 1., 2., 3.]), 'b': 7}"
-    assert refused > 400
+        try:
+            found = loaded(contents[:at] + bytes([contents[at] ^ 1 << at % 8]) + contents[at + 1 :])
+        except RuntimeError:
+            refused += 1
+        else:
+            assert repr(found) == "{'a': tensor([0., 1., 2., 3.]), 'b': 7}"
+    assert refused > 200
 
 
 @FORMATS

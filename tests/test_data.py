@@ -121,7 +121,8 @@ def test_loaders_give_pytorchs_batches(dataset, options):
 @pytest.mark.parametrize(
     "sample",
     [1, 1.5, True, "text", b"bytes", np.float32(2), np.float64(2), np.bool_(True), np.str_("a"),
-     np.ones((2, 1), np.int16), (1, [2.0, "a"]), Pair(1, np.ones(1)), OrderedDict(a=1, b={"c": (np.int8(2),)}), range(2)],
+     np.ones((2, 1), np.int16), (1, [2.0, "a"]), Pair(1, np.ones(1)), OrderedDict(a=1, b={"c": (np.int8(2),)}),
+     range(2)],
 )  # fmt: skip
 def test_collation(name, sample):
     ours, theirs = (getattr(library.utils.data, name)([sample, sample]) for library in (rushlight, torch))

@@ -54,8 +54,7 @@ def _storage_in(file: SharedFile, nbytes: int) -> UntypedStorage:
     storage = over_buffer(memory)
     address = storage.data_ptr()
     _files[address] = file
-    # By the time that this runs, the address may have gone to another file.
-    weakref.finalize(memory, lambda: _files.get(address) is file and _files.pop(address)).atexit = False
+    weakref.finalize(memory, _files.pop, address).atexit = False
     return storage
 
 

@@ -7,7 +7,7 @@ from functools import reduce
 from importlib import import_module
 from typing import Any
 
-from .._core import Operator
+from .._core import Operator, Tensor
 from .._operator import DEFINED, result_type
 
 OURS, THEIRS = "rushlight", "torch"
@@ -21,6 +21,13 @@ OPERATOR_HOMES = ("rushlight", "rushlight.nn.functional", "rushlight.linalg", "r
 RENAMED = {
     ("rushlight._utils", "_rebuild_from_type_v2"): "torch._tensor",
     ("rushlight", "UntypedStorage"): "torch.storage",
+}
+
+STAND_INS = {
+    # Functions and methods are saved as attributes of these two.
+    ("torch._C", "_VariableFunctionsClass"): sys.modules[OURS],
+    ("torch._C", "TensorBase"): Tensor,
+    ("torch.torch_version", "TorchVersion"): type(sys.modules[OURS].__version__),
 }
 
 
@@ -62,8 +69,8 @@ def find_ours(module: str, name: str) -> Any:
     """What stands for PyTorch's `module.name`. A module that is missing here is sought in the package above it."""
     if module == RESULTS:
         return _named_results(name)
-    if (module, name) == ("torch._C", "_VariableFunctionsClass"):  # Its functions are saved as attributes of this.
-        return sys.modules[OURS]
+    if (module, name) in STAND_INS:
+        return STAND_INS[module, name]
     package = OURS + module.removeprefix(THEIRS)
     parents = [package.rsplit(".", levels)[0] for levels in range(package.count(".") + 1)]
     # `torch.cuda.FloatStorage` and `torch._tensor.Tensor` are found at the top, but `torch.nn.X` is never `torch.X`.

@@ -27,7 +27,7 @@ PLAIN: dict[str, Any] = {
 REBUILT = "tensor tensor_v2 tensor_v3 parameter parameter_with_state qtensor meta_tensor_no_storage"
 TENSOR_PARTS = {
     "torch.Size", "torch.Tensor", "torch.device", "torch.per_tensor_affine", "torch.per_channel_affine",
-    "torch.nn.parameter.Parameter",
+    "torch.nn.parameter.Parameter", "torch.torch_version.TorchVersion",
     "torch.storage.UntypedStorage", "torch._tensor._rebuild_from_type_v2", "torch.serialization._get_layout",
     *(f"torch._utils._rebuild_{name}" for name in REBUILT.split()),
     *(f"torch.{name}" for name in _dtypes.BY_NAME),
