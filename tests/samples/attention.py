@@ -45,7 +45,10 @@ row(
 )
 
 
-def heads(inputs=(small(3, 2, 6), small(4, 2, 6), small(4, 2, 6)), kind=Case, **changes):
+SEQUENCES = small(3, 2, 6), small(4, 2, 6), small(4, 2, 6)
+
+
+def heads(inputs=SEQUENCES, kind=Case, **changes):
     return kind(
         *inputs,
         **{

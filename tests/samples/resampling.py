@@ -91,7 +91,7 @@ LOGS, LABELS = logs(20, 3, 5), index(3, 9, low=1, below=5)
 row(
     "nn.functional.ctc_loss",
     *(Case(LOGS, LABELS, (20, 17, 5), (9, 4, 0), reduction=reduction) for reduction in ("none", "mean", "sum")),
-    Case(LOGS, index(9, below=4), [20, 20, 11], [2, 4, 3], 4),
+    Case(LOGS, index(3, 4, below=4), [20, 20, 11], [2, 4, 3], 4),
     Case(LOGS, LABELS, (20, 3, 0), (9, 8, 1), reduction="none", zero_infinity=True),
     Case(logs(6, 4), values([1, 1, 3], "int32"), (6,), (3,), reduction="none"),
     Bad(LOGS, LABELS, (21, 20, 20), (1, 1, 1)),

@@ -147,10 +147,18 @@ struct Scores {
     if (problem.mask) apply_mask(problem.matrix(*problem.mask, head).from(first_query, first_key));
     if (problem.keep)
       convert(problem.matrix(*problem.keep, head).from(first_query, first_key), mask_row(0), pitch, columns);
-    for (Index at = 0; at < rows; ++at) {
-      Index seen = std::clamp<Index>(problem.keys_seen_before(first_query + at + 1) - first_key, 0, columns);
-      std::fill(row(at) + seen, row(at) + round_up(columns, kLanes<T>), kHidden);
+    diagonal = problem.is_causal ? first_query + 1 - first_key : columns;
+  }
+
+  // Hides what a query cannot see, and returns how many scores are left. Past their last vector come weights of zero.
+  RUSHLIGHT_INLINE Index trim(Index at) const {
+    Index seen = std::clamp<Index>(diagonal + at, 0, columns), column = seen / kLanes<T> * kLanes<T>;
+    if (column < seen) {
+      store(row(at) + column, first_lanes<V>(seen - column) ? load(row(at) + column) : splat<V>(kHidden));
+      column += kLanes<T>;
     }
+    for (; column < columns; column += kLanes<T>) store(row(at) + column, V{}), store(spare_row(at) + column, V{});
+    return seen;
   }
 
   Factor convert(Factor source, T* to, Index to_pitch, Index width) const {
@@ -172,7 +180,7 @@ struct Scores {
   }
 
   const Problem& problem;
-  Index pitch, area, rows = 0, columns = 0;
+  Index pitch, area, rows = 0, columns = 0, diagonal = 0;
   Scratch memory;
 };
 
@@ -218,7 +226,7 @@ void forward(const Problem& problem, const Array& out) {
         if (problem.keys) scores.compute(head, first, key, keys, 0);
         for (Index row = 0; row < rows; ++row) {
           T* own = row_of<T>(statistics, row);
-          weigh(scores.row(row), problem.keep ? scores.mask_row(row) : nullptr, scores.columns, own[0], own[1],
+          weigh(scores.row(row), problem.keep ? scores.mask_row(row) : nullptr, scores.trim(row), own[0], own[1],
                 row_of<T>(results, row), key ? breadth : 0);
         }
         multiply<T>({row_of<T>(results, 0), pitch_of<T>(results), factor_of(scores.row(0), scores.pitch),
@@ -278,7 +286,7 @@ void backward(const Problem& problem, Gradients out, const Array& grad, const Ar
           for (Index row = 0; row < rows; ++row) {
             T* own = row_of<T>(statistics, first + row);
             weigh_backward<T>(scores.row(row), scores.spare_row(row), problem.keep ? scores.mask_row(row) : nullptr,
-                              problem.keep_scale, columns, own[0], own[1], *row_of<T>(overlap, first + row));
+                              problem.keep_scale, scores.trim(row), own[0], own[1], *row_of<T>(overlap, first + row));
           }
           T scale = problem.scale;
           multiply<T>(

@@ -88,7 +88,7 @@ struct Pass : Form {
 
   void run() const {
     if (is_by_lines()) by_lines();
-    else if (rows > 1 && inner < 32) by_columns();
+    else if (inner < 4 * std::min<Index>(rows - 1, 16)) by_columns();
     else by_runs();
   }
 
@@ -128,11 +128,11 @@ struct Pass : Form {
   }
 
   // Calls `use(channel, its affine map)` for a set's channels. Only the backward pass asks for `sums_of(channel)`.
-  void for_each_channel(Index set, auto sums_of, auto use) const {
-    Index first = set % groups * width;
+  void for_each_channel(Index sample, Index group, auto sums_of, auto use) const {
+    Index set = sample * groups + group, first = group * width;
     Sums weighted;
     if constexpr (kBackward) {
-      T *part = parts + set / groups * 2 * channels, scale = scale_of(set);
+      T *part = parts + sample * 2 * channels, scale = scale_of(set);
       for (Index channel = first; channel < first + width; ++channel) {
         Sums sums = sums_of(channel);
         weighted.add(sums, weight_of(channel));
@@ -148,15 +148,17 @@ struct Pass : Form {
     }
   }
 
+  RUSHLIGHT_INLINE void write(Index at, Index lanes, Affine<V> map) const {
+    V value = multiply_add(load_some(input + at, lanes) - map.centre, map.slope, map.shift);
+    store_some(out + at, kBackward ? multiply_add(load_some(grad + at, lanes), map.gain, value) : value, lanes);
+  }
+
   // Writes one run. `map(offset, lanes in use)` gives vectors of coefficients.
   RUSHLIGHT_INLINE void apply(Index first, Index length, auto map) const {
     if (!out) return;
-    const T *from = input + first, *incoming = kBackward ? grad + first : nullptr;
-    each_vector<T>(length, [=, to = out + first](Index at, Index lanes) __attribute__((always_inline)) {
-      auto [centre, slope, shift, gain] = map(at, lanes);
-      V value = multiply_add(load_some(from + at, lanes) - centre, slope, shift);
-      store_some(to + at, kBackward ? multiply_add(load_some(incoming + at, lanes), gain, value) : value, lanes);
-    });
+    // Stores cannot alias a copy, so its pointers stay in registers.
+    each_vector<T>(length, [=, own = *this](Index at, Index lanes)
+                               __attribute__((always_inline)) { own.write(first + at, lanes, map(at, lanes)); });
   }
 
   static Affine<V> spread(Affine<T> map) {
@@ -170,7 +172,7 @@ struct Pass : Form {
         Index sample = set / groups * rows * pitch;
         if (!kBackward && measures) measure(set, sample + set % groups * width * inner);
         for_each_channel(
-            set, [&](Index channel) { return sum(set, sample + channel * inner, inner); },
+            set / groups, set % groups, [&](Index channel) { return sum(set, sample + channel * inner, inner); },
             [&](Index channel, Affine<T> map) {
               for (Index row = 0; row < rows; ++row)
                 apply(sample + row * pitch + channel * inner, inner,
@@ -216,42 +218,74 @@ struct Pass : Form {
     });
   }
 
+  // Rows of columns. `maps` and `totals` have a padded row for each coefficient and each kind of sum.
+  struct Tile {
+    Index first, rows, columns, padded;
+    const T* maps;
+    T* totals;
+  };
+
+  // Calls `visit(first row, end row, column, lanes in use)`. A few rows share what a column keeps in registers.
+  RUSHLIGHT_INLINE static void each_stack(Tile tile, auto visit) {
+    constexpr Index kStack = 4;
+    for (Index row = 0; row < tile.rows; row += kStack)
+      each_vector<T>(tile.columns, [&](Index at, Index lanes) __attribute__((always_inline)) {
+        visit(row, std::min(row + kStack, tile.rows), at, lanes);
+      });
+  }
+
+  [[gnu::noinline]] static void sum_tile(Pass pass, Tile tile) {
+    T *plains = tile.totals, *products = plains + tile.padded;
+    for (T* totals : {plains, products}) std::fill_n(totals, round_up(tile.columns, kLanes<T>), T{});
+    each_stack(tile, [&](Index row, Index end, Index at, Index lanes) __attribute__((always_inline)) {
+      V centre = load(tile.maps + at), plain = load(plains + at), product = load(products + at);
+      for (; row < end; ++row) {
+        auto [factor, deviation] = pass.term(tile.first + row * pass.pitch + at, lanes, centre);
+        plain += factor, product = multiply_add(factor, deviation, product);
+      }
+      store(plains + at, plain), store(products + at, product);
+    });
+  }
+
+  [[gnu::noinline]] static void apply_tile(Pass pass, Tile tile) {
+    each_stack(tile, [&](Index row, Index end, Index at, Index lanes) __attribute__((always_inline)) {
+      const T* from = tile.maps + at;
+      Affine<V> map{load(from), load(from + tile.padded), load(from + 2 * tile.padded), load(from + 3 * tile.padded)};
+      for (; row < end; ++row) pass.write(tile.first + row * pass.pitch + at, lanes, map);
+    });
+  }
+
   // The channels lie side by side in many rows, with the lanes across them.
   void by_columns() const {
-    Index padded = round_up(pitch, kLanes<T>), height = std::clamp<Index>(32768 / pitch, 16, 128),
-          bands = ceil_div(rows, height);
+    constexpr Index kHeight = 128, kBreadth = 1024;
+    Index padded = round_up(pitch, kLanes<T>), bands = ceil_div(rows, kHeight), across = ceil_div(pitch, kBreadth);
     Scratch map_memory(samples * 4 * padded * sizeof(T)), sum_memory(samples * bands * 2 * padded * sizeof(T));
     T *maps = map_memory.as<T>(), *totals = sum_memory.as<T>();
     std::fill_n(maps, samples * 4 * padded, T{});
     auto set_map = [&](Index sample, Index channel, Affine<T> map) {
       T* to = maps + sample * 4 * padded + channel * inner;
-      for (Index at = 0; at < inner; ++at)
-        to[at] = map.centre, to[padded + at] = map.slope, to[2 * padded + at] = map.shift,
-        to[3 * padded + at] = map.gain;
+      for (T coefficient : {map.centre, map.slope, map.shift, map.gain})
+        std::fill_n(std::exchange(to, to + padded), inner, coefficient);
     };
-    auto for_each_band = [&](auto visit) {
-      parallel_for(samples * bands, 2 * height * padded, [&](Index begin, Index end) {
-        for (Index band = begin; band < end; ++band) {
-          Index sample = band / bands, row = band % bands * height;
-          visit(band, maps + sample * 4 * padded, (sample * rows + row) * pitch, std::min(height, rows - row));
-        }
-      });
+    auto for_each_tile = [&](void (*visit)(Pass, Tile)) {
+      parallel_for(samples * bands * across, std::min(kHeight, rows) * std::min(kBreadth, padded),
+                   [&](Index begin, Index end) {
+                     for (Index task = begin; task < end; ++task) {
+                       Index band = task / across, sample = band / bands, row = band % bands * kHeight,
+                             column = task % across * kBreadth;
+                       visit(*this, {(sample * rows + row) * pitch + column, std::min(kHeight, rows - row),
+                                     std::min(kBreadth, pitch - column), padded, maps + sample * 4 * padded + column,
+                                     totals + band * 2 * padded + column});
+                     }
+                   });
     };
     std::vector<Sums> sums(samples * channels);
     auto sum_channels = [&] {
-      for (Index set = 0; set < sets; ++set)
-        for (Index at = 0; at < width; ++at) set_map(set / groups, set % groups * width + at, {moments[set]});
-      for_each_band([=, own = *this](Index band, const T* centres, Index first, Index band_rows) {
-        T *plain = totals + band * 2 * padded, *product = plain + padded;
-        std::fill_n(plain, 2 * padded, T{});
-        for (Index row = 0; row < band_rows; ++row) {
-          each_vector<T>(own.pitch, [&](Index at, Index lanes) __attribute__((always_inline)) {
-            auto [factor, deviation] = own.term(first + row * own.pitch + at, lanes, load(centres + at));
-            store(plain + at, load(plain + at) + factor);
-            store(product + at, multiply_add(factor, deviation, load(product + at)));
-          });
-        }
-      });
+      for (Index sample = 0; sample < samples; ++sample)
+        for (Index group = 0; group < groups; ++group)
+          std::fill_n(maps + sample * 4 * padded + group * width * inner, width * inner,
+                      moments[sample * groups + group]);
+      for_each_tile(sum_tile);
       std::ranges::fill(sums, Sums{});
       for (Index band = 0; band < samples * bands; ++band) {
         Sums* to = &sums[band / bands * channels];
@@ -278,19 +312,12 @@ struct Pass : Form {
       std::fill_n(moments, sets, T{});
       if (!settle_all()) settle_all();
     }
-    for (Index set = 0; set < sets; ++set) {
-      Index sample = set / groups;
-      for_each_channel(
-          set, [&](Index channel) { return sums[sample * channels + channel]; },
-          [&](Index channel, Affine<T> map) { set_map(sample, channel, map); });
-    }
-    for_each_band([&](Index, const T* map, Index first, Index band_rows) {
-      for (Index row = 0; row < band_rows; ++row)
-        apply(first + row * pitch, pitch, [=](Index at, Index) __attribute__((always_inline)) {
-          return Affine<V>{load(map + at), load(map + padded + at), load(map + 2 * padded + at),
-                           load(map + 3 * padded + at)};
-        });
-    });
+    for (Index sample = 0; sample < samples; ++sample)
+      for (Index group = 0; group < groups; ++group)
+        for_each_channel(
+            sample, group, [&](Index channel) { return sums[sample * channels + channel]; },
+            [&](Index channel, Affine<T> map) { set_map(sample, channel, map); });
+    if (out) for_each_tile(apply_tile);
   }
 };
 

@@ -2,104 +2,123 @@
 #include "cpu/families.h"
 #include "cpu/loops.h"
 #include "cpu/threads.h"
-#include "cpu/vector/simd.h"
+#include "cpu/vector/elementary.h"
 
 namespace rushlight::cpu::ISA {
 namespace {
 
-template <class T>
-struct Tap {
-  Index position;
-  T weight;
+// A few vectors' worth of a row. It holds `count` elements, which only a piece of one vector may be short of.
+template <class T, int kVectors>
+struct Piece {
+  Vec<T> parts[kVectors];
+  RUSHLIGHT_INLINE void read(const T* from, Index count) {
+#pragma GCC unroll 4
+    for (int part = 0; part < kVectors; ++part)
+      parts[part] = load_some(from + part * kLanes<T>, count - part * kLanes<T>);
+  }
+  RUSHLIGHT_INLINE void write(T* to, Index count) const {
+#pragma GCC unroll 4
+    for (int part = 0; part < kVectors; ++part)
+      store_some(to + part * kLanes<T>, parts[part], count - part * kLanes<T>);
+  }
 };
 
-// For each element of the result, the taps whose weight is not zero.
-template <class T>
+// One vector of bytes. Each part takes one byte of every word, so nothing moves between lanes.
+template <int kVectors>
+struct Piece<uint8_t, kVectors> {
+  using Words = Vec<int32_t>;
+  Vec<float> parts[4];
+  RUSHLIGHT_INLINE void read(const uint8_t* from, Index count) {
+    Words words = (Words)load_some(from, count);
+#pragma GCC unroll 4
+    for (int part = 0; part < 4; ++part) parts[part] = __builtin_convertvector(words >> 8 * part & 255, Vec<float>);
+  }
+  RUSHLIGHT_INLINE void write(uint8_t* to, Index count) const {
+    Words words{};
+#pragma GCC unroll 4
+    for (int part = 0; part < 4; ++part)
+      words |= __builtin_convertvector(math::at_least(math::at_most(parts[part] + 0.5f, 255), 0), Words) << 8 * part;
+    store_some(to, (Vec<uint8_t>)words, count);
+  }
+};
+
+template <class E>
 struct Matrix {
-  Matrix(const Array& positions, const Array& weights, Index outputs, Index inputs, bool transposed)
-      : starts(outputs + 2), taps(weights.numel()) {
-    auto each = [&, width = weights.shape[1]](auto visit) {
-      for (Index row = 0; row < weights.shape[0]; ++row) {
-        for (Index at = row * width; at < (row + 1) * width; ++at) {
-          Index column = positions.as<Index>()[at], to = transposed ? column : row, from = transposed ? row : column;
-          if (weights.as<T>()[at] == 0) continue;
-          if (column < 0 || to >= outputs || from >= inputs)
-            fail(PyExc_IndexError, "a weight joins position ", from, " of ", inputs, " to ", to, " of ", outputs);
-          visit(to, Tap<T>{from, weights.as<T>()[at]});
-        }
-      }
-    };
-    each([&](Index to, Tap<T>) { ++starts[to + 2]; });
-    for (Index to = 0; to < outputs; ++to) starts[to + 2] += starts[to + 1];
-    each([&](Index to, Tap<T> tap) { taps[starts[to + 1]++] = tap; });
+  using T = std::conditional_t<std::is_integral_v<E>, float, E>;
+  static constexpr Index kPiece = 4 * kLanes<T>;
+  const Index* positions;
+  const T* weights;
+  Index taps;
+
+  template <int kVectors>
+  RUSHLIGHT_INLINE void combine_piece(E* out, const E* in, Index row, Index width, Index count) const {
+    Piece<E, kVectors> sums, next;
+    // Starting from minus zero keeps the sign of a zero that is merely copied.
+    std::ranges::fill(sums.parts, splat<Vec<T>>(weights[row * taps] == 0 ? 0.0 : -0.0));
+    for (Index tap = row * taps; tap < (row + 1) * taps; ++tap) {
+      if (weights[tap] == 0) continue;
+      next.read(in + positions[tap] * width, count);
+#pragma GCC unroll 4
+      for (size_t part = 0; part < std::size(sums.parts); ++part)
+        sums.parts[part] = multiply_add(next.parts[part], splat<Vec<T>>(weights[tap]), sums.parts[part]);
+    }
+    sums.write(out, count);
   }
 
-  // Writes one row of the result from the rows at `in`, all of `width` elements.
-  RUSHLIGHT_INLINE void combine(T* out, const T* in, Index row, Index width) const {
-    const Tap<T>*first = taps.data() + starts[row], *last = taps.data() + starts[row + 1];
-    if (first == last) return void(std::fill_n(out, width, T{}));
-    auto piece = [&]<int kVectors>(Index at, Index lanes) __attribute__((always_inline)) {
-      Vec<T> sums[kVectors];
-#pragma GCC unroll 4
-      for (int part = 0; part < kVectors; ++part)
-        sums[part] = load_some(in + first->position * width + at + part * kLanes<T>, lanes) * first->weight;
-      for (const Tap<T>* tap = first + 1; tap < last; ++tap)
-#pragma GCC unroll 4
-        for (int part = 0; part < kVectors; ++part)
-          sums[part] = multiply_add(load_some(in + tap->position * width + at + part * kLanes<T>, lanes),
-                                    splat<Vec<T>>(tap->weight), sums[part]);
-#pragma GCC unroll 4
-      for (int part = 0; part < kVectors; ++part) store_some(out + at + part * kLanes<T>, sums[part], lanes);
-    };
-    Index at = 0;
-    for (; at + 4 * kLanes<T> <= width; at += 4 * kLanes<T>) piece.template operator()<4>(at, kLanes<T>);
-    for (; at < width; at += kLanes<T>) piece.template operator()<1>(at, width - at);
+  // Writes the rows from `first` to `end` of one result. Its rows and those at `in` have `width` elements.
+  [[gnu::noinline]] static void combine(Matrix matrix, E* out, const E* in, Index first, Index end, Index width) {
+    Index whole = width / kPiece * kPiece;
+    for (Index row = first; row < end; ++row) {
+      for (Index at = 0; at < whole; at += kPiece)
+        matrix.combine_piece<4>(out + row * width + at, in + at, row, width, kPiece);
+      for (Index at = whole; at < width; at += kLanes<E>)
+        matrix.combine_piece<1>(out + row * width + at, in + at, row, width, width - at);
+    }
   }
-
-  std::vector<Index> starts;
-  std::vector<Tap<T>> taps;
 };
 
-template <class T>
-void multiply_lines(T* out, const T* in, Lines to, Lines from, const Matrix<T>& matrix) {
-  Index inner = to.inner, taps = matrix.taps.size() / to.length + 1;
-  if (inner >= kLanes<T> || to.outer < kLanes<T> / 2) {
-    return parallel_for(to.outer * to.length, inner * taps + 8, [&](Index begin, Index end) {
-      for (Index at = begin, line = begin / to.length, row = begin % to.length; at < end; ++at) {
-        matrix.combine(out + at * inner, in + line * from.length * inner, row, inner);
-        if (++row == to.length) row = 0, ++line;
-      }
+template <class E>
+void multiply_lines(E* out, const E* in, Lines to, Lines from, Matrix<E> matrix) {
+  constexpr Index kSize = sizeof(E);
+  Index inner = to.inner, in_count = from.length * inner, out_count = to.length * inner;
+  if (inner >= kLanes<E> || to.outer < 4) {
+    return parallel_for(to.outer * to.length, inner * matrix.taps + 8, [&](Index begin, Index end) {
+      for (Index line = begin / to.length; line * to.length < end; ++line)
+        matrix.combine(matrix, out + line * out_count, in + line * in_count,
+                       std::max<Index>(begin - line * to.length, 0), std::min(end - line * to.length, to.length),
+                       inner);
     });
   }
   // Short rows cannot fill a vector, so strips of lines are turned on their side.
-  Index strip = std::min<Index>(to.outer, (inner == 1 ? 4 : 1) * kLanes<T>), size = sizeof(T);
-  Index in_count = from.length * inner, out_count = to.length * inner;
-  parallel_for(ceil_div(to.outer, strip), strip * (in_count + out_count * taps), [&](Index begin, Index end) {
-    Scratch source(in_count * strip * size), result(out_count * strip * size);
+  Index strip = std::min<Index>(to.outer, inner == 1 ? matrix.kPiece : kLanes<E>);
+  parallel_for(ceil_div(to.outer, strip), strip * (in_count + out_count * matrix.taps), [&](Index begin, Index end) {
+    Scratch source(in_count * strip * kSize), result(out_count * strip * kSize);
     for (Index first = begin * strip; first < std::min(end * strip, to.outer); first += strip) {
       Index lines = std::min(strip, to.outer - first);
-      transfer({source.as(), lines * size, size}, dtype_of<T>, {(char*)(in + first * in_count), size, in_count * size},
-               dtype_of<T>, in_count, lines);
-      for (Index row = 0; row < to.length; ++row)
-        matrix.combine(result.as<T>() + row * inner * lines, source.as<T>(), row, inner * lines);
-      transfer({(char*)(out + first * out_count), out_count * size, size}, dtype_of<T>,
-               {result.as(), size, lines * size}, dtype_of<T>, lines, out_count);
+      transfer({source.as(), lines * kSize, kSize}, dtype_of<E>,
+               {(char*)(in + first * in_count), kSize, in_count * kSize}, dtype_of<E>, in_count, lines);
+      matrix.combine(matrix, result.as<E>(), source.as<E>(), 0, to.length, inner * lines);
+      transfer({(char*)(out + first * out_count), out_count * kSize, kSize}, dtype_of<E>,
+               {result.as(), kSize, lines * kSize}, dtype_of<E>, lines, out_count);
     }
   });
 }
 
-void resample(const Array& out, const Array& input, Index dim, const Array& positions, const Array& weights,
-              bool transposed) {
+void resample(const Array& out, const Array& input, Index dim, const Array& positions, const Array& weights) {
   Lines to(out, dim), from(input, dim);
-  if (to.outer != from.outer || to.inner != from.inner || input.dtype != out.dtype || weights.dtype != out.dtype ||
-      positions.dtype != DType::Int64 || weights.ndim() != 2 || !same(positions.shape, weights.shape) ||
-      !out.is_contiguous() || !input.is_contiguous() || !positions.is_contiguous() || !weights.is_contiguous())
+  if (to.outer != from.outer || to.inner != from.inner || input.dtype != out.dtype || positions.dtype != DType::Int64 ||
+      weights.dtype != promote(out.dtype, DType::Float32) || weights.ndim() != 2 || weights.shape[0] != to.length ||
+      !weights.numel() || !same(positions.shape, weights.shape) || !out.is_contiguous() || !input.is_contiguous() ||
+      !positions.is_contiguous() || !weights.is_contiguous())
     fail(PyExc_RuntimeError, "the kernel cannot resample ", input.shape, " to ", out.shape, " by weights of shape ",
          weights.shape);
+  for (Index position : std::span(positions.as<Index>(), positions.numel()))
+    if (position < 0 || position >= from.length)
+      fail(PyExc_IndexError, "position ", position, " is not below ", from.length);
   if (!out.numel()) return;
-  dispatch(kFloats, out.dtype, [&]<class T>() {
-    multiply_lines(out.as<T>(), input.as<T>(), to, from,
-                   Matrix<T>(positions, weights, to.length, from.length, transposed));
+  dispatch(kFloats + TypeList<uint8_t>{}, out.dtype, [&]<class E>() {
+    multiply_lines<E>(out.as<E>(), input.as<E>(), to, from,
+                      {positions.as<Index>(), weights.as<typename Matrix<E>::T>(), weights.shape[1]});
   });
 }
 

@@ -180,6 +180,17 @@ class Kernels:
     def swap_rows(self, matrices: Tensor, pivots: Tensor, undoes: bool) -> None:
         """Swap each row in turn with its pivot's, or from the last row back. Bad pivots raise."""
 
+    # Histograms and distances, on contiguous tensors.
+
+    def tally(self, totals: Tensor, bins: Tensor, weights: Tensor | None) -> None:
+        """Add each float32 or float64 weight, or to int64 totals 1, at the position that `bins` names."""
+
+    def distances(self, out: Tensor, a: Tensor, b: Tensor, p: float) -> None:
+        """The `p`-norm distances between the rows of two batches of matrices. A vector `out` lists the upper triangle."""
+
+    def distances_backward(self, out: Tensor, grad: Tensor, result: Tensor, a: Tensor, b: Tensor, p: float) -> None:
+        """The gradient of `b`, for a positive `p`. Vectors `grad` and `result` stand for symmetric matrices."""
+
     # Fourier transforms.
 
     def fourier(self, out: Tensor, input: Tensor, dims: Sequence[int], inverse: bool, power: float) -> None:

@@ -7,10 +7,12 @@ from typing import Any
 
 from .. import _core
 from .._core import kernels
+from .._fused import fused
 from .._limits import finfo
 from .._operator import composite, operator
 from .._typing import DType, Ints, Tensor
 from .checks import check_floating
+from .join import cat
 
 
 class Cut:
@@ -46,7 +48,9 @@ def _normalize(
     dtype, device, form = input.dtype._computed_as, input.device, cut.form
     source = cut.arranged(input, dtype)
     out = _core.empty(source.shape, dtype, device)
-    moments = _core.empty((2, form[0], form[4]), dtype, device) if known is None else known.to(dtype).contiguous()
+    moments = _core.empty((2, form[0], form[4]), dtype, device)
+    if known is not None:
+        kernels(input).copy(moments, known.view(2, 1, form[4]))
     if 0 not in form:
         kernels(input).normalize(
             out, moments, source, _dense(weight, dtype), _dense(bias, dtype), form, cut.eps, cut.centres, known is None
@@ -64,7 +68,7 @@ def _composite_gradients(
         values = values - values.mean(within, True) if cut.centres else values
         variance = (values * values).mean(within, True)
     else:
-        mean, variance = known.reshape(2, samples, 1, groups, 1, 1)
+        mean, variance = known.to(source.dtype).view(2, groups, 1, 1)
         values = values - mean
     scale = (variance + cut.eps).rsqrt()
     values = values * scale
@@ -199,6 +203,9 @@ def group_norm(
     return _normalize(input, weight, bias, None, cut)[0]
 
 
+_blend = fused(lambda old, kept, new, taken: old * kept + new * taken)
+
+
 def _with_running_moments(
     input: Tensor,
     weight: Tensor | None,
@@ -220,16 +227,14 @@ def _with_running_moments(
     if (mean.requires_grad or variance.requires_grad) and _core.is_grad_enabled():
         raise RuntimeError("no gradient flows to running_mean or running_var, so they must not require one")
     if not measures:
-        known = _core.empty((2, samples, channels), input.dtype._computed_as, mean.device)
-        known[0], known[1] = mean, variance
-        return _normalize(input, weight, bias, known, cut)[0]
+        return _normalize(input, weight, bias, cat((mean, variance)), cut)[0]
     out, moments = _normalize(input, weight, bias, None, cut)
     if input.numel():
         count, moments = rows * inner, moments.detach()
-        moments = moments[:, 0] if samples == 1 else moments.mean(1)
-        unbiased = moments[1] * (count / (count - 1) if count > 1 else math.nan)
-        for running, latest in (mean, moments[0]), (variance, unbiased):
-            running.copy_((running.to(latest.dtype) * (1 - momentum)).add_(latest, alpha=momentum))
+        moments = moments if samples == 1 else moments.mean(1, True)
+        unbiasing = count / (count - 1) if count > 1 else math.nan
+        mean.copy_(_blend(mean, 1 - momentum, moments[0, 0], momentum))
+        variance.copy_(_blend(variance, 1 - momentum, moments[1, 0], momentum * unbiasing))
     return out
 
 

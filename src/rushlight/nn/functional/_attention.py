@@ -52,12 +52,13 @@ def _attend(
     shape = (*rows, value.size(-1))
     out = _empty_rows(query, shape, dtype) if setting.is_plain else _core.empty(shape, dtype, query.device)
     statistics = _core.empty((*rows, 2), dtype, query.device)
-    by_query = [out, statistics, query, _expanded(mask, query, key), keep]
+    by_query: list[Any] = [out, statistics, query, _expanded(mask, query, key), keep]
     if rows[-1] == 1 and query.ndim > 2 < min(key.ndim, value.ndim) and not setting.is_causal:
         by_query = _heads_as_queries(by_query, key.size(-3), value.size(-3))
+    target, totals, queries, mask, keep = by_query
     kernels(query).attend(
-        *by_query[:3], key, value, *by_query[3:], setting.scale, setting.keep_scale, setting.is_causal
-    )  # type: ignore[call-arg, arg-type]
+        target, totals, queries, key, value, mask, keep, setting.scale, setting.keep_scale, setting.is_causal
+    )
     return out if dtype is query.dtype else out.to(query.dtype), statistics
 
 
@@ -142,7 +143,7 @@ def _batch_shape(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) ->
     shapes = [tuple(each.shape) for each in (query, key, value)]
     if min(query.ndim, key.ndim, value.ndim) < 2 or shapes[0][-1] != shapes[1][-1] or shapes[1][-2] != shapes[2][-2]:
         raise RuntimeError(
-            f"expected a query [*, L, E], a key [*, S, E] and a value [*, S, V], got the shapes {[list(each) for each in shapes]}"
+            f"expected the shapes [*, L, E], [*, S, E] and [*, S, V], got {[list(each) for each in shapes]}"
         )
     batches = [each[:-2] for each in shapes]
     if enable_gqa:

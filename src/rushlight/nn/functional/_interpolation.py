@@ -8,11 +8,8 @@ from typing import Any, NamedTuple
 
 from ... import _core, _dtypes
 from ..._core import kernels
-from ..._fused import fused
 from ..._operator import composite, operator
 from ..._ops.checks import check_floating
-from ..._pointwise.logic import where
-from ..._pointwise.rounding import floor
 from ..._typing import Ints, Tensor
 from ._taps import RADII, Stretch, taps
 
@@ -32,9 +29,6 @@ class Resizing(NamedTuple):
     stretches: list[Stretch]
 
 
-_to_level = fused(lambda input: where(input < 0, 0, where(input > 255, 255, floor(input + 0.5))))
-
-
 @operator(node=lambda input, resizing, transposed: resizing.node.replace("Backward", "Backward" * (1 + transposed)))
 def _resize(input: Tensor, resizing: Resizing, transposed: bool) -> Tensor:
     dtype, device, stretches = input.dtype, input.device, resizing.stretches
@@ -43,17 +37,17 @@ def _resize(input: Tensor, resizing: Resizing, transposed: bool) -> Tensor:
         return input.new_zeros(*input.shape[:2], *sizes)
     moved = _core.permute(input, (0, *range(2, input.ndim), 1))
     is_channels_last = input.ndim > 3 and moved._is_row_major and not input._is_row_major
-    working = _dtypes.float64 if dtype is _dtypes.float64 else _dtypes.float32
+    working = dtype._computed_as
     values = (moved if is_channels_last else input).to(working).contiguous()
-    axes = [axis for axis, each in enumerate(stretches) if each.before != each.after or each.step != 1]
     # An image is rounded after each pass, so its order is fixed. Otherwise the costly last dimension gets the least.
     rounds = dtype is _dtypes.uint8 and stretches[0].filter in RADII
+    axes = [at for at, each in enumerate(stretches) if each.before != each.after or (each.step != 1 and not rounds)]
     axes.sort(key=lambda axis: -axis if rounds or sizes[axis] > input.size(2 + axis) else axis - 9)
     for axis in axes:
         dim = axis + (1 if is_channels_last else 2)
         out = _core.empty((*values.shape[:dim], sizes[axis], *values.shape[dim + 1 :]), working, device)
-        kernels(input).resample(out, values, dim, *taps(stretches[axis], dtype, device), transposed)
-        values = _to_level(out) if rounds else out
+        kernels(input).resample(out, values, dim, *taps(stretches[axis], transposed, working, device))
+        values = out
     values = values.to(dtype, copy=not axes)
     return _core.permute(values, (0, input.ndim - 1, *range(1, input.ndim - 1))) if is_channels_last else values
 
@@ -125,11 +119,7 @@ def interpolate(
         raise NotImplementedError(f"there is no mode {mode!r} for the shape {list(input.shape)}")
     if mode == "lanczos" and (align_corners or not antialias):
         raise ValueError("mode 'lanczos' needs antialias=True, and cannot align corners")
-    if mode == "area":
-        is_valid = 0 not in space and min(sizes) >= 0
-    else:
-        is_valid = 0 not in input.shape[1:] and min(sizes) > 0
-    if not is_valid:
+    if 0 in space or min(sizes) < 0 or (mode != "area" and 0 in (input.size(1), *sizes)):
         raise RuntimeError(f"cannot resize the shape {list(input.shape)} to the spatial sizes {list(sizes)}")
     if input.dtype is not _dtypes.uint8 or mode == "area":
         check_floating(input)

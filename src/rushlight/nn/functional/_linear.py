@@ -29,7 +29,8 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return multiply(rows, _core.transpose(weight, 0, 1), bias)
     if not input.ndim or weight.ndim not in (1, 2):
         raise RuntimeError(
-            f"expected an input of at least 1 dimension and a weight of 1 or 2, got the shapes {list(input.shape)} and {list(weight.shape)}"
+            "expected an input of at least 1 dimension and a weight of 1 or 2, "
+            f"got the shapes {list(input.shape)} and {list(weight.shape)}"
         )
     product: Tensor = input @ weight.t()
     if bias is not None:

@@ -142,7 +142,7 @@ def multi_head_attention_forward(
         if static is not None:
             _require(
                 static.ndim == 3 and static.shape[::2] == (samples * num_heads, head_width),
-                f"static keys and values must have the shape [{samples * num_heads}, *, {head_width}], not {list(static.shape)}",
+                f"static keys and values must be [{samples * num_heads}, *, {head_width}], not {list(static.shape)}",
             )
             parts = [static.unflatten(0, (samples, num_heads))]
         if extra is not None:

@@ -46,6 +46,8 @@ def batch_norm(
 
     In training the batch's own mean and variance are used, and the running ones move `momentum` of the way to them.
     """
+    if input.shape == (0,):
+        return input.clone()
     _check_channels(input)
     if training:
         _check_several(input.size(0) * math.prod(input.shape[2:]), "channel when training", input)

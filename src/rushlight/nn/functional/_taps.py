@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ... import _dtypes
 from ..._ops.create import arange
+from ..._ops.sorting import searchsorted
 from ..._pointwise.logic import where
 from ..._typing import Device, DType, Tensor
 
@@ -80,12 +81,24 @@ def _fixed_point(positions: Tensor, weights: Tensor) -> Tensor:
     return rounded
 
 
+def _transposed(positions: Tensor, weights: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    sources, slots = weights.nonzero().unbind(1)
+    targets, order = positions[sources, slots].sort(stable=True)
+    ranks = _count(len(targets)).long() - searchsorted(targets, targets)
+    shape = count, int(ranks.max()) + 1
+    new_positions, new_weights = positions.new_zeros(shape), weights.new_zeros(shape)
+    new_positions[targets, ranks], new_weights[targets, ranks] = sources[order], weights[sources, slots][order]
+    return new_positions, new_weights
+
+
 @lru_cache(maxsize=64)
-def taps(stretch: Stretch, dtype: DType, device: Device) -> tuple[Tensor, Tensor]:
+def taps(stretch: Stretch, transposed: bool, dtype: DType, device: Device) -> tuple[Tensor, Tensor]:
     """For each element of the result, a row of positions in the input and a row of their weights."""
     is_image = dtype is _dtypes.uint8 and stretch.filter in RADII
     working = _dtypes.float64 if dtype is _dtypes.float64 else _dtypes.float32
     positions, weights = _unclamped_taps(stretch, _dtypes.float64 if is_image else working)
     positions = positions.clamp(0, stretch.before - 1).long()
     weights = _fixed_point(positions, weights) if is_image else weights
+    if transposed:
+        positions, weights = _transposed(positions, weights, stretch.before)
     return positions.to(device), weights.to(device, working)
