@@ -152,7 +152,8 @@ void sort_lines(T* values, Index* positions, const T* input, Index lines, Index 
           count += entries[count].key() < limit;
         }
       }
-      if (kept * 4 < count || count < 16 * Index{sizeof(Key)})
+      // The radix sort is stable only while the entries are still in the order of their positions.
+      if (keeps_few || kept * 4 < count || count < 16 * Index{sizeof(Key)})
         sort_where(entries, entries + count, Wanted<E>{entries, kept});
       else entries = radix_sort<Key, Position>(entries, entries + room, count);
       for (Index rank = 0; rank < kept; ++rank) {

@@ -26,7 +26,7 @@ row(
     transforms("n"),
     CUBE,
     Case(CUBE, (-1, 8), norm="forward"),
-    Case(CUBE, dim=1),
+    Case(CUBE, dim=(2, 0)),
     Bad(CUBE, (2, 2), (0,)),
     Bad(T(3), (2, 2)),
     dtypes=DTYPES,

@@ -40,6 +40,7 @@ row(
     Case(rising(2, 9), T(2, 19), right=True),
     Case(rising(6), 1, side="right", out_int32=True),
     Case(T(0), T(3)),
+    Case(values([1, 2], "uint8"), 300),
     Case(rising(5), WITH_NAN),
     Case(values([2, 0, 1]), T(9), sorter=values([1, 2, 0], "int64")),
     Bad(rising(2, 3), T(3, 3)),

@@ -109,11 +109,15 @@ def _doubled_trapezoids(y: Tensor, x: Tensor | None, dx: Number | None, dim: int
 def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Number | None = None, dim: int = -1) -> Tensor:
     """Integrate along `dim` by the trapezoid rule. The samples lie at `x`, or `dx` apart."""
     doubled = _doubled_trapezoids(y, x, dx, dim).sum(dim)
-    return doubled / 2 if x is not None else doubled * (0.5 if dx is None else dx / 2)
+    if x is not None:
+        return with_node_name(doubled / 2, "DivBackward1")
+    return with_node_name(doubled * (0.5 if dx is None else dx / 2), "MulBackward1")
 
 
 @composite
 def cumulative_trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Number | None = None, dim: int = -1) -> Tensor:
     """`trapezoid` from the first sample to each later one."""
     doubled = _doubled_trapezoids(y, x, dx, dim)
-    return doubled.cumsum(dim) / 2 if x is not None else (doubled * (0.5 if dx is None else dx / 2)).cumsum(dim)
+    if x is not None:
+        return with_node_name(doubled.cumsum(dim) / 2, "DivBackward1")
+    return (doubled * (0.5 if dx is None else dx / 2)).cumsum(dim)

@@ -7,6 +7,7 @@ from operator import index
 from typing import Any
 
 from .. import _dtypes
+from .._core import kernels
 from .._fused import fused
 from .._operator import composite, operator
 from .._pointwise.comparison import minimum
@@ -19,8 +20,9 @@ from .sorting import searchsorted
 
 def _tally(bins: Tensor, count: int, weights: Tensor | None) -> Tensor:
     """The total weight in each of `count` bins. Without weights it is counted in int64, which never saturates."""
-    weights = bins.new_ones(()).expand(bins.shape) if weights is None else weights
-    return weights.new_zeros(count).scatter_add_(0, bins, weights)
+    totals = (bins if weights is None else weights).new_zeros(count)
+    kernels(bins).tally(totals, bins.contiguous(), None if weights is None else weights.contiguous())
+    return totals
 
 
 @operator(node="NotImplemented")

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import _core, _dtypes
+from .. import _dtypes
 from .._operator import operator
 from .._typing import Operand, Tensor
-from .join import cat
-from .sorting import comparable, searchsorted
+from .sorting import comparable_pair, searchsorted
 
 
 def _run_starts(items: Tensor) -> Tensor:
@@ -58,15 +57,14 @@ def _distinct(input: Tensor, dim: int | None, sorts: bool, return_inverse: bool,
     if sorts:
         items, order = items.sort() if dim is None else _sort_rows(items)
     starts = _run_starts(items)
-    firsts = starts.nonzero().view(-1)
-    values = items.index_select(0, firsts)
+    values = items.masked_select(starts) if dim is None else items[starts]
     results = [values if dim is None else values.view(len(values), *slices.shape[1:]).movedim(0, dim).contiguous()]
     if return_inverse:
         runs = starts.cumsum(0).sub_(1)
         inverse = runs if order is None else runs.new_empty(len(runs)).scatter_(0, order, runs)
         results.append(inverse.view(input.shape) if dim is None else inverse)
     if return_counts:
-        results.append(cat((firsts, firsts.new_full((1,), len(items)))).diff())
+        results.append(starts.nonzero().view(-1).diff(append=starts.new_full((1,), len(items), dtype=_dtypes.int64)))
     return tuple(results) if len(results) > 1 else results[0]
 
 
@@ -96,14 +94,7 @@ def unique_consecutive(
 @operator(differentiable=False, keywords={"element": "elements", "test_element": "test_elements"})
 def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False) -> Tensor:
     """Whether each of `elements` is among `test_elements`, or with `invert`, is not."""
-    tensors = [each for each in (elements, test_elements) if isinstance(each, Tensor)]
-    if not tensors:
-        raise TypeError("at least one argument must be a tensor")
-    dtype = _core.result_type((elements, test_elements))
-    wanted, known = (
-        comparable(each.to(dtype) if isinstance(each, Tensor) else tensors[0].new_full((), each, dtype=dtype))
-        for each in (elements, test_elements)
-    )
+    wanted, known = comparable_pair(elements, test_elements)
     known = known.view(-1).sort()[0]
     if not len(known):
         return wanted.new_full(wanted.shape, invert, dtype=_dtypes.bool)

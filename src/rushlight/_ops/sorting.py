@@ -22,6 +22,20 @@ def comparable(input: Tensor) -> Tensor:
     return input.to(dtype).contiguous()
 
 
+def comparable_pair(first: Operand, second: Operand) -> list[Tensor]:
+    """Two operands as `comparable` tensors of one dtype, which is wide enough for a plain integer among them."""
+    tensors = [each for each in (first, second) if isinstance(each, Tensor)]
+    if not tensors:
+        raise TypeError("at least one argument must be a tensor")
+    dtype = _core.result_type((first, second))
+    if len(tensors) == 1 and not dtype._is_inexact and dtype.itemsize < 8:
+        dtype = _dtypes.int64
+    return [
+        comparable(each.to(dtype) if isinstance(each, Tensor) else tensors[0].new_full((), each, dtype=dtype))
+        for each in (first, second)
+    ]
+
+
 def first_in_order(input: Tensor, count: int | None, dim: int, descending: bool) -> tuple[Tensor, Tensor]:
     """The first `count` elements of each sorted line, or all of them, and their positions. Ties keep their order."""
     dim = wrap_dim(dim, input.ndim)
@@ -81,8 +95,7 @@ def searchsorted(
     """Where each element of `input` would go in its sorted row: before its equals, or on the right side, after them."""
     if side not in (None, "left", "right") or (side == "left" and right):
         raise RuntimeError(f"side must be 'left' or 'right' and agree with right, got side={side!r} and right={right}")
-    dtype = _core.result_type((sorted_sequence, input))
-    values = input.to(dtype) if isinstance(input, Tensor) else sorted_sequence.new_full((), input, dtype=dtype)
+    rows, values = comparable_pair(sorted_sequence, input)
     shape = sorted_sequence.shape
     if not shape or (len(shape) > 1 and (values.ndim != len(shape) or values.shape[:-1] != shape[:-1])):
         raise RuntimeError(f"sorted rows of shape {list(shape)} do not suit values of shape {list(values.shape)}")
@@ -91,11 +104,9 @@ def searchsorted(
             raise RuntimeError(
                 f"the sorter must be int64 of shape {list(shape)}, not {sorter.dtype} of shape {list(sorter.shape)}"
             )
-        sorted_sequence = sorted_sequence.gather(-1, sorter)
+        rows = rows.gather(-1, sorter)
     out = _core.empty(values.shape, _dtypes.int64, values.device)
-    kernels(out).search_sorted(
-        out, comparable(sorted_sequence.to(dtype)), comparable(values), bool(right) or side == "right"
-    )
+    kernels(out).search_sorted(out, rows, values, bool(right) or side == "right")
     return out.int() if out_int32 else out
 
 

@@ -49,7 +49,7 @@ def _transform(input: Tensor, dims: Ints, length: int, form: int, inverse: bool,
     out = _core.empty(shape, dtype._computed_as, input.device)
     source = input.to(out.dtype if form == FULL else input.dtype._computed_as)
     # The kernel takes real signals in one direction only. Conjugating the spectrum gives the other.
-    direction = inverse if form == FULL else form == FROM_HALF
+    direction = form == FROM_HALF or (inverse and input.is_complex())
     if out.numel():
         kernels(out).fourier(out, source.conj() if direction > inverse else source, dims, direction, power)
     return (out.conj() if direction < inverse else out).to(dtype)
