@@ -10,15 +10,13 @@ from typing import Any, NamedTuple, cast
 
 from .. import _core, _dtypes
 from .._core import kernels
-from .._formula.definition import Coefficient, Value
-from .._fused import fused
+from .._fused import Fused
 from .._layouts import _Constant
 from .._limits import iinfo
 from .._operator import composite
-from .._pointwise import rounding
-from .._pointwise.comparison import maximum, minimum
+from .._pointwise.quantizing import nearest_step, value_of_step
 from .._tensor.printing import format_elements, with_notes
-from .._typing import DType, Operand, Tensor
+from .._typing import DType, Tensor
 
 # Four-bit integers are held one to a byte, and packed only by `int_repr`.
 HELD_AS = {
@@ -44,14 +42,7 @@ per_channel_symmetric = qscheme("per_channel_symmetric")
 per_channel_affine_float_qparams = qscheme("per_channel_affine_float_qparams")
 
 
-@fused
-def _nearest_step(input: Value, density: Operand, zero_point: Operand, least: Coefficient, most: Coefficient) -> Value:
-    return minimum(maximum(rounding.round(input * density + zero_point), least), most)
-
-
-@fused
-def _value_of_step(step: Value, scale: Operand, zero_point: Operand) -> Value:
-    return (step - zero_point) * scale
+_nearest_step, _value_of_step = Fused(nearest_step), Fused(value_of_step)
 
 
 def along_axis(vector: Tensor, axis: int, ndim: int) -> Tensor:
@@ -125,6 +116,8 @@ class QuantizedTensor(Tensor):
     def __torch_function__(
         cls, func: Callable[..., Any], types: Sequence[type], args: Any = (), kwargs: Any = None
     ) -> Any:
+        from . import quantized_rules  # noqa: F401  It fills the table, and needs this file to do so.
+
         name, kwargs = func.__name__, dict(kwargs or {})
         if name not in RULES or kwargs.get("out") is not None:
             raise NotImplementedError(f"{name}(): not implemented for quantized tensors; dequantize() first")

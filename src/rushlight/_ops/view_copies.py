@@ -66,7 +66,7 @@ for _function in _alias, _slice, _view:
 @composite
 def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """What `narrow` shows, in contiguous memory of its own."""
-    if not -input.ndim <= dim < input.ndim:
+    if dim >= input.ndim:
         raise RuntimeError(f"the shape {list(input.shape)} has no dimension {dim}")
     return _copy(input.narrow(dim, start, length), "NarrowCopyBackward0")
 
