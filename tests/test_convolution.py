@@ -99,7 +99,7 @@ def test_large_pools(name, arguments, shape, channels_last):
 def test_results_keep_the_memory_format(channels, input_last, weight_last):
     def program(lib):
         def formatted(shape, is_last):
-            return lib.ones(shape).to(memory_format=lib.channels_last if is_last else lib.contiguous_format)
+            return lib.empty(shape, memory_format=lib.channels_last if is_last else lib.contiguous_format).fill_(1)
 
         input, weight = formatted((2, channels, 6, 6), input_last), formatted((4, channels, 3, 3), weight_last)
         result = lib.conv2d(input, weight)

@@ -38,9 +38,7 @@ Images Images::interleaved(char* data, DType dtype, PerAxis shape, Index pitch) 
 
 // A box is copied in about the time that a `Plan` takes to make, so this plans for itself.
 void copy_images(const Images& to, const Images& from) {
-  struct Run {
-    Index size = 1, to = 0, from = 0;
-  } runs[5];
+  Run runs[5];
   char *target = to.data, *source = from.data;
   int count = 0;
   for (int axis = kWidth; axis >= 0; --axis) {
@@ -66,12 +64,16 @@ void copy_images(const Images& to, const Images& from) {
   for (int at = 2; at < count; ++at)
     if (runs[at].from < runs[1].from) std::swap(runs[1], runs[at]);
   auto& [columns, rows, inner, middle, outer] = runs;
-  for (Index a = 0; a < outer.size; ++a)
-    for (Index b = 0; b < middle.size; ++b)
+  for (Index a = 0; a < outer.size; ++a) {
+    for (Index b = 0; b < middle.size; ++b) {
+      char *write = target + a * outer.to + b * middle.to, *read = source + a * outer.from + b * middle.from;
+      if (to.dtype == from.dtype && itemsize(to.dtype) == 4 && try_to_move_stack(write, read, columns, rows, inner))
+        continue;
       for (Index c = 0; c < inner.size; ++c)
-        transfer({target + a * outer.to + b * middle.to + c * inner.to, rows.to, columns.to}, to.dtype,
-                 {source + a * outer.from + b * middle.from + c * inner.from, rows.from, columns.from}, from.dtype,
-                 rows.size, columns.size);
+        transfer({write + c * inner.to, rows.to, columns.to}, to.dtype,
+                 {read + c * inner.from, rows.from, columns.from}, from.dtype, rows.size, columns.size);
+    }
+  }
 }
 
 DType window_dtype(DType dtype) {

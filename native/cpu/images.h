@@ -37,6 +37,14 @@ struct Images {
   }
 };
 
+// One dimension of a copy, with its steps in bytes.
+struct Run {
+  Index size = 1, to = 0, from = 0;
+};
+
+// Copies 4-byte elements if it has a fast way for their layout, and says whether it did. Set at import.
+inline bool (*try_to_move_stack)(char* to, const char* from, const Run& columns, const Run& rows, const Run& blocks);
+
 // Copies between any two layouts and dtypes, on the calling thread. The shape is that of `to`.
 void copy_images(const Images& to, const Images& from);
 

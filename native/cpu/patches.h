@@ -24,6 +24,10 @@ struct PatchProduct {
   DimSpan places, offsets;
   const char* panel;
   Index channels;
+  // If given, the sums go here instead: those of each place to `out + targets[place]`, `channel_step` bytes apart.
+  char* out = nullptr;
+  const Index* targets = nullptr;
+  Index channel_step = 0;
 };
 
 // `sums` needs room for this many places beyond the last.

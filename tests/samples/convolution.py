@@ -127,7 +127,10 @@ for dims, images in enumerate((LINE, IMAGE, VOLUME), 1):
             functional(f"fractional_max_pool{dims}d fractional_max_pool{dims}d_with_indices"),
             Case(T(2, 3, *(9, 12, 8)[:dims]), 2, (4, 5, 3)[:dims]),
             Case(
-                single, 2, output_ratio=0.5, _random_samples=T(1, single.shape[0], dims, low=0, high=0.99, grad=False)
+                single,
+                2,
+                output_ratio=(0.5,) * dims,
+                _random_samples=T(1, single.shape[0], dims, low=0, high=0.99, grad=False),
             ),
             Case(images, 2, 1, return_indices=True),
             Bad(images, 2),

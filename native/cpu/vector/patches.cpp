@@ -19,10 +19,11 @@ template <class T, Lanes kAlong, int Places, int Columns>
   auto read_panel = [](const T* row, int column) {
     return kPixels ? splat<V>(row[column]) : load(row + column * kLanes<T>);
   };
+  const Index last_place = product.places.size() - 1;
   const char* origins[Places];
 #pragma GCC unroll 8
   for (int place = 0; place < Places; ++place)
-    origins[place] = product.image + product.places[std::min<Index>(first_place + place, product.places.size() - 1)];
+    origins[place] = product.image + product.places[std::min(first_place + place, last_place)];
   const T* row = reinterpret_cast<const T*>(product.panel) + first_channel;
   V sums[Places][Columns] = {};
 #pragma GCC unroll 2
@@ -58,13 +59,20 @@ template <class T, Lanes kAlong, int Places, int Columns>
               column_pitch = kPixels ? product.channel_pitch : kLanes<T>;
   T* out = reinterpret_cast<T*>(product.sums) + first_place * place_pitch + first_channel * column_pitch;
   const T* start = reinterpret_cast<const T*>(product.start);
+  char* const elsewhere = product.out;
+  const Index* const targets = product.targets;
+  const Index channel_step = product.channel_step;
 #pragma GCC unroll 8
-  for (int column = 0; column < Columns; ++column) {
+  for (int place = 0; place < Places; ++place) {
+    T* held = out + place * place_pitch;
+    char* target = elsewhere
+                       ? elsewhere + targets[std::min(first_place + place, last_place)] + first_channel * channel_step
+                       : reinterpret_cast<char*>(held);
+    Index step = elsewhere && kPixels ? channel_step : column_pitch * sizeof(T);
 #pragma GCC unroll 8
-    for (int place = 0; place < Places; ++place) {
-      T* target = out + place * place_pitch + column * column_pitch;
-      store(target, sums[place][column] + (start ? read_panel(start + first_channel, column) : load(target)));
-    }
+    for (int column = 0; column < Columns; ++column)
+      store(target + column * step, sums[place][column] + (start ? read_panel(start + first_channel, column)
+                                                                 : load(held + column * column_pitch)));
   }
 }
 

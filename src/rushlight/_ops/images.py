@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from .. import _core
 from .._layouts import channels_last, channels_last_3d
 from .._typing import DType, Ints, Tensor
@@ -15,7 +17,7 @@ def has_channels_last(tensor: Tensor) -> bool:
         return False
     shape = tensor.shape
     order = (1, *range(len(shape) - 1, 1, -1), 0)
-    rises = all(strides[outer] >= strides[inner] * shape[inner] for inner, outer in zip(order, order[1:], strict=False))
+    rises = all(strides[outer] >= strides[inner] * shape[inner] for inner, outer in pairwise(order))
     return rises and strides[0] > strides[1]
 
 

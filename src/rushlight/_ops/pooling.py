@@ -25,7 +25,7 @@ def _define_max_pool(dims: int) -> Operator[Tensor]:
         dilation: Ints = (1,),
         ceil_mode: bool = False,
     ) -> Tensor:
-        """The maximum of each window. The stride defaults to the kernel's size; `ceil_mode` keeps a last, partial one."""
+        """The maximum of each window. `stride` defaults to `kernel_size`; `ceil_mode` keeps a last, partial window."""
         return maxima(input, sliding(input, dims, kernel_size, stride, padding, dilation, ceil_mode), MAX_POOL_NODE)
 
     return max_pool

@@ -1,5 +1,6 @@
 """The operations of neural networks, as functions that hold no parameters."""
 
+from ..._publish import claim as _claim
 from ._activation import *
 from ._attention import *
 from ._classification import *
@@ -20,3 +21,5 @@ from ._linear_cross_entropy import *
 from ._margin import *
 from ._probability import *
 from ._regression import *
+
+_claim(globals())

@@ -81,7 +81,7 @@ def _define(dims: int, suffix: str = "") -> Operator[Any]:
     ) -> Any:
         """The maxima of windows at random spacings, which give `output_size`, or `output_ratio` of the input's size.
 
-        With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flattened plane.
+        With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flat plane.
         """
         check_images(input, dims)
         check_floating(input)

@@ -28,7 +28,7 @@ def _define_max_pool(dims: int, suffix: str = "") -> Operator[Any]:
         ceil_mode: bool = False,
         return_indices: bool = False,
     ) -> Any:
-        """The maximum of each window. The stride defaults to the kernel's size; `ceil_mode` keeps a last, partial one.
+        """The maximum of each window. `stride` defaults to `kernel_size`; `ceil_mode` keeps a last, partial window.
 
         With `return_indices`, or under a name that ends in `_with_indices`, also its position in the flattened plane.
         """
@@ -69,7 +69,7 @@ def _define_lp_pool(dims: int) -> Operator[Tensor]:
     def lp_pool(
         input: Tensor, norm_type: float, kernel_size: Ints, stride: Ints | None = None, ceil_mode: bool = False
     ) -> Tensor:
-        """Raise to the power `norm_type`, sum each window, and take the root. A partial window is scaled up to a whole."""
+        """Raise to the power `norm_type`, sum each window, and take the root. Partial windows are scaled up."""
         grid = sliding(input, dims, kernel_size, stride, (0,), (1,), ceil_mode)
         if abs(norm_type) == inf:
             sign = 1 if norm_type > 0 else -1
@@ -109,7 +109,7 @@ def _define_adaptive_max_pool(dims: int, suffix: str = "") -> Operator[Any]:
     def adaptive_max_pool(input: Tensor, output_size: int | Sequence[int | None], return_indices: bool = False) -> Any:
         """The maxima of windows that are spread evenly to give `output_size`, in which None keeps the input's size.
 
-        With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flattened plane.
+        With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flat plane.
         """
         found = adaptive_maxima(input, dims, _output_size(input, dims, output_size))
         return found if return_indices or suffix else found[0]
