@@ -15,7 +15,7 @@ def leaves(value):
 
 
 def as_array(tensor):
-    tensor = tensor.detach()
+    tensor = tensor.detach().clone()
     wide = tensor.cdouble() if tensor.is_complex() else tensor.double() if tensor.is_floating_point() else tensor
     return wide.resolve_conj().resolve_neg().numpy()
 

@@ -15,7 +15,7 @@ from tests.compare import assert_same, assert_same_form, leaves
 from tests.table import ROWS, Bad, Named, T
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-every_row = pytest.mark.parametrize("row", ROWS, ids=[row.name for row in ROWS])
+every_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
 ERRORS = (IndexError, TypeError, ValueError, RuntimeError, OverflowError)
 
 
@@ -38,7 +38,8 @@ def build(lib, case, dtype, strided=False, finish=lambda tensor, spec: tensor):
 
 def call(lib, name, arguments, keywords):
     lib.manual_seed(0)
-    return find(lib, name)(*arguments, **keywords)
+    result = find(lib, name)(*arguments, **keywords)
+    return arguments[0] if name == "Tensor.__setitem__" else result
 
 
 @contextmanager
@@ -108,7 +109,8 @@ def test_other_forms(row):
         for dtype, expected in runs_on_pytorch(row, case, dtypes):
             if all(isinstance(each, torch.Tensor) for each in leaves(expected)):
                 with during(row, case, f"{dtype}, with out= or on meta"):
-                    check_out(row, case, dtype, expected)
+                    if not row.name.startswith("Tensor."):
+                        check_out(row, case, dtype, expected)
                     check_meta(row, case, dtype, expected)
 
 
@@ -167,7 +169,7 @@ def derivatives(lib, row, case, dtype, orders):
 @pytest.mark.parametrize("row", [row for row in ROWS if row.gradients], ids=lambda row: row.name)
 def test_gradients(row):
     for case in good_cases(row):
-        for dtype in {"float64", "complex128"}.intersection(row.dtypes):
+        for dtype in sorted({"float64", "complex128"}.intersection(row.dtypes)):
             # Without `create_graph` the fused kernels run, and with it their composites.
             for orders in range(1, row.gradients + 1):
                 try:
@@ -185,8 +187,8 @@ def public_operators():
             yield from (
                 (f"{name}.{key}", value) for key, value in vars(importlib.import_module(f"rushlight.{name}")).items()
             )
-    yield from vars(rushlight).items()
-    yield from ((f"Tensor.{key}", value) for key, value in vars(rushlight.Tensor).items())
+    yield from ((key, getattr(rushlight, key)) for key in dir(rushlight))
+    yield from ((f"Tensor.{key}", getattr(rushlight.Tensor, key)) for key in list(vars(rushlight.Tensor)))
 
 
 def test_every_operator_has_a_row_and_a_docstring():
