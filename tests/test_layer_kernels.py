@@ -122,6 +122,15 @@ def test_attention_on_packed_projections(is_causal):
     on_both(program)
 
 
+def test_broadcast_values_share_their_dropout():
+    def program(lib):
+        inputs = [lib.randn(shape, requires_grad=True) for shape in ((1, 4, 8), (1, 5, 8), (3, 5, 8))]
+        result = lib.nn.functional.scaled_dot_product_attention(*inputs, dropout_p=0.5)
+        return result, lib.autograd.grad(result, inputs, lib.randn(result.shape))
+
+    on_both(program)
+
+
 def test_a_row_of_the_lowest_finite_mask_attends_evenly():
     query, key, value = (rushlight.randn(1, 1, 4, 2, requires_grad=True) for _ in range(3))
     mask = rushlight.full((4, 4), rushlight.finfo(rushlight.float32).min)

@@ -29,7 +29,7 @@ RUSHLIGHT_INLINE void each_vector(Index length, auto visit) {
 template <class T>
 RUSHLIGHT_INLINE Sums sum_runs(Index runs, Index pitch, Index length, auto term) {
   constexpr Index kChains = 4, kStretch = 2048;
-  Index runs_at_once = length >= kStretch ? 1 : std::min<Index>(32, kStretch / length);
+  Index runs_at_once = runs == 1 || length >= kStretch ? 1 : std::min<Index>(32, kStretch / length);
   Sums sums;
   for (Index first_run = 0; first_run < runs; first_run += runs_at_once) {
     for (Index first = 0; first < length; first += kStretch) {
@@ -67,8 +67,9 @@ struct Form {
       fail(PyExc_RuntimeError, "the kernel cannot normalise in the form ", sizes);
     samples = sizes[0], rows = sizes[1], channels = sizes[2], inner = sizes[3], groups = sizes[4];
     sets = samples * groups, width = channels / groups, pitch = channels * inner, count = rows * width * inner;
+    fraction = 1.0 / count;
   }
-  double eps;
+  double eps, fraction;
   bool centres, measures;
   Index samples, rows, channels, inner, groups, sets, width, pitch, count;
 };
@@ -94,7 +95,7 @@ struct Pass : Form {
 
   // Takes sums around the mean as it stands. Returns false if that was so far off that the variance has cancelled.
   bool settle(Index set, Sums sums) const {
-    double offset = centres ? sums.plain / count : 0, variance = sums.product / count - offset * offset;
+    double offset = centres ? sums.plain * fraction : 0, variance = sums.product * fraction - offset * offset;
     moments[set] += offset;
     moments[sets + set] = std::max(variance, 0.0);
     return !centres || (offset * offset <= 4 * variance && std::isfinite(variance));
@@ -122,7 +123,7 @@ struct Pass : Form {
     T scale = scale_of(set);
     if (!kBackward) return {moments[set], scale, 0, 0};
     if (!measures) return {0, 0, 0, scale};
-    double share = -static_cast<double>(scale) / count;
+    double share = -scale * fraction;
     return {moments[set], static_cast<T>(weighted.product * share * scale * scale),
             static_cast<T>(centres ? weighted.plain * share : 0), scale};
   }

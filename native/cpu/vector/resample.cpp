@@ -52,6 +52,7 @@ struct Matrix {
 
   template <int kVectors>
   RUSHLIGHT_INLINE void combine_piece(E* out, const E* in, Index row, Index width, Index count) const {
+    constexpr int kParts = sizeof(Piece<E, kVectors>) / kVectorBytes;
     Piece<E, kVectors> sums, next;
     // Starting from minus zero keeps the sign of a zero that is merely copied.
     std::ranges::fill(sums.parts, splat<Vec<T>>(weights[row * taps] == 0 ? 0.0 : -0.0));
@@ -59,7 +60,7 @@ struct Matrix {
       if (weights[tap] == 0) continue;
       next.read(in + positions[tap] * width, count);
 #pragma GCC unroll 4
-      for (size_t part = 0; part < std::size(sums.parts); ++part)
+      for (int part = 0; part < kParts; ++part)
         sums.parts[part] = multiply_add(next.parts[part], splat<Vec<T>>(weights[tap]), sums.parts[part]);
     }
     sums.write(out, count);

@@ -7,7 +7,6 @@ from typing import Any
 
 from .. import _core
 from .._core import kernels
-from .._fused import fused
 from .._limits import finfo
 from .._operator import composite, operator
 from .._typing import DType, Ints, Tensor
@@ -203,9 +202,6 @@ def group_norm(
     return _normalize(input, weight, bias, None, cut)[0]
 
 
-_blend = fused(lambda old, kept, new, taken: old * kept + new * taken)
-
-
 def _with_running_moments(
     input: Tensor,
     weight: Tensor | None,
@@ -232,9 +228,9 @@ def _with_running_moments(
     if input.numel():
         count, moments = rows * inner, moments.detach()
         moments = moments if samples == 1 else moments.mean(1, True)
-        unbiasing = count / (count - 1) if count > 1 else math.nan
-        mean.copy_(_blend(mean, 1 - momentum, moments[0, 0], momentum))
-        variance.copy_(_blend(variance, 1 - momentum, moments[1, 0], momentum * unbiasing))
+        unbiased = moments[1, 0] * (count / (count - 1) if count > 1 else math.nan)
+        for running, latest in (mean, moments[0, 0]), (variance, unbiased):
+            running.lerp_(latest if latest.dtype is running.dtype else latest.to(running.dtype), momentum)
     return out
 
 

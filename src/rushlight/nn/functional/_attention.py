@@ -190,7 +190,9 @@ def scaled_dot_product_attention(
         raise RuntimeError(f"dropout_p must be from 0 to 1, got {dropout_p}")
     keep, keep_scale = None, 1 / (1 - dropout_p) if dropout_p < 1 else 0.0
     if 0 < dropout_p < 1:
-        keep = query.new_empty(scores, dtype=_dtypes.bool).bernoulli_(1 - dropout_p)
+        # Values that broadcast further than the keys share their weights.
+        drawn = (*_batch_shape(query, key, key, enable_gqa), *scores[-2:])
+        keep = query.new_empty(drawn, dtype=_dtypes.bool).bernoulli_(1 - dropout_p)
     is_plain = (
         query.ndim == key.ndim == value.ndim == 4
         and query.size(0) == key.size(0) == value.size(0)
