@@ -1,4 +1,4 @@
-"""The backward walk, grad modes, hooks and custom functions. Programs run on both libraries unless they say otherwise."""
+"""The backward walk, grad modes, hooks and custom functions. Most programs run on both libraries."""
 
 import pytest
 import torch as pytorch
@@ -58,7 +58,7 @@ def test_the_error_names_the_node_and_the_write():
 
 def test_an_operator_without_a_derivative_raises():
     @operator
-    def mystery(input: "Tensor") -> "Tensor":  # noqa: F821, UP037
+    def mystery(input: "Tensor") -> "Tensor":  # noqa: F821
         return input * 2
 
     result = mystery(rushlight.ones(2, requires_grad=True))
@@ -152,7 +152,7 @@ def test_hooks_and_retained_gradients():
             y.grad_fn.register_prehook(lambda grads: (grads[0] * 2,))
             y.grad_fn.register_hook(lambda inputs, outputs: seen.extend([inputs[0], outputs[0]]))
             y.sum().backward()
-            seen += [y.grad, y.retains_grad]
+            seen.extend([y.grad, y.retains_grad])
         return seen
 
     on_both(program)
@@ -204,7 +204,11 @@ def test_custom_functions():
 @both
 def test_misbehaving_functions_raise(torch):
     def differentiate(backward, order=1):
-        function = type("Odd", (torch.autograd.Function,), {"forward": staticmethod(lambda ctx, x: x * 2), "backward": staticmethod(backward)})
+        function = type(
+            "Odd",
+            (torch.autograd.Function,),
+            {"forward": staticmethod(lambda ctx, x: x * 2), "backward": staticmethod(backward)},
+        )
         x = torch.ones(2, requires_grad=True)
         (first,) = torch.autograd.grad(function.apply(x).pow(2).sum(), x, create_graph=order > 1)
         first.sum().backward()

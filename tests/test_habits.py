@@ -132,14 +132,22 @@ def test_negative_steps_give_views_with_gradients():
     x = rushlight.arange(6.0, requires_grad=True)
     y = x * 1
     y[::-2].mul_(rushlight.tensor([1.0, 10.0, 100.0]))
-    assert (y.tolist(), y[4:0:-1].stride(), y[::-1].numpy(force=True).tolist()) == ([0, 100, 2, 30, 4, 5], (-1,), [5, 4, 30, 2, 100, 0])
+    assert (y.tolist(), y[4:0:-1].stride(), y[::-1].numpy(force=True).tolist()) == (
+        [0, 100, 2, 30, 4, 5],
+        (-1,),
+        [5, 4, 30, 2, 100, 0],
+    )
     (y[::-1] * rushlight.arange(6)).sum().backward()
     assert x.grad.tolist() == [5, 400, 3, 20, 1, 0]
 
 
 def test_numbers_beyond_a_small_integer_dtype_are_not_wrapped_before_comparing():
     pixels = rushlight.tensor([0, 200], dtype=rushlight.uint8)
-    assert ((pixels < 300).tolist(), (pixels > -1).tolist(), pixels.clamp(-1, 300).tolist()) == ([True] * 2, [True] * 2, [0, 200])
+    assert ((pixels < 300).tolist(), (pixels > -1).tolist(), pixels.clamp(-1, 300).tolist()) == (
+        [True] * 2,
+        [True] * 2,
+        [0, 200],
+    )
 
 
 def test_errors_name_the_operator_and_the_values():

@@ -18,13 +18,17 @@ def random_layout(rng, shape, dtype="float32", broadcasts=False):
     order = rng.sample(range(len(shape)), len(shape)) if rng.random() < 0.5 else list(range(len(shape)))
     steps = [rng.choice([1, 1, 1, 1, 2, -1]) for _ in shape]
     sizes = [1 if broadcasts and rng.random() < 0.3 else shape[dim] for dim in order]
-    data = np.random.default_rng(rng.getrandbits(32)).uniform(-9, 9, [size * abs(step) for size, step in zip(sizes, steps, strict=True)])
+    data = np.random.default_rng(rng.getrandbits(32)).uniform(
+        -9, 9, [size * abs(step) for size, step in zip(sizes, steps, strict=True)]
+    )
     return data.astype(dtype)[tuple(slice(None, None, step) for step in steps)].transpose(np.argsort(order))
 
 
 def random_shape(rng):
     shape = [rng.choice([1, 2, 3, 7, 16, 33]) for _ in range(rng.randint(0, 3))]
-    shape.insert(rng.randint(0, len(shape)), max(int(rng.choice([50, 5000, 150_000]) / np.prod(shape)), 1) + rng.randrange(9))
+    shape.insert(
+        rng.randint(0, len(shape)), max(int(rng.choice([50, 5000, 150_000]) / np.prod(shape)), 1) + rng.randrange(9)
+    )
     return shape
 
 
@@ -32,7 +36,10 @@ def random_shape(rng):
 def test_elementwise_and_copies_in_any_layout(seed):
     rng = random.Random(seed)
     for _ in range(40):
-        shape, dtypes = random_shape(rng), rng.choices(["int8", "int16", "float16", "float32", "float32", "float64"], k=2)
+        shape, dtypes = (
+            random_shape(rng),
+            rng.choices(["int8", "int16", "float16", "float32", "float32", "float64"], k=2),
+        )
         a, b = (random_layout(rng, shape, dtype, broadcasts=True) for dtype in dtypes)
         out = random_layout(rng, shape, "float64")
         torch.from_numpy(out).copy_(torch.from_numpy(a))
@@ -63,13 +70,17 @@ def test_reductions_in_any_layout(seed):
 def test_products_in_any_layout(seed):
     rng = random.Random(seed)
     for _ in range(40):
-        rows, depth, columns = (rng.choice([1, 2, 5, 8, 17, 70, 200, 450]) + rng.randrange(3) * (rng.random() < 0.7) for _ in range(3))
+        rows, depth, columns = (
+            rng.choice([1, 2, 5, 8, 17, 70, 200, 450]) + rng.randrange(3) * (rng.random() < 0.7) for _ in range(3)
+        )
         batch, dtype = rng.choice([(), (), (3,)]), rng.choice(["float32", "float64", "int32", "float16"])
         depth *= 11 if rows * columns < 2000 and dtype != "float16" else 1
         a, b = random_layout(rng, (*batch, rows, depth), dtype), random_layout(rng, (depth, columns), dtype)
         expected = a.astype("float64") @ b.astype("float64")
         tolerance = {"float32": 1e-5, "float64": 1e-13, "int32": 0, "float16": 1e-3}[dtype]
-        np.testing.assert_allclose(torch.from_numpy(a) @ torch.from_numpy(b), expected, tolerance, tolerance * 30 * depth**0.5)
+        np.testing.assert_allclose(
+            torch.from_numpy(a) @ torch.from_numpy(b), expected, tolerance, tolerance * 30 * depth**0.5
+        )
 
 
 def test_large_gathers_and_scatters():
@@ -87,7 +98,11 @@ def test_large_gathers_and_scatters():
 def test_a_refused_write_changes_nothing():
     x = torch.arange(100_000)
     divisors, positions = x.flip(0), x + 1
-    for write in lambda: x.floor_divide_(divisors), lambda: x.scatter_(0, positions, 0), lambda: x.index_put_((positions,), x[0]):
+    for write in (
+        lambda: x.floor_divide_(divisors),
+        lambda: x.scatter_(0, positions, 0),
+        lambda: x.index_put_((positions,), x[0]),
+    ):
         with pytest.raises((RuntimeError, IndexError)):
             write()
     assert x.equal(torch.arange(100_000))
@@ -99,7 +114,17 @@ def test_results_do_not_depend_on_the_thread_count():
 
     def results(threads):
         torch.set_num_threads(threads)
-        made = [a.sum(), a.sum(0), a.var(1), a @ b, a[:1] @ b, a @ b[:, 0], a.softmax(0), a.exp(), a[:9].index_add(0, rows, a)]
+        made = [
+            a.sum(),
+            a.sum(0),
+            a.var(1),
+            a @ b,
+            a[:1] @ b,
+            a @ b[:, 0],
+            a.softmax(0),
+            a.exp(),
+            a[:9].index_add(0, rows, a),
+        ]
         return [each.numpy().tobytes() for each in made]
 
     before = torch.get_num_threads()
@@ -120,7 +145,9 @@ def test_a_forked_child_computes():
 
 def test_the_cpu_supplies_the_whole_interface():
     native_memory = {"allocate", "copy_block"}
-    assert [name for name in dir(Kernels) if name[0] != "_" and name not in native_memory and not hasattr(cpu, name)] == []
+    assert [
+        name for name in dir(Kernels) if name[0] != "_" and name not in native_memory and not hasattr(cpu, name)
+    ] == []
 
 
 def test_the_stub_names_everything_in_the_native_module():
@@ -144,10 +171,17 @@ def test_elementary_functions_are_accurate_anywhere_in_a_vector(name, dtype):
     largest, allowed = ACCURACY[name]
     rng = np.random.default_rng(0)
     sizes = np.concatenate([np.exp(rng.uniform(-20, np.log(largest), 150)), rng.uniform(0, min(largest, 6), 250)])
-    x = (1 + sizes if name == "acosh" else sizes if name.startswith("log") else sizes * rng.choice([-1, 1], 400)).astype(dtype)
+    x = (
+        1 + sizes if name == "acosh" else sizes if name.startswith("log") else sizes * rng.choice([-1, 1], 400)
+    ).astype(dtype)
     got = getattr(torch, name)(torch.from_numpy(x)).numpy()
-    exact = {"exp2": lambda value: 2**value, "log2": lambda value: mpmath.log(value, 2)}.get(name) or getattr(mpmath, name)
+    exact = {"exp2": lambda value: 2**value, "log2": lambda value: mpmath.log(value, 2)}.get(name) or getattr(
+        mpmath, name
+    )
     with mpmath.workdps(60):
-        errors = [abs(float(result) - exact(mpmath.mpf(float(value)))) / float(np.spacing(abs(result))) for value, result in zip(x, got, strict=True)]
+        errors = [
+            abs(float(result) - exact(mpmath.mpf(float(value)))) / float(np.spacing(abs(result)))
+            for value, result in zip(x, got, strict=True)
+        ]
     assert max(errors) <= allowed
     assert [getattr(torch, name)(torch.tensor(value)).item() for value in x[:40]] == got[:40].tolist()

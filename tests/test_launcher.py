@@ -20,7 +20,9 @@ def python(*arguments, **options):
     return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
 
 
-@pytest.mark.parametrize("form", [["probe.py"], ["-m", "probe"], ["-c", PROBE], ["-"]], ids=["script", "module", "code", "input"])
+@pytest.mark.parametrize(
+    "form", [["probe.py"], ["-m", "probe"], ["-c", PROBE], ["-"]], ids=["script", "module", "code", "input"]
+)
 def test_every_form_runs_as_python_would(form, tmp_path):
     (tmp_path / "probe.py").write_text(PROBE)
     done = python("-m", "rushlight", *form, "-x", "1", cwd=tmp_path, input=PROBE)
@@ -47,4 +49,7 @@ def test_failures_keep_their_status_and_their_own_traceback():
 
 def test_importing_loads_nothing_heavy_and_leaves_torch_alone():
     heavy = "{'numpy', 'inspect', 'torch', 'rushlight.nn', 'rushlight.linalg'}"
-    assert python("-c", f"import sys, rushlight; str(rushlight.ones(1) + 1); print({heavy} & set(sys.modules))").stdout == "set()\n"
+    assert (
+        python("-c", f"import sys, rushlight; str(rushlight.ones(1) + 1); print({heavy} & set(sys.modules))").stdout
+        == "set()\n"
+    )

@@ -49,7 +49,14 @@ def default_options_afterwards():
 @pytest.mark.usefixtures("default_options_afterwards")
 @pytest.mark.parametrize(
     "options",
-    [{"precision": 2}, {"sci_mode": True}, {"sci_mode": False}, {"linewidth": 30}, {"threshold": 5, "edgeitems": 1}, {"profile": "short"}],
+    [
+        {"precision": 2},
+        {"sci_mode": True},
+        {"sci_mode": False},
+        {"linewidth": 30},
+        {"threshold": 5, "edgeitems": 1},
+        {"profile": "short"},
+    ],
 )
 def test_options(options):
     for lib in torch, rushlight:
@@ -59,11 +66,19 @@ def test_options(options):
 
 
 @settings(derandomize=True, deadline=None, max_examples=300, database=None)
-@given(st.lists(st.integers(1, 12), max_size=3), st.sampled_from(ALL), st.integers(-6, 9), st.booleans(), st.integers(0, 99))
+@given(
+    st.lists(st.integers(1, 12), max_size=3),
+    st.sampled_from(ALL),
+    st.integers(-6, 9),
+    st.booleans(),
+    st.integers(0, 99),
+)
 def test_random_tensor(shape, dtype, magnitude, is_whole, seed):
     rng = np.random.default_rng(seed)
     data = rng.standard_normal(shape) * 10.0**magnitude
     data = np.asarray(np.round(data) if is_whole else data)
-    data = np.asarray(data + 1j * rng.standard_normal(shape) if "complex" in dtype else data.clip(0, 99) if "int" in dtype else data)
+    data = np.asarray(
+        data + 1j * rng.standard_normal(shape) if "complex" in dtype else data.clip(0, 99) if "int" in dtype else data
+    )
     ours, theirs = (repr(lib.from_numpy(data).to(getattr(lib, dtype))) for lib in (rushlight, torch))
     assert ours == theirs

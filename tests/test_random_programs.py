@@ -59,7 +59,9 @@ def random_step(rng, pool):
         lambda pool: view(pool[target]).zero_(),
         lambda pool: pool[target].sin_(),
         lambda pool: pool[target].masked_fill_(pool[target] > number, number),
-        lambda pool: pool[target].__setitem__(sorted(set(rows)) if x.ndim else ..., operand(pool).sum()) or pool[target],
+        lambda pool: (
+            pool[target].__setitem__(sorted(set(rows)) if x.ndim else ..., operand(pool).sum()) or pool[target]
+        ),
     ]
     return rng.choice(steps)
 
@@ -79,7 +81,11 @@ def test_programs_agree(first_seed):
         for lib in torch, rushlight:
             lib.manual_seed(seed)
             leaves[lib] = [lib.randn(shape, dtype=lib.float64, requires_grad=True) for shape in [(3, 4), (2, 3, 4)]]
-            pools[lib] = [leaves[lib][0] + 0, (leaves[lib][1] + 0).permute(2, 0, 1) + 0, lib.ones(4, 4, dtype=lib.float64)]
+            pools[lib] = [
+                leaves[lib][0] + 0,
+                (leaves[lib][1] + 0).permute(2, 0, 1) + 0,
+                lib.ones(4, 4, dtype=lib.float64),
+            ]
         for _ in range(rng.randint(4, 14)):
             step = random_step(rng, pools[torch])
             try:

@@ -6,7 +6,9 @@ import pytest
 import rushlight as torch
 from tests.compare import as_array, leaves
 
-ON_PAIRS = "add sub mul floor_divide remainder fmod pow maximum minimum lt eq bitwise_and bitwise_xor bitwise_left_shift"
+ON_PAIRS = (
+    "add sub mul floor_divide remainder fmod pow maximum minimum lt eq bitwise_and bitwise_xor bitwise_left_shift"
+)
 ALONE = [
     lambda x: (x.sum(), x.prod(1), x.cumsum(0), x.amax(0), x.max(1), x.argmin(), x.sort(), x.unique(), x.median()),
     lambda x: (x @ x.T, x[[1, 0]], x.flip(0), x.tril(), x.clamp(2, 5), x / 2, x.sqrt(), x.nonzero(), x.roll(1)),
@@ -40,5 +42,7 @@ def test_unsigned_operators_agree_with_int64(program, dtype):
 def test_complex32_agrees_with_complex64(program):
     z = torch.randn(2, 4, dtype=torch.cfloat, generator=torch.Generator().manual_seed(0)).chalf()
     for narrow, wide in zip(program(z), program(z.cfloat()), strict=True):
-        assert narrow.dtype is {torch.complex64: torch.complex32, torch.float32: torch.float16}.get(wide.dtype, wide.dtype)
+        assert narrow.dtype is {torch.complex64: torch.complex32, torch.float32: torch.float16}.get(
+            wide.dtype, wide.dtype
+        )
         np.testing.assert_allclose(as_array(narrow), as_array(wide), 3e-3, 3e-3)

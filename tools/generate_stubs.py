@@ -1,18 +1,21 @@
-"""Write the type stubs of what is attached at import: the package's operators, and the methods of `Tensor`.
+"""Write what is derived from the operators' definitions: the index of their names, and their type stubs.
 
-With `--check`, only say whether the committed ones are stale.
+With `--check`, only say whether the committed files are stale.
 """
 
 import inspect
 import re
 import sys
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import rushlight
 from rushlight import _core
+from rushlight._publish import Pending, exports, families
 from rushlight._signature import Kind, Signature, is_variadic, parameters_of
+from rushlight._tensor.typed import CPU_TYPES
 
 PACKAGE = Path(__file__).parents[1] / "src" / "rushlight"
 HEADER = """# Written by tools/generate_stubs.py.
@@ -79,9 +82,28 @@ def declaration(name: str, target: Any, is_method: bool) -> str:
     return f"def {name}({', '.join(parts)}) -> {'Tensor' if is_inplace else result}: ...{ignored}"
 
 
+def everything(part: int) -> dict[str, Any]:
+    return {name: member for family in families() for name, member in exports(family)[part].items()}
+
+
+def index() -> Iterator[str]:
+    yield '"""Which file defines which operator. Written by tools/generate_stubs.py."""\n'
+    for part, table in enumerate(("FUNCTIONS", "METHODS")):
+        yield f"{table} = {{"
+        for family in families():
+            if lines := textwrap.wrap(" ".join(sorted(exports(family)[part])), 112):
+                yield f'    "{family}": """' + "".join(f"\n        {line}" for line in lines) + '\n    """,'
+        yield "}"
+
+
 def methods() -> Iterator[str]:
     yield "class TensorMethods:"
-    for name, member in sorted(vars(rushlight.Tensor).items()):
+    members = {
+        name: member
+        for name, member in vars(rushlight.Tensor).items()
+        if not isinstance(member, Pending | _core.Method)
+    }
+    for name, member in sorted((members | everything(1)).items()):
         if isinstance(member, _core.Method) or inspect.isfunction(member):
             yield f"    {declaration(name, member, True)}"
         elif isinstance(member, property):
@@ -90,16 +112,17 @@ def methods() -> Iterator[str]:
 
 
 def functions() -> Iterator[str]:
-    for name, member in sorted(vars(rushlight).items()):
+    for name, member in sorted((CPU_TYPES | everything(0)).items()):
         if isinstance(member, _core.Operator):
             yield declaration(name, member, False)
-        elif isinstance(member, type) and name.endswith("Tensor") and name != "Tensor":
+        else:
             yield f"{name}: Any"
 
 
 def main() -> None:
-    for name, lines in ("_methods.pyi", methods()), ("_functions.pyi", functions()):
-        text = "\n".join([HEADER, *lines, ""])
+    files = {"_index.py": index(), "_methods.pyi": [HEADER, *methods()], "_functions.pyi": [HEADER, *functions()]}
+    for name, lines in files.items():
+        text = "\n".join([*lines, ""])
         if "--check" not in sys.argv:
             (PACKAGE / name).write_text(text)
         elif (PACKAGE / name).read_text() != text:

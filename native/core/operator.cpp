@@ -38,6 +38,11 @@ bool survey(const Definition& definition, const Arguments& arguments) {
 
 Ref<> call_body(const Definition& definition, const Arguments& arguments) {
   const Signature& signature = definition.signature;
+  auto is_default = [](PyObject* value, const Parameter& parameter) { return value == parameter.fallback; };
+  if (definition.extras && std::equal(arguments.values.end() - definition.extras, arguments.values.end(),
+                                      signature.parameters.end() - definition.extras, is_default))
+    return own(PyObject_Vectorcall(definition.plain_body, arguments.values.data(), signature.positional,
+                                   definition.plain_keywords));
   PyObject* names = Py_SIZE(signature.keyword_only.get()) ? signature.keyword_only.get() : nullptr;
   if (!signature.is_variadic)
     return own(PyObject_Vectorcall(definition.body, arguments.values.data(), signature.positional, names));
@@ -163,7 +168,9 @@ PyObject* call_method(PyObject* self, PyObject* const* given, size_t flagged_cou
   Method& method = *static_cast<Method*>(self);
   Index count = PyVectorcall_NARGS(flagged_count);
   return enter(self, *method.op, given, count, names, [&] {
-    if (!method.is_symbol || count != 2 || names) return bind_and_run(*method.op, given, count, names);
+    if (method.is_reflected && (count != 2 || names)) fail(PyExc_TypeError, "takes one positional argument");
+ if (!method.is_symbol || count != 2 || names) return bind_and_run(*method.op, given, count, names);
+    as_tensor(given[0]);
     Ref<> other = as_operand(given[1]);
     if (!other) return share(Py_NotImplemented);
     PyObject* operands[2] = {given[0], other};
@@ -231,6 +238,9 @@ Definition::Definition(PyObject* description)
     : signature(attribute(description, "signature")),
       role(static_cast<Role>(as_index(attribute(description, "role")))),
       body(attribute(description, "body")),
+      plain_body(attribute(description, "plain_body")),
+      extras(as_index(attribute(description, "extras"))),
+      plain_keywords(own(PyTuple_GetSlice(signature.keyword_only, 0, Py_SIZE(signature.keyword_only.get()) - extras))),
       pointwise(Py_IS_TYPE(body.get(), Pointwise::type) ? static_cast<Pointwise*>(body.get()) : nullptr),
       node_type(attribute(description, "node_type")),
       result_type(attribute(description, "result_type")),

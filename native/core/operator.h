@@ -38,6 +38,9 @@ struct Definition {
   Signature signature;
   Role role;
   Ref<> body;
+  Ref<> plain_body;  // Serves in place of `body`, without the last `extras` arguments, while those are the defaults.
+  Index extras;
+  Ref<> plain_keywords;
   Pointwise* pointwise;
   std::vector<Rule> rules;
   std::vector<Slot> slots;

@@ -1,5 +1,7 @@
 #include "core/pointwise.h"
 
+#include <memory>
+
 #include "core/bind.h"
 #include "cpu/elementwise.h"
 
@@ -31,6 +33,11 @@ struct Call {
   };
 
   Call(const Pointwise& pointwise, PyObject* const* arguments);
+  Operand& add_operand(PyObject* object, Tensor* tensor, Use use) {
+    Operand& operand = operands.grow();
+    std::tie(operand.object, operand.tensor, operand.use) = std::tie(object, tensor, use);
+    return operand;
+  }
 
   SmallVector<Operand, kMaxParameters> operands;  // The arguments that reach the kernel.
   Dims choices, shape;
@@ -40,6 +47,7 @@ struct Call {
 
 Call::Call(const Pointwise& pointwise, PyObject* const* arguments) {
   Promotion promotion;
+  bool has_tensor = false;
   for (const Pointwise::Parameter& parameter : pointwise.parameters) {
     PyObject* value = *arguments++;
     if (Tensor* tensor = parameter.use == Use::kOption ? nullptr : if_tensor(value)) {
@@ -48,17 +56,21 @@ Call::Call(const Pointwise& pointwise, PyObject* const* arguments) {
       if (parameter.use == Use::kCondition && tensor->dtype != DType::Bool && tensor->dtype != DType::UInt8)
         fail(PyExc_RuntimeError, parameter.name.get(), " must be a bool tensor, not ", tensor->dtype);
       if (!tensor->is_cpu()) device = tensor->device();
-      broadcast_into(shape, tensor->shape());
+      if (!has_tensor) shape.append(tensor->shape());
+      else if (!same(shape, tensor->shape())) broadcast_into(shape, tensor->shape());
+      has_tensor = true;
       choices.push_back(kNotLiteral);
-      operands.push_back({value, tensor, parameter.use, {}});
+      add_operand(value, tensor, parameter.use);
       continue;
     }
     choices.push_back(literal_choice(parameter, value));
     if (value == Py_None || (choices.back() != kNotLiteral && parameter.use != Use::kOperand)) continue;
     Scalar number = as_scalar(value);
     if (parameter.use == Use::kOperand) promotion.add(number.natural_dtype(), Promotion::kNumber);
-    if (choices.back() == kNotLiteral) operands.push_back({value, nullptr, parameter.use, number});
+    if (choices.back() == kNotLiteral) add_operand(value, nullptr, parameter.use).number = number;
   }
+  if (!has_tensor && !(pointwise.result_flags & Pointwise::kOnNumbers))
+    fail(PyExc_TypeError, "expected at least one tensor, but got only numbers");
   common = promotion.result();
   if (pointwise.result_flags & Pointwise::kFloating && !is_differentiable(common)) common = default_dtype;
   result = pointwise.result_flags & Pointwise::kBoolean ? DType::Bool
@@ -98,43 +110,44 @@ Pointwise::Variant find_variant(Pointwise& pointwise, const Call& call, PyObject
       Pointwise::Variant{key, share(items(made)[0]), as_index(items(made)[1]), as_bool(items(made)[2])});
 }
 
-// The operands as arrays, pinned.
+// The operands as arrays, pinned. Only the places in use are constructed, which matters on a few elements.
 class Inputs {
  public:
-  Inputs(Call& call, bool is_comparison) : count_(call.operands.size()) {
-    for (Index at = 0; at < count_; ++at) {
-      Call::Operand& operand = call.operands[at];
-      // A comparison in a short float must see its operands rounded to that type.
-      bool needs_rounding = is_differentiable(call.common) && call.common != call.computed && is_comparison;
+  Inputs() {}
+  ~Inputs() {
+    std::destroy_n(arrays_, count_);
+    std::destroy_n(pins_, pinned_);
+  }
+  std::span<const Array> arrays() const { return {arrays_, count_}; }
+
+  void gather(Call& call, bool is_comparison) {
+    // A comparison in a short float must see its operands rounded to that type.
+    bool needs_rounding = is_comparison && is_differentiable(call.common) && call.common != call.computed;
+    for (Call::Operand& operand : call.operands) {
       if (!operand.tensor) {
         DType held = needs_rounding ? call.common : call.computed;
         Scalar(operand.number).write(operand.number.bytes, held);
-        new (&slots_[at].array) Array{operand.number.bytes, held, {}, {}};
+        new (&arrays_[count_++]) Array{operand.number.bytes, held, {}, {}};
         continue;
       }
       Ref<Tensor> tensor = share(operand.tensor);
-      if (needs_rounding && tensor->dtype != call.common && call.device == Device::kCpu) {
+      if (needs_rounding && tensor->dtype != call.common && tensor->is_cpu()) {
         tensor = empty_like(*operand.tensor, call.common, Device::kCpu);
-        cpu::copy(tensor->array(), operand.tensor->array());
+        cpu::copy(tensor->array(), Argument<Array>(operand.tensor).value);
       }
-      new (&slots_[at].array) Array(tensor->array());
-      pins_[at] = Pin(tensor->storage);
+      new (&arrays_[count_++]) Array(tensor->array());
+      new (&pins_[pinned_++]) Pin(tensor->storage);
     }
   }
-  ~Inputs() {
-    for (Index at = 0; at < count_; ++at) slots_[at].array.~Array();
-  }
-  std::span<const Array> arrays() const { return {&slots_[0].array, static_cast<size_t>(count_)}; }
 
  private:
-  union Slot {
-    Slot() {}
-    ~Slot() {}
-    Array array;
+  union {
+    Array arrays_[kMaxParameters];
   };
-  Slot slots_[kMaxParameters];
-  Pin pins_[kMaxParameters];
-  Index count_;
+  union {
+    Pin pins_[kMaxParameters];
+  };
+  size_t count_ = 0, pinned_ = 0;
 };
 
 void launch(const Call& call, PyObject* kernel, const Inputs& inputs, Tensor& out) {
@@ -208,7 +221,8 @@ Ref<Tensor> Pointwise::apply(PyObject* const* arguments, Tensor* target, Fit fit
     Tensor* operand = call.operands[variant.unchanged_operand].tensor;
     if (operand && same(operand->shape(), call.shape)) return share(operand);
   }
-  Inputs inputs(call, result_flags & kBoolean);
+  Inputs inputs;
+  inputs.gather(call, result_flags & kBoolean);
   if (target && !variant.may_fail && !may_overlap_itself(target->shape(), target->strides())) {
     launch(call, variant.kernel, inputs, *target);
     return share(target);

@@ -14,7 +14,7 @@ struct Pointwise : PyObject {
   // In the order of `Use` in `_formula/definition.py`.
   enum class Use : uint8_t { kOperand, kCoefficient, kCondition, kOption };
   // The flags of `Result` in the same file.
-  enum ResultFlag { kFloating = 1, kBoolean = 2, kReal = 4 };
+  enum ResultFlag { kFloating = 1, kBoolean = 2, kReal = 4, kOnNumbers = 8 };
 
   struct Parameter {
     Use use;

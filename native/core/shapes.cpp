@@ -26,6 +26,25 @@ Dims reduced_shape(const Dims& shape, const Dims& dims, bool keepdim) {
   return reduced;
 }
 
+// An empty tensor for the result of reducing `input` over `dims`, which are as for `wrap_dims`.
+Ref<Tensor> empty_reduced(Tensor& input, const std::optional<Dims>& dims, bool keepdim, DType dtype) {
+  return empty(reduced_shape(input.shape(), wrap_dims(dims, input.ndim), keepdim), dtype, input.device());
+}
+
+// An empty tensor for the product of two batches of matrices.
+Ref<Tensor> empty_product(Tensor& a, Tensor& b) {
+  if (a.dtype != b.dtype) fail(PyExc_RuntimeError, "expected tensors of one dtype, got ", a.dtype, " and ", b.dtype);
+  if (a.dtype == DType::Bool)
+    fail(PyExc_NotImplementedError, "not implemented for ", a.dtype, "; convert to a numeric dtype");
+  if (a.ndim < 2 || b.ndim < 2 || a.shape().back() != b.shape()[b.ndim - 2])
+    fail(PyExc_RuntimeError, "the shapes ", a.shape(), " and ", b.shape(), " cannot be multiplied");
+  Dims shape = a.shape().first(a.ndim - 2);
+  broadcast_into(shape, b.shape().first(b.ndim - 2));
+  shape.push_back(a.shape()[a.ndim - 2]);
+  shape.push_back(b.shape().back());
+  return empty(shape, a.dtype, a.device());
+}
+
 Ref<> broadcast_shapes(const std::vector<Dims>& shapes) {
   Dims result;
   for (const Dims& shape : shapes) {
@@ -91,6 +110,8 @@ void define_shapes(Module& module) {
   module.def<reduced_shape>("reduced_shape");
   module.def<broadcast_shapes>("broadcast_shapes");
   module.def<empty_joined>("empty_joined");
+  module.def<empty_reduced>("empty_reduced");
+  module.def<empty_product>("empty_product");
   module.def<overlaps_itself>("may_overlap_itself");
   module.def<has_no_gaps>("is_dense");
   module.def<kernels>("kernels");

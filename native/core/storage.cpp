@@ -56,6 +56,22 @@ int export_buffer(Storage* storage, Py_buffer* view, int flags) {
   });
 }
 
+// Carries the bytes over to the memory of `home`. The old memory is kept if anything may still point at it.
+void move_into(Storage& storage, Storage& home) {
+  if (storage.device != Device::kCpu || home.device != Device::kCpu || home.is_read_only ||
+      home.nbytes != storage.nbytes || &home == &storage)
+    fail(PyExc_RuntimeError, "expected other writable CPU memory of ", storage.nbytes, " bytes");
+  Ref<Storage> old = new_storage(0, storage.device);
+  Ref<> owner = own(PyTuple_Pack(storage.is_shared || storage.pins ? 2 : 1, &home, old.get()));
+  std::memmove(home.data, storage.data, storage.nbytes);
+  old->nbytes = storage.nbytes;
+  old->data = std::exchange(storage.data, home.data);
+  old->source = std::exchange(storage.source, Storage::Source::kOwner);
+  old->owner = std::exchange(storage.owner, owner.release());
+  storage.is_shared = home.is_shared = true;
+  storage.is_read_only = false;
+}
+
 Index nbytes(Storage& storage) { return storage.nbytes; }
 Index data_ptr(Storage& storage) { return storage.nbytes ? reinterpret_cast<Index>(storage.data) : 0; }
 Device device(Storage& storage) { return storage.device; }
@@ -131,6 +147,7 @@ void define_storage(Module& module) {
       method<data_ptr>("data_ptr", "The address of the first byte."),
       method<resizable>("resizable", "Whether the memory may move."),
       method<grow>("_grow"),
+      method<move_into>("_move_into"),
       {},
   };
   static PyGetSetDef properties[] = {property<device>("device", "The device that holds the bytes."), {}};

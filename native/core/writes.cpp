@@ -25,6 +25,18 @@ bool is_disturbed(Tensor& input, Tensor& target, bool is_elementwise) {
   return true;
 }
 
+// Readies `targets` for a kernel that updates them element by element from `source`, which is copied if it overlaps
+// one.
+Ref<> begin_writes(PyObject* targets, Tensor& source, PyObject* writer) {
+  bool overlaps = false;
+  for_each_tensor(targets, [&](Tensor& target) {
+    prepare_write(target, false);
+    overlaps |= is_disturbed(source, target, false);
+  });
+  for_each_tensor(targets, [&](Tensor& target) { note_write(target, Py_NewRef(writer)); });
+  return overlaps ? clone(source) : share<PyObject>(&source);
+}
+
 }  // namespace
 
 void prepare_write(Tensor& target, bool may_fill_repeats) {
@@ -64,5 +76,7 @@ Ref<> clone(Tensor& source) {
   Scoped plain(thread_state.overrides_enabled, false);
   return clone_operator(&source);
 }
+
+void define_writes(Module& module) { module.def<begin_writes>("begin_writes"); }
 
 }  // namespace rushlight

@@ -1,4 +1,6 @@
 // Gather and scatter: every kind of indexing by tensors comes down to these two.
+#include <functional>
+
 #include "cpu/families.h"
 #include "cpu/loops.h"
 #include "cpu/threads.h"
@@ -46,8 +48,8 @@ class Selection {
     }
   }
 
-  // Calls `apply(regular element, indexed element)` for each pair in the tiles.
-  template <class T, class Apply>
+  // Calls `apply(regular element, indexed element)` for each pair in the tiles. Only hot uses get specialised loops.
+  template <class T, bool kIsHot = true, class Apply>
   void visit(const Tiling& tiling, Index begin, Index end, Apply apply) const {
     const Index* steps = tiling.column.step;
     Index count = lookups_.size();
@@ -68,7 +70,9 @@ class Selection {
             apply(*reinterpret_cast<T*>(regular + column * regular_step),
                   *reinterpret_cast<T*>(indexed + column * indexed_step + offset_of(column)));
         };
-        if (picks_rows && steps[kRegular] == sizeof(T) && steps[kIndexed] == sizeof(T)) {
+        if constexpr (!kIsHot) {
+          run(steps[kRegular], steps[kIndexed], offset_at);
+        } else if (picks_rows && steps[kRegular] == sizeof(T) && steps[kIndexed] == sizeof(T)) {
           run(sizeof(T), sizeof(T), [shared = offset_at(0)](Index) { return shared; });
         } else if (count == 1) {
           run(steps[kRegular], steps[kIndexed],
@@ -136,9 +140,7 @@ void gather(const Array& out, const Array& source, PyObject* description) {
 }
 
 // Threads split only an axis that moves through the target, so no two meet and the order of writes is fixed.
-template <class T, class Apply>
-void scatter_with(const Selection& selection, Apply apply) {
-  const Plan& plan = selection.plan;
+void for_each_part(const Plan& plan, const std::function<void(const Tiling&)>& visit) {
   Index split = plan.axes.size() - 1;
   while (split > 0 && !plan.axes[split].step[Selection::kIndexed]) --split;
   Index size = plan.axes[split].size, step = std::abs(plan.axes[split].step[Selection::kIndexed]);
@@ -147,9 +149,21 @@ void scatter_with(const Selection& selection, Apply apply) {
     Plan part = plan;
     part.axes[split].size = std::min(end * unit, size) - begin * unit;
     for (Index at = 0; at < plan.operands; ++at) part.data[at] += begin * unit * plan.axes[split].step[at];
-    Tiling tiling = by_rows(part);
-    selection.visit<T>(tiling, 0, tiling.grid.count(), apply);
+    visit(by_rows(part));
   });
+}
+
+template <class T, bool kIsHot = true, class Apply>
+void scatter_with(const Selection& selection, Apply apply) {
+  for_each_part(selection.plan,
+                [&](const Tiling& part) { selection.visit<T, kIsHot>(part, 0, part.grid.count(), apply); });
+}
+
+template <class T>
+T combine(Reduction reduction, T a, T b) {
+  if constexpr (!ComplexNumber<T>)
+    if (reduction >= Reduction::kMax) return (a != a) | (reduction == Reduction::kMax ? a > b : a < b) ? a : b;
+  return reduction == Reduction::kSum ? a + b : a * b;
 }
 
 template <class T>
@@ -169,20 +183,21 @@ void scatter(const Array& target, const Array& values, PyObject* description, st
       scatter_with<T>(selection, [](T& value, T& element) { element = value; });
     });
   Reduction reduction = as_reduction(how);
+  if (reduction >= Reduction::kMax && category(target.dtype) == Category::Complex)
+    fail(PyExc_NotImplementedError, "complex numbers have no order");
   dispatch(kAllTypes, target.dtype, [&]<class T>() {
     using Wide = typename Widened<T>::type;
-    auto combine = [&](auto operation) {
-      scatter_with<T>(selection, [=](T& value, T& element) {
-        element = convert<T>(static_cast<Wide>(operation(convert<Wide>(element), convert<Wide>(value))));
-      });
-    };
-    if (reduction == Reduction::kSum) return combine(std::plus<>{});
-    if (reduction == Reduction::kProd) return combine(std::multiplies<>{});
-    if constexpr (ComplexNumber<T>) fail(PyExc_NotImplementedError, "complex numbers have no order");
-    else
-      combine([is_max = reduction == Reduction::kMax](Wide a, Wide b) {
-        return a != a || (is_max ? a > b : a < b) ? a : b;
-      });
+    if constexpr (OneOf<T, float, double, int64_t>)
+      if (reduction == Reduction::kSum)
+        return scatter_with<T>(selection, [](T& value, T& element) { element += value; });
+    if constexpr (std::is_same_v<T, float>)
+      if (reduction >= Reduction::kMax)
+        return scatter_with<T>(selection, [sign = reduction == Reduction::kMax ? 1.f : -1.f](T& value, T& element) {
+          element = (element != element) | (sign * element > sign * value) ? element : value;
+        });
+    scatter_with<T, false>(selection, [=](T& value, T& element) {
+      element = convert<T>(combine(reduction, convert<Wide>(element), convert<Wide>(value)));
+    });
   });
 }
 

@@ -163,16 +163,18 @@ class Reducer {
 };
 
 // `out` lacks `dims`, or has them with size 1. With a program, its value on `inputs` is what is reduced.
-void reduce(std::string_view name, Array out, const std::vector<Array>& inputs, const Dims& dims, PyObject* capsule,
-            bool averages) {
+void reduce(std::string_view name, Array out, const std::vector<Array>& inputs, const std::optional<Dims>& dims,
+            PyObject* capsule, bool averages) {
   const Program* program = capsule == Py_None ? nullptr : &as_program(capsule);
   if (std::ssize(inputs) != (program ? program->inputs : 1))
     fail(PyExc_RuntimeError, "wrong number of inputs for the reduction");
   Dims shape;
   for (const Array& input : inputs) broadcast_into(shape, input.shape);
-  for (Index at = 0; at < dims.size() && out.ndim() < shape.size(); ++at) {
-    out.shape.insert(std::min(wrap_dim(dims[at], shape.size()), out.ndim()), 1);
-    out.strides.insert(std::min(wrap_dim(dims[at], shape.size()), out.strides.size()), 0);
+  uint64_t reduced = dims && !dims->empty() ? dim_mask(*dims, shape.size()) : ~uint64_t{0};
+  for (Index dim = 0; dim <= out.ndim() && out.ndim() < shape.size(); ++dim) {
+    if (!(reduced >> dim & 1)) continue;
+    out.shape.insert(dim, 1);
+    out.strides.insert(dim, 0);
   }
   if (!out.numel()) return;
   if (!product(shape)) fail(PyExc_RuntimeError, "the kernel cannot reduce zero elements");

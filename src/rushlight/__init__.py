@@ -3,16 +3,15 @@
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
-from . import _errors, _ops, _publish, _tensor, autograd
+from . import _errors, _fused, _namespace, _tensor, autograd
 from ._core import Size, Tensor, UntypedStorage
 from ._devices.device import device, get_default_device, set_default_device
 from ._dtypes import *
 from ._layouts import *
 from ._limits import finfo, iinfo
-from ._loading import submodule_loader as _submodule_loader
+from ._ops import memory as _memory  # These two supply what the native core calls back.
+from ._ops import strided as _strided
 from ._ops.data import from_numpy
-from ._ops.quantized import *
-from ._ops.samplers import _sample_dirichlet, _standard_gamma, _standard_gamma_grad
 from ._ops.views import broadcast_shapes
 from ._random import *
 from ._tensor.attributes import is_tensor
@@ -26,14 +25,12 @@ __version__ = "2.13.0+rushlight.0.1.0"
 newaxis = None
 
 if TYPE_CHECKING:
-    from . import cuda, fft, linalg, nn, random, signal, utils
-    from . import multiprocessing, optim, serialization, storage
+    from . import cuda, fft, linalg, multiprocessing, nn, optim, random, serialization, signal, storage, utils
     from ._functions import *
+    from ._ops.quantized import *
+    from ._ops.samplers import _sample_dirichlet, _standard_gamma, _standard_gamma_grad
     from .serialization import load, save
     from .storage import TypedStorage
 else:
-    globals().update(_publish.public_functions(), **_tensor.typed.CPU_TYPES)
-    _owners = {"save": "serialization", "load": "serialization", "TypedStorage": "storage"}
-    _owners |= dict.fromkeys(_tensor.storage.TYPE_NAMES.values(), "storage")
-    __getattr__ = _submodule_loader(__name__, _owners)
+    globals().update(_tensor.typed.CPU_TYPES, __getattr__=_namespace.find, __dir__=_namespace.names)
 del TYPE_CHECKING

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 from . import _core, _dtypes
 from ._core import Tensor
 from ._devices import KERNELS
-from ._formula.definition import FLOATING, Formula, Use
+from ._formula.definition import BOOLEAN, FLOATING, ON_NUMBERS, Formula, Use
 from ._formula.primitives import BOOL, COMPLEX, FLOAT, INT
 from ._hooks import hook
+from ._operator import Definition, Role
 from ._typing import Device, DType
 
 
@@ -22,6 +22,7 @@ class Fused:
         self.formula = formula
         self.function = formula.function
         self._native: Any = None
+        self._kernels: dict[tuple[int, DType], Any] = {}
 
     @property
     def native(self) -> Any:
@@ -49,7 +50,10 @@ class Fused:
 
     def compiled(self, device: Device, dtype: DType) -> Any:
         """The device's kernel for it, for `elementwise` and `reduce`."""
-        return _compiled(self, device, dtype)
+        key = id(device), dtype
+        if key not in self._kernels:
+            self._kernels[key] = specialize(self, device, dtype, {})[0]
+        return self._kernels[key]
 
 
 def fused(function: Callable[..., Any], result: int = FLOATING) -> Fused:
@@ -57,12 +61,24 @@ def fused(function: Callable[..., Any], result: int = FLOATING) -> Fused:
 
     If the formula merely returns an operand, so does the call.
     """
-    return Fused(Formula(function, result))
+    return Fused(Formula(function, result | ON_NUMBERS))
 
 
-@cache
-def _compiled(owner: Fused, device: Device, dtype: DType) -> Any:
-    return specialize(owner, device, dtype, {})[0]
+def make_operator(formula: Formula) -> Any:
+    """The operator of a `pointwise` formula, with its in-place form."""
+    options = {
+        **formula.options,
+        "is_elementwise": True,
+        "differentiable": formula.options.get("differentiable", not formula.result & BOOLEAN),
+    }
+    definition = Definition(formula.function, options)
+    definition.home = formula.home
+    definition.rules = {name: rule and Fused(rule) for name, rule in formula.rules.items()}
+    name, body = definition.option("name") or formula.function.__name__, Fused(formula)
+    op = definition.make(name, Role.FUNCTION, body)
+    if formula.options.get("inplace", True):
+        op.inplace = definition.make(f"{name}_", Role.MUTATING, body)
+    return op
 
 
 @hook

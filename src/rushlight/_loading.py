@@ -1,9 +1,9 @@
-"""Loads a package's submodules: when they are first named, so that start-up pays only for what is used, or all now."""
+"""Loads the parts of a package when they are first named, so that start-up pays only for what is used."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -13,7 +13,8 @@ def submodule_loader(package: str, owners: dict[str, str] | None = None) -> Call
 
     def load(name: str) -> Any:
         if owners and name in owners:
-            return getattr(import_module(f"{package}.{owners[name]}"), name)
+            found = vars(sys.modules[package])[name] = getattr(import_module(f"{package}.{owners[name]}"), name)
+            return found
         try:
             if name.isidentifier() and not name.startswith("__"):
                 return import_module(f"{package}.{name}")
@@ -23,10 +24,3 @@ def submodule_loader(package: str, owners: dict[str, str] | None = None) -> Call
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return load
-
-
-def import_submodules(package: str, path: Iterable[str]) -> None:
-    """Load every file of a package now. `pkgutil` would cost more than the files do."""
-    for file in sorted(file for folder in path for file in os.listdir(folder)):
-        if file.endswith(".py") and not file.startswith("_"):
-            import_module(f"{package}.{file.removesuffix('.py')}")

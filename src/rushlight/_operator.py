@@ -24,7 +24,7 @@ from . import _core
 from ._core import Tensor
 from ._dtypes import can_cast
 from ._hooks import hook
-from ._signature import Kind, Parameter, Signature, is_variadic, parameters_of
+from ._signature import Kind, Parameter, Signature, is_variadic, parameters_of, running_module
 
 if TYPE_CHECKING:
     from ._core import Operator
@@ -58,6 +58,7 @@ class Definition:
             raise TypeError(f"unknown options for {function.__name__}: {sorted(options.keys() - OPTIONS.keys())}")
         self.function = function
         self.options = options
+        self.home = running_module()
         self.rules: dict[str, Any] = {}
         self.extra_parameters: list[Parameter] = []
 
@@ -168,6 +169,8 @@ def describe_operator(op: Any) -> SimpleNamespace:
         signature=Signature(parameters, takes_out, is_variadic(definition.function), definition.option("keywords")),
         role=op._role,
         body=getattr(op._body, "native", op._body),
+        plain_body=definition.function,
+        extras=len(definition.extra_parameters),
         rules=rules,
         slots=slots,
         node_type=node_type(node) if isinstance(node, str) else lambda *arguments: node_type(node(*arguments)),
@@ -202,7 +205,8 @@ def write_out(result: Any, out: Any) -> Any:
     for target, each in zip(targets, results, strict=True):
         if not can_cast(each.dtype, target.dtype) or each.device != target.device:
             raise RuntimeError(
-                f"a result of {each.dtype} on {each.device} cannot be stored in a tensor of {target.dtype} on {target.device}"
+                f"a result of {each.dtype} on {each.device} cannot be stored in a tensor of "
+                f"{target.dtype} on {target.device}"
             )
     for target, each in zip(targets, results, strict=True):
         if target.shape != each.shape:

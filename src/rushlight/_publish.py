@@ -1,19 +1,29 @@
-"""Turns definitions into the public surface: functions of the package, and methods and operators of `Tensor`."""
+"""Turns definitions into the public surface: functions of the package, and methods and operators of `Tensor`.
+
+A family's file is loaded when one of its names is first used. `_index.py` says which file has which name.
+"""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
+from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _core
 from ._core import Tensor
+from ._formula.definition import Formula
 from ._operator import DEFINED
+from ._signature import running_module
 
 if TYPE_CHECKING:
-    from ._core import Operator
+    from ._core import Method, Operator
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 UNREFLECTED = {"eq", "ne", "lt", "le", "gt", "ge", "neg", "abs", "invert", "pos"}
+# By module, the methods that it adds by hand.
+ATTACHED: dict[str, dict[str, Method]] = {}
 
 
 def method(function: Function) -> Function:
@@ -28,37 +38,88 @@ def attribute(getter: Function) -> Function:
     return getter
 
 
-def attach(name: str, op: Operator[Any], is_symbol: bool = False, is_reflected: bool = False) -> None:
-    """Make an operator a method of `Tensor`."""
+def _as_method(name: str, op: Operator[Any], is_symbol: bool = False, is_reflected: bool = False) -> Method:
     bound = _core.make_method(op, is_symbol, is_reflected)
     vars(bound).update(vars(op), __name__=name, __qualname__=f"Tensor.{name}", __module__="rushlight", _operator=op)
-    setattr(Tensor, name, bound)
+    return bound
 
 
-def public_functions() -> Iterator[tuple[str, Operator[Any]]]:
-    """Attach the methods of the operators under `_ops` and `_pointwise`, and yield their functions."""
-    for op in DEFINED:
-        options, code = op._definition.options, op._definition.function.__code__
-        name = op.__name__
-        is_private = name.startswith("_") and not name.endswith("__")
-        if (
-            is_private
-            or not options.get("public", True)
-            or not op.__module__.startswith(("rushlight._ops", "rushlight._pointwise"))
-        ):
+def attach(name: str, op: Operator[Any], is_symbol: bool = False, is_reflected: bool = False) -> None:
+    """Make an operator a method of `Tensor` under a name that is not its own."""
+    ATTACHED.setdefault(running_module(), {})[name] = _as_method(name, op, is_symbol, is_reflected)
+
+
+def _methods_of(op: Operator[Any], names: list[str], is_inplace: bool) -> Iterator[Method]:
+    options = op._definition.options
+    if op._definition.function.__code__.co_varnames[:1] == ("input",) and options.get("method", True):
+        yield from (_as_method(name, op) for name in names)
+    if symbol := options.get("symbol"):
+        if not is_inplace:
+            yield _as_method(f"__{symbol}__", op, True)
+        if symbol not in UNREFLECTED:
+            yield _as_method(f"__{'i' if is_inplace else 'r'}{symbol}__", op, True, not is_inplace)
+
+
+@cache
+def exports(family: str) -> tuple[dict[str, Operator[Any]], dict[str, Method]]:
+    """The public functions and methods of one file under `_ops` or `_pointwise`."""
+    module = import_module(f"rushlight.{family}").__name__
+    for formula in Formula.defined:
+        if formula.home == module:
+            _ = formula.operator
+    functions, methods = {}, dict(ATTACHED.get(module, {}))
+    for op in [op for op in DEFINED if op._definition.home == module]:
+        name, options = op.__name__, op._definition.options
+        is_special = name.endswith("__")
+        if (name.startswith("_") and not is_special) or not options.get("public", True):
             continue
-        is_inplace = name.endswith("_") and not name.endswith("__")
+        is_inplace = name.endswith("_") and not is_special
         names = [name, *(f"{alias}_" if is_inplace else alias for alias in options.get("aliases", ()))]
-        if code.co_varnames[:1] == ("input",) and options.get("method", True):
-            for each in names:
-                attach(each, op)
-        if symbol := options.get("symbol"):
-            if not is_inplace:
-                attach(f"__{symbol}__", op, True)
-            if symbol not in UNREFLECTED:
-                attach(f"__{'i' if is_inplace else 'r'}{symbol}__", op, True, not is_inplace)
-        # As in PyTorch, only the in-place operators on one tensor are also functions.
-        is_unary = options.get("is_elementwise") and not {"other", "src"} & set(code.co_varnames)
-        if options.get("function", True) and not name.endswith("__") and (is_unary or not is_inplace):
-            op.__module__ = "rushlight"
-            yield from ((each, op) for each in names)
+        methods.update({each.__name__: each for each in _methods_of(op, names, is_inplace)})
+        # As in PyTorch, an in-place operator is also a function only if it is element-wise on one tensor, or says so.
+        is_unary = options.get("is_elementwise") and not {"other", "src"} & {
+            *op._definition.function.__code__.co_varnames
+        }
+        if options.get("function", is_unary or not is_inplace) and not is_special:
+            vars(op).update(__module__="rushlight", __qualname__=name)
+            functions.update(dict.fromkeys(names, op))
+    return functions, methods
+
+
+def families() -> list[str]:
+    """Every file that defines operators of the package."""
+    folders = {name: os.listdir(os.path.join(os.path.dirname(__file__), name)) for name in ("_pointwise", "_ops")}
+    return [
+        f"{name}.{file[:-3]}"
+        for name in folders
+        for file in sorted(folders[name])
+        if file[0] != "_" and file.endswith(".py")
+    ]
+
+
+class Pending:
+    """Holds a method's place in `Tensor` until its first use."""
+
+    __slots__ = ("family", "name")
+
+    def __init__(self, family: str, name: str) -> None:
+        self.family, self.name = family, name
+
+    def __get__(self, instance: Tensor | None, owner: type | None = None) -> Any:
+        found: Any = exports(self.family)[1][self.name]
+        if vars(Tensor).get(self.name) is self:
+            setattr(Tensor, self.name, found)
+        return found if instance is None else found.__get__(instance)
+
+
+def promise_methods(index: dict[str, str]) -> None:
+    for family, names in index.items():
+        for name in names.split():
+            setattr(Tensor, name, Pending(family, name))
+
+
+def claim(namespace: dict[str, Any]) -> None:
+    """Have the operators in a public module say that they come from it, which is how pickle finds them again."""
+    for name, op in namespace.items():
+        if isinstance(op, _core.Operator) and vars(op)["__module__"] != "rushlight":
+            vars(op).update(__module__=namespace["__name__"], __qualname__=name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -61,6 +62,14 @@ def parameters_of(function: Callable[..., Any]) -> list[Parameter]:
     if is_variadic(function):
         found.insert(code.co_argcount, Parameter(code.co_varnames[count], "", ()))
     return found
+
+
+def running_module() -> str:
+    """The name of the module whose top-level code led to this call."""
+    frame = sys._getframe(1)
+    while frame.f_code.co_name != "<module>" and frame.f_back:
+        frame = frame.f_back
+    return frame.f_globals.get("__name__", "")
 
 
 def is_variadic(function: Callable[..., Any]) -> bool:

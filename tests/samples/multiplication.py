@@ -2,8 +2,31 @@
 
 from tests.table import ALL, FLOATS, Bad, Case, T, index, row, values
 
-SHAPES = [((3, 4), (4, 5)), ((4,), (4,)), ((3, 4), (4,)), ((4,), (4, 5)), ((2, 3, 4), (4, 5)), ((2, 1, 3, 4), (5, 4, 2)), ((3, 4), (2, 4, 5)), ((2, 3, 4), (4,)), ((4,), (2, 4, 5)), ((3, 0), (0, 2)), ((0, 3), (3, 2)), ((13, 41), (41, 35))]  # fmt: skip
-row("matmul", *(Case(T(*a), T(*b)) for a, b in SHAPES), Bad(T(3, 4), T(3, 4)), Bad(T(), T(2)), Bad(T(2), T(3)), Bad(T(2, 2), T(2, 2, dtype="float64")), Bad(T(2, 1, 1), T(3, 1, 1)), dtypes=ALL[1:], slack=2)
+SHAPES = [
+    ((3, 4), (4, 5)),
+    ((4,), (4,)),
+    ((3, 4), (4,)),
+    ((4,), (4, 5)),
+    ((2, 3, 4), (4, 5)),
+    ((2, 1, 3, 4), (5, 4, 2)),
+    ((3, 4), (2, 4, 5)),
+    ((2, 3, 4), (4,)),
+    ((4,), (2, 4, 5)),
+    ((3, 0), (0, 2)),
+    ((0, 3), (3, 2)),
+    ((13, 41), (41, 35)),
+]
+row(
+    "matmul",
+    *(Case(T(*a), T(*b)) for a, b in SHAPES),
+    Bad(T(3, 4), T(3, 4)),
+    Bad(T(), T(2)),
+    Bad(T(2), T(3)),
+    Bad(T(2, 2), T(2, 2, dtype="float64")),
+    Bad(T(2, 1, 1), T(3, 1, 1)),
+    dtypes=ALL[1:],
+    slack=2,
+)
 row("mm", Case(T(3, 4), T(4, 5)), Bad(T(2, 3, 4), T(4, 5)))
 row("bmm", Case(T(2, 3, 4), T(2, 4, 5)), Bad(T(2, 3, 4), T(1, 4, 5)))
 row("mv", Case(T(3, 4), T(4)), Bad(T(3, 4), T(3)))
@@ -11,7 +34,14 @@ row("dot", Case(T(9), T(9)), Case(T(0), T(0)), Bad(T(3), T(4)), Bad(T(2, 2), T(2
 row("vdot", Case(T(9), T(9)), node=False)
 row("outer ger", Case(T(3), T(4)), Bad(T(3, 1), T(4)))
 row("trace", T(3, 4), Bad(T(3)))
-row("addmm", Case(T(5), T(3, 4), T(4, 5)), Case(T(3, 5), T(3, 4), T(4, 5), beta=2, alpha=3), Case(values([[float("nan")]], "float32"), T(1, 2), T(2, 1), beta=0), Case(T(), T(3, 0), T(0, 2)), Bad(T(4), T(3, 4), T(4, 5)))
+row(
+    "addmm",
+    Case(T(5), T(3, 4), T(4, 5)),
+    Case(T(3, 5), T(3, 4), T(4, 5), beta=2, alpha=3),
+    Case(values([[float("nan")]], "float32"), T(1, 2), T(2, 1), beta=0),
+    Case(T(), T(3, 0), T(0, 2)),
+    Bad(T(4), T(3, 4), T(4, 5)),
+)
 row("baddbmm", Case(T(3, 5), T(2, 3, 4), T(2, 4, 5), beta=2, alpha=3))
 row(
     "einsum",
@@ -50,7 +80,10 @@ BY_CLASS = [
 row("nn.functional.nll_loss nn.functional.cross_entropy", *BY_CLASS, dtypes=FLOATS)
 row(
     "nn.functional.cross_entropy",
-    *(Case(SCORES, CLASSES, WEIGHT, ignore_index=2, label_smoothing=0.2, reduction=how) for how in ("mean", "sum", "none")),
+    *(
+        Case(SCORES, CLASSES, WEIGHT, ignore_index=2, label_smoothing=0.2, reduction=how)
+        for how in ("mean", "sum", "none")
+    ),
     Case(SCORES, T(6, 4, low=0, high=1), WEIGHT, label_smoothing=0.1),
     Case(T(2, 4, 3), T(2, 4, 3, low=0, high=1), reduction="none"),
     dtypes=FLOATS,

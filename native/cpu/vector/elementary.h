@@ -328,14 +328,14 @@ inline constexpr float kHuge = 0x1p28f;
 template <FloatVector V>
 RUSHLIGHT_INLINE V asinh(V x) {
   V size = abs(x), square = x * x;
-  V result = log1p(size > kHuge ? size : size + square / (1 + square_root(1 + square)));
+  V result = log1p(size > kHuge ? size - 1 : size + square / (1 + square_root(1 + square)));
   return copysign(size > kHuge ? result + std::numbers::ln2_v<Lane<V>> : result, x);
 }
 
 template <FloatVector V>
 RUSHLIGHT_INLINE V acosh(V x) {
   V above = x - 1;
-  V result = log1p(x > kHuge ? x : above + square_root(above) * square_root(x + 1));
+  V result = log1p(x > kHuge ? above : above + square_root(above) * square_root(x + 1));
   return x > kHuge ? result + std::numbers::ln2_v<Lane<V>> : result;
 }
 

@@ -16,11 +16,11 @@ void search_run(const T* values, Index count, T& best, Index& position) {
   position = 0;
   best = values[0];
   if (count < kLanes<T>) {
-    for (Index at = 1; at < count; ++at) {
-      bool wins = Order::beats(values[at], best);
-      position = wins ? at : position;
-      best = wins ? values[at] : best;
-    }
+    // Counting the mismatches before the first match takes no branch that depends on the data.
+    T extreme = fold_run<Order>(values, count);
+    Index first = 0, is_before = 1;
+    for (Index at = 0; at < count - 1; ++at) first += is_before &= (values[at] != extreme) & (values[at] == values[at]);
+    best = values[position = first];
     return;
   }
   for (Index first = 0; first < count; first += kBlock) {
@@ -86,7 +86,7 @@ void find_extremes(const Array& values, const Array& positions, const Array& inp
   if (positions.dtype != DType::Int64 || values.numel() != lines.outer * lines.inner || !lines.length)
     fail(PyExc_RuntimeError, "results of shape ", values.shape, " do not suit an input of shape ", input.shape);
   if (!values.numel()) return;
-  dispatch(kReals, input.dtype, [&]<class T>() {
+  dispatch(kFloats + TypeList<uint8_t, int32_t, int64_t, uint64_t>{}, input.dtype, [&]<class T>() {
     (largest ? search<Max, T> : search<Min, T>)(input.as<T>(), lines, values.as<T>(), positions.as<Index>());
   });
 }

@@ -70,6 +70,7 @@ RUSHLIGHT_INLINE V splat(auto value) {
 
 template <class T, int Lanes = kLanes<T>>
 RUSHLIGHT_INLINE Vec<T, Lanes> load(const T* from) {
+  if constexpr (ComplexNumber<T>) return {from->real(), from->imag()};
   Vec<T, Lanes> vector;
   std::memcpy(&vector, from, sizeof vector);
   return vector;
@@ -77,7 +78,9 @@ RUSHLIGHT_INLINE Vec<T, Lanes> load(const T* from) {
 
 template <class T, class V>
 RUSHLIGHT_INLINE void store(T* to, V vector) {
-  std::memcpy(static_cast<void*>(to), &vector, sizeof vector);
+  // Part by part, since joining the two in memory first would stall the store.
+  if constexpr (ComplexNumber<V>) to->real(vector.real()), to->imag(vector.imag());
+  else std::memcpy(static_cast<void*>(to), &vector, sizeof vector);
 }
 
 // The vector whose lane `at` is `lane(at)`.

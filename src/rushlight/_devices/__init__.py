@@ -27,7 +27,7 @@ def resolve_device(given: device | str | int | None) -> device:
     """The registered device that `given` names. None names the default one."""
     if isinstance(given, str) and given in BY_NAME:
         return BY_NAME[given]
-    place = get_default_device() if given is None else device(given)
+    place = get_default_device() if given is None else given if isinstance(given, device) else device(given)
     if place.type not in BY_NAME:
         raise DeviceUnavailableError(
             f"the device '{place}' is not available: this Rushlight has no {place.type.upper()} back end. "

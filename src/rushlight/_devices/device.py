@@ -29,7 +29,8 @@ class device:
 
     def __init__(self, type: device | str | int, index: int | None = None) -> None:
         if isinstance(type, int) and not isinstance(type, bool) and index is None:
-            type, index = "cuda", type
+            index = type
+            type = "cuda"
         if not isinstance(type, device | str) or not isinstance(index, int | None):
             raise TypeError(f"device(): expected a name such as 'cpu' or 'cuda:0', and an optional index, got {type!r}")
         name, colon, number = str(type).partition(":")

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any, TypeAlias
 
-from .._signature import Parameter, parameters_of
+from .._signature import Parameter, parameters_of, running_module
 from .trace import Symbol, Trace, lift
 
 # A formula's annotations say what callers may pass.
@@ -18,6 +18,8 @@ Condition: TypeAlias = Any  # A bool tensor that does not affect it either.
 
 # Flags for the result's dtype, which is otherwise the promoted one. They match `ResultFlag` in `pointwise.h`.
 FLOATING, BOOLEAN, REAL = 1, 2, 4
+# One more flag: a call needs no tensor at all.
+ON_NUMBERS = 8
 
 
 class Use:
@@ -44,7 +46,7 @@ class Formula:
     """An element-wise function. On symbols it unfolds into primitives; on tensors it calls its operator."""
 
     defined: list[Formula] = []  # noqa: RUF012
-    operator: Any
+    home: str  # The module that defines it.
 
     def __init__(
         self,
@@ -77,6 +79,12 @@ class Formula:
         """Give the gradient of each input, as a formula in `grad`, `result` and the inputs."""
         for name, rule in rules.items():
             self.rules[name] = rule and Formula(rule, FLOATING, hot=self.is_hot, parent=self)
+
+    @cached_property
+    def operator(self) -> Any:
+        from .._fused import make_operator  # Not at the top, since the build has no native module yet.
+
+        return make_operator(self)
 
     @cached_property
     def inputs(self) -> list[Input]:
@@ -113,7 +121,9 @@ def pointwise(result: int = 0, **options: Any) -> Callable[[Callable[..., Any]],
     """
 
     def define(function: Callable[..., Any]) -> Formula:
-        Formula.defined.append(Formula(function, result, **options))
-        return Formula.defined[-1]
+        formula = Formula(function, result, **options)
+        formula.home = running_module()
+        Formula.defined.append(formula)
+        return formula
 
     return define

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
+from typing import Any
 
 OURS, THEIRS = "rushlight", "torch"
 IMMUTABLE_TYPE = 1 << 8
@@ -51,15 +52,14 @@ class Finder:
         if spec is None or (package == OURS and not isinstance(spec.loader, SourceFileLoader)):
             return spec
         if package == THEIRS:
-            return ModuleSpec(
-                name, AliasLoader(), origin=spec.origin, is_package=spec.submodule_search_locations is not None
-            )  # type: ignore[arg-type]
+            loader: Any = AliasLoader()
+            return ModuleSpec(name, loader, origin=spec.origin, is_package=spec.submodule_search_locations is not None)
         spec.loader = AdoptingLoader(name, str(spec.origin))
         return spec
 
 
 def stand_in() -> None:
-    if Finder not in sys.meta_path:  # type: ignore[comparison-overlap]
+    if Finder not in sys.meta_path:
         sys.meta_path.insert(0, Finder)
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] == OURS:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from .. import _core, _dtypes
 from .._operator import composite, operator, view
-from .._typing import Tensor
+from .._typing import Operand, Tensor
 from .checks import check_same_dtype
 
 PART_DTYPES = (_dtypes.float16, _dtypes.float32, _dtypes.float64)
@@ -38,7 +40,8 @@ def view_as_complex(input: Tensor) -> Tensor:
         or any(stride % 2 and size > 1 for stride, size in zip(strides, input.shape, strict=False))
     ):
         raise RuntimeError(
-            f"the strides {list(input.stride())} and offset {input.storage_offset()} split pairs; call contiguous() first"
+            f"the strides {list(input.stride())} and offset {input.storage_offset()} split pairs; call "
+            "contiguous() first"
         )
     halved = [stride // 2 for stride in strides]
     return _core.view_storage(
@@ -61,8 +64,15 @@ def imag(input: Tensor) -> Tensor:
     return view_as_real(input).select(-1, 1)
 
 
-Tensor.real = property(real, lambda self, value: real(self).copy_(value))  # type: ignore[assignment]
-Tensor.imag = property(imag, lambda self, value: imag(self).copy_(value))  # type: ignore[assignment]
+def _define_part(part: Callable[[Tensor], Tensor], name: str) -> None:
+    def assign(self: Tensor, value: Operand) -> None:
+        part(self).copy_(value)
+
+    setattr(Tensor, name, property(part, assign))
+
+
+_define_part(real, "real")
+_define_part(imag, "imag")
 
 
 @operator

@@ -12,7 +12,7 @@ from .._devices import DeviceUnavailableError
 from .._layouts import memory_format, strided
 from .._operator import Definition, Role
 from .._signature import Parameter
-from .._typing import DeviceLike, DType, Ints, Number, Tensor
+from .._typing import DeviceLike, DType, Ints, Number, Operand, Tensor
 from .memory import blank_like, empty_in_format
 
 if TYPE_CHECKING:
@@ -182,6 +182,8 @@ def arange(
         raise NotImplementedError(f"not implemented for {dtype}")
     if not step or not math.isfinite(end - start) or not (end - start) * step >= 0:
         raise RuntimeError(f"steps of {step} do not lead from {start} to {end}")
+    if dtype is _dtypes.int64 and abs(step) >= 1:
+        start, end, step, are_integers = int(start), int(end), int(step), True
     count = -((start - end) // step) if are_integers else math.ceil(min((end - start) / step, 2.0**63))
     if not dtype.is_floating_point:
         start, step = int(start), int(step)
@@ -190,17 +192,24 @@ def arange(
     return out
 
 
-@factory
-def linspace(
-    start: Number, end: Number, steps: int, *, dtype: DType | None = None, device: DeviceLike | None = None
-) -> Tensor:
-    """`steps` evenly spaced values from `start` to `end`, both included."""
+def _span(start: Operand, end: Operand, dtype: DType | None) -> tuple[Number, Number, DType]:
+    """The two ends as numbers of the dtype's kind, and that dtype."""
+    if any(isinstance(each, Tensor) and each.ndim for each in (start, end)):
+        raise RuntimeError(f"the ends must be numbers or 0-d tensors, not {start} and {end}")
+    start, end = (each.item() if isinstance(each, Tensor) else each for each in (start, end))
     is_complex = isinstance(start, complex) or isinstance(end, complex)
     dtype = dtype or (get_default_dtype().to_complex() if is_complex else get_default_dtype())
     if is_complex and not dtype.is_complex:
         raise RuntimeError(f"the complex range from {start} to {end} cannot be stored as {dtype}")
-    if dtype._category == 1:
-        start, end = int(start), int(end)
+    return (int(start), int(end), dtype) if dtype._category == 1 else (start, end, dtype)
+
+
+@factory
+def linspace(
+    start: Operand, end: Operand, steps: int, *, dtype: DType | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    """`steps` evenly spaced values from `start` to `end`, both included."""
+    start, end, dtype = _span(start, end, dtype)
     # The two halves count from their own ends, so that both ends are exact.
     counts = arange(steps, dtype=_dtypes.float64, device=device)
     step, half = (end - start) / max(steps - 1, 1), max(steps // 2, 1)
@@ -212,8 +221,8 @@ def linspace(
 
 @factory
 def logspace(
-    start: Number,
-    end: Number,
+    start: Operand,
+    end: Operand,
     steps: int,
     base: float = 10.0,
     *,
@@ -221,9 +230,6 @@ def logspace(
     device: DeviceLike | None = None,
 ) -> Tensor:
     """`base` to the powers that `linspace` gives."""
-    is_complex = isinstance(start, complex) or isinstance(end, complex)
-    dtype = dtype or (get_default_dtype().to_complex() if is_complex else get_default_dtype())
-    if dtype._category == 1 and not is_complex:
-        start, end = int(start), int(end)
+    start, end, dtype = _span(start, end, dtype)
     wide = _dtypes.complex128 if dtype.is_complex else _dtypes.float64
     return (base ** linspace(start, end, steps, dtype=wide, device=device)).to(dtype)

@@ -8,6 +8,7 @@ from typing import Any
 from .. import _core, _dtypes
 from .._core import UntypedStorage
 from .._devices import resolve_device
+from .._devices.device import CPU
 from .._hooks import hook
 from .._operator import composite
 from .._typing import DeviceLike, DType, Tensor
@@ -80,13 +81,10 @@ def foreign_data(value: Any) -> Any:
 def copy_data(data: Any, dtype: DType | None, device: DeviceLike | None) -> Tensor:
     if isinstance(data, Tensor):
         return data.detach().to(data.device if device is None else device, dtype, copy=True)
-    made = (
-        _from_array_or_scalar(data).to(dtype=dtype, copy=True)
-        if is_numpy(data, "ndarray")
-        else _core.from_data(data, dtype)
-    )
-    place = resolve_device(device)
-    return made if place is made.device else made.to(place)
+    if type(data) is not list and is_numpy(data, "ndarray"):
+        return _from_array_or_scalar(data).to(resolve_device(device), dtype, copy=True)
+    made, place = _core.from_data(data, dtype), resolve_device(device)
+    return made if place is CPU else made.to(place)
 
 
 @factory
@@ -119,7 +117,8 @@ def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0, r
     wanted = available if count < 0 else count * dtype.itemsize
     if offset < 0 or not 0 < wanted <= available or wanted % dtype.itemsize:
         raise ValueError(
-            f"a buffer of {len(raw)} bytes does not hold {count if count >= 0 else 'whole'} elements of {dtype} from byte {offset}"
+            f"a buffer of {len(raw)} bytes does not hold {count if count >= 0 else 'whole'} elements of "
+            f"{dtype} from byte {offset}"
         )
     storage = _core.from_buffer(raw[offset : offset + wanted], _dtypes.uint8).untyped_storage()
     return _core.view_storage(storage, dtype, (wanted // dtype.itemsize,), (1,), 0).requires_grad_(requires_grad)
@@ -134,7 +133,7 @@ def asarray(
     copy: bool | None = None,
     requires_grad: bool | None = None,
 ) -> Tensor:
-    """`obj` as a tensor. Tensors, arrays, DLPack capsules and buffers are shared unless `copy` or a conversion forbids it."""
+    """`obj` as a tensor. Tensors, arrays, DLPack capsules and buffers are shared, unless copied or converted."""
     if isinstance(obj, Tensor):
         shared = obj
     elif is_numpy(obj, "ndarray", "generic"):

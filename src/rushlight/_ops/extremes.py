@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import _core, _dtypes
-from .._core import kernels, reduced_shape, wrap_dim
+from .._core import kernels, wrap_dim
 from .._operator import composite, operator
 from .._pointwise.logic import where
 from .._typing import Ints, Size, Tensor
@@ -20,19 +20,30 @@ def _shared_among_ties(grad: Tensor, input: Tensor, result: Tensor, dim: Ints | 
     return shares
 
 
+# The dtypes that the kernel compares in place of others.
+COMPARED_AS = {
+    **dict.fromkeys((_dtypes.int8, _dtypes.int16, _dtypes.uint16), _dtypes.int32),
+    **dict.fromkeys((_dtypes.float16, _dtypes.bfloat16), _dtypes.float32),
+    _dtypes.bool: _dtypes.uint8,
+    _dtypes.uint32: _dtypes.int64,
+}
+
+
 def find_extremes(input: Tensor, dim: int, keepdim: bool, largest: bool) -> tuple[Tensor, Tensor]:
-    dim = wrap_dim(dim, input.ndim)
-    if input.ndim and not input.size(dim):
+    if input.dtype in COMPARED_AS:
+        values, indices = find_extremes(input.to(COMPARED_AS[input.dtype]), dim, keepdim, largest)
+        return values.to(input.dtype), indices
+    values = _core.empty_reduced(input, (dim,), keepdim, input.dtype)
+    indices = _core.empty_like(values, _dtypes.int64, input.device)
+    if not input.numel() and not input.size(dim):
         raise IndexError(
             f"there is no extreme of no elements: dimension {dim} of the shape {list(input.shape)} is empty"
         )
-    dtype = _dtypes.uint8 if input.dtype is _dtypes.bool else input.dtype._computed_as
-    shape = reduced_shape(input.shape, (dim,), keepdim)
-    values, indices = _core.empty(shape, dtype, input.device), _core.empty(shape, _dtypes.int64, input.device)
-    if input.ndim == 2 and not input._is_row_major:
-        input, dim = _core.transpose(input, 0, 1), 1 - dim
-    kernels(input).find_extremes(values, indices, input.to(dtype).contiguous(), dim, largest)
-    return values.to(input.dtype), indices
+    if not input._is_row_major:
+        input, dim = (input.t(), 1 - wrap_dim(dim, 2)) if input.ndim == 2 else (input, dim)
+        input = input.contiguous()
+    kernels(input).find_extremes(values, indices, input, dim, largest)
+    return values, indices
 
 
 def gradient_at_indices(grad: Tensor, indices: Tensor, input_shape: Size, dim: int) -> Patch:
@@ -66,11 +77,11 @@ def _define_extremes(name: str, adjective: str) -> None:
     along.derivatives(input=gradient_at_indices)
 
     def any_form(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Tensor | None = None) -> Any:
+        if dim is None and other is None and not keepdim:
+            return of_all(input)
         if isinstance(dim, Tensor) or other is not None:
             return getattr(input, f"{name}imum")(dim if other is None else other)
-        if dim is None and keepdim:
-            raise TypeError("keepdim needs a dim")
-        return of_all(input) if dim is None else along(input, dim, keepdim)
+        return along(input, dim, keepdim)
 
     any_form.__doc__ = (
         f"The {adjective} element; along `dim`, the values and the indices where they first occur; "

@@ -21,7 +21,7 @@ def argwhere(input: Tensor) -> Tensor:
 
 @composite
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
-    """The coordinates of the elements that are not zero: one row each, or with `as_tuple` one vector for each dimension."""
+    """Where the elements are not zero: one row each, or with `as_tuple` one vector for each dimension."""
     return argwhere(input if input.ndim else input[None]).unbind(1) if as_tuple else argwhere(input)
 
 
@@ -44,7 +44,9 @@ masked_select.derivatives(input=_masked_select_gradient, mask=None)
 
 def _fill_value(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     check_mask(mask)
-    return input.new_empty(()).fill_(value)
+    return input.new_empty(()).fill_(
+        value.item() if isinstance(value, Tensor) and value.is_cpu and not value.ndim else value
+    )
 
 
 def _fill_node(input: Tensor, mask: Tensor, value: Operand) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import _core, _dtypes
+from .. import _core
 from .._core import kernels
 from .._fused import fused
 from .._operator import composite, operator
@@ -13,24 +13,9 @@ from .checks import check_ndim, check_same_dtype
 from .reduce import sum_of
 
 
-def _product_shape(a: Tensor, b: Tensor) -> tuple[int, ...]:
-    """For factors of at least two dimensions."""
-    if a.dtype is not b.dtype:
-        check_same_dtype(a, b)
-    if a.dtype is _dtypes.bool:
-        raise NotImplementedError("not implemented for torch.bool; convert to a numeric dtype")
-    *a_batch, rows, depth = a.shape
-    *b_batch, b_depth, columns = b.shape
-    if depth != b_depth:
-        raise RuntimeError(
-            f"the shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied: {depth} columns meet {b_depth} rows"
-        )
-    return (*(a_batch if a_batch == b_batch else _core.broadcast_shapes((a_batch, b_batch))), rows, columns)
-
-
 def multiply(a: Tensor, b: Tensor, addend: Tensor | None = None, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * addend + alpha * a @ b`, unrecorded, for factors of at least two dimensions."""
-    out = target = _core.empty(_product_shape(a, b), a.dtype, a.device)
+    out = target = _core.empty_product(a, b)
     if addend is not None:
         check_same_dtype(a, addend)
         addend = _core.expand(addend, out.shape)
@@ -48,9 +33,14 @@ def multiply(a: Tensor, b: Tensor, addend: Tensor | None = None, beta: Number = 
 _product = fused(lambda input, other: input * other)
 
 
-def _matmul(input: Tensor, other: Tensor) -> Tensor:
-    if input.ndim >= 2 and other.ndim >= 2:
-        return multiply(input, other)
+def _multiply_with_vector(input: Tensor, other: Tensor) -> Tensor:
+    if (
+        input.ndim == other.ndim == 1
+        and input.dtype is other.dtype
+        and input.dtype._is_inexact
+        and len(input) == len(other)
+    ):
+        return sum_of(_product, (input, other), None, False, input.dtype)
     if not input.ndim or not other.ndim:
         raise RuntimeError(
             f"both factors need at least one dimension, but the shapes are {list(input.shape)} and {list(other.shape)}"
@@ -61,8 +51,6 @@ def _matmul(input: Tensor, other: Tensor) -> Tensor:
         return _core.select(multiply(_core.unsqueeze(input, 0), other), -2, 0)
     if input.ndim > 1:
         return _core.select(multiply(input, _core.unsqueeze(other, 1)), -1, 0)
-    if input.dtype is other.dtype and input.dtype._is_inexact:
-        return sum_of(_product, (input, other), (0,), False, input.dtype)
     return multiply(_core.unsqueeze(input, 0), _core.unsqueeze(other, 1)).view(())
 
 
@@ -88,10 +76,15 @@ def _right_gradient(grad: Tensor, left: Tensor, right_ndim: int, is_row_major: b
 MATMUL_NODES = {(1, 1): "DotBackward0", (2, 1): "MvBackward0", (1, 2): "SqueezeBackward4", (2, 2): "MmBackward0"}
 
 
-@operator(symbol="matmul", node=lambda input, other: MATMUL_NODES.get((input.ndim, other.ndim), "UnsafeViewBackward0"))
+def _matmul_node(input: Tensor, other: Tensor) -> str:
+    is_folded = input.ndim == 2 and input.requires_grad
+    return MATMUL_NODES.get((input.ndim, other.ndim), "CloneBackward0" if is_folded else "UnsafeViewBackward0")
+
+
+@operator(symbol="matmul", node=_matmul_node)
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """The matrix product. A vector counts as a row on the left and a column on the right; batches broadcast."""
-    return _matmul(input, other)
+    return multiply(input, other) if input.ndim >= 2 and other.ndim >= 2 else _multiply_with_vector(input, other)
 
 
 @operator
@@ -112,14 +105,14 @@ def bmm(input: Tensor, mat2: Tensor) -> Tensor:
 def mv(input: Tensor, vec: Tensor) -> Tensor:
     """The product of a matrix and a vector."""
     _check_factors(input, vec, 2, 1)
-    return _matmul(input, vec)
+    return _multiply_with_vector(input, vec)
 
 
 @operator(keywords={"other": "tensor"})
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     """The sum of the products of two vectors' elements."""
     _check_factors(input, tensor, 1, 1)
-    return _matmul(input, tensor)
+    return _multiply_with_vector(input, tensor)
 
 
 def _check_factors(left: Tensor, right: Tensor, left_ndim: int, right_ndim: int) -> None:

@@ -91,7 +91,7 @@ def to(
     copy: bool = False,
     memory_format: memory_format | None = None,
 ) -> Tensor:
-    """Convert to a dtype, a device, both, or those of another tensor. It copies only if it must, or with `copy=True`."""
+    """Convert to a dtype, a device, both, or those of another tensor. It copies only if it must, or if asked."""
     if len(arguments) == 1 and type(arguments[0]) is DType and dtype is None:
         dtype = arguments[0]
     elif arguments or other is not None:
@@ -99,10 +99,15 @@ def to(
             arguments if other is None else (other, *arguments), device, dtype, copy
         )
     dtype, device = dtype or input.dtype, input.device if device is None else resolve_device(device)
-    keeps_order = memory_format is None or memory_format is preserve_format or is_contiguous(input, memory_format)
+    keeps_order = memory_format is None or memory_format is preserve_format or _is_plainly_in(input, memory_format)
     if dtype is input.dtype and device is input.device and keeps_order and not copy:
         return input
     return _to_copy(input, dtype, device, memory_format)
+
+
+def _is_plainly_in(input: Tensor, format: memory_format) -> bool:
+    """Images of one channel are contiguous in both formats; their strides tell later operators which is meant."""
+    return is_contiguous(input, format) and (format is contiguous_format or input.stride(1) == 1)
 
 
 def parse_destination(arguments: tuple[Any, ...], device: Any, dtype: Any, copy: bool) -> tuple[Any, Any, bool]:
@@ -202,7 +207,7 @@ def fill_(input: Tensor, value: Operand) -> None:
 fill_.derivatives(input=lambda grad: grad.new_zeros(grad.shape), value=lambda grad: grad)
 
 
-@mutating(may_fill_repeats=True, is_elementwise=True)
+@mutating(may_fill_repeats=True, function=True)
 def zero_(input: Tensor) -> None:
     """Set every element to zero."""
     kernels(input).fill(input, 0)
@@ -217,7 +222,7 @@ def detach(input: Tensor) -> Tensor:
     return _core.detach(input)
 
 
-@composite(is_elementwise=True)
+@composite(function=True)
 def detach_(input: Tensor) -> Tensor:
     """Drop the history, which makes the tensor a leaf."""
     _core.forget_history(input)
@@ -252,7 +257,7 @@ def resize_(input: Tensor, size: Ints, *, memory_format: memory_format | None = 
     return _repoint(input, input.untyped_storage(), input.storage_offset(), size, strides, "resize_")
 
 
-@composite
+@composite(function=True)
 def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: memory_format | None = None) -> Tensor:
     """`resize_` to the shape of another tensor."""
     return resize_(input, the_template.shape, memory_format=None if memory_format is preserve_format else memory_format)
@@ -265,7 +270,7 @@ def set_(
     """Make the tensor show the memory of a storage or of another tensor."""
     if input.requires_grad and _core.is_grad_enabled():
         raise RuntimeError("a tensor that requires gradients can be re-pointed only under torch.no_grad()")
-    source = input.new_empty(0) if source is None else source
+    source = input.new_empty(0) if source is None else source.untyped() if hasattr(source, "untyped") else source
     if not isinstance(source, Tensor | UntypedStorage):
         raise TypeError(f"expected a tensor or a storage, got {type(source).__name__}")
     if source.device != input.device or getattr(source, "dtype", input.dtype) is not input.dtype:

@@ -78,7 +78,7 @@ def widened(input: Tensor, dtype: DType | None) -> Tensor:
 def norm(
     input: Tensor, p: Any = "fro", dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
-    """The `p`-norm of the elements over `dim`, taken as one vector. `"fro"` is 2, and `"nuc"` the nuclear norm of matrices."""
+    """The `p`-norm over `dim`, taken as one vector. `"fro"` is 2, and `"nuc"` the nuclear norm of matrices."""
     if p == "nuc":
         from ..linalg import matrix_norm
 

@@ -1,31 +1,16 @@
-"""Makes operators of the element-wise formulas, and defines the functions that choose among those."""
+"""The functions that choose among element-wise formulas, or that sum one up in a single answer."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from .. import _core, _dtypes
-from .._formula.definition import BOOLEAN, Formula
-from .._fused import Fused, fused
-from .._operator import Definition, Role, composite, operator
+from .._formula.definition import BOOLEAN
+from .._fused import fused
+from .._operator import composite, operator
 from .._pointwise import arithmetic, comparison, complex_numbers, logic, rounding
 from .._publish import attach
 from .._typing import DType, Number, Operand, Tensor
-
-
-def make_operators(formula: Formula) -> None:
-    definition = Definition(formula.function, {**formula.options, "is_elementwise": True})
-    definition.rules = {name: rule and Fused(rule) for name, rule in formula.rules.items()}
-    if formula.result & BOOLEAN:
-        definition.options["differentiable"] = False
-    name, body = definition.option("name") or formula.function.__name__, Fused(formula)
-    formula.operator = definition.make(name, Role.FUNCTION, body)
-    if formula.options.get("inplace", True):
-        formula.operator.inplace = definition.make(f"{name}_", Role.MUTATING, body)
-
-
-for _formula in Formula.defined:
-    make_operators(_formula)
 
 DIVISIONS = {None: arithmetic.true_divide, "trunc": rounding.truncating_divide, "floor": rounding.floor_divide}
 
@@ -57,6 +42,18 @@ def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
     return difference
 
 
+@composite
+def square(input: Tensor) -> Tensor:
+    """Multiply each element by itself."""
+    return input**2
+
+
+@composite(function=True)
+def square_(input: Tensor) -> Tensor:
+    """`square`, in place."""
+    return input.pow_(2)
+
+
 @composite(symbol="pos")
 def positive(input: Tensor) -> Tensor:
     """The tensor itself."""
@@ -73,7 +70,7 @@ def conj(input: Tensor) -> Tensor:
 
 @composite
 def where(condition: Tensor, input: Operand | None = None, other: Operand | None = None) -> Any:
-    """Take `input` where `condition` holds and `other` elsewhere. Alone, `condition` gives the positions where it holds."""
+    """Take `input` where `condition` holds and `other` elsewhere. Alone, `condition` gives where it holds."""
     if input is None and other is None:
         return condition.nonzero(as_tuple=True)
     return logic.where.operator(condition, input, other)

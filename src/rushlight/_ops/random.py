@@ -33,7 +33,8 @@ def sampler(function: Callable[..., None]) -> Any:
 def in_memory_order(input: Tensor) -> Tensor:
     if input._is_row_major:
         return input
-    return _core.permute(input, sorted(range(input.ndim), key=lambda dim: -abs(input.stride(dim))))
+    strides = input.stride()
+    return _core.permute(input, sorted(range(input.ndim), key=lambda dim: -abs(strides[dim])))
 
 
 def draw(input: Tensor, dtype: DType, kernel: str, generator: Generator | None, *arguments: Any) -> None:
@@ -113,7 +114,7 @@ def normal_(input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Ge
 def random_(
     input: Tensor, start: int | None = None, to: int | None = None, *, generator: Generator | None = None
 ) -> None:
-    """Fill with integers from `start` up to but not including `to`. One bound is the upper; the default is the dtype's."""
+    """Fill with integers from `start` up to but not including `to`. One bound is the upper; none, the dtype's."""
     if to is None and start is not None:
         start, to = 0, start
     if to is not None:
@@ -257,7 +258,7 @@ def normal(
     dtype: DType | None = None,
     device: DeviceLike | None = None,
 ) -> Tensor:
-    """Normally distributed numbers: one for each element of `mean` and `std`, or a tensor of `size` if both are numbers."""
+    """Normally distributed numbers: one for each element of `mean` and `std`, or as many as `size` says."""
     has_tensor = isinstance(mean, Tensor) or isinstance(std, Tensor)
     if size is not None:
         return _normal(_core.empty(size, dtype or get_default_dtype(), device), float(mean), float(std), generator)
@@ -279,7 +280,8 @@ def multinomial(
         or (not replacement and num_samples > input.shape[-1])
     ):
         raise RuntimeError(
-            f"cannot draw {num_samples} samples {'with' if replacement else 'without'} replacement from the shape {list(input.shape)}"
+            f"cannot draw {num_samples} samples {'with' if replacement else 'without'} replacement from "
+            f"the shape {list(input.shape)}"
         )
     if not input.is_meta and not (((input >= 0) & input.isfinite()).all() and (input != 0).any(-1).all()):
         raise RuntimeError("the weights must be finite and not negative, with a positive one in each row")

@@ -20,24 +20,21 @@ IDENTITIES = {"sum": 0, "prod": 1}
 
 def reduce(name: str, input: Tensor, dim: Ints | None, keepdim: bool, dtype: DType, averages: bool = False) -> Tensor:
     """Run the reduction kernel `name` into a new tensor of `dtype`."""
-    dims = wrap_dims(dim, input.ndim)
-    out = _core.empty(reduced_shape(input.shape, dims, keepdim), dtype, input.device)
+    out = _core.empty_reduced(input, dim, keepdim, dtype)
     if input.numel():
-        kernels(input).reduce(name, out, (input,), dims, None, averages)
+        kernels(input).reduce(name, out, (input,), dim, None, averages)
     elif name in IDENTITIES:
         kernels(input).fill(out, math.nan if averages else IDENTITIES[name])
-    elif builtins.any(input.shape[each] == 0 for each in dims):
+    elif builtins.any(input.shape[each] == 0 for each in wrap_dims(dim, input.ndim)):
         error = IndexError if dim else RuntimeError
-        raise error(
-            f"there is no extreme of no elements: the shape is {list(input.shape)} and the dimensions {list(dims)}"
-        )
+        raise error(f"there is no extreme of no elements: the shape is {list(input.shape)}, and dim={dim or None}")
     return out
 
 
-def sum_of(formula: Fused, inputs: tuple[Tensor, ...], dims: Ints, keepdim: bool, dtype: DType) -> Tensor:
-    """Sum a formula's values without storing them. The first input has the full shape, and `dims` are wrapped."""
+def sum_of(formula: Fused, inputs: tuple[Tensor, ...], dims: Ints | None, keepdim: bool, dtype: DType) -> Tensor:
+    """Sum a formula's values without storing them. The first input has the full shape."""
     first = inputs[0]
-    out = _core.empty(reduced_shape(first.shape, dims, keepdim), dtype, first.device)
+    out = _core.empty_reduced(first, dims, keepdim, dtype)
     if not first.numel():
         return out.zero_()
     kernels(first).reduce("sum", out, inputs, dims, formula.compiled(first.device, first.dtype._computed_as), False)
@@ -71,6 +68,8 @@ def node_by_dim(name: str) -> Any:
 @operator(node=node_by_dim("Sum"))
 def sum(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """Add up the elements, over `dim` or over everything."""
+    if dtype is None and input.dtype._is_inexact:
+        return reduce("sum", input, dim, keepdim, input.dtype)
     input, dtype = accumulated(input, dtype)
     return reduce("sum", input, dim, keepdim, dtype)
 
@@ -84,8 +83,8 @@ def sum_to_size(input: Tensor, size: Ints) -> Tensor:
     shape, added = input.shape, input.ndim - len(size)
     if added < 0 or builtins.any(goal not in (1, own) for goal, own in zip(size, shape[added:], strict=True)):
         raise RuntimeError(f"the shape {list(size)} does not broadcast to {list(shape)}")
-    dims = [dim for dim, own in enumerate(shape) if dim < added or size[dim - added] != own]
-    return sum(input, dims).view(size) if dims else input
+    dims = [dim for dim, own in enumerate(shape) if dim < added or size[dim - added] == 1]
+    return input if size == shape else sum(input, dims).view(size)
 
 
 @operator(node=node_by_dim("Mean"))

@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._operator import composite, view
-from .._typing import Ints, Size, Tensor
+from .._typing import Ints, Operand, Size, Tensor
 from ..autograd._patch import Patch
 from .join import cat, stack
 
@@ -24,13 +24,20 @@ select.derivatives(input=lambda grad, dim, index: Patch(lambda total: total.sele
 
 
 @view(node="SliceBackward0")
-def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
-    """`length` positions of a dimension, from `start` on."""
-    _check_not_scalar(input)
+def _narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     return _core.narrow(input, dim, start, length)
 
 
-narrow.derivatives(
+@composite
+def narrow(input: Tensor, dim: int, start: Operand, length: int) -> Tensor:
+    """`length` positions of a dimension, from `start` on."""
+    _check_not_scalar(input)
+    if isinstance(start, Tensor) and (start.ndim or start.dtype._category != 1):
+        raise RuntimeError(f"start must be a 0-d integer tensor, not {start.dtype} of shape {list(start.shape)}")
+    return _narrow(input, dim, start, length)
+
+
+_narrow.derivatives(
     input=lambda grad, dim, start, length: Patch(lambda total: total.narrow(dim, start, length).add_(grad))
 )
 

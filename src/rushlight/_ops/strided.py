@@ -48,7 +48,7 @@ def _layout(self: Tensor) -> Layout:
 
 
 class Cells:
-    """The stretch of storage under a base and a view, as a vector of gradients. Mixed with reals, complex is two cells."""
+    """The storage under a base and a view, as a vector of gradients. Beside reals, a complex number is two cells."""
 
     def __init__(self, base: Layout, view: Layout) -> None:
         self.splits_complex = base.is_complex != view.is_complex

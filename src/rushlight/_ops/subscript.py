@@ -79,7 +79,7 @@ def _parts_of(key: Any) -> list[Any]:
 
 def _split_key(input: Tensor, key: Any) -> tuple[Tensor, list[Tensor | None]]:
     """The view that the basic parts of `key` select, and the tensors that index that view."""
-    if type(key) is Tensor and key.dtype is _dtypes.int64 and key.ndim:
+    if type(key) is Tensor and key.ndim:
         return input, [key]
     parts = _parts_of(key)
 
@@ -115,6 +115,16 @@ def _split_key(input: Tensor, key: Any) -> tuple[Tensor, list[Tensor | None]]:
 def select_by(input: Tensor, indices: Indices) -> tuple[Ints, Selection]:
     """The shape of `input[indices]`, and how its elements pair with those of `input`."""
     shape, dim = input.shape, 0
+    if (
+        len(indices) == 1
+        and type(rows := indices[0]) is Tensor
+        and rows.dtype is _dtypes.int64
+        and shape
+        and rows.device is input.device
+    ):
+        # Picking rows is by far the commonest case, and needs none of the search below.
+        walks = [-1] * rows.ndim + [*range(1, len(shape))]
+        return (*rows.shape, *shape[1:]), Selection((0,), indices, walks, rows.ndim, True, IndexError)  # type: ignore[arg-type]
     dims: list[int] = []
     positions: list[Tensor] = []
     for index in indices:
@@ -247,7 +257,7 @@ def _assignable(value: Any, target: Tensor) -> Operand:
 @composite
 def __setitem__(input: Tensor, key: Any, value: Any) -> None:
     """Write a number or a tensor, broadcast and cast, to the elements that `key` selects."""
-    value = _assignable(value, input)
+    value = value if type(value) in (float, int, Tensor) else _assignable(value, input)
     target, indices = (_basic_index(input, key), []) if is_basic(key) else _split_key(input, key)
     if indices:
         values = value.to(input.dtype) if isinstance(value, Tensor) else input.new_full((), value)

@@ -25,7 +25,8 @@ def _view(input: Tensor, size: Ints) -> Tensor:
     shown = _core.view_as_shape(input, size)
     if shown is None:
         raise RuntimeError(
-            f"the shape {list(input.shape)} with strides {list(input.stride())} cannot be viewed as {list(size)}; use reshape()"
+            f"the shape {list(input.shape)} with strides {list(input.stride())} cannot be viewed as "
+            f"{list(size)}; use reshape()"
         )
     return shown
 
@@ -40,7 +41,8 @@ def _reinterpret(input: Tensor, dtype: DType) -> Tensor:
         scaled = [*shape[-1:], *strides[:-1], offset]
         if not shape or (strides[-1] != 1 and shape[-1] > 1) or any(each * old % new for each in scaled):
             raise RuntimeError(
-                f"the shape {shape} with strides {strides} and offset {offset} of {input.dtype} cannot be viewed as {dtype}"
+                f"the shape {shape} with strides {strides} and offset {offset} of {input.dtype} cannot "
+                f"be viewed as {dtype}"
             )
         shape[-1], *strides[:-1], offset = (each * old // new for each in scaled)
         strides[-1] = 1
@@ -248,7 +250,7 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
 
 @view_operator
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
-    """The diagonals of the matrices that two dimensions span, as a last dimension. A positive offset is above the main one."""
+    """The diagonals across two dimensions, as a last dimension. A positive offset is above the main one."""
     rows, columns = wrap_dim(dim1, input.ndim), wrap_dim(dim2, input.ndim)
     if rows == columns:
         raise RuntimeError(f"dim1={dim1} and dim2={dim2} are the same dimension")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from .._formula.definition import FLOATING, Coefficient, Operand, Value, pointwise
+from collections.abc import Callable
+
+from .._formula.definition import FLOATING, ON_NUMBERS, Coefficient, Operand, Value, pointwise
 from .._formula.primitives import BOOL, COMPLEX, INEXACT
 from .._formula.trace import kind_of, literal, primitive
 from .complex_numbers import abs, conj, flat
@@ -18,7 +20,7 @@ def _refuse_bool(input: Value, remedy: str) -> None:
         raise NotImplementedError(f"not defined for bool tensors; use {remedy}")
 
 
-@pointwise(hot=True, symbol="add")
+@pointwise(ON_NUMBERS, hot=True, symbol="add")
 def add(input: Operand, other: Operand, *, alpha: Coefficient = 1) -> Value:
     """`input + alpha * other`."""
     total = input + alpha * other
@@ -29,6 +31,7 @@ add.derivatives(input=lambda grad: grad, other=lambda grad, alpha: grad * conj(a
 
 
 @pointwise(
+    ON_NUMBERS,
     hot=True,
     symbol="sub",
     aliases=("subtract",),
@@ -53,7 +56,7 @@ def neg(input: Value) -> Value:
 neg.derivatives(input=lambda grad: -grad)
 
 
-@pointwise(symbol="mul", aliases=("multiply",))
+@pointwise(ON_NUMBERS, symbol="mul", aliases=("multiply",))
 def mul(input: Operand, other: Operand) -> Value:
     """Multiply element by element."""
     return input * other
@@ -63,7 +66,10 @@ mul.derivatives(input=lambda grad, other: grad * conj(other), other=lambda grad,
 
 
 @pointwise(
-    FLOATING, hot=True, symbol="truediv", node=lambda input, _: "MulBackward0" if _is_number(input) else "DivBackward0"
+    FLOATING | ON_NUMBERS,
+    hot=True,
+    symbol="truediv",
+    node=lambda input, _: "MulBackward0" if _is_number(input) else "DivBackward0",
 )
 def true_divide(input: Operand, other: Operand) -> Value:
     """Divide without rounding. Integers give floats."""
@@ -101,7 +107,7 @@ def rsqrt(input: Value) -> Value:
 
 rsqrt.derivatives(input=lambda grad, result: -0.5 * grad * conj(result * result * result))
 
-_CHEAP_POWERS = {
+_CHEAP_POWERS: dict[float, Callable[[Value], Value]] = {
     0: lambda x: 1,
     1: lambda x: x,
     2: lambda x: x * x,
@@ -148,15 +154,6 @@ pow.derivatives(
     input=lambda grad, input, exponent: grad * conj(exponent * pow(input, where(exponent == 0, 1, exponent) - 1)),
     exponent=_exponent_gradient,
 )
-
-
-@pointwise(node="PowBackward0")
-def square(input: Value) -> Value:
-    """Multiply each element by itself."""
-    return input * input
-
-
-square.derivatives(input=lambda grad, input: grad * conj(2 * input))
 
 
 @pointwise(hot=True)

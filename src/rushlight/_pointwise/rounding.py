@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._formula.definition import FLOATING, Coefficient, Operand, Value, pointwise
+from .._formula.definition import FLOATING, ON_NUMBERS, Coefficient, Operand, Value, pointwise
 from .._formula.primitives import BOOL, FLOAT, INT
 from .._formula.trace import kind_of, literal, primitive
 from .complex_numbers import flat
@@ -82,13 +82,13 @@ def remainder(input: Operand, other: Operand) -> Value:
 remainder.derivatives(input=lambda grad: grad, other=lambda grad, input, other: -grad * floor_divide(input, other))
 
 
-@pointwise(public=False, node="DivBackward2")
+@pointwise(ON_NUMBERS, public=False, node="DivBackward2")
 def truncating_divide(input: Operand, other: Operand) -> Value:
     """Divide, and round toward zero."""
     return primitive("quotient", input, other) if kind_of(input) in (BOOL, INT) else primitive("trunc", input / other)
 
 
-@pointwise(symbol="floordiv", node="DivBackward2")
+@pointwise(ON_NUMBERS, symbol="floordiv", node="DivBackward2")
 def floor_divide(input: Operand, other: Operand) -> Value:
     """Divide and round down, as Python's `//` does."""
     rest = fmod(input, other)

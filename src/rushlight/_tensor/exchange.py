@@ -30,12 +30,13 @@ def numpy(self: Tensor, *, force: bool = False) -> Any:
             f"numpy(): NumPy cannot hold {self.dtype} on {self.device}; convert with cpu() or float() first"
         )
     size, code = self.dtype.itemsize, NUMPY_CODES[self.dtype]
+    memory: Any = self.untyped_storage()
     if not self.numel():
         return numpy.empty(self.shape, code)
     return numpy.ndarray(
         self.shape,
         code,
-        self.untyped_storage(),
+        memory,
         self.storage_offset() * size,
         [stride * size for stride in self.stride()],
     )

@@ -11,7 +11,7 @@ from .._core import Tensor
 from .._devices.device import get_default_device
 from .._publish import method
 
-PROFILES = {
+PROFILES: dict[str, dict[str, float]] = {
     "default": {"precision": 4, "threshold": 1000, "edgeitems": 3, "linewidth": 80},
     "short": {"precision": 2, "threshold": 1000, "edgeitems": 2, "linewidth": 80},
     "full": {"precision": 4, "threshold": math.inf, "edgeitems": 3, "linewidth": 80},
@@ -29,7 +29,7 @@ def set_printoptions(
 ) -> None:
     """Choose the decimals shown, the element count above which only `edgeitems` per edge are, and the line width.
 
-    `profile` is "default", "short" or "full". `sci_mode` forces scientific notation on or off; None lets the values decide.
+    `profile` is "default", "short" or "full". `sci_mode` forces scientific notation on or off, unless it is None.
     """
     if profile is not None and profile not in PROFILES:
         raise ValueError(f"set_printoptions(): profile must be one of {', '.join(PROFILES)}, not {profile!r}")

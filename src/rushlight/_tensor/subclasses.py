@@ -9,6 +9,7 @@ from .. import _core
 from .._core import Tensor
 from .._hooks import hook
 from .._operator import view
+from .._publish import method
 
 
 @hook
@@ -64,6 +65,7 @@ def _converted(result: Any, cls: type) -> Any:
     return as_subclass(result, cls)
 
 
+@method
 def as_subclass(self: Tensor, cls: type) -> Tensor:
     """The same memory and history, as an instance of `cls`."""
     shown: Tensor = (
@@ -90,6 +92,5 @@ def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Tenso
     return made
 
 
-Tensor.as_subclass = as_subclass  # type: ignore[method-assign]
-Tensor.__torch_function__ = classmethod(_default_override)  # type: ignore[assignment]
-Tensor._make_subclass = staticmethod(_make_subclass)  # type: ignore[assignment]
+Tensor.__torch_function__ = classmethod(_default_override)
+Tensor._make_subclass = staticmethod(_make_subclass)

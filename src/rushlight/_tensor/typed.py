@@ -1,4 +1,4 @@
-"""The older constructors: `Tensor(...)` itself, and the classes such as `FloatTensor` that name a dtype and a device."""
+"""The older constructors: `Tensor(...)` itself, and classes such as `FloatTensor` that name a dtype and a device."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def _construct(
     (data,) = arguments
     if isinstance(data, Size):
         return _core.empty(data, dtype, place)
-    if isinstance(data, UntypedStorage):
+    if isinstance(data, UntypedStorage) or hasattr(data, "untyped"):
         return _core.empty((0,), dtype, place).set_(data)
     if isinstance(data, Tensor):
         if name != "Tensor" and (data.dtype is not dtype or data.device is not place):

@@ -40,8 +40,9 @@ class Hooks:
         for function in tuple(self.before.values()):
             grads = _replaced(function(tuple(grads)), grads)
         results = node._differentiate(grads, wanted)
-        for function in tuple(self.after_accumulation.values()) if isinstance(node, AccumulateGrad) else ():
-            function(node.variable)
+        if isinstance(node, AccumulateGrad):
+            for function in tuple(self.after_accumulation.values()):
+                function(node.variable)
         for function in tuple(self.after.values()):
             results = [_as_tensor(result, *edge) for result, edge in zip(results, node.next_functions, strict=True)]
             results = _replaced(function(tuple(results), tuple(grads)), results)
@@ -61,7 +62,8 @@ def _checked(new: Any, old: Tensor | None) -> Any:
         raise TypeError(f"a hook must return tensors or None, not {type(new).__name__}")
     if new is not None and old is not None and (new.shape, new.dtype, new.device) != (old.shape, old.dtype, old.device):
         raise RuntimeError(
-            f"a hook turned a gradient of shape {list(old.shape)} and {old.dtype} into one of shape {list(new.shape)} and {new.dtype}"
+            f"a hook turned a gradient of shape {list(old.shape)} and {old.dtype} into one of shape "
+            f"{list(new.shape)} and {new.dtype}"
         )
     return new
 

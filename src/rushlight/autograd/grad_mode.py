@@ -19,7 +19,7 @@ class _Mode:
     def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
         return cls()(arguments[0]) if arguments and callable(arguments[0]) else super().__new__(cls)
 
-    def __init__(self, grad: bool, inference: bool | None = None) -> None:
+    def __init__(self, grad: bool = False, inference: bool | None = None) -> None:
         self._grad, self._inference = grad, inference
         self._outer: list[tuple[bool, bool]] = []
 

@@ -1,6 +1,7 @@
 """Linear algebra. Leading dimensions are batches."""
 
 from .._errors import LinAlgError
+from .._publish import claim as _claim
 from ._determinant import det, slogdet
 from ._eigen import eig, eigh, eigvals, eigvalsh
 from ._inverse import inv, inv_ex, solve, solve_ex, tensorinv, tensorsolve
@@ -21,3 +22,5 @@ __all__ = [
     "norm", "pinv", "qr", "slogdet", "solve", "solve_ex", "solve_triangular", "svd", "svdvals", "tensorinv",
     "tensorsolve", "vander", "vecdot", "vector_norm",
 ]  # fmt: skip
+
+_claim(globals())

@@ -7,8 +7,9 @@ from functools import reduce
 from importlib import import_module
 from typing import Any
 
-from .._core import Operator, Tensor
+from .._core import Tensor
 from .._operator import DEFINED, result_type
+from .._publish import exports, families
 
 OURS, THEIRS = "rushlight", "torch"
 RESULTS = "torch.return_types"
@@ -17,7 +18,6 @@ ELSEWHERE = {
     "torch._C": "rushlight", "torch._C._nn": "rushlight.nn.functional", "torch._C._linalg": "rushlight.linalg",
     "torch._C._special": "rushlight.special", "torch._C._fft": "rushlight.fft", "torch._tensor": "rushlight._utils",
 }  # fmt: skip
-OPERATOR_HOMES = ("rushlight", "rushlight.nn.functional", "rushlight.linalg", "rushlight.special", "rushlight.fft")
 RENAMED = {
     ("rushlight._utils", "_rebuild_from_type_v2"): "torch._tensor",
     ("rushlight", "UntypedStorage"): "torch.storage",
@@ -41,9 +41,6 @@ def saved_name(value: Any) -> tuple[str, str] | None:
     name = getattr(value, "__qualname__", None) or getattr(value, "_name", "")
     if module == RESULTS:
         return module, name
-    if isinstance(value, Operator):  # Its own module may hold only its formula.
-        homes = (home for home in OPERATOR_HOMES if vars(sys.modules.get(home, sys)).get(name) is value)
-        module = next(homes, module)
     # While Rushlight stands in for `torch`, its classes say that they come from there.
     module = getattr(sys.modules.get(module), "__name__", module)
     if module.partition(".")[0] != OURS or _find(sys.modules.get(module), name) is not value:
@@ -56,6 +53,8 @@ def saved_name(value: Any) -> tuple[str, str] | None:
 
 
 def _named_results(name: str) -> Any:
+    for family in families():
+        exports(family)
     fields = (op._definition.option("returns") for op in DEFINED if op.__name__ == name.removeprefix("linalg_"))
     kind = result_type(name, next(filter(None, fields), ()))
     return lambda values, extra=None: kind(values)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ... import _core
 from ..._formula.tiles import lay_out
+from .convolution import convolve
 from .fourier import fourier
 from .lapack import eig, eigh, factor_qr, svd
 from .products import matmul
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from ..._dtypes import dtype
     from ..._formula.trace import Trace
 
-__all__ = ["compile", "eig", "eigh", "factor_qr", "fourier", "matmul", "svd"]
+__all__ = ["compile", "convolve", "eig", "eigh", "factor_qr", "fourier", "matmul", "svd"]
 globals().update({name: kernel for name, kernel in vars(_core.cpu).items() if name[0] != "_" and name not in __all__})
 
 

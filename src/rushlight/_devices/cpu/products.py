@@ -13,6 +13,10 @@ def matmul(out: Tensor, a: Tensor, b: Tensor, alpha: complex, accumulates: bool)
     dtype = out.dtype
     if dtype in NATIVE:
         return native_matmul(out, a, b, alpha, accumulates)
+    if not a.numel() or not b.numel():
+        if not accumulates:
+            _core.cpu.fill(out, 0)
+        return None
     if dtype.is_complex:
         # Each complex number of `b` becomes the real 2x2 matrix that multiplies by it.
         dtype = dtype._computed_as

@@ -2,23 +2,23 @@
 
 from ..._publish import claim as _claim
 from ._activation import *
+from ._alignment import *
 from ._attention import *
 from ._classification import *
 from ._convolution import *
 from ._dropout import *
 from ._embedding import *
 from ._fractional_pooling import *
+from ._grids import *
+from ._interpolation import *
 from ._linear import *
+from ._linear_cross_entropy import *
+from ._margin import *
 from ._multi_head import *
 from ._normalization import *
 from ._padding import *
 from ._pdist import *
 from ._pooling import *
-from ._interpolation import *
-from ._grids import *
-from ._alignment import *
-from ._linear_cross_entropy import *
-from ._margin import *
 from ._probability import *
 from ._regression import *
 

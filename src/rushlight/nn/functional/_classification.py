@@ -22,7 +22,8 @@ def _check_weight(input: Tensor, weight: Tensor | None) -> None:
         check_same_dtype(input, weight)
         if weight.shape != (input.size(_class_dim(input)),):
             raise RuntimeError(
-                f"the weight must have one element for each class of the shape {list(input.shape)}, not the shape {list(weight.shape)}"
+                f"the weight must have one element for each class of the shape {list(input.shape)}, not "
+                f"the shape {list(weight.shape)}"
             )
 
 
@@ -116,7 +117,8 @@ def cross_entropy(
     if has_probabilities:
         if not target.dtype.is_floating_point or ignore_index >= 0:
             raise RuntimeError(
-                f"a target of the input's shape holds probabilities: it must be floating, not {target.dtype}, and takes no ignore_index"
+                f"a target of the input's shape holds probabilities: it must be floating, not "
+                f"{target.dtype}, and takes no ignore_index"
             )
         smoothed = target * (1 - label_smoothing) + label_smoothing / input.size(dim) if label_smoothing else target
         return reduced(-(weighted * smoothed).sum(dim), reduction)

@@ -1,0 +1,1 @@
+"""Times the same work under PyTorch and Rushlight. Run it with `./dev bench [GROUP...] [--only TEXT]`."""

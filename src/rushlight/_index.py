@@ -1,0 +1,413 @@
+"""Which file defines which operator. Written by tools/generate_stubs.py."""
+
+FUNCTIONS = {
+    "_pointwise.activation": """
+        celu celu_ hardshrink relu relu_ selu selu_ sigmoid sigmoid_ threshold threshold_
+    """,
+    "_pointwise.arithmetic": """
+        add addcdiv addcdiv_ addcmul addcmul_ lerp lerp_ log log_ mul multiply neg neg_ negative negative_ pow pow_
+        reciprocal reciprocal_ rsqrt rsqrt_ sqrt sqrt_ sub subtract true_divide
+    """,
+    "_pointwise.comparison": """
+        clamp clamp_ clamp_max clamp_max_ clamp_min clamp_min_ clip clip_ eq fmax fmin ge greater greater_equal gt
+        isfinite isinf isnan isneginf isposinf le less less_equal lt maximum minimum ne not_equal signbit
+    """,
+    "_pointwise.complex_numbers": """
+        abs abs_ absolute absolute_ angle conj_physical conj_physical_ isreal sgn sgn_ sign sign_
+    """,
+    "_pointwise.digits": """
+        gcd lcm ldexp
+    """,
+    "_pointwise.elementary": """
+        acos acos_ acosh acosh_ arccos arccos_ arccosh arccosh_ arcsin arcsin_ arcsinh arcsinh_ arctan arctan2 arctan_
+        arctanh arctanh_ asin asin_ asinh asinh_ atan atan2 atan_ atanh atanh_ cos cos_ cosh cosh_ deg2rad deg2rad_ erf
+        erf_ erfc erfc_ exp exp2 exp2_ exp_ expm1 expm1_ hypot log10 log10_ log1p log1p_ log2 log2_ rad2deg rad2deg_ sin
+        sin_ sinh sinh_ tan tan_ tanh tanh_
+    """,
+    "_pointwise.logarithms": """
+        logaddexp logaddexp2 logit logit_ xlogy
+    """,
+    "_pointwise.logic": """
+        bitwise_and bitwise_left_shift bitwise_not bitwise_not_ bitwise_or bitwise_right_shift bitwise_xor logical_and
+        logical_not logical_not_ logical_or logical_xor
+    """,
+    "_pointwise.rounding": """
+        ceil ceil_ copysign fix fix_ floor floor_ floor_divide fmod frac frac_ remainder round round_ trunc trunc_
+    """,
+    "_pointwise.special": """
+        digamma digamma_ erfinv erfinv_ i0 i0_ igamma igammac lgamma lgamma_ sinc sinc_
+    """,
+    "_ops.alignment": """
+        ctc_loss
+    """,
+    "_ops.bilinear": """
+        bilinear
+    """,
+    "_ops.calculus": """
+        cumulative_trapezoid diff gradient trapezoid trapz
+    """,
+    "_ops.complex_views": """
+        complex imag polar real view_as_complex view_as_real
+    """,
+    "_ops.contractions": """
+        addbmm addmv addr chain_matmul cross inner kron tensordot
+    """,
+    "_ops.convolution": """
+        conv1d conv2d conv3d conv_tbc conv_transpose1d conv_transpose2d conv_transpose3d convolution
+    """,
+    "_ops.coordinates": """
+        cartesian_prod meshgrid unravel_index vander
+    """,
+    "_ops.create": """
+        arange empty empty_like empty_strided eye full full_like linspace logspace ones ones_like scalar_tensor zeros
+        zeros_like
+    """,
+    "_ops.data": """
+        as_tensor asarray frombuffer tensor
+    """,
+    "_ops.diagonals": """
+        block_diag diag diag_embed diagflat
+    """,
+    "_ops.distances": """
+        cdist pdist
+    """,
+    "_ops.dropout": """
+        alpha_dropout alpha_dropout_ dropout dropout_ feature_alpha_dropout feature_alpha_dropout_ feature_dropout
+        feature_dropout_
+    """,
+    "_ops.dtype_aware": """
+        float_power frexp heaviside nan_to_num nan_to_num_ nextafter
+    """,
+    "_ops.einsum": """
+        einsum
+    """,
+    "_ops.embedding": """
+        embedding embedding_renorm_
+    """,
+    "_ops.extremes": """
+        amax amin aminmax argmax argmin max min
+    """,
+    "_ops.gamma": """
+        mvlgamma polygamma
+    """,
+    "_ops.gather": """
+        gather index_add index_select scatter scatter_add take
+    """,
+    "_ops.grids": """
+        affine_grid_generator grid_sampler grid_sampler_2d grid_sampler_3d
+    """,
+    "_ops.histograms": """
+        bincount histc histogram histogramdd
+    """,
+    "_ops.index_writes": """
+        index_copy index_fill masked_scatter nonzero_static put take_along_dim
+    """,
+    "_ops.join": """
+        cat concat concatenate flip stack tile
+    """,
+    "_ops.low_rank": """
+        pca_lowrank svd_lowrank
+    """,
+    "_ops.masks": """
+        argwhere masked_fill masked_select nonzero
+    """,
+    "_ops.matrix": """
+        addmm baddbmm bmm dot ger matmul mm mv outer trace vdot
+    """,
+    "_ops.memory": """
+        clone detach detach_ fill resize_as_ zero_
+    """,
+    "_ops.normalization": """
+        batch_norm group_norm instance_norm layer_norm rms_norm
+    """,
+    "_ops.norms": """
+        dist norm
+    """,
+    "_ops.older_linalg": """
+        cholesky cholesky_inverse cholesky_solve det geqrf inverse logdet lu lu_solve lu_unpack matrix_exp matrix_power
+        orgqr ormqr pinverse qr slogdet svd triangular_solve
+    """,
+    "_ops.older_losses": """
+        binary_cross_entropy_with_logits cosine_embedding_loss hinge_embedding_loss kl_div margin_ranking_loss
+        poisson_nll_loss triplet_margin_loss
+    """,
+    "_ops.padding": """
+        constant_pad_nd
+    """,
+    "_ops.pointwise": """
+        allclose conj div divide equal isclose positive result_type rsub square square_ where
+    """,
+    "_ops.pooling": """
+        adaptive_avg_pool1d adaptive_max_pool1d avg_pool1d max_pool1d max_pool1d_with_indices max_pool2d max_pool3d
+    """,
+    "_ops.quantize": """
+        fake_quantize_per_channel_affine fake_quantize_per_tensor_affine quantize_per_channel quantize_per_tensor
+        quantize_per_tensor_dynamic
+    """,
+    "_ops.quantized": """
+        dequantize int_repr q_per_channel_axis q_per_channel_scales q_per_channel_zero_points q_scale q_zero_point
+    """,
+    "_ops.queries": """
+        is_complex is_conj is_floating_point is_neg is_nonzero is_same_size is_signed numel resolve_conj resolve_neg
+    """,
+    "_ops.random": """
+        bernoulli multinomial normal rand rand_like randint randint_like randn randn_like randperm
+    """,
+    "_ops.ranks": """
+        kthvalue median mode nanmedian nanquantile quantile
+    """,
+    "_ops.rearrange": """
+        channel_shuffle fliplr flipud native_channel_shuffle pixel_shuffle pixel_unshuffle roll rot90
+    """,
+    "_ops.rectifiers": """
+        prelu rrelu rrelu_
+    """,
+    "_ops.reduce": """
+        all any count_nonzero mean prod std std_mean sum var var_mean
+    """,
+    "_ops.repeats": """
+        combinations repeat_interleave tril_indices triu_indices
+    """,
+    "_ops.samplers": """
+        binomial poisson
+    """,
+    "_ops.scans": """
+        cummax cummin cumprod cumsum logcumsumexp
+    """,
+    "_ops.scatter_reduce": """
+        index_reduce scatter_reduce
+    """,
+    "_ops.sets": """
+        isin unique unique_consecutive
+    """,
+    "_ops.similarity": """
+        cosine_similarity pairwise_distance
+    """,
+    "_ops.slices": """
+        chunk narrow select split split_with_sizes tensor_split unbind
+    """,
+    "_ops.softmax": """
+        log_softmax logsumexp softmax
+    """,
+    "_ops.sorting": """
+        argsort bucketize msort searchsorted sort topk
+    """,
+    "_ops.spectrograms": """
+        istft stft
+    """,
+    "_ops.stacking": """
+        atleast_1d atleast_2d atleast_3d column_stack dsplit dstack hsplit hstack row_stack vsplit vstack
+    """,
+    "_ops.statistics": """
+        corrcoef cov nanmean nansum renorm
+    """,
+    "_ops.strided": """
+        as_strided
+    """,
+    "_ops.subscript": """
+        index_put
+    """,
+    "_ops.triangles": """
+        tril triu
+    """,
+    "_ops.uncommon_factories": """
+        empty_permuted range
+    """,
+    "_ops.view_copies": """
+        alias_copy as_strided_copy as_strided_scatter detach_copy diagonal_copy diagonal_scatter expand_copy narrow_copy
+        permute_copy select_copy select_scatter slice_copy slice_scatter split_copy split_with_sizes_copy squeeze_copy
+        t_copy transpose_copy unbind_copy unfold_copy unsqueeze_copy view_as_complex_copy view_as_real_copy view_copy
+    """,
+    "_ops.views": """
+        adjoint broadcast_tensors broadcast_to diagonal flatten moveaxis movedim permute ravel reshape squeeze swapaxes
+        swapdims t transpose unflatten unsqueeze
+    """,
+    "_ops.windows": """
+        bartlett_window blackman_window hamming_window hann_window kaiser_window
+    """,
+}
+METHODS = {
+    "_pointwise.activation": """
+        hardshrink relu relu_ sigmoid sigmoid_
+    """,
+    "_pointwise.arithmetic": """
+        __add__ __iadd__ __imul__ __ipow__ __isub__ __itruediv__ __mul__ __neg__ __pow__ __radd__ __rmul__ __rpow__
+        __rsub__ __rtruediv__ __sub__ __truediv__ add add_ addcdiv addcdiv_ addcmul addcmul_ lerp lerp_ log log_ mul
+        mul_ multiply multiply_ neg neg_ negative negative_ pow pow_ reciprocal reciprocal_ rsqrt rsqrt_ sqrt sqrt_ sub
+        sub_ subtract subtract_ true_divide true_divide_
+    """,
+    "_pointwise.comparison": """
+        __eq__ __ge__ __gt__ __le__ __lt__ __ne__ clamp clamp_ clamp_max clamp_max_ clamp_min clamp_min_ clip clip_ eq
+        eq_ fmax fmin ge ge_ greater greater_ greater_equal greater_equal_ gt gt_ isfinite isinf isnan isneginf isposinf
+        le le_ less less_ less_equal less_equal_ lt lt_ maximum minimum ne ne_ not_equal not_equal_ signbit
+    """,
+    "_pointwise.complex_numbers": """
+        __abs__ abs abs_ absolute absolute_ angle conj_physical conj_physical_ isreal sgn sgn_ sign sign_
+    """,
+    "_pointwise.digits": """
+        gcd gcd_ lcm lcm_ ldexp ldexp_
+    """,
+    "_pointwise.elementary": """
+        acos acos_ acosh acosh_ arccos arccos_ arccosh arccosh_ arcsin arcsin_ arcsinh arcsinh_ arctan arctan2 arctan2_
+        arctan_ arctanh arctanh_ asin asin_ asinh asinh_ atan atan2 atan2_ atan_ atanh atanh_ cos cos_ cosh cosh_
+        deg2rad deg2rad_ erf erf_ erfc erfc_ exp exp2 exp2_ exp_ expm1 expm1_ hypot hypot_ log10 log10_ log1p log1p_
+        log2 log2_ rad2deg rad2deg_ sin sin_ sinh sinh_ tan tan_ tanh tanh_
+    """,
+    "_pointwise.logarithms": """
+        logaddexp logaddexp2 logit logit_ xlogy xlogy_
+    """,
+    "_pointwise.logic": """
+        __and__ __iand__ __ilshift__ __invert__ __ior__ __irshift__ __ixor__ __lshift__ __or__ __rand__ __rlshift__
+        __ror__ __rrshift__ __rshift__ __rxor__ __xor__ bitwise_and bitwise_and_ bitwise_left_shift bitwise_left_shift_
+        bitwise_not bitwise_not_ bitwise_or bitwise_or_ bitwise_right_shift bitwise_right_shift_ bitwise_xor
+        bitwise_xor_ logical_and logical_and_ logical_not logical_not_ logical_or logical_or_ logical_xor logical_xor_
+    """,
+    "_pointwise.rounding": """
+        __floordiv__ __ifloordiv__ __imod__ __mod__ __rfloordiv__ __rmod__ ceil ceil_ copysign copysign_ fix fix_ floor
+        floor_ floor_divide floor_divide_ fmod fmod_ frac frac_ remainder remainder_ round round_ trunc trunc_
+    """,
+    "_pointwise.special": """
+        digamma digamma_ erfinv erfinv_ i0 i0_ igamma igamma_ igammac igammac_ lgamma lgamma_ sinc sinc_
+    """,
+    "_ops.calculus": """
+        diff
+    """,
+    "_ops.callbacks": """
+        apply_ map2_ map_
+    """,
+    "_ops.contractions": """
+        addbmm addbmm_ addmv addmv_ addr addr_ cross inner kron
+    """,
+    "_ops.create": """
+        new_empty new_full new_ones new_zeros
+    """,
+    "_ops.data": """
+        new_tensor
+    """,
+    "_ops.diagonals": """
+        diag diag_embed diagflat fill_diagonal_
+    """,
+    "_ops.dim_order": """
+        dim_order
+    """,
+    "_ops.dtype_aware": """
+        float_power float_power_ frexp heaviside heaviside_ nan_to_num nan_to_num_ nextafter nextafter_
+    """,
+    "_ops.extremes": """
+        amax amin aminmax argmax argmin max min
+    """,
+    "_ops.gamma": """
+        mvlgamma mvlgamma_ polygamma polygamma_
+    """,
+    "_ops.gather": """
+        gather index_add index_add_ index_select scatter scatter_ scatter_add scatter_add_ take
+    """,
+    "_ops.histograms": """
+        bincount histc histogram
+    """,
+    "_ops.index_writes": """
+        index_copy index_copy_ index_fill index_fill_ masked_scatter masked_scatter_ nonzero_static put put_
+        take_along_dim
+    """,
+    "_ops.join": """
+        flip repeat tile
+    """,
+    "_ops.masks": """
+        argwhere masked_fill masked_fill_ masked_select nonzero
+    """,
+    "_ops.matrix": """
+        __matmul__ __rmatmul__ addmm addmm_ baddbmm baddbmm_ bmm dot ger matmul mm mv outer trace vdot
+    """,
+    "_ops.memory": """
+        bfloat16 bool byte cdouble cfloat chalf char clone contiguous copy_ cpu cuda detach detach_ double fill fill_
+        float half int is_contiguous long requires_grad_ resize_ resize_as_ set_ short to type_as zero_
+    """,
+    "_ops.norms": """
+        dist norm
+    """,
+    "_ops.older_division": """
+        __div__ __idiv__ __rdiv__
+    """,
+    "_ops.older_linalg": """
+        cholesky cholesky_inverse cholesky_solve det geqrf inverse logdet lu lu_solve matrix_exp matrix_power orgqr
+        ormqr pinverse qr slogdet svd triangular_solve
+    """,
+    "_ops.pointwise": """
+        __pos__ allclose conj div div_ divide divide_ equal isclose positive square square_ where
+    """,
+    "_ops.quantized": """
+        dequantize int_repr q_per_channel_axis q_per_channel_scales q_per_channel_zero_points q_scale q_zero_point
+        qscheme
+    """,
+    "_ops.queries": """
+        is_complex is_conj is_floating_point is_neg is_nonzero is_same_size is_signed resolve_conj resolve_neg
+    """,
+    "_ops.random": """
+        bernoulli bernoulli_ exponential_ multinomial normal_ random_ uniform_
+    """,
+    "_ops.ranks": """
+        kthvalue median mode nanmedian nanquantile quantile
+    """,
+    "_ops.rearrange": """
+        fliplr flipud roll rot90
+    """,
+    "_ops.rectifiers": """
+        prelu
+    """,
+    "_ops.reduce": """
+        all any count_nonzero mean prod std sum sum_to_size var
+    """,
+    "_ops.repeats": """
+        repeat_interleave
+    """,
+    "_ops.samplers": """
+        cauchy_ geometric_ log_normal_
+    """,
+    "_ops.scans": """
+        cummax cummin cumprod cumprod_ cumsum cumsum_ logcumsumexp
+    """,
+    "_ops.scatter_reduce": """
+        index_reduce index_reduce_ scatter_reduce scatter_reduce_
+    """,
+    "_ops.sets": """
+        unique unique_consecutive
+    """,
+    "_ops.slices": """
+        chunk narrow select split split_with_sizes tensor_split unbind
+    """,
+    "_ops.softmax": """
+        log_softmax logsumexp softmax
+    """,
+    "_ops.sorting": """
+        argsort msort sort topk
+    """,
+    "_ops.spectrograms": """
+        istft stft
+    """,
+    "_ops.stacking": """
+        dsplit hsplit vsplit
+    """,
+    "_ops.statistics": """
+        corrcoef cov nanmean nansum renorm renorm_
+    """,
+    "_ops.strided": """
+        as_strided as_strided_
+    """,
+    "_ops.subscript": """
+        __getitem__ __setitem__ index_put index_put_
+    """,
+    "_ops.triangles": """
+        tril tril_ triu triu_
+    """,
+    "_ops.uncommon_factories": """
+        new_empty_strided
+    """,
+    "_ops.view_copies": """
+        as_strided_scatter diagonal_scatter narrow_copy select_scatter slice_scatter
+    """,
+    "_ops.views": """
+        adjoint broadcast_to diagonal expand expand_as flatten moveaxis movedim permute ravel reshape reshape_as squeeze
+        squeeze_ swapaxes swapaxes_ swapdims swapdims_ t t_ transpose transpose_ unflatten unfold unsqueeze unsqueeze_
+        view view_as
+    """,
+}

@@ -1,0 +1,28 @@
+"""The package's `__getattr__` and `__dir__`, which find operators and other names on first use."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from ._index import FUNCTIONS, METHODS
+from ._lazy_names import OWNERS
+from ._loading import submodule_loader
+from ._publish import exports, promise_methods
+
+FAMILY_OF = {name: family for family, names in FUNCTIONS.items() for name in names.split()}
+load_submodule = submodule_loader("rushlight", OWNERS)
+promise_methods(METHODS)
+
+
+def find(name: str) -> Any:
+    if name == "__all__":
+        return [each for each in names() if not each.startswith("_")]
+    if name not in FAMILY_OF:
+        return load_submodule(name)
+    found = vars(sys.modules["rushlight"])[name] = exports(FAMILY_OF[name])[0][name]
+    return found
+
+
+def names() -> list[str]:
+    return sorted({*vars(sys.modules["rushlight"]), *FAMILY_OF, *OWNERS})
