@@ -4,6 +4,7 @@
 #include "cpu/loops.h"
 #include "cpu/vector/complex.h"
 #include "cpu/vector/elementary.h"
+#include "cpu/vector/special.h"
 
 namespace rushlight::cpu::ISA::math {
 
@@ -44,7 +45,6 @@ RUSHLIGHT_UNARY(FloatVector, round, to_integer<kToEven>(a))
 RUSHLIGHT_UNARY(FloatVector, floor, to_integer<kDown>(a))
 RUSHLIGHT_UNARY(FloatVector, ceil, to_integer<kUp>(a))
 RUSHLIGHT_UNARY(FloatVector, trunc, to_integer<kTowardZero>(a))
-RUSHLIGHT_BINARY(FloatVector, nextafter, per_lane([](auto from, auto to) { return std::nextafter(from, to); }, a, b))
 
 template <class V>
 RUSHLIGHT_INLINE V where(auto condition, V chosen, V otherwise) {

@@ -9,8 +9,9 @@ from .primitives import COMPLEX, FLOAT, INT, PRIMITIVES
 from .trace import Step, Symbol, Trace
 
 TYPE_LISTS = {INT: "kIntegers", FLOAT: "kFloats", COMPLEX: "kComplexes"}
+SCALAR = {name for name, primitive in PRIMITIVES.items() if primitive.is_scalar}
 # Fusing gains nothing around these, and they are slow to compile.
-HEAVY = {"pow", "fmod"}
+HEAVY = {"pow", "fmod", *SCALAR}
 
 
 def emit_number(value: float) -> str:
@@ -43,8 +44,9 @@ def emit_loop(key: str, trace: Trace, kinds: Iterable[str]) -> str:
 
 def primitive_loops() -> Iterator[str]:
     for name, primitive in PRIMITIVES.items():
-        inputs = [Symbol(FLOAT, "input", at) for at in range(primitive.arity)]
-        yield emit_loop(name, Trace(inputs, [Symbol(FLOAT, name, *inputs)]), primitive.kinds)
+        if name not in SCALAR:
+            inputs = [Symbol(FLOAT, "input", at) for at in range(primitive.arity)]
+            yield emit_loop(name, Trace(inputs, [Symbol(FLOAT, name, *inputs)]), primitive.kinds)
 
 
 def formula_loops() -> Iterator[str]:

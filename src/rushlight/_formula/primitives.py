@@ -17,6 +17,7 @@ class Primitive(NamedTuple):
     cost: int = 1  # Roughly, in additions. It decides when threads pay.
     tests: int = 0  # How many leading arguments are taken as truth values.
     is_truth: bool = False
+    is_scalar: bool = False  # It has no vector form, and its loop is in `native/cpu/special.cpp`.
 
 
 def _family(names: str, primitive: Primitive) -> dict[str, Primitive]:
@@ -44,4 +45,12 @@ PRIMITIVES = {
     "pow": Primitive(2, EVERY, cost=24),
     "copysign": Primitive(2, (FLOAT,)),
     "join": Primitive(2, (COMPLEX,)),
+    "ldexp": Primitive(2, (FLOAT,), cost=2),  # By a whole power that fits an int.
+    "binary_exponent": Primitive(1, (FLOAT,), cost=2),
+    "erfinv_ratio": Primitive(1, (FLOAT,), cost=6),  # erfinv(x) / x, as a function of -log(1 - x * x).
+    **_family("i0e i1e", Primitive(1, (FLOAT,), cost=24)),
+    "gcd": Primitive(2, (INT,), cost=64, is_scalar=True),
+    **_family("lgamma erfcx j0 j1 y0 y1 k0e k1e airy_ai", Primitive(1, (FLOAT,), cost=64, is_scalar=True)),
+    **_family("polygamma zeta igamma igammac laguerre legendre", Primitive(2, (FLOAT,), cost=128, is_scalar=True)),
+    **_family("chebyshev hermite", Primitive(3, (FLOAT,), cost=64, is_scalar=True)),
 }

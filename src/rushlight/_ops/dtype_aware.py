@@ -1,0 +1,105 @@
+"""The element-wise operators that must know their tensor's dtype, which a formula does not."""
+
+from __future__ import annotations
+
+import math
+
+from .. import _core, _dtypes
+from .._formula.trace import primitive
+from .._fused import fused
+from .._limits import finfo
+from .._operator import composite, operator
+from .._pointwise.arithmetic import pow
+from .._pointwise.comparison import isfinite
+from .._pointwise.complex_numbers import flat
+from .._pointwise.digits import ldexp, made_finite
+from .._pointwise.logic import where
+from .._typing import DType, Operand, Tensor
+from .checks import check_floating, check_same_dtype
+from .complex_views import complex
+
+
+@operator(inplace=True, is_elementwise=True)
+def nan_to_num(
+    input: Tensor, nan: float | None = None, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    """Replace NaN and the infinities, by default with 0 and the dtype's finite extremes."""
+    if not input.dtype._is_inexact:
+        return input.clone()
+    if input.dtype.is_complex:
+        return complex(nan_to_num(input.real, nan, posinf, neginf), nan_to_num(input.imag, nan, posinf, neginf))
+    largest = finfo(input.dtype).max
+    finite: Tensor = made_finite(
+        input, 0 if nan is None else nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
+    )
+    return finite
+
+
+nan_to_num.derivatives(input=fused(lambda grad, input: where(isfinite(input), grad, 0)))
+
+_step = fused(lambda input, values: where(input == 0, values, input > 0), 0)
+
+
+@operator(inplace=True, node="NotImplemented")
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """1 where the element is positive, `values` where it is zero, and 0 elsewhere."""
+    check_same_dtype(input, values)
+    return _step(input, values)
+
+
+_next = fused(lambda input, other: primitive("nextafter", input, other), 0)
+
+
+def _next_short_float(input: Tensor, other: Tensor) -> Tensor:
+    """Formulas would step in float32. Here the bits of the magnitude are counted up or down instead."""
+    start = where(input == 0, input.copysign(other), input)
+    stepped = start.view(_dtypes.int16) + where((input == 0) | ((other > input) == (input > 0)), 1, -1).short()
+    result: Tensor = where(
+        input == other, other, where(input.isnan() | other.isnan(), math.nan, stepped.view(input.dtype))
+    )
+    return result
+
+
+@operator(inplace=True)
+def nextafter(input: Tensor, other: Tensor) -> Tensor:
+    """The neighbouring float in the direction of `other`."""
+    dtype = _core.result_type((input, other))
+    return _next(input, other) if dtype._computed_as is dtype else _next_short_float(input.to(dtype), other.to(dtype))
+
+
+nextafter.derivatives(
+    input=fused(lambda grad, input, other: where(input == other, 0, grad)), other=fused(lambda grad: flat(grad))
+)
+
+_exponent = fused(lambda input: primitive("binary_exponent", input))
+_mantissa = fused(lambda input: primitive("ldexp", input, -primitive("binary_exponent", input)))
+
+
+@operator(returns=("mantissa", "exponent"))
+def frexp(input: Tensor) -> tuple[Tensor, Tensor]:
+    """Split each element into a mantissa, from 0.5 up to 1 in magnitude, and the int32 power of two that scales it."""
+    check_floating(input)
+    return _mantissa(input), _exponent(input.to(input.dtype._computed_as)).int()
+
+
+frexp.derivatives(input=lambda grad, exponent: ldexp(grad, -exponent))
+
+
+def _power_dtype(input: Operand, exponent: Operand) -> DType:
+    return _dtypes.complex128 if _core.result_type((input, exponent)).is_complex else _dtypes.float64
+
+
+@composite
+def float_power(input: Operand, exponent: Operand) -> Tensor:
+    """`input ** exponent`, computed and returned in float64 or complex128."""
+    dtype = _power_dtype(input, exponent)
+    power: Tensor = pow(*(each.to(dtype) if isinstance(each, Tensor) else each for each in (input, exponent)))
+    return power
+
+
+@composite
+def float_power_(input: Tensor, exponent: Operand) -> Tensor:
+    """`float_power`, in place."""
+    if input.dtype is not (dtype := _power_dtype(input, exponent)):
+        raise RuntimeError(f"a result of {dtype} cannot be stored in a tensor of {input.dtype}")
+    return input.pow_(exponent)

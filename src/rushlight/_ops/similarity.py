@@ -1,0 +1,34 @@
+"""How near each vector is to its partner."""
+
+from __future__ import annotations
+
+from .. import _core
+from .._operator import composite
+from .._typing import Tensor
+from .node_names import with_node_name
+from .norms import vector_norm
+
+
+def at_least(input: Tensor, floor: float) -> Tensor:
+    """`clamp_min`, except that the gradient passes as if nothing had changed."""
+    raised = input.clone()
+    raised.detach().clamp_min_(floor)
+    return raised
+
+
+@composite
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-08) -> Tensor:
+    """The cosine of the angle between the vectors along `dim`. A length below `eps` counts as `eps`."""
+    dtype = _core.result_type((x1, x2))
+    if not dtype.is_floating_point or not eps >= 0:
+        raise RuntimeError(f"expected floating-point tensors and an eps of at least 0, got {dtype} and {eps}")
+    shape = _core.broadcast_shapes((x1.shape, x2.shape))
+    first, second = (each.to(dtype).expand(shape) for each in (x1, x2))
+    first, second = (each / at_least(vector_norm(each, 2, dim, True), eps) for each in (first, second))
+    return (first * second).sum(dim)
+
+
+@composite
+def pairwise_distance(x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-06, keepdim: bool = False) -> Tensor:
+    """The `p`-norm of `x1 - x2 + eps` along the last dimension."""
+    return with_node_name(vector_norm(x1 - x2 + eps, p, -1, keepdim), "NormBackward1")

@@ -1,0 +1,207 @@
+"""Losses that ask one score or distance to beat another by a margin."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ... import _dtypes
+from ..._operator import composite
+from ..._ops.checks import check_floating, check_same_dtype
+from ..._ops.node_names import with_node_name
+from ..._ops.norms import norm
+from ..._ops.similarity import cosine_similarity, pairwise_distance
+from ..._pointwise.logic import where
+from ..._typing import Ints, Tensor
+from ._reduction import chosen_reduction, reduced
+
+
+@composite
+def normalize(input: Tensor, p: float = 2.0, dim: Ints | None = (1,), eps: float = 1e-12) -> Tensor:
+    """Scale the vectors along `dim` to a `p`-norm of 1. A norm below `eps` counts as `eps`."""
+    return input / norm(input, p, dim, True).clamp_min(eps)
+
+
+def _check_same_ndim(*tensors: Tensor) -> None:
+    if len({each.ndim for each in tensors}) > 1:
+        shapes = ", ".join(str(list(each.shape)) for each in tensors)
+        raise RuntimeError(f"expected tensors with the same number of dimensions, got the shapes {shapes}")
+
+
+@composite
+def margin_ranking_loss(
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0.0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """By how much `input1` fails to lead `input2` by `margin` where the target is 1, or to trail it where it is -1."""
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    _check_same_ndim(input1, input2, target)
+    return reduced((margin - target * (input1 - input2)).clamp_min(0), reduction)
+
+
+@composite
+def hinge_embedding_loss(
+    input: Tensor,
+    target: Tensor,
+    margin: float = 1.0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The distance `input` where the target is 1, and what it lacks of `margin` where the target is -1."""
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    apart = (input.new_full((), margin, dtype=_dtypes.floating(input.dtype)) - input).clamp_min(0)
+    return reduced(where(target != 1, apart, 0) + where(target != -1, input, 0), reduction)
+
+
+@composite
+def cosine_embedding_loss(
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0.0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """One minus the cosine between two vectors where the target is 1, and its excess over `margin` where that is -1."""
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    if target.ndim > 1 or not input1.ndim == input2.ndim == target.ndim + 1:
+        raise RuntimeError(
+            "expected two vectors and a 0-d target, or two matrices and a target for each row; got the shapes "
+            f"{list(input1.shape)}, {list(input2.shape)} and {list(target.shape)}"
+        )
+    squares = [(each * each).sum(-1) + 1e-12 for each in (input1, input2)]
+    cosine = (input1 * input2).sum(-1) / (squares[0] * squares[1]).sqrt()
+    return reduced(
+        where(target == 1, 1 - cosine, 0) + where(target == -1, (cosine - margin).clamp_min(0), 0), reduction
+    )
+
+
+@composite
+def triplet_margin_with_distance_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    *,
+    distance_function: Callable[[Tensor, Tensor], Tensor] | None = None,
+    margin: float = 1.0,
+    swap: bool = False,
+    reduction: str = "mean",
+) -> Tensor:
+    """By how much `negative` fails to be `margin` further from `anchor` than `positive` is.
+
+    With `swap`, the distance of `negative` is that to the nearer of the other two.
+    """
+    reduction = chosen_reduction(None, None, reduction)
+    if not margin > 0:
+        raise ValueError(f"the margin must be positive, got {margin}")
+    _check_same_ndim(anchor, positive, negative)
+    distance = pairwise_distance if distance_function is None else distance_function
+    near, far = distance(anchor, positive), distance(anchor, negative)
+    if swap:
+        far = far.minimum(distance(positive, negative))
+    return reduced((margin + near - far).clamp_min(0), reduction)
+
+
+@composite
+def triplet_margin_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    margin: float = 1.0,
+    p: float = 2.0,
+    eps: float = 1e-06,
+    swap: bool = False,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """`triplet_margin_with_distance_loss`, by `pairwise_distance` with `p` and `eps`."""
+    return triplet_margin_with_distance_loss(
+        anchor,
+        positive,
+        negative,
+        distance_function=lambda first, second: pairwise_distance(first, second, p, eps),
+        margin=margin,
+        swap=swap,
+        reduction=chosen_reduction(size_average, reduce, reduction),
+    )
+
+
+def _as_rows(input: Tensor, target: Tensor, lowest: int) -> Tensor:
+    """The scores as a matrix with one row for each sample, once the target is known to name their classes."""
+    check_floating(input)
+    if input.ndim > 2 or 0 in input.shape[-1:]:
+        raise RuntimeError(f"expected a vector or a matrix with at least one class, got the shape {list(input.shape)}")
+    if target.dtype is not _dtypes.int64:
+        raise RuntimeError(f"the target must hold class numbers as int64, not {target.dtype}")
+    rows = input if input.ndim == 2 else input.reshape(1, -1)
+    if not target.is_meta and (stray := target[(target < lowest) | (target >= rows.size(1))]).numel():
+        raise RuntimeError(f"the target {stray[0].item()} is out of range for {rows.size(1)} classes")
+    return rows
+
+
+@composite
+def multi_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    p: int = 1,
+    margin: float = 1.0,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """By how much the target's score fails to lead each other one by `margin`, to the power `p`, per class."""
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    if p not in (1, 2):
+        raise ValueError(f"p must be 1 or 2, not {p}")
+    if weight is not None and weight.ndim != 1:
+        raise ValueError(f"the weight must be a vector, but its shape is {list(weight.shape)}")
+    scores = _as_rows(input, target, 0)
+    samples, count = scores.shape
+    if target.ndim > 1 or target.numel() != samples:
+        raise RuntimeError(f"expected a target for each of {samples} samples, got the shape {list(target.shape)}")
+    classes = target.reshape(samples, 1)
+    shortfalls = (scores + (margin - scores.gather(1, classes))).scatter_(1, classes, 0).relu()
+    losses = (shortfalls if p == 1 else shortfalls.square()).mean(1)
+    if weight is not None:
+        if weight.shape != (count,):
+            raise RuntimeError(f"expected a weight for each of {count} classes, got the shape {list(weight.shape)}")
+        check_same_dtype(input, weight)
+        losses = losses * weight[classes[:, 0]]
+    return with_node_name(reduced(losses.view(target.shape), reduction), "MultiMarginLossBackward0")
+
+
+@composite
+def multilabel_margin_loss(
+    input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
+) -> Tensor:
+    """By how much each listed class's score fails to lead each unlisted one by 1, per class.
+
+    A row of the target lists classes up to its first -1.
+    """
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    scores = _as_rows(input, target, -1)
+    if target.shape != input.shape and not (target.numel() == input.numel() == 1 and max(target.ndim, input.ndim) == 1):
+        raise RuntimeError(f"the target must have the input's shape, {list(input.shape)}, not {list(target.shape)}")
+    classes = target.reshape(scores.shape)
+    is_listed = (classes < 0).cumsum(1) == 0
+    longest = scores.size(1) if target.is_meta else int(is_listed.any(0).sum())
+    classes, is_listed = classes[:, :longest].clamp_min(0), is_listed[:, :longest]
+    is_rival = classes.new_zeros(scores.shape).scatter_add_(1, classes, is_listed.long()) == 0
+    shortfalls = (scores.unsqueeze(1) + (1 - scores.gather(1, classes)).unsqueeze(2)).relu()
+    losses = where(is_listed, where(is_rival.unsqueeze(1), shortfalls, 0).mean(2), 0).sum(1)
+    return with_node_name(reduced(losses.view(input.shape[:-1]), reduction), "MultilabelMarginLossBackward0")
+
+
+__all__ = [
+    "cosine_embedding_loss", "cosine_similarity", "hinge_embedding_loss", "margin_ranking_loss", "multi_margin_loss",
+    "multilabel_margin_loss", "normalize", "pairwise_distance", "triplet_margin_loss",
+    "triplet_margin_with_distance_loss",
+]  # fmt: skip

@@ -1,0 +1,66 @@
+"""Makes a loss of a formula: one kernel forward, one backward, and one node for the formula and its reduction."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ... import _core
+from ..._fused import fused
+from ..._operator import operator
+from ..._typing import Operand, Size, Tensor
+from ._reduction import reduced
+
+if TYPE_CHECKING:
+    from ..._core import Operator
+
+Slope = Callable[[Any, Any, Any], Any]
+
+
+def _rule(slope: Slope) -> Callable[..., Tensor]:
+    kernel = fused(lambda grad, input, target, setting: grad * slope(input, target, setting))
+
+    def gradient(
+        grad: Tensor, input: Tensor, target: Tensor, setting: Operand, weight: Tensor | None, reduction: str
+    ) -> Tensor:
+        if reduction == "mean":
+            grad = grad.to(grad.dtype._computed_as) / math.prod(_core.broadcast_shapes((input.shape, target.shape)))
+        return kernel(grad if weight is None else grad * weight, input, target, setting)
+
+    return gradient
+
+
+def pointwise_loss(node: str, value: Slope, input_slope: Slope, target_slope: Slope) -> Operator[Tensor]:
+    """The three formulas take the input, the target, and one setting, such as the width of a loss's quadratic part."""
+    kernel = fused(value)
+
+    @operator(node=node)
+    def _loss(input: Tensor, target: Tensor, setting: Operand, weight: Tensor | None, reduction: str) -> Tensor:
+        if not (dtype := _core.result_type((input, target))).is_floating_point:
+            raise NotImplementedError(f"expected floating-point tensors, got {dtype}")
+        losses = kernel(input, target, setting)
+        return reduced(losses if weight is None else losses.mul_(weight), reduction)
+
+    _loss.derivatives(input=_rule(input_slope), target=_rule(target_slope))
+    return _loss
+
+
+def check_same_shape(input: Tensor, other: Tensor, name: str) -> None:
+    if other.shape != input.shape:
+        raise ValueError(f"the {name} must have the input's shape, {list(input.shape)}, not {list(other.shape)}")
+
+
+def warn_of_broadcast(input: Tensor, target: Tensor) -> None:
+    if target.shape != input.shape:
+        warnings.warn(
+            f"Using a target size ({target.shape}) that differs from the input size ({input.shape}): "
+            "the two are broadcast, which is rarely what is meant",
+            stacklevel=3,
+        )
+
+
+def check_broadcasts_to(shape: Size, other: Tensor | None, name: str) -> None:
+    if other is not None and _core.broadcast_shapes((shape, other.shape)) != shape:
+        raise RuntimeError(f"the {name} of shape {list(other.shape)} does not broadcast to the input's, {list(shape)}")
