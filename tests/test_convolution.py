@@ -128,6 +128,12 @@ def test_convolution_does_not_depend_on_the_thread_count(shape, filters, groups)
     assert_same(*runs, slack=0)
 
 
+@pytest.mark.parametrize("count", [2, 3])
+def test_pointwise_convolution_of_many_channels(count):
+    shapes = [(2, 130, 7, 9), (20, 130, 1, 1), (20,)][:count]
+    on_both(lambda lib: lib.conv2d(*(images(lib, shape, "float64") for shape in shapes)))
+
+
 def test_an_infinity_reaches_only_the_windows_that_hold_it():
     def program(lib):
         input = lib.ones(2, 3, 9, 11, dtype=lib.float64)
@@ -143,6 +149,12 @@ def test_integer_convolution_is_exact():
     input, weight = torch.arange(60).view(1, 3, 20) + 2**55, torch.arange(18).view(2, 3, 3) - 9
     ours = rushlight.conv1d(rushlight.from_numpy(input.numpy()), rushlight.from_numpy(weight.numpy()))
     assert_same(ours, torch.conv1d(input, weight))
+
+
+@pytest.mark.parametrize("name", ["stride", "padding", "dilation"])
+def test_steps_that_could_overflow_raise(name):
+    with pytest.raises(RuntimeError, match="must be below"):
+        rushlight.conv1d(rushlight.ones(1, 1, 3), rushlight.ones(1, 1, 1), **{name: 2**63 - 1})
 
 
 def test_no_input_channels_leave_the_bias():

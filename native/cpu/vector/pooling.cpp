@@ -53,7 +53,7 @@ void pool_box(const Task& task) {
   auto along = [&](int axis) {
     return std::span(task.windows[axis].each).subspan(task.box.first[axis], task.box.shape[axis]);
   };
-  const Index step = windows[kWidth].step, pixel_step = staged.step[kWidth];
+  const Index step = windows[kWidth].step;
   struct Row {
     const char* data;
     Index position;
@@ -79,7 +79,7 @@ void pool_box(const Task& task) {
           for (Index x = wide.first, left = wide.count; left; --left, x += step) {
 #pragma GCC unroll 4
             for (int at = 0; at < kVectors; ++at) {
-              V value = load(reinterpret_cast<const T*>(row.data + x * pixel_step) + at * kLanes<T>);
+              V value = load(reinterpret_cast<const T*>(row.data + x * kPixelBytes) + at * kLanes<T>);
               Position wins = (value > best[at]) | (value != value);
               best[at] = kHow == Pooling::kSum ? best[at] + value : wins ? value : best[at];
               if (kHow == Pooling::kMaxAndPosition) where[at] = wins ? splat<Position>(row.position + x) : where[at];
@@ -148,14 +148,11 @@ void pool(const Array& out_array, const std::optional<Array>& positions_array, c
         }
         read.first[axis] = first, read.shape[axis] = std::max(last, first) - first + 1;
       }
-      Images staged = read.of(input).slice(kChannel, first_plane, planes);
-      bool reads_in_place = staged.is_interleaved() && planes == width && input.dtype == dtype;
-      Scratch buffer(reads_in_place ? 0 : staged.area() * kPixelBytes);
-      if (!reads_in_place) {
-        if (planes < width) std::memset(buffer.as(), 0, staged.area() * kPixelBytes);
-        Images source = std::exchange(staged, Images::interleaved(buffer.as(), dtype, staged.shape, width));
-        copy_images(staged, source);
-      }
+      Images source = read.of(input).slice(kChannel, first_plane, planes);
+      Scratch buffer(source.area() * kPixelBytes);
+      if (planes < width) std::memset(buffer.as(), 0, source.area() * kPixelBytes);
+      Images staged = Images::interleaved(buffer.as(), dtype, source.shape, width);
+      copy_images(staged, source);
       for (int axis : kSpace) staged = staged.slice(axis, -read.first[axis], input.shape[axis]);
       run({values.as(), places.as(), staged, box, windows});
       auto write = [&](const Images& target, const Scratch& tile, DType tile_dtype) {

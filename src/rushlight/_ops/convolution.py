@@ -143,6 +143,8 @@ def _convolution(
             size = count_windows(size, kernel, *geometry[:3])
         else:
             size = _transposed_size(size, kernel, geometry, output_padding)
+    if max(*stride, *geometry[1], *dilation) >= 2**31:
+        raise RuntimeError(f"stride, padding and dilation must be below 2**31, got {geometry[:3]}")
     convolve = _convolve_parts if input.dtype.is_complex else _convolve
     return convolve(input, weight, bias, geometry, transposed, (input.shape[0], channels, *size))
 

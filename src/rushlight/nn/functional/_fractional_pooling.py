@@ -86,7 +86,7 @@ def _define(dims: int, suffix: str = "") -> Operator[Any]:
         check_images(input, dims)
         check_floating(input)
         if output_size is None:
-            ratios = output_ratio if isinstance(output_ratio, Sequence) else (output_ratio,) * dims
+            ratios: Sequence[Any] = output_ratio if isinstance(output_ratio, Sequence) else (output_ratio,) * dims
             if len(ratios) != dims or output_ratio is None:
                 raise ValueError(f"expected output_size, or one or {dims} numbers as output_ratio, got {output_ratio}")
             output_size = tuple(int(length * ratio) for length, ratio in zip(input.shape[-dims:], ratios, strict=True))

@@ -91,8 +91,9 @@ def _output_size(input: Tensor, dims: int, sizes: Any) -> Ints:
 
 
 @composite
-def _as_ints(sizes: Ints) -> Ints:
-    return sizes
+def _as_ints(output_size: Ints) -> Ints:
+    """The binder does the checking and converting."""
+    return output_size
 
 
 def _define_adaptive_avg_pool(dims: int) -> Operator[Tensor]:
