@@ -46,14 +46,17 @@ OBLONGS = [T(3, 3), T(2, 5, 3), T(2, 3, 5), T(0, 3), T(2, 3, 0), Bad(T(3)), Bad(
 SINGULAR = values([[1.0, 2.0], [2.0, 4.0]])
 RANK_TWO = values([[1.0, 2.0, 3.0], [2.0, 4.0, 6.0], [1.0, 0.0, 1.0], [0.0, 0.0, 0.0]], grad=False)
 
-factor_row("linalg.inv inverse", *SQUARES, *NOT_SQUARE, Bad(SINGULAR))
-factor_row("linalg.inv_ex", *SQUARES[:2], Bad(SINGULAR, check_errors=True))
-factor_row("linalg.det det linalg.slogdet slogdet", *SQUARES[:3], regular(11, 11), *SQUARES[4:], *NOT_SQUARE)
+factor_row("linalg.inv", *SQUARES, *NOT_SQUARE, Bad(SINGULAR))
+factor_row("linalg.inv_ex", SQUARES[1], Bad(SINGULAR, check_errors=True))
+factor_row("linalg.det linalg.slogdet", *SQUARES[:3], regular(11, 11), *SQUARES[4:], *NOT_SQUARE)
 factor_row("linalg.det linalg.slogdet", SINGULAR, gradients=0)
 row("logdet", SINGULAR, values([[0.0, 1.0], [1.0, 0.0]]), dtypes=("float32",), gradients=0)
-factor_row("logdet", dominant(2, 3, 3), *NOT_SQUARE)
+factor_row("inverse det slogdet logdet cholesky", dominant(2, 3, 3), NOT_SQUARE[0])
+factor_row("cholesky", Case(dominant(3, 3), True))
+factor_row("lu qr pinverse linalg.lu_factor", *OBLONGS[1:3], Bad(T(3)))
+factor_row("qr", Case(T(4, 2), False), gradients=0)
 factor_row(
-    "linalg.solve linalg.solve_ex",
+    "linalg.solve",
     Case(regular(3, 3), T(3, 2)),
     Case(regular(2, 3, 3), T(3)),
     Case(regular(2, 3, 3), T(2, 3)),
@@ -64,6 +67,7 @@ factor_row(
     Bad(regular(3, 3), T(2, 2)),
     Bad(regular(3, 3), T(3, dtype="float64")),
 )
+factor_row("linalg.solve_ex", Case(regular(2, 3, 3), T(3, 2)), Bad(SINGULAR, T(2), check_errors=True))
 factor_row("linalg.solve", Case(T(0, 0), T(0, 2)), Bad(SINGULAR, T(2)))
 factor_row(
     "linalg.solve_triangular",
@@ -96,7 +100,7 @@ factor_row(
     slack=50,
 )
 
-factor_row("linalg.lu linalg.lu_factor linalg.lu_factor_ex lu", *OBLONGS, Bad(T(3, 3), pivot=False))
+factor_row("linalg.lu linalg.lu_factor_ex", *OBLONGS, Bad(T(3, 3), pivot=False))
 factor_row("linalg.lu", regular(40, 19), regular(19, 40))
 factor_row("linalg.lu_factor_ex", SINGULAR, values(np.zeros((2, 10, 10))), gradients=0)
 factor_row("lu", Case(T(3, 3), get_infos=True))
@@ -123,7 +127,7 @@ factor_row(
 )
 
 DEFINITE = [dominant(3, 3), dominant(2, 5, 5), Case(dominant(2, 4, 4), upper=True), dominant(70, 70), T(0, 0)]
-factor_row("linalg.cholesky cholesky", *DEFINITE, *NOT_SQUARE, Bad(SINGULAR))
+factor_row("linalg.cholesky", *DEFINITE, *NOT_SQUARE, Bad(SINGULAR))
 factor_row("linalg.cholesky_ex", *DEFINITE[1:3], Bad(SINGULAR, check_errors=True))
 factor_row("cholesky_inverse", triangle(3, 3), Case(triangle(2, 4, 4, upper=True), True), Bad(values(np.zeros((2, 2)))))
 factor_row(
@@ -147,14 +151,14 @@ factor_row(
     gradients=0,
 )
 
-factor_row("linalg.qr qr", *OBLONGS)
+factor_row("linalg.qr", *OBLONGS)
 factor_row(
     "linalg.qr", Case(T(5, 3), "complete"), Case(T(2, 3, 5), mode="complete"), Case(T(5, 3), "r"), Bad(T(2, 2), "q")
 )
 factor_row("geqrf", *OBLONGS[:-1], gradients=0)
 SMALL = {"low": -0.6, "high": 0.6}
 factor_row(
-    "linalg.householder_product orgqr",
+    "linalg.householder_product",
     Case(T(2, 5, 3, **SMALL), T(2, 3, **SMALL)),
     Case(T(4, 4, **SMALL), T(2, **SMALL)),
     Case(T(3, 2, **SMALL), values([0.0, 0.5])),
@@ -162,6 +166,7 @@ factor_row(
     Bad(T(2, 3), T(2)),
     Bad(T(3, 2), T(3)),
 )
+factor_row("orgqr", Case(T(3, 2, **SMALL), T(2, **SMALL)))
 factor_row(
     "ormqr",
     *(
@@ -192,7 +197,7 @@ def by_eigenvalue(results):
 
 
 factor_row(
-    "linalg.svd svd",
+    "linalg.svd",
     *OBLONGS[:3],
     Case(T(5, 3), False),
     Case(T(3, 5), False),
@@ -211,6 +216,7 @@ factor_row(
     Case(T(2, 0), False),
     gradients=0,
 )
+factor_row("svd", T(4, 3), Case(T(3, 4), False), invariant=without_phases, node=False)
 factor_row("svd", Case(T(2, 4, 3), compute_uv=False))
 factor_row("linalg.svdvals", *OBLONGS)
 factor_row(
@@ -224,7 +230,7 @@ factor_row(
 factor_row("svd_lowrank", Case(T(6, 4), 2, M=T(1, 4)), invariant=without_phases, node=False)
 factor_row("pca_lowrank", Case(T(6, 4), center=False), Bad(T(3, 3), 5), invariant=without_phases, node=False)
 
-factor_row("linalg.pinv pinverse", *OBLONGS[:-1], Case(RANK_TWO, 1e-4))
+factor_row("linalg.pinv", *OBLONGS[:-1], Case(RANK_TWO, 1e-4))
 factor_row(
     "linalg.pinv linalg.matrix_rank",
     RANK_TWO,
@@ -250,10 +256,8 @@ factor_row(
     meta=False,
 )
 
-factor_row(
-    "linalg.matrix_power matrix_power", *(Case(regular(2, 3, 3), n) for n in (0, 1, 2, 5, -1, -3)), Bad(T(2, 3), 2)
-)
-row("linalg.matrix_power", Case(T(3, 3), 6), dtypes=("int32", "int64"))
+factor_row("linalg.matrix_power", *(Case(regular(2, 3, 3), n) for n in (0, 1, 2, 5, -1, -3)), Bad(T(2, 3), 2))
+row("matrix_power", Case(T(3, 3), 6), dtypes=("int32", "int64"))
 factor_row("linalg.matrix_exp matrix_exp", T(3, 3), T(2, 1, 1), T(0, 0), *NOT_SQUARE)
 # PyTorch's second derivative loses its digits here. `test_linalg.py` checks ours by differences.
 factor_row("linalg.matrix_exp", T(4, 3, 3, make=lambda data: data * np.c_[[0, 0.01, 1, 4]][..., None]), gradients=1)
@@ -269,7 +273,7 @@ factor_row(
 factor_row("linalg.cond", Case(regular(2, 3, 3), "nuc"), node=False)
 factor_row("linalg.cond", Case(SINGULAR, 1), Case(SINGULAR, "fro"), gradients=0)
 factor_row(
-    "linalg.matrix_norm linalg.norm",
+    "linalg.matrix_norm",
     *(Case(T(3, 4), order) for order in MATRIX_ORDERS),
     *(Case(T(2, 3, 4), order, (2, 0), True) for order in ("nuc", 1, -2)),
     Case(T(0, 3), 1),
@@ -278,7 +282,7 @@ factor_row(
     node=False,
 )
 row(
-    "linalg.vector_norm linalg.norm",
+    "linalg.vector_norm",
     T(3, 4),
     T(),
     *(Case(T(3, 4), order, 1) for order in (0, 1, 3, -1.5, math.inf)),
@@ -286,6 +290,10 @@ row(
     Case(T(5), dtype=Named("float64")),
     Bad(T(3, dtype="int64")),
     slack=3,
+)
+
+factor_row(
+    "linalg.norm", T(2, 3, 4), Case(T(3, 4), 1), Case(T(3, 4), "nuc"), Case(T(3, 4), 3, 1, True), Bad(T(2, 3, 4), 2)
 )
 
 row("linalg.matmul", Case(T(2, 3), T(3, 4)), Case(T(3), T(3)), Bad(T(2, 3), T(2, 3)), slack=3)

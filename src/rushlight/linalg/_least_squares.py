@@ -13,6 +13,7 @@ from .._typing import Operand, Tensor
 from ._checks import check_factorable
 from ._eigen import eigh, eigvalsh
 from ._matrices import identity, or_zeros
+from ._norms import matrix_norm
 from ._qr import qr
 from ._svd import svd, svdvals
 from ._triangular import solve_triangular
@@ -109,10 +110,14 @@ def _solve_by_qr(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
     return solve_triangular(R, B, upper=True), R
 
 
-def _condition_bound(R: Tensor) -> Tensor:
-    """At least the condition number, and at most its product with the square root of the size."""
+def _may_lack_rank(R: Tensor, rcond: float) -> Tensor:
+    """False where the condition number is certainly below `1 / rcond`."""
     inverse = solve_triangular(R, identity(R, *R.shape[-2:]), upper=True)
-    return ((R.mH @ R).norm(dim=(-2, -1)) * (inverse.mH @ inverse).norm(dim=(-2, -1))).sqrt()
+    # Frobenius norms bound it cheaply, and those of the squares more tightly.
+    bound = matrix_norm(R) * matrix_norm(inverse)
+    if not R.is_meta and (bound * rcond >= 1).any():
+        bound = (matrix_norm(R.mH @ R) * matrix_norm(inverse.mH @ inverse)).sqrt()
+    return ~(bound * rcond < 1)
 
 
 @operator(node="LinalgLstsqBackward0", returns=("solution", "residuals", "rank", "singular_values"))
@@ -122,7 +127,7 @@ def _lstsq(A: Tensor, B: Tensor, rcond: float, driver: str, is_vector: bool) -> 
     solution, R = _solve_by_qr(A, B)
     rank = A.new_full(A.shape[:-2], min(rows, columns), dtype=_dtypes.int64)
     # Only matrices that may lack rank need the SVD, which is several times slower.
-    is_doubtful = ~(_condition_bound(R) * rcond < 1)
+    is_doubtful = _may_lack_rank(R, rcond)
     if not A.is_meta and is_doubtful.any():
         u, values, vh = svd(A[is_doubtful], False)
         kept, inverse = _significant(values, A, None, rcond), A.new_zeros(*A.shape[:-2], columns, rows)
