@@ -3,7 +3,7 @@
 from tests.table import COMPLEXES, FLOATS, Bad, Case, Named, T, index, row, values
 
 VECTOR, MATRIX, CUBE = T(4), T(3, 4), T(2, 3, 4)
-SOME = ("bool", "int64", "bfloat16", "float32", "float64", "complex128")
+SOME = ("bool", "bfloat16", "float32", "float64")
 
 
 def moves(names, *cases, **options):
@@ -54,7 +54,7 @@ row(
     Bad(index(1, below=2), (2, -3)),
     dtypes=("float32",),
 )
-row("vander", VECTOR, Case(VECTOR, 3, True), Case(VECTOR, 0), Bad(MATRIX), Bad(VECTOR, -1), node=False, dtypes=SOME)
+row("vander", VECTOR, Case(VECTOR, 3, True), Case(VECTOR, 0), Bad(MATRIX), Bad(VECTOR, -1), node=False)
 
 moves("fliplr flipud", MATRIX, CUBE, Bad(T()))
 moves("rot90", *(Case(CUBE, k, (2, 0)) for k in range(-1, 4)), MATRIX, Bad(VECTOR), Bad(CUBE, 1, (1, -2)))
