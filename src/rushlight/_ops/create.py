@@ -210,12 +210,16 @@ def linspace(
 ) -> Tensor:
     """`steps` evenly spaced values from `start` to `end`, both included."""
     start, end, dtype = _span(start, end, dtype)
-    # The two halves count from their own ends, so that both ends are exact.
-    counts = arange(steps, dtype=_dtypes.float64, device=device)
-    step, half = (end - start) / max(steps - 1, 1), max(steps // 2, 1)
     out = _core.empty((steps,), dtype, device)
-    out[:half] = start + step * counts[:half]
-    out[half:] = end - step * (steps - 1 - counts[half:])
+    step = (end - start) / max(steps - 1, 1)
+    for part, target in (("real", out.real), ("imag", out.imag)) if dtype.is_complex else (("real", out),):
+        line = target.contiguous()
+        # The two halves count from their own ends, so that both ends are exact and zero falls on zero.
+        half, stride = max(steps // 2, 1), getattr(step, part)
+        kernels(out).fill_range(line[:half], getattr(start, part), stride)
+        kernels(out).fill_range(line[half:], getattr(end, part), -stride)
+        line[half:] = line[half:].flip(0)
+        target.copy_(line)
     return out
 
 

@@ -4,6 +4,7 @@
 both by its square root. Lengths `n` and `s` cut the signal or pad it with zeros.
 """
 
+from .._publish import claim as _claim
 from ._frequencies import fftfreq, fftshift, ifftshift, rfftfreq
 from ._transforms import (
     fft,
@@ -30,3 +31,5 @@ __all__ = [
     "fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "hfft2", "hfftn", "ifft", "ifft2", "ifftn", "ifftshift",
     "ihfft", "ihfft2", "ihfftn", "irfft", "irfft2", "irfftn", "rfft", "rfft2", "rfftfreq", "rfftn",
 ]  # fmt: skip
+
+_claim(globals())
