@@ -1,6 +1,5 @@
 """Special functions. Integer tensors give floats."""
 
-from .._publish import claim as _claim
 from .._ops.gamma import mvlgamma as multigammaln
 from .._ops.gamma import polygamma
 from .._ops.softmax import log_softmax, logsumexp, softmax
@@ -9,6 +8,7 @@ from .._pointwise import elementary as _elementary
 from .._pointwise import logarithms as _logarithms
 from .._pointwise import rounding as _rounding
 from .._pointwise import special as _special
+from .._publish import claim as _claim
 from . import _bessel, _polynomials, _statistics
 
 expit = _activation.sigmoid.operator
