@@ -1,0 +1,3 @@
+from ._counts import Bernoulli
+
+__all__ = ["Bernoulli"]

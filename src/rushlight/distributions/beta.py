@@ -1,0 +1,3 @@
+from ._gamma import Beta
+
+__all__ = ["Beta"]

@@ -1,0 +1,3 @@
+from ._counts import Binomial
+
+__all__ = ["Binomial"]

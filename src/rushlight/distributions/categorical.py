@@ -1,0 +1,3 @@
+from ._choices import Categorical
+
+__all__ = ["Categorical"]

@@ -1,0 +1,3 @@
+from ._location import Cauchy
+
+__all__ = ["Cauchy"]

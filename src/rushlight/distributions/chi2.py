@@ -1,0 +1,3 @@
+from ._gamma import Chi2
+
+__all__ = ["Chi2"]

@@ -1,0 +1,3 @@
+from ._gamma import Dirichlet
+
+__all__ = ["Dirichlet"]

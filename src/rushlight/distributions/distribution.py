@@ -1,0 +1,197 @@
+"""The base of all distributions. It broadcasts, checks, prints and expands what `arg_constraints` names."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import rushlight as rl
+from rushlight import Size, Tensor
+
+from . import constraints
+from .utils import broadcast_all, lazy_property
+
+
+class Distribution:
+    """A batch of distributions. A sample has the shape `sample_shape + batch_shape + event_shape`."""
+
+    has_rsample = False
+    has_enumerate_support = False
+    arg_constraints: Any = {}  # noqa: RUF012
+    support: Any = None
+    _validate_args = __debug__
+    _prints_parameters = True
+
+    def __init__(
+        self, batch_shape: Sequence[int] = (), event_shape: Sequence[int] = (), validate_args: bool | None = None
+    ) -> None:
+        self._batch_shape, self._event_shape = Size(batch_shape), Size(event_shape)
+        if validate_args is not None:
+            self._validate_args = validate_args
+        if self._validate_args:
+            self._validate_parameters()
+        super().__init__()
+
+    @staticmethod
+    def set_default_validate_args(value: bool) -> None:
+        """Choose whether distributions check parameters and values unless told otherwise."""
+        if value not in (True, False):
+            raise ValueError(f"expected True or False, not {value!r}")
+        Distribution._validate_args = value
+
+    def _hold(self, **parameters: Any) -> Size:
+        """Keep scalar parameters as attributes of one shape, and return it."""
+        tensors = broadcast_all(*parameters.values())
+        vars(self).update(zip(parameters, tensors, strict=True))
+        return tensors[0].shape
+
+    def _one_of(self, **forms: Any) -> tuple[str, Any]:
+        """The name and value of the only form in which a parameter was given."""
+        given = [pair for pair in forms.items() if pair[1] is not None]
+        if len(given) != 1:
+            raise ValueError(f"{type(self).__name__} needs exactly one of {', '.join(forms)}, but got {len(given)}")
+        self._given = given[0][0]
+        return given[0]
+
+    def _require(self, constraint: constraints.Constraint, value: Tensor, what: str) -> None:
+        valid = constraint.check(value)
+        if not valid.is_meta and not valid.all():
+            raise ValueError(
+                f"{type(self).__name__}: {what} must lie in {constraint}, but has invalid values:\n{value}"
+            )
+
+    def _validate_parameters(self) -> None:
+        for name, constraint in self.arg_constraints.items():
+            derived = name not in vars(self) and isinstance(getattr(type(self), name, None), lazy_property)
+            if not derived and not constraints.is_dependent(constraint):
+                self._require(constraint, getattr(self, name), f"parameter {name}")
+
+    def _validate_sample(self, value: Tensor) -> None:
+        if not isinstance(value, Tensor):
+            raise ValueError(f"the value must be a tensor, not {type(value).__name__}")
+        batch, event = self._batch_shape, self._event_shape
+        split = value.ndim - len(event)
+        sizes = zip(reversed(value.shape[:split]), reversed(batch), strict=False)
+        if value.shape[split:] != event or any(1 != ours != theirs != 1 for ours, theirs in sizes):
+            raise ValueError(f"a value of shape {value.shape} does not fit batch shape {batch} and event shape {event}")
+        if (support := self.support) is not None:
+            self._require(support, value, "the value")
+
+    def _checked(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        return value
+
+    def _extended_shape(self, sample_shape: Sequence[int] = ()) -> Size:
+        return Size((*sample_shape, *self._batch_shape, *self._event_shape))
+
+    def _blank(self, like: Tensor, sample_shape: Sequence[int]) -> Tensor:
+        """Room for the noise of a sample."""
+        return like.new_empty(self._extended_shape(sample_shape))
+
+    def _filled(self, like: Tensor, value: float) -> Tensor:
+        return like.new_full(self._extended_shape(), value)
+
+    def _get_checked_instance(self, cls: type[Distribution], _instance: Any = None) -> Any:
+        if _instance is not None:
+            return _instance
+        if type(self).__init__ is not cls.__init__:
+            raise NotImplementedError(f"{type(self).__name__} has its own __init__, so it needs its own expand")
+        return object.__new__(type(self))
+
+    def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> Self:
+        """The same distribution over a larger batch, sharing its parameters."""
+        family = next(cls for cls in type(self).__mro__ if cls.__module__.startswith(f"{__package__}."))
+        wider = self._get_checked_instance(family, _instance)
+        old = len(self._batch_shape)
+        for name, value in vars(self).items():
+            if isinstance(value, Distribution):
+                value = value.expand((*batch_shape, *value.batch_shape[old:]))
+            elif name in self.arg_constraints and isinstance(value, Tensor):
+                value = value.expand((*batch_shape, *value.shape[old:]))
+            vars(wider).setdefault(name, value)
+        wider._batch_shape = Size(batch_shape)
+        return wider
+
+    @property
+    def batch_shape(self) -> Size:
+        return self._batch_shape
+
+    @property
+    def event_shape(self) -> Size:
+        return self._event_shape
+
+    def _lacks(self, what: str) -> NotImplementedError:
+        return NotImplementedError(f"{type(self).__name__} does not implement {what}")
+
+    @property
+    def mean(self) -> Tensor:
+        raise self._lacks("mean")
+
+    @property
+    def mode(self) -> Tensor:
+        raise self._lacks("mode")
+
+    @property
+    def variance(self) -> Tensor:
+        raise self._lacks("variance")
+
+    @property
+    def stddev(self) -> Tensor:
+        return self.variance.sqrt()
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Random values with no history."""
+        with rl.no_grad():
+            return self._draw(sample_shape)
+
+    def _draw(self, sample_shape: Sequence[int]) -> Tensor:
+        return self.rsample(sample_shape)
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Random values through which gradients reach the parameters."""
+        raise self._lacks("rsample")
+
+    def sample_n(self, n: int) -> Tensor:
+        """The older spelling of `sample((n,))`."""
+        return self.sample((n,))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        """The logarithm of the density or mass at `value`."""
+        return self._log_prob(self._checked(value))
+
+    def _log_prob(self, x: Tensor) -> Tensor:
+        raise self._lacks("log_prob")
+
+    def cdf(self, value: Tensor) -> Tensor:
+        """The probability of `value` or less."""
+        return self._cdf(self._checked(value))
+
+    def _cdf(self, x: Tensor) -> Tensor:
+        raise self._lacks("cdf")
+
+    def icdf(self, value: Tensor) -> Tensor:
+        """The inverse of `cdf`."""
+        raise self._lacks("icdf")
+
+    def entropy(self) -> Tensor:
+        """The entropy in nats."""
+        raise self._lacks("entropy")
+
+    def perplexity(self) -> Tensor:
+        """The exponential of the entropy."""
+        return self.entropy().exp()
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        """Every possible value along a new first dimension, repeated over the batch if `expand`."""
+        outcomes = self._outcomes()
+        outcomes = outcomes.reshape(len(outcomes), *[1] * len(self._batch_shape), *self._event_shape)
+        return outcomes.expand(self._extended_shape((len(outcomes),))) if expand else outcomes
+
+    def _outcomes(self) -> Tensor:
+        raise self._lacks("enumerate_support")
+
+    def __repr__(self) -> str:
+        held = [(name, vars(self)[name]) for name in self.arg_constraints if name in vars(self)]
+        parts = [f"{name}: {value if value.numel() == 1 else value.shape}" for name, value in held]
+        return f"{type(self).__name__}({', '.join(parts) if self._prints_parameters else ''})"

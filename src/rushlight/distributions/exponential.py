@@ -1,0 +1,3 @@
+from ._gamma import Exponential
+
+__all__ = ["Exponential"]

@@ -1,0 +1,3 @@
+from ._gamma import FisherSnedecor
+
+__all__ = ["FisherSnedecor"]

@@ -1,0 +1,3 @@
+from ._gamma import Gamma
+
+__all__ = ["Gamma"]

@@ -1,0 +1,3 @@
+from ._counts import Geometric
+
+__all__ = ["Geometric"]

@@ -1,0 +1,3 @@
+from ._derived import Gumbel
+
+__all__ = ["Gumbel"]

@@ -1,0 +1,3 @@
+from ._derived import HalfCauchy
+
+__all__ = ["HalfCauchy"]

@@ -1,0 +1,3 @@
+from ._derived import HalfNormal
+
+__all__ = ["HalfNormal"]

@@ -1,0 +1,3 @@
+from ._wrappers import Independent
+
+__all__ = ["Independent"]

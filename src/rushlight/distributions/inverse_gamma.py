@@ -1,0 +1,3 @@
+from ._derived import InverseGamma
+
+__all__ = ["InverseGamma"]

@@ -1,0 +1,3 @@
+from ._derived import Kumaraswamy
+
+__all__ = ["Kumaraswamy"]

@@ -1,0 +1,3 @@
+from ._location import Laplace
+
+__all__ = ["Laplace"]

@@ -1,0 +1,3 @@
+from ._derived import LogNormal
+
+__all__ = ["LogNormal"]

@@ -1,0 +1,3 @@
+from ._derived import LogisticNormal
+
+__all__ = ["LogisticNormal"]

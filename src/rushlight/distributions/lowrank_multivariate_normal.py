@@ -1,0 +1,3 @@
+from ._multivariate import LowRankMultivariateNormal
+
+__all__ = ["LowRankMultivariateNormal"]

@@ -1,0 +1,3 @@
+from ._wrappers import MixtureSameFamily
+
+__all__ = ["MixtureSameFamily"]

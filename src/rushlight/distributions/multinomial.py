@@ -1,0 +1,3 @@
+from ._choices import Multinomial
+
+__all__ = ["Multinomial"]

@@ -1,0 +1,3 @@
+from ._multivariate import MultivariateNormal
+
+__all__ = ["MultivariateNormal"]

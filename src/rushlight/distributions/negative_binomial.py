@@ -1,0 +1,3 @@
+from ._counts import NegativeBinomial
+
+__all__ = ["NegativeBinomial"]

@@ -1,0 +1,3 @@
+from ._location import Normal
+
+__all__ = ["Normal"]

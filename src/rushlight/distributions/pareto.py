@@ -1,0 +1,3 @@
+from ._derived import Pareto
+
+__all__ = ["Pareto"]

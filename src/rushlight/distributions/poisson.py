@@ -1,0 +1,3 @@
+from ._counts import Poisson
+
+__all__ = ["Poisson"]

@@ -1,0 +1,3 @@
+from ._relaxed import LogitRelaxedBernoulli, RelaxedBernoulli
+
+__all__ = ["LogitRelaxedBernoulli", "RelaxedBernoulli"]

@@ -1,0 +1,3 @@
+from ._relaxed import ExpRelaxedCategorical, RelaxedOneHotCategorical
+
+__all__ = ["ExpRelaxedCategorical", "RelaxedOneHotCategorical"]

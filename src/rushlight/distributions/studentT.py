@@ -1,0 +1,3 @@
+from ._location import StudentT
+
+__all__ = ["StudentT"]

@@ -1,0 +1,3 @@
+from ._wrappers import TransformedDistribution
+
+__all__ = ["TransformedDistribution"]

@@ -1,0 +1,3 @@
+from ._location import Uniform
+
+__all__ = ["Uniform"]

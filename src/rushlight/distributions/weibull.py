@@ -1,0 +1,3 @@
+from ._derived import Weibull
+
+__all__ = ["Weibull"]

@@ -1,0 +1,3 @@
+from ._multivariate import Wishart
+
+__all__ = ["Wishart"]
