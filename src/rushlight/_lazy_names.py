@@ -5,8 +5,22 @@ from ._tensor.storage import TYPE_NAMES
 SCHEMES = (
     "per_tensor_affine per_tensor_symmetric per_channel_affine per_channel_symmetric per_channel_affine_float_qparams"
 )
+AUTOCAST = """
+    autocast is_autocast_enabled set_autocast_enabled get_autocast_dtype set_autocast_dtype is_autocast_cpu_enabled
+    get_autocast_cpu_dtype get_autocast_gpu_dtype is_autocast_cache_enabled set_autocast_cache_enabled
+    clear_autocast_cache
+"""
+SWITCHES = """
+    use_deterministic_algorithms are_deterministic_algorithms_enabled is_deterministic_algorithms_warn_only_enabled
+    set_deterministic_debug_mode get_deterministic_debug_mode set_float32_matmul_precision get_float32_matmul_precision
+    set_num_interop_threads get_num_interop_threads set_default_tensor_type
+"""
 
 OWNERS = {
+    **dict.fromkeys(AUTOCAST.split(), "amp.autocast_mode"),
+    **dict.fromkeys(SWITCHES.split(), "_switches"),
+    "GradScaler": "amp.grad_scaler",
+    "OutOfMemoryError": "cuda",
     **dict.fromkeys(("save", "load"), "serialization"),
     **dict.fromkeys(("TypedStorage", *TYPE_NAMES.values()), "storage"),
     **dict.fromkeys(("qscheme", *SCHEMES.split()), "_ops.quantized"),

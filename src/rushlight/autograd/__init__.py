@@ -1,5 +1,10 @@
 """Reverse-mode differentiation."""
 
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
 from .._loading import submodule_loader
 from . import _hooks
 from ._backward import backward, grad
@@ -7,4 +12,18 @@ from .function import Function
 from .grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 
 __all__ = ["Function", "backward", "enable_grad", "grad", "inference_mode", "no_grad", "set_grad_enabled"]
-__getattr__ = submodule_loader(__name__)
+__all__ += ["Variable", "gradcheck", "gradgradcheck"]
+
+
+class _Package(ModuleType):
+    # `gradcheck` is a function, and stays one when the import of the module of that name assigns to it.
+    gradcheck = property(lambda self: import_module(f"{__name__}.gradcheck").gradcheck, lambda self, module: None)
+
+
+if TYPE_CHECKING:
+    from . import functional as functional
+    from .gradcheck import gradcheck, gradgradcheck
+    from .variable import Variable
+else:
+    __getattr__ = submodule_loader(__name__, {"Variable": "variable", "gradgradcheck": "gradcheck"})
+    sys.modules[__name__].__class__ = _Package

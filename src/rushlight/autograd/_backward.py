@@ -34,8 +34,8 @@ def _first_gradient(output: Tensor, given: Tensor | None) -> Tensor:
     if given is None:
         if output.numel() != 1 or not output.dtype.is_floating_point:
             raise RuntimeError(
-                f"a gradient can be implied only for one real number, not for {output.dtype} of shape {list(output.shape)}; "
-                "pass one, or reduce the tensor first"
+                f"a gradient can be implied only for one real number, not for {output.dtype} of shape "
+                f"{list(output.shape)}; pass one, or reduce the tensor first"
             )
         one = _core.empty(output.shape, output.dtype, output.device)
         _core.kernels(one).fill(one, 1)
@@ -44,7 +44,8 @@ def _first_gradient(output: Tensor, given: Tensor | None) -> Tensor:
         raise TypeError(f"a gradient must be a tensor or None, not {type(given).__name__}")
     if given.shape != output.shape or given.dtype.is_complex != output.dtype.is_complex:
         raise RuntimeError(
-            f"a gradient of shape {list(given.shape)} and {given.dtype} does not suit an output of shape {list(output.shape)} and {output.dtype}"
+            f"a gradient of shape {list(given.shape)} and {given.dtype} does not suit an output of shape "
+            f"{list(output.shape)} and {output.dtype}"
         )
     return conform_gradient(given, output.shape, output.dtype, output.device)
 
@@ -73,6 +74,22 @@ def _run(
         _core.swap_grad_enabled(was_enabled)
         _core.swap_overrides_enabled(had_overrides)
         _core.swap_interceptor(interceptor)
+
+
+def _run_batched(
+    outputs: Tensors, grads: MaybeTensors, retain_graph: bool | None, create_graph: bool, targets: list[Edge]
+) -> dict[Edge, Tensor]:
+    from .._ops.join import stack
+
+    batches = (None,) if grads is None else _as_tuple(grads)
+    sizes = [len(each) if isinstance(each, Tensor) and each.ndim else 0 for each in batches]
+    if len(set(sizes)) != 1 or not sizes[0]:
+        raise RuntimeError(f"batched gradients must be tensors with one first size above 0, but the sizes are {sizes}")
+    passes = [
+        _run(outputs, row, retain_graph if at == sizes[0] else True, create_graph, targets, False)
+        for at, row in enumerate(zip(*batches, strict=True), 1)
+    ]
+    return {edge: stack([each[edge] for each in passes]) for edge, first in passes[0].items() if first is not None}
 
 
 def backward(
@@ -126,14 +143,18 @@ def grad(
     """The gradient of `outputs` with respect to each of `inputs`. No leaf's `grad` changes.
 
     An input that the outputs do not depend on is an error, unless `allow_unused` (None) or `materialize_grads` (zeros).
+    With `is_grads_batched`, there is one pass for each row of `grad_outputs`, and the results are stacked.
     """
-    if not only_inputs or is_grads_batched:
-        raise NotImplementedError("grad(): only_inputs=False and is_grads_batched=True are not supported")
+    if not only_inputs:
+        raise NotImplementedError("grad(): only_inputs=False is not supported")
     if materialize_grads and allow_unused is False:
         raise ValueError("grad(): materialize_grads=True contradicts allow_unused=False")
     inputs = _as_tuple(inputs)
     targets = _edges(inputs, "input")
-    found = _run(outputs, grad_outputs, retain_graph, create_graph, targets, False)
+    if is_grads_batched:
+        found = _run_batched(outputs, grad_outputs, retain_graph, create_graph, targets)
+    else:
+        found = _run(outputs, grad_outputs, retain_graph, create_graph, targets, False)
     results: list[Tensor | None] = [found.get(edge) for edge in targets]
     for position, input in enumerate(inputs):
         if results[position] is None and materialize_grads:

@@ -1,0 +1,87 @@
+"""Switches that allow shortcuts or forbid them. They are remembered, and no CPU kernel takes such a shortcut.
+
+Every kernel is deterministic, and float32 products always have full precision.
+"""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+from ._devices import resolve_device
+from ._dtypes import set_default_dtype
+from ._tensor.typed import TensorType
+from ._threads import get_num_threads
+
+DEBUG_MODES = ("default", "warn", "error")
+PRECISIONS = ("highest", "high", "medium")
+_is_deterministic = _only_warns = False
+_precision = "highest"
+_interop_threads = get_num_threads()
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """Demand the same results from the same inputs, which every operator gives anyway."""
+    global _is_deterministic, _only_warns
+    if not isinstance(mode, bool) or not isinstance(warn_only, bool):
+        raise TypeError(f"use_deterministic_algorithms(): expected True or False, got {mode!r} and {warn_only!r}")
+    _is_deterministic, _only_warns = mode, warn_only
+
+
+def are_deterministic_algorithms_enabled() -> bool:
+    """The `mode` last given to `use_deterministic_algorithms`."""
+    return _is_deterministic
+
+
+def is_deterministic_algorithms_warn_only_enabled() -> bool:
+    """The `warn_only` last given to `use_deterministic_algorithms`."""
+    return _only_warns
+
+
+def set_deterministic_debug_mode(debug_mode: int | str) -> None:
+    """`use_deterministic_algorithms` by level: "default" or 0, "warn" or 1, "error" or 2."""
+    level = DEBUG_MODES.index(debug_mode) if debug_mode in DEBUG_MODES else debug_mode
+    if level not in (0, 1, 2):
+        raise RuntimeError(f"set_deterministic_debug_mode(): expected 0, 1, 2 or one of {DEBUG_MODES}, got {level!r}")
+    use_deterministic_algorithms(level != 0, warn_only=level == 1)
+
+
+def get_deterministic_debug_mode() -> int:
+    """The level, as `set_deterministic_debug_mode` numbers it."""
+    return 2 - _only_warns if _is_deterministic else 0
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """Choose the least precision that float32 products may have. On the CPU they always have the highest."""
+    global _precision
+    if precision in PRECISIONS:
+        _precision = precision
+    else:
+        warnings.warn(f"the precision stays {_precision!r}, since {precision!r} is not in {PRECISIONS}", stacklevel=2)
+
+
+def get_float32_matmul_precision() -> str:
+    """The least precision that float32 products may have."""
+    return _precision
+
+
+def set_num_interop_threads(count: int, /) -> None:
+    """Limit how many operators the library may run side by side. It runs one at a time for each calling thread."""
+    global _interop_threads
+    if not isinstance(count, int) or count < 1:
+        raise RuntimeError(f"set_num_interop_threads(): expected a positive integer, got {count!r}")
+    _interop_threads = count
+
+
+def get_num_interop_threads() -> int:
+    """The limit on how many operators the library may run side by side."""
+    return _interop_threads
+
+
+def set_default_tensor_type(t: Any, /) -> None:
+    """The older form of `set_default_dtype`, which takes a class such as `DoubleTensor`, or its full name."""
+    kind = TensorType.by_name.get(t) if isinstance(t, str) else t
+    if not isinstance(kind, TensorType):
+        raise TypeError(f"set_default_tensor_type(): expected a type such as torch.FloatTensor, got {t!r}")
+    resolve_device("cuda" if kind.is_cuda else "cpu")
+    set_default_dtype(kind.dtype)

@@ -1,0 +1,5 @@
+"""OpenMP, which Rushlight does not use."""
+
+from ._flags import is_available
+
+__all__ = ["is_available"]

@@ -1,0 +1,33 @@
+"""The CPU, with the functions that `cuda` has, for code that is written for any device."""
+
+from __future__ import annotations
+
+from .._loading import submodule_loader
+from .._typing import DeviceLike
+
+__all__ = ["current_device", "device_count", "is_available", "is_initialized", "synchronize"]
+__getattr__ = submodule_loader(__name__)
+
+
+def is_available() -> bool:
+    """Always True."""
+    return True
+
+
+def is_initialized() -> bool:
+    """Always True."""
+    return True
+
+
+def device_count() -> int:
+    """All cores together are one device."""
+    return 1
+
+
+def current_device() -> str:
+    """The device's name."""
+    return "cpu"
+
+
+def synchronize(device: DeviceLike | None = None) -> None:
+    """Return at once, since an operator on the CPU has finished when its call returns."""

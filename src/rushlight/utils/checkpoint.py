@@ -1,0 +1,164 @@
+"""Trades time for memory: a function's intermediate results are dropped, and computed again in the backward pass."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial, reduce
+from typing import Any
+
+from .. import _core
+from .._core import Node, Tensor
+from .._interception import current_interceptor
+from .._random import default_generator
+from ..autograd import Function, backward, enable_grad
+from ..autograd._recompute import CheckpointError, Region, present_moment, tensors_in
+
+__all__ = ["CheckpointError", "CheckpointFunction", "checkpoint", "checkpoint_sequential", "noop_context_fn"]
+
+_Contexts = tuple[AbstractContextManager[Any], AbstractContextManager[Any]]
+
+
+def noop_context_fn() -> _Contexts:
+    """The default `context_fn`: two contexts that do nothing."""
+    return nullcontext(), nullcontext()
+
+
+def _repeatable(function: Callable[..., Any], preserves_rng: bool) -> Callable[..., Any]:
+    """`function`, to be run later and recorded, with autocast and the random numbers as they are now."""
+    interceptor, position = current_interceptor(), default_generator.get_state() if preserves_rng else None
+
+    @enable_grad()
+    def run(*arguments: Any, **keywords: Any) -> Any:
+        outer, had_overrides = current_interceptor(), _core.swap_overrides_enabled(True)
+        resumed = default_generator.get_state() if preserves_rng else None
+        try:
+            if position is not None:
+                default_generator.set_state(position)
+            interceptor.install()
+            return function(*arguments, **keywords)
+        finally:
+            outer.install()
+            _core.swap_overrides_enabled(had_overrides)
+            if resumed is not None:
+                default_generator.set_state(resumed)
+
+    return run
+
+
+class CheckpointFunction(Function):
+    """The reentrant form: the first run records nothing, and the second has a backward pass of its own."""
+
+    @staticmethod
+    def forward(ctx: Any, run_function: Callable[..., Any], preserve_rng_state: bool, *args: Any) -> Any:
+        ctx.run_again = _repeatable(run_function, preserve_rng_state)
+        ctx.others = [None if isinstance(each, Tensor) else each for each in args]
+        ctx.save_for_backward(*(each if isinstance(each, Tensor) else None for each in args))
+        return run_function(*args)
+
+    @staticmethod
+    def backward(ctx: Any, *grad_outputs: Any) -> Any:
+        inputs = [
+            each if each is None else each.detach().requires_grad_(each.requires_grad) for each in ctx.saved_tensors
+        ]
+        returned = ctx.run_again(
+            *(other if each is None else each for each, other in zip(inputs, ctx.others, strict=True))
+        )
+        outputs = returned if isinstance(returned, tuple) else (returned,)
+        live = [at for at, each in enumerate(outputs) if isinstance(each, Tensor) and each.requires_grad]
+        if not live:
+            raise RuntimeError("none of the checkpointed function's results requires gradients")
+        backward([outputs[at] for at in live], [grad_outputs[at] for at in live])
+        return None, None, *(each if each is None else each.grad for each in inputs)
+
+
+def _differentiate_whole(node: Node, grads: list[Any], wanted: set[Node] | None) -> list[Any]:
+    # The inner pass adds to the `grad` of every leaf that it reaches, which these calls promise not to do.
+    if wanted is not None:
+        raise RuntimeError("autograd.grad() and backward(inputs=...) need a checkpoint with use_reentrant=False")
+    return Node._differentiate(node, grads, wanted)
+
+
+CheckpointFunction._node_type._differentiate = _differentiate_whole  # type: ignore[method-assign]
+
+
+def _run_stripped(call: partial[Any], preserves_rng: bool, contexts: _Contexts, checks_forms: bool) -> Any:
+    if not _core.is_grad_enabled():
+        with contexts[0]:
+            return call()
+    versions = [(each, each._version) for each in tensors_in([call.args, call.keywords])]
+
+    def run_again() -> Any:
+        for tensor, version in versions:
+            if tensor._version != version:
+                raise RuntimeError(
+                    f"an input of shape {list(tensor.shape)} that a checkpoint needs for its gradient has been "
+                    "modified by an inplace operation. Write to a clone, or use the out-of-place form"
+                )
+        with contexts[1]:
+            return call()
+
+    region, start = Region(_repeatable(run_again, preserves_rng), checks_forms), present_moment()
+    with contexts[0]:
+        results = call()
+    region.strip(results, start)
+    return results
+
+
+def checkpoint(
+    function: Callable[..., Any],
+    *args: Any,
+    use_reentrant: bool | None = None,
+    context_fn: Callable[[], _Contexts] = noop_context_fn,
+    determinism_check: str = "default",
+    debug: bool = False,
+    early_stop: bool = True,
+    preserve_rng_state: bool = True,
+    **kwargs: Any,
+) -> Any:
+    """`function(*args, **kwargs)`, keeping only its inputs for the backward pass, which runs it again.
+
+    Prefer `use_reentrant=False`, which also serves keyword arguments, nested results, `autograd.grad` and higher
+    derivatives. There `context_fn` gives a context for each of the two runs, and `determinism_check="none"` skips
+    comparing their shapes. The second run always goes to its end and a mismatch always names its step, so `early_stop`
+    and `debug` change nothing.
+    """
+    if determinism_check not in ("default", "none"):
+        raise ValueError(f"checkpoint(): determinism_check must be 'default' or 'none', not {determinism_check!r}")
+    if use_reentrant is None:
+        warnings.warn("checkpoint(): use_reentrant was not given, and is taken as True; prefer False", stacklevel=2)
+    elif not use_reentrant:
+        call = partial(function, *args, **kwargs)
+        return _run_stripped(call, preserve_rng_state, context_fn(), determinism_check == "default")
+    if kwargs or debug or context_fn is not noop_context_fn:
+        raise ValueError("checkpoint(): keyword arguments, context_fn and debug need use_reentrant=False")
+    if _core.is_grad_enabled() and not any(isinstance(each, Tensor) and each.requires_grad for each in args):
+        warnings.warn(
+            "checkpoint(): no input requires gradients, so none will reach the function's parameters", stacklevel=2
+        )
+    return CheckpointFunction.apply(function, preserve_rng_state, *args)
+
+
+def checkpoint_sequential(
+    functions: Iterable[Callable[..., Any]],
+    segments: int,
+    input: Any,
+    use_reentrant: bool | None = None,
+    *,
+    preserve_rng_state: bool = True,
+) -> Any:
+    """Apply `functions` one after another, in `segments` runs of which all but the last are checkpointed."""
+    steps = list(functions)
+    if segments < 1:
+        raise ValueError(f"checkpoint_sequential(): expected at least one segment, got {segments}")
+    size = max(len(steps) // segments, 1)
+    last = size * (min(segments, len(steps)) - 1)
+    for start in range(0, last, size):
+        run = partial(_in_turn, steps[start : start + size])
+        input = checkpoint(run, input, use_reentrant=use_reentrant, preserve_rng_state=preserve_rng_state)
+    return _in_turn(steps[last:], input)
+
+
+def _in_turn(functions: list[Callable[..., Any]], input: Any) -> Any:
+    return reduce(lambda value, function: function(value), functions, input)
