@@ -27,4 +27,5 @@ from .kl import kl_divergence, register_kl
 from .transforms import *
 from .von_mises import VonMises
 
+__all__ = [name for name in dir() if not name.startswith("_") and name != "submodule_loader"]
 __getattr__ = submodule_loader(__name__)

@@ -31,11 +31,11 @@ class Independent(Distribution):
         super().__init__(batch[:split], (*batch[split:], *base_distribution.event_shape), validate_args)
 
     @property
-    def has_rsample(self) -> Any:
+    def has_rsample(self) -> Any:  # type: ignore[override]
         return self.base_dist.has_rsample
 
     @property
-    def has_enumerate_support(self) -> Any:
+    def has_enumerate_support(self) -> Any:  # type: ignore[override]
         return self.base_dist.has_enumerate_support and not self.reinterpreted_batch_ndims
 
     @property
@@ -163,7 +163,7 @@ class TransformedDistribution(Distribution):
         return ComposeTransform(self.transforms)
 
     @property
-    def has_rsample(self) -> Any:
+    def has_rsample(self) -> Any:  # type: ignore[override]
         return self.base_dist.has_rsample
 
     @constraints.dependent_property(is_discrete=False)

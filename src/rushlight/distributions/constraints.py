@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import rushlight as rl
@@ -256,7 +256,7 @@ class _Stack(_Pieces):
         return rl.stack([part.check(piece) for part, piece in pairs], self.dim)
 
 
-dependent_property: Any = _DependentProperty
+dependent_property: Callable[..., Callable[[Any], Any]] = _DependentProperty
 independent, cat, stack, multinomial = _IndependentConstraint, _Cat, _Stack, _Multinomial
 greater_than, greater_than_eq, less_than = _GreaterThan, _GreaterThanEq, _LessThan
 interval, half_open_interval, integer_interval = _Interval, _HalfOpenInterval, _IntegerInterval

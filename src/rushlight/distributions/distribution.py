@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import rushlight as rl
 from rushlight import Size, Tensor
@@ -17,7 +17,7 @@ class Distribution:
 
     has_rsample = False
     has_enumerate_support = False
-    arg_constraints: Any = {}  # noqa: RUF012
+    arg_constraints: ClassVar[Any] = {}
     support: Any = None
     _validate_args = __debug__
     _prints_parameters = True

@@ -26,17 +26,19 @@ from .utils import (
     euler_constant,
 )
 
-Rule = Callable[[Any, Any], Tensor]
-_rules: dict[tuple[type, type], Rule] = {}
+__all__ = ["kl_divergence", "register_kl"]
+
+_Rule = Callable[[Any, Any], Tensor]
+_rules: dict[tuple[type, type], _Rule] = {}
 
 
-def register_kl(type_p: type, type_q: type) -> Callable[[Rule], Rule]:
+def register_kl(type_p: type, type_q: type) -> Callable[[_Rule], _Rule]:
     """A decorator that makes a function the rule for these types and their subclasses."""
     for kind in type_p, type_q:
         if not isinstance(kind, type) or not issubclass(kind, Distribution):
             raise TypeError(f"expected a subclass of Distribution, not {kind!r}")
 
-    def register(rule: Rule) -> Rule:
+    def register(rule: _Rule) -> _Rule:
         _rules[type_p, type_q] = rule
         _nearest_rule.cache_clear()
         return rule
@@ -45,7 +47,7 @@ def register_kl(type_p: type, type_q: type) -> Callable[[Rule], Rule]:
 
 
 @cache
-def _nearest_rule(type_p: type, type_q: type) -> Rule:
+def _nearest_rule(type_p: type, type_q: type) -> _Rule:
     return next((_rules[pair] for pair in product(type_p.__mro__, type_q.__mro__) if pair in _rules), _unknown)
 
 
@@ -59,8 +61,8 @@ def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
     return _nearest_rule(*kinds)(p, q)
 
 
-def _rule(types_p: Sequence[type], *types_q: type) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
+def _rule(types_p: Sequence[type], *types_q: type) -> Callable[[_Rule], _Rule]:
+    def register(rule: _Rule) -> _Rule:
         _rules.update(dict.fromkeys(product(types_p, types_q), rule))
         return rule
 

@@ -70,7 +70,8 @@ def _replace_end(shape: Sequence[int], count: int, end: Callable[..., Sequence[i
 
 
 class _Rising(_Defined):
-    domain, bijective, sign = real, True, 1
+    domain: Any = real
+    bijective, sign = True, 1
 
 
 class ExpTransform(_Rising):
