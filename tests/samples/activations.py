@@ -40,11 +40,11 @@ functional("threshold", Case(WIDE, 0.5, 2.5), Case(CORNERS, 1, 7), Case(WITH_NAN
 functional("rrelu", Case(WIDE, 0.1, 0.9, True), Case(CORNERS, training=True), Bad(WIDE, 0.5, 0.1))
 functional("leaky_relu_ elu_ celu_ selu_ hardtanh_ rrelu_", WIDE, node=False)
 functional("threshold_", Case(WIDE, 1, 2), node=False)
-row("celu selu hardshrink rrelu", *SHAPES)
+row("celu selu hardshrink rrelu", WIDE)
 row("threshold", Case(WIDE, 1, 2))
 
 row(
-    "prelu nn.functional.prelu",
+    "nn.functional.prelu",
     Case(T(2, 3, 4), T(3)),
     Case(T(2, 3), T(3)),
     Case(T(9), T(1)),

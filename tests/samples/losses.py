@@ -143,10 +143,11 @@ row(
 )
 row("poisson_nll_loss", Case(GRID, WEIGHTS, True, False, 0.1, 2), dtypes=FLOATS)
 row("margin_ranking_loss triplet_margin_loss", Case(GRID, GRID, SIGNS, 2.0), dtypes=FLOATS, slack=3)
+row("cosine_similarity pairwise_distance", Case(GRID, GRID), dtypes=FLOATS)
 row("cosine_embedding_loss", Case(GRID, GRID, ROW_SIGNS), dtypes=FLOATS)
 
 row(
-    "cosine_similarity nn.functional.cosine_similarity",
+    "nn.functional.cosine_similarity",
     Case(GRID, GRID),
     Case(T(4, 1), GRID, -1),
     Case(T(9), GRID, 0, 2.0),
@@ -157,7 +158,7 @@ row(
     gradients=1,
 )
 row(
-    "pairwise_distance nn.functional.pairwise_distance",
+    "nn.functional.pairwise_distance",
     Case(GRID, GRID),
     Case(GRID, T(9), 1, 0.5, True),
     Case(T(), T()),

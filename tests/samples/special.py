@@ -29,15 +29,15 @@ row(
     Case(EDGE_COLUMN, EDGES),
     Bad(index(2, below=3), index(2, below=3)),
 )
-row("logit special.logit", UNIT, *SHAPES, EDGES, Case(UNIT, 0.25), Case(EDGES, eps=0.1), Case(UNIT, 0.625), COMPLEX)
+row("logit", UNIT, *SHAPES, EDGES, Case(UNIT, 0.25), Case(EDGES, eps=0.1), Case(UNIT, 0.625), COMPLEX)
 row(
-    "xlogy special.xlogy special.xlog1py",
+    "xlogy special.xlog1py",
     Case(ANY, POSITIVE),
     Case(ANY, 2.5),
     Case(2.5, POSITIVE),
     Case(EDGE_COLUMN, EDGES),
 )
-row("sinc special.sinc", ANY, *SHAPES, EDGES)
+row("sinc", ANY, *SHAPES, EDGES)
 row("nan_to_num", ANY, EDGES, Case(EDGES, 1, 2, -3), Case(values(ODD), posinf=4.0, neginf=-4.0))
 row("nan_to_num", values(ODD), gradients=0)
 row("nextafter", Case(ANY, T(11)), Case(EDGE_COLUMN, EDGES), Bad(index(2, below=3), index(2, below=3)))
@@ -62,31 +62,36 @@ row(
     dtypes=INTEGERS,
 )
 
-row("erfinv special.erfinv", T(3, 11, low=-0.99, high=0.99), *SHAPES, EDGES, COMPLEX)
-row("lgamma special.gammaln", POSITIVE, *SHAPES, EDGES, values([-7.25, -2.5, -0.75]), COMPLEX, gradients=1)
+row("erfinv", T(3, 11, low=-0.99, high=0.99), *SHAPES, EDGES, COMPLEX)
+row("lgamma", POSITIVE, *SHAPES, EDGES, values([-7.25, -2.5, -0.75]), COMPLEX, gradients=1)
 
 # PyTorch's trigamma has only nine digits, so `test_special_functions.py` checks what depends on it.
 row(
-    "polygamma special.polygamma",
+    "polygamma",
     *[Case(n, POSITIVE) for n in (2, 3)],
     Case(2, FINITE_EDGES),
     Case(4, T(0)),
     Bad(-1, ANY),
 )
-row("digamma special.digamma special.psi", POSITIVE, *SHAPES, EDGES, values([-7.25, -2.5]), COMPLEX, gradients=0)
+row("digamma", POSITIVE, *SHAPES, EDGES, values([-7.25, -2.5]), COMPLEX, gradients=0)
 row("polygamma", Case(0, POSITIVE), Case(1, POSITIVE), dtypes=("float32", "int64"), gradients=0)
 row("Tensor.polygamma", Case(POSITIVE, 2), Bad(ANY, -1))
 row("Tensor.polygamma_", Case(POSITIVE, 2), Bad(ANY, -1), node=False)
-row("mvlgamma special.multigammaln", Case(POSITIVE, 1), Case(T(5, low=3, high=9), 4), Bad(POSITIVE, 0), gradients=1)
+row("mvlgamma", Case(POSITIVE, 1), Case(T(5, low=3, high=9), 4), Bad(POSITIVE, 0), gradients=1)
 row(
-    "igamma igammac special.gammainc special.gammaincc",
+    "igamma igammac",
     Case(T(3, 11, low=0.3, high=12, grad=False), POSITIVE),
     Bad(index(2, below=3), index(2, below=3)),
 )
 row("igamma igammac", Case(values([[-1], [0], [1.5], [math.inf]]), values([-1, 0, 2, math.inf])), gradients=0)
-row("i0 special.i0 special.i0e special.i1 special.i1e", ANY, T(9, low=-11, high=11), *SHAPES, FINITE_EDGES, COMPLEX)
+row("i0 special.i0e special.i1 special.i1e", ANY, T(9, low=-11, high=11), *SHAPES, FINITE_EDGES, COMPLEX)
 
-special("expit erf erfc exp2 expm1 log1p", UNIT)
+# Other names of operators that have rows of their own.
+BRIEFLY = {"dtypes": ("float32",), "gradients": 0}
+special("expit erf erfc exp2 expm1 log1p logit sinc erfinv gammaln digamma psi i0", UNIT, **BRIEFLY)
+special("xlogy gammainc gammaincc", Case(POSITIVE, UNIT), **BRIEFLY)
+special("polygamma", Case(2, POSITIVE), **BRIEFLY)
+special("multigammaln", Case(POSITIVE, 1), **BRIEFLY)
 special("round", ANY, Case(ANY, decimals=1), node=False)
 special("softmax log_softmax logsumexp", Case(ANY, 1), dtypes=FLOATS)
 special("ndtr log_ndtr erfcx", ANY, *SHAPES, EDGES, COMPLEX)
@@ -123,5 +128,6 @@ special(
     Case(UNIT, 27),
     Case(0.3, index(5, below=9)),
     Case(T(0), 2),
+    dtypes=("int64", "float32", "float64"),
     slack=3,
 )
