@@ -1,6 +1,8 @@
 """Compares distributions, transforms and divergences with PyTorch's, from tables of expressions."""
 
 import math
+import subprocess
+import sys
 from importlib import import_module
 from itertools import product
 
@@ -328,3 +330,9 @@ def test_subclasses():
         )
 
     on_both(program)
+
+
+def test_expand_under_the_launcher():
+    program = "from torch.distributions.normal import Normal; print(Normal(0.0, 1.0).expand((2,)).sample().shape)"
+    printed = subprocess.check_output([sys.executable, "-m", "rushlight", "-c", program], text=True)
+    assert printed == "torch.Size([2])\n"

@@ -10,6 +10,10 @@ import rushlight as rl
 from rushlight import Tensor
 from rushlight.nn import functional as F
 
+from .._formula.definition import Value
+from .._fused import fused
+from .._pointwise.activation import logsigmoid
+from .._pointwise.elementary import exp
 from . import constraints
 from .constraints import nonnegative, positive, simplex, unit_interval
 from .distribution import Distribution
@@ -160,22 +164,26 @@ class FisherSnedecor(Distribution):
         return a * odds.log() - (a + b) * odds.log1p() - x.log() - _log_beta(a, b)
 
 
+@fused
+def _tail_score(node: Value, step: Value, logit: Value, log: Value, mean_log: Value, total: Value, b: Value) -> Value:
+    """A beta's score at `node` steps from a sample's logit, times the density there relative to the sample's."""
+    moved = logsigmoid(logit + node * step)
+    return (moved - mean_log) * exp(total * (moved - log) - b * node * step)
+
+
 def _logit_velocity(x: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    """How fast the logit of a Beta(a, b) sample moves with `a`, at a fixed quantile.
+    """How fast the logit of a Beta(a, b) sample moves with `a`, at a fixed quantile, as a flat tensor.
 
     That is an integral over the tail beyond `x`, where the logit's density only falls, summed by the exp-sinh rule.
     """
-    x, a, b = (value.double().unsqueeze(-1) for value in (x, a, b))
+    x, a, b = (value.double().flatten() for value in (x, a, b))
     grid = rl.arange(-24, 25, dtype=x.dtype, device=x.device) / 8
     nodes = (math.pi / 2 * grid.sinh()).exp()
     weights = nodes * grid.cosh() * (math.pi / 16)
     slope = a - (a + b) * x
     step = rl.where(slope > 0, -1, 1) / (slope.abs() + ((a + b) * x * (1 - x)).sqrt())
-    offset = step * nodes
-    log_x = F.logsigmoid(x.logit() + offset)
-    density = ((a + b) * (log_x - x.log()) - b * offset).exp()
-    score = log_x - (a.digamma() - (a + b).digamma())
-    return (score * density) @ weights * step.squeeze(-1)
+    terms = _tail_score(nodes[:, None], step, x.logit(), x.log(), a.digamma() - (a + b).digamma(), a + b, b)
+    return weights @ terms * step
 
 
 class _Dirichlet(rl.autograd.Function):
@@ -192,7 +200,7 @@ class _Dirichlet(rl.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> Tensor:
         own, shares = ctx.saved_tensors
         others = own.double().sum(-1, keepdim=True) - own
-        velocity = _logit_velocity(shares, own, others).where(others > 0, 0).to(grad.dtype)
+        velocity = _logit_velocity(shares, own, others).view_as(own).where(others > 0, 0).to(grad.dtype)
         return velocity * shares * (grad - (grad * shares).sum(-1, keepdim=True))
 
 
