@@ -14,7 +14,8 @@ endif()
 set(RUSHLIGHT_LEVELS "${all_levels}" CACHE STRING "The instruction sets to build kernels for")
 set(RUSHLIGHT_SANITIZE "" CACHE STRING "The argument of -fsanitize, if any")
 set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2)
-set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+# GCC 12 warns about its own AVX-512 headers.
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -Wno-uninitialized -Wno-maybe-uninitialized)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)

@@ -25,10 +25,38 @@ __version__ = "2.13.0+rushlight.0.1.0"
 newaxis = None
 
 if TYPE_CHECKING:
-    from . import cuda, fft, linalg, multiprocessing, nn, optim, random, serialization, signal, storage, utils
+    from . import (
+        accelerator,
+        amp,
+        backends,
+        cpu,
+        cuda,
+        distributions,
+        fft,
+        linalg,
+        mps,
+        multiprocessing,
+        nn,
+        optim,
+        overrides,
+        random,
+        serialization,
+        signal,
+        special,
+        storage,
+        testing,
+        types,
+        utils,
+        version,
+        xpu,
+    )
     from ._functions import *
     from ._ops.quantized import *
     from ._ops.samplers import _sample_dirichlet, _standard_gamma, _standard_gamma_grad
+    from ._switches import *
+    from .amp.autocast_mode import *
+    from .amp.grad_scaler import GradScaler
+    from .cuda import OutOfMemoryError
     from .serialization import load, save
     from .storage import TypedStorage
 else:

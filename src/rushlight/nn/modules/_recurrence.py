@@ -221,7 +221,13 @@ _recur.derivatives(**dict.fromkeys(("gates", "apart", "hidden", "memory", "weigh
 
 
 def run_cell(
-    mode: str, rows: Tensor, sizes: Ints, state: list[Tensor], weights: list[Any], reverse: bool = False
+    mode: str,
+    rows: Tensor,
+    sizes: Ints,
+    state: list[Tensor],
+    weights: list[Any],
+    reverse: bool = False,
+    is_cell: bool = False,
 ) -> tuple[Tensor, list[Tensor]]:
     """The output of every step, and the last state. `weights` are those named ih, hh, their biases, and hr."""
     input_weight, weight, input_bias, bias, projection = weights
@@ -231,6 +237,9 @@ def run_cell(
     else:
         apart, gates = None, linear(rows, input_weight, None if bias is None else input_bias + bias)
     dtype = (gates if apart is None else apart).dtype
+    if mode == "GRU" or (is_cell and mode == "LSTM"):
+        # Under autocast these carry their state on in its own precision.
+        dtype = _core.promote_types(dtype, state[-1].dtype)
     tensors = gates, apart, state[0], state[-1], weight, projection
     widened = [
         each if each is None or each.dtype is dtype._computed_as else each.to(dtype._computed_as) for each in tensors

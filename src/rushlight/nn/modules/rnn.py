@@ -258,7 +258,7 @@ class RNNCellBase(_Recurrent):
             batched = [each[None] for each in state]
             return [each[0] for each in self._step(mode, input[None], batched if mode == "LSTM" else batched[0])]
         weights = [self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh, None]
-        return run_cell(mode, input, (len(input),), state, weights)[1]
+        return run_cell(mode, input, (len(input),), state, weights, is_cell=True)[1]
 
     def extra_repr(self) -> str:
         activation = " nonlinearity" * (getattr(self, "nonlinearity", "tanh") != "tanh")
