@@ -16,7 +16,7 @@ FUNCTIONS = {
         abs abs_ absolute absolute_ angle conj_physical conj_physical_ isreal sgn sgn_ sign sign_
     """,
     "_pointwise.digits": """
-        gcd lcm ldexp
+        gcd gcd_ lcm lcm_ ldexp ldexp_
     """,
     "_pointwise.elementary": """
         acos acos_ acosh acosh_ arccos arccos_ arccosh arccosh_ arcsin arcsin_ arcsinh arcsinh_ arctan arctan2 arctan_
@@ -25,7 +25,7 @@ FUNCTIONS = {
         sin_ sinh sinh_ tan tan_ tanh tanh_
     """,
     "_pointwise.logarithms": """
-        logaddexp logaddexp2 logit logit_ xlogy
+        logaddexp logaddexp2 logit logit_ xlogy xlogy_
     """,
     "_pointwise.logic": """
         bitwise_and bitwise_left_shift bitwise_not bitwise_not_ bitwise_or bitwise_right_shift bitwise_xor logical_and
@@ -50,7 +50,7 @@ FUNCTIONS = {
         complex imag polar real view_as_complex view_as_real
     """,
     "_ops.contractions": """
-        addbmm addmv addr chain_matmul cross inner kron tensordot
+        addbmm addmv addmv_ addr chain_matmul cross inner kron tensordot
     """,
     "_ops.convolution": """
         conv1d conv2d conv3d conv_tbc conv_transpose1d conv_transpose2d conv_transpose3d convolution
@@ -115,7 +115,7 @@ FUNCTIONS = {
         addmm baddbmm bmm dot ger matmul mm mv outer trace vdot
     """,
     "_ops.memory": """
-        clone detach detach_ fill resize_as_ zero_
+        clone detach detach_ fill fill_ resize_as_ zero_
     """,
     "_ops.normalization": """
         batch_norm group_norm instance_norm layer_norm rms_norm
@@ -130,6 +130,9 @@ FUNCTIONS = {
     "_ops.older_losses": """
         binary_cross_entropy_with_logits cosine_embedding_loss hinge_embedding_loss kl_div margin_ranking_loss
         poisson_nll_loss triplet_margin_loss
+    """,
+    "_ops.older_names": """
+        frobenius_norm norm_except_dim
     """,
     "_ops.padding": """
         constant_pad_nd
@@ -148,7 +151,8 @@ FUNCTIONS = {
         dequantize int_repr q_per_channel_axis q_per_channel_scales q_per_channel_zero_points q_scale q_zero_point
     """,
     "_ops.queries": """
-        is_complex is_conj is_floating_point is_neg is_nonzero is_same_size is_signed numel resolve_conj resolve_neg
+        get_device is_complex is_conj is_floating_point is_inference is_neg is_nonzero is_same_size is_signed numel
+        resolve_conj resolve_neg
     """,
     "_ops.random": """
         bernoulli multinomial normal rand rand_like randint randint_like randn randn_like randperm
@@ -184,7 +188,7 @@ FUNCTIONS = {
         cosine_similarity pairwise_distance
     """,
     "_ops.slices": """
-        chunk narrow select split split_with_sizes tensor_split unbind
+        chunk narrow select split split_with_sizes tensor_split unbind unsafe_chunk unsafe_split unsafe_split_with_sizes
     """,
     "_ops.softmax": """
         log_softmax logsumexp softmax
@@ -202,10 +206,10 @@ FUNCTIONS = {
         corrcoef cov nanmean nansum renorm
     """,
     "_ops.strided": """
-        as_strided
+        as_strided as_strided_
     """,
     "_ops.subscript": """
-        index_put
+        index_put index_put_
     """,
     "_ops.triangles": """
         tril triu
@@ -332,6 +336,9 @@ METHODS = {
         cholesky cholesky_inverse cholesky_solve det geqrf inverse logdet lu lu_solve matrix_exp matrix_power orgqr
         ormqr pinverse qr slogdet svd triangular_solve
     """,
+    "_ops.older_names": """
+        resize resize_as to_dense
+    """,
     "_ops.pointwise": """
         __pos__ allclose conj div div_ divide divide_ equal isclose positive square square_ where
     """,
@@ -340,7 +347,8 @@ METHODS = {
         qscheme
     """,
     "_ops.queries": """
-        is_complex is_conj is_floating_point is_neg is_nonzero is_same_size is_signed resolve_conj resolve_neg
+        dense_dim is_complex is_conj is_floating_point is_neg is_nonzero is_same_size is_signed resolve_conj resolve_neg
+        sparse_dim
     """,
     "_ops.random": """
         bernoulli bernoulli_ exponential_ multinomial normal_ random_ uniform_
@@ -373,7 +381,7 @@ METHODS = {
         unique unique_consecutive
     """,
     "_ops.slices": """
-        chunk narrow select split split_with_sizes tensor_split unbind
+        chunk narrow select split split_with_sizes tensor_split unbind unsafe_chunk unsafe_split unsafe_split_with_sizes
     """,
     "_ops.softmax": """
         log_softmax logsumexp softmax

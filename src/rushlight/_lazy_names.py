@@ -21,6 +21,7 @@ OWNERS = {
     **dict.fromkeys(SWITCHES.split(), "_switches"),
     "GradScaler": "amp.grad_scaler",
     "OutOfMemoryError": "cuda",
+    **dict.fromkeys(("is_storage", "typename"), "_kinds"),
     **dict.fromkeys(("save", "load"), "serialization"),
     **dict.fromkeys(("TypedStorage", *TYPE_NAMES.values()), "storage"),
     **dict.fromkeys(("qscheme", *SCHEMES.split()), "_ops.quantized"),

@@ -64,7 +64,7 @@ row(
 
 ORDERS = [Case(CUBE, order, dim) for order in (0, 1, 2, 3, 0.5, -1, math.inf, -math.inf) for dim in (None, 1)]
 row("norm", CUBE, *ORDERS, Case(CUBE, "fro", (0, 1), True), Bad(T(3, dtype="int64")), slack=3)
-row("dist", Case(CUBE, T(5)), Case(CUBE, T(5), 3), node=False)
+row("dist", Case(CUBE, T(5)), Case(CUBE, T(5), 3))
 
 LINES = [
     Case(CUBE, 0),

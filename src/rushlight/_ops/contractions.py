@@ -15,7 +15,7 @@ from .matrix import _check_factors, _scaled, multiply, outer
 from .node_names import with_node_name
 
 
-@operator(inplace=True)
+@operator(inplace=True, function=True)
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * mat @ vec`. With `beta=0`, `input` is not read."""
     _check_factors(mat, vec, 2, 1)

@@ -197,7 +197,10 @@ def _fill(input: Tensor, value: Operand) -> None:
 
 
 @mutating(
-    outplace=True, may_fill_repeats=True, node=lambda input, value: f"FillBackward{2 + isinstance(value, Tensor)}"
+    outplace=True,
+    function=True,
+    may_fill_repeats=True,
+    node=lambda input, value: f"FillBackward{2 + isinstance(value, Tensor)}",
 )
 def fill_(input: Tensor, value: Operand) -> None:
     """Set every element to `value`."""

@@ -14,6 +14,7 @@ from .._pointwise.complex_numbers import abs, conj, sgn
 from .._pointwise.logic import where
 from .._typing import DType, Ints, Tensor
 from .checks import check_inexact
+from .node_names import with_node_name
 from .reduce import restore_dims, sum_of
 
 _square = fused(lambda input: input * conj(input))
@@ -91,4 +92,4 @@ def norm(
 @composite
 def dist(input: Tensor, other: Tensor, p: float = 2.0) -> Tensor:
     """The `p`-norm of the difference."""
-    return vector_norm(input - other, p, None, False)
+    return with_node_name(vector_norm(input - other, p, None, False), "DistBackward0")

@@ -12,6 +12,30 @@ def numel(input: Tensor) -> int:
     return input.numel()
 
 
+@composite(method=False)
+def get_device(input: Tensor) -> int:
+    """The index of the tensor's GPU, or -1."""
+    return input.get_device()
+
+
+@composite(method=False)
+def is_inference(input: Tensor) -> bool:
+    """Whether the tensor was made in inference mode."""
+    return input.is_inference()
+
+
+@composite(function=False)
+def dense_dim(input: Tensor) -> int:
+    """How many dimensions are stored in full, which all of them are."""
+    return input.ndim
+
+
+@composite(function=False)
+def sparse_dim(input: Tensor) -> int:
+    """How many dimensions are stored sparsely, which none is."""
+    return 0
+
+
 @composite
 def is_floating_point(input: Tensor) -> bool:
     """Whether the elements are real floating-point numbers."""

@@ -82,7 +82,7 @@ def _pieces_gradient(grads: list[Tensor | None], input_shape: Size, sizes: Ints,
 _pieces.derivatives(input=_pieces_gradient)
 
 
-@composite
+@composite(aliases=("unsafe_split_with_sizes",))
 def split_with_sizes(input: Tensor, split_sizes: Ints, dim: int = 0) -> tuple[Tensor, ...]:
     """Consecutive pieces of these sizes."""
     _check_not_scalar(input)
@@ -93,7 +93,7 @@ def split_with_sizes(input: Tensor, split_sizes: Ints, dim: int = 0) -> tuple[Te
     return _pieces(input, split_sizes, dim, "SplitWithSizesBackward0")
 
 
-@composite(keywords={"tensor": "input", "split_size": "split_size_or_sections"})
+@composite(aliases=("unsafe_split",), keywords={"tensor": "input", "split_size": "split_size_or_sections"})
 def split(input: Tensor, split_size_or_sections: Any, dim: int = 0) -> tuple[Tensor, ...]:
     """Consecutive pieces of one size, with a smaller last one if need be; or pieces of the sizes in a list."""
     if isinstance(split_size_or_sections, tuple | list):
@@ -106,7 +106,7 @@ def split(input: Tensor, split_size_or_sections: Any, dim: int = 0) -> tuple[Ten
     return _pieces(input, sizes, dim, "SplitBackward0")
 
 
-@composite
+@composite(aliases=("unsafe_chunk",))
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` pieces, all but the last of one size."""
     _check_not_scalar(input)

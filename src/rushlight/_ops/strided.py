@@ -104,7 +104,7 @@ def _through_view(grad: Tensor, base: Layout, view: Layout) -> Patch:
     return Patch(add_into)
 
 
-@view(inplace=True)
+@view(inplace=True, function=True)
 def as_strided(input: Tensor, size: Ints, stride: Ints, storage_offset: int | None = None) -> Tensor:
     """A view of the tensor's storage with any shape, strides and offset that stay inside it."""
     return _core.restride(input, size, stride, input.storage_offset() if storage_offset is None else storage_offset)

@@ -214,7 +214,7 @@ _index_put_.derivatives(
 )
 
 
-@composite
+@composite(function=True)
 def index_put_(input: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
     """`input[indices] = values`, or with `accumulate`, an addition in which repeated indices all count."""
     _index_put_(input, _as_tuple(indices), values, accumulate)

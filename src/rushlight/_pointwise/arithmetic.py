@@ -12,7 +12,7 @@ from .logic import where
 
 
 def _is_number(operand: Operand) -> bool:
-    return not hasattr(operand, "shape")
+    return isinstance(operand, int | float | complex)
 
 
 def _refuse_bool(input: Value, remedy: str) -> None:

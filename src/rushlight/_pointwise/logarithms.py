@@ -90,3 +90,5 @@ xlogy.derivatives(
     input=lambda grad, input, other: xlogy(grad, where((input == 0) & (other <= 0), 1, other)),
     other=lambda grad, input, other: grad * input / other,
 )
+# Its in-place form is a function as well as a method.
+xlogy.options["function"] = True

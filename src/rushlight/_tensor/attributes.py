@@ -24,7 +24,7 @@ def _define_device_test(kind: str) -> None:
     attribute(test)
 
 
-for _kind in "cuda", "meta", "mps", "xpu":
+for _kind in "cuda", "meta", "mps", "xla", "xpu":
     _define_device_test(_kind)
 
 
@@ -67,6 +67,18 @@ def get_device(self: Tensor) -> int:
 @method
 def is_pinned(self: Tensor) -> bool:
     """Whether the memory is locked for transfer to a GPU, which it never is without one."""
+    return False
+
+
+@method
+def pin_memory(self: Tensor) -> Tensor:
+    """A copy in memory that is locked for transfer to a GPU. Without one, it raises."""
+    return self.new_empty(self.shape, pin_memory=True).copy_(self)
+
+
+@attribute
+def is_sparse_csr(self: Tensor) -> bool:
+    """Whether the rows are compressed, which they never are."""
     return False
 
 

@@ -25,9 +25,19 @@ UNLISTED_PREFIXES = {
 
 
 def _construct(
-    name: str, dtype: DType, place: DeviceLike, *arguments: Any, size: Any = None, device: DeviceLike | None = None
+    name: str,
+    dtype: DType,
+    place: DeviceLike,
+    *arguments: Any,
+    data: Any = None,
+    size: Any = None,
+    device: DeviceLike | None = None,
 ) -> Tensor:
     """Integers are sizes, a tensor or a storage is shared, and anything else is data."""
+    if data is not None:
+        if arguments or not hasattr(data, "__len__"):
+            raise TypeError(f"{name}(): data= must be a sequence, and must come alone")
+        arguments = (data,)
     place = resolve_device(place)
     if device is not None and resolve_device(device) is not place:
         raise RuntimeError(f"{name}(): it makes tensors on {place}, not on {device}; use torch.tensor()")

@@ -1,0 +1,18 @@
+"""The named tuples that operators return, each under its operator's name: `max`, `topk`, `linalg_svd` and so on."""
+
+from __future__ import annotations
+
+from importlib import import_module as _import_module
+
+from . import _operator
+
+
+def __getattr__(name: str) -> type:
+    is_linalg, own = name.startswith("linalg_"), name.removeprefix("linalg_")
+    # Naming the operator loads its definition.
+    getattr(_import_module("rushlight.linalg" if is_linalg else "rushlight"), own, None)
+    for op in _operator.DEFINED:
+        fields, home = op._definition.option("returns"), op._definition.function.__module__
+        if fields and op.__name__.strip("_") == own and (".linalg" in home) == is_linalg:
+            return _operator.result_type(name, fields)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
