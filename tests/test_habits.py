@@ -76,6 +76,13 @@ copy.deepcopy(w * 2)
 torch.tensor([one, one]), torch.tensor([a, a]).shape, torch.tensor(np.float32(1)), torch.tensor([np.int8(1), 2]), torch.tensor(a[::2])
 torch.tensor([x, x])
 torch.tensor({1: 2})
+torch.tensor(["a"])
+torch.tensor(2**63)
+torch.zeros(2**70)
+x[2**70]
+x["a"]
+~x
+x.add_(-0.5, x + 1), torch.sub(x, 2, x), x.addcmul(0.1, x, x), x.addcdiv_(2, x, one)
 torch.tensor([1j], dtype=torch.float)
 torch.tensor([math.nan], dtype=torch.int64)
 torch.promote_types(torch.int8, torch.uint8), torch.can_cast(torch.float, torch.int), torch.half.itemsize, torch.pi, torch.inf

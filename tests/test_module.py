@@ -255,3 +255,8 @@ def test_older_norms_come_off_and_their_checkpoints_load():
         return newer.weight, [(list(each.state_dict()), each.state_dict()) for each in plain]
 
     on_both(program)
+
+
+def test_initialisers_answer_to_their_older_names():
+    with pytest.warns(FutureWarning, match="xavier_uniform_"):
+        assert rushlight.nn.init.xavier_uniform is rushlight.nn.init.xavier_uniform_

@@ -2,13 +2,15 @@
 
 namespace rushlight {
 
-Index as_index(PyObject* object) {
+static Index unpack(PyObject* object, PyObject* error_if_too_large) {
   int overflow;
   Index value = PyLong_AsLongLongAndOverflow(object, &overflow);
-  if (overflow) fail(PyExc_ValueError, "the integer ", object, " does not fit in 64 bits");
+  if (overflow) fail(error_if_too_large, "the integer ", object, " does not fit in 64 bits");
   if (value == -1 && PyErr_Occurred()) throw PythonError{};
   return value;
 }
+
+Index as_index(PyObject* object) { return unpack(object, PyExc_ValueError); }
 
 double as_double(PyObject* object) {
   double value = PyFloat_AsDouble(object);
@@ -21,7 +23,8 @@ Dims as_dims(PyObject* tuple_or_list) {
     fail(PyExc_TypeError, "expected a tuple of integers, got ", type_name(tuple_or_list));
   Dims dims;
   // By position, since an element's `__index__` may change a list.
-  for (Index at = 0; at < Py_SIZE(tuple_or_list); ++at) dims.push_back(as_index(share(items(tuple_or_list)[at])));
+  for (Index at = 0; at < Py_SIZE(tuple_or_list); ++at)
+    dims.push_back(unpack(share(items(tuple_or_list)[at]), PyExc_TypeError));
   return dims;
 }
 

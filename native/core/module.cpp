@@ -3,11 +3,12 @@
 
 namespace rushlight {
 
-#define RUSHLIGHT_PARTS(X)                                                                                    \
-  X(dtypes)                                                                                                   \
-  X(storage)                                                                                                  \
-  X(size) X(tensor) X(shapes) X(views) X(sequences) X(exchange) X(nodes) X(history) X(writes) X(thread_state) \
-      X(pointwise) X(operators)
+#define RUSHLIGHT_PARTS(X)                                                                                         \
+  X(dtypes)                                                                                                        \
+  X(storage)                                                                                                       \
+  X(size)                                                                                                          \
+  X(tensor) X(shapes) X(views) X(sequences) X(exchange) X(nodes) X(history) X(writes) X(thread_state) X(pointwise) \
+      X(operators)
 
 #define X(part) void define_##part(Module&);
 RUSHLIGHT_PARTS(X)

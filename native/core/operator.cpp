@@ -169,7 +169,7 @@ PyObject* call_method(PyObject* self, PyObject* const* given, size_t flagged_cou
   Index count = PyVectorcall_NARGS(flagged_count);
   return enter(self, *method.op, given, count, names, [&] {
     if (method.is_reflected && (count != 2 || names)) fail(PyExc_TypeError, "takes one positional argument");
- if (!method.is_symbol || count != 2 || names) return bind_and_run(*method.op, given, count, names);
+    if (!method.is_symbol || count != 2 || names) return bind_and_run(*method.op, given, count, names);
     as_tensor(given[0]);
     Ref<> other = as_operand(given[1]);
     if (!other) return share(Py_NotImplemented);

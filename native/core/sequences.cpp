@@ -34,6 +34,8 @@ class Flattener {
         fail(PyExc_ValueError, "the data contains itself, or is nested more than ", kMaxDims, " deep");
       shape.push_back(Py_SIZE(value.get()));
       if (!shape.back()) return;
+      if (PyUnicode_Check(items(value)[0]))
+        fail(PyExc_ValueError, "expected numbers, but found the string '", items(value)[0], "'");
     }
     if (Tensor* block = if_tensor(value)) shape.append(block->shape());
   }
@@ -74,6 +76,7 @@ void write_number(char* element, DType dtype, PyObject* number) {
   if (category(dtype) != Category::Complex && dtype != DType::Bool && PyComplex_CheckExact(number))
     fail(PyExc_TypeError, "cannot store the complex number ", number, " as ", dtype);
   bool is_widened = is_differentiable(dtype) && PyLong_Check(number);
+  if (dtype == DType::Int64 && PyLong_Check(number)) as_index(number);  // Raises if it is too large.
   Scalar scalar = is_widened ? Scalar{DType::Float64, {.parts = {as_double(number), 0}}} : as_scalar(number);
   if (category(dtype) == Category::Integer) scalar.check_fits(dtype);
   scalar.write(element, dtype);

@@ -109,6 +109,7 @@ Signature::Signature(PyObject* description)
     : positional(as_index(attribute(description, "positional"))),
       gathers(as_bool(attribute(description, "gathers"))),
       is_variadic(as_bool(attribute(description, "is_variadic"))),
+      takes_early_factor(as_bool(attribute(description, "takes_early_factor"))),
       positions(attribute(description, "positions")),
       keyword_only(attribute(description, "keyword_only")) {
   Ref<> described = attribute(description, "parameters");
@@ -123,7 +124,10 @@ void Signature::bind(PyObject* const* given, Index count, PyObject* names, Argum
   Index total = parameters.size();
   bound.values.resize(total + 1, nullptr);
   std::copy_n(given, std::min(count, positional), bound.values.begin());
-  if (count > positional - is_variadic) {
+  if (takes_early_factor && count == positional + 1 && !is_tensor(given[1])) {
+    std::copy_n(given + 2, positional - 1, bound.values.begin() + 1);
+    bound.values[total - 1] = given[1];
+  } else if (count > positional - is_variadic) {
     if (!gathers && !is_variadic)
       fail(PyExc_TypeError, "takes at most ", positional, " positional arguments, but ", count, " were given");
     bound.set(positional - 1,

@@ -46,9 +46,10 @@ struct Signature {
 
   std::vector<Parameter> parameters;
   Index positional;
-  bool gathers;      // The last positional parameter takes `f(2, 3)` for `f((2, 3))`.
-  bool is_variadic;  // The last positional parameter is `*rest`, and holds a tuple.
-  Ref<> positions;   // By keyword, aliases included. `out` stands one past the last parameter.
+  bool gathers;             // The last positional parameter takes `f(2, 3)` for `f((2, 3))`.
+  bool is_variadic;         // The last positional parameter is `*rest`, and holds a tuple.
+  bool takes_early_factor;  // The last parameter may come second, as in the older `add_(alpha, other)`.
+  Ref<> positions;          // By keyword, aliases included. `out` stands one past the last parameter.
   Ref<> keyword_only;
 };
 

@@ -172,9 +172,7 @@ Ref<Tensor> basic_index(Tensor& input, PyObject* key) {
       apply_slice(part, input.shape()[dim], input.strides()[dim], layout);
       ++dim;
     } else {
-      Index position = PyNumber_AsSsize_t(part, PyExc_IndexError);
-      if (position == -1 && PyErr_Occurred()) throw PythonError{};
-      layout.offset += wrap_position(position, input.shape()[dim], dim) * input.strides()[dim];
+      layout.offset += wrap_position(as_index(part), input.shape()[dim], dim) * input.strides()[dim];
       ++dim;
     }
   }

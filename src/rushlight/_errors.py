@@ -11,6 +11,10 @@ class LinAlgError(RuntimeError):
     __module__ = "rushlight.linalg"
 
 
+class SliceIndexError(IndexError, RuntimeError):
+    """An index of whole slices is out of range. Programs expect either type, as PyTorch's depends on the layout."""
+
+
 @hook
 def name_error(error: BaseException, name: str) -> None:
     """Put an operator's name before the message. The outermost one wins, since that is what the user called."""

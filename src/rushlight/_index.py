@@ -261,8 +261,8 @@ METHODS = {
         logaddexp logaddexp2 logit logit_ xlogy xlogy_
     """,
     "_pointwise.logic": """
-        __and__ __iand__ __ilshift__ __invert__ __ior__ __irshift__ __ixor__ __lshift__ __or__ __rand__ __rlshift__
-        __ror__ __rrshift__ __rshift__ __rxor__ __xor__ bitwise_and bitwise_and_ bitwise_left_shift bitwise_left_shift_
+        __and__ __iand__ __ilshift__ __ior__ __irshift__ __ixor__ __lshift__ __or__ __rand__ __rlshift__ __ror__
+        __rrshift__ __rshift__ __rxor__ __xor__ bitwise_and bitwise_and_ bitwise_left_shift bitwise_left_shift_
         bitwise_not bitwise_not_ bitwise_or bitwise_or_ bitwise_right_shift bitwise_right_shift_ bitwise_xor
         bitwise_xor_ logical_and logical_and_ logical_not logical_not_ logical_or logical_or_ logical_xor logical_xor_
     """,
@@ -340,7 +340,7 @@ METHODS = {
         resize resize_as to_dense
     """,
     "_ops.pointwise": """
-        __pos__ allclose conj div div_ divide divide_ equal isclose positive square square_ where
+        __invert__ __pos__ allclose conj div div_ divide divide_ equal isclose positive square square_ where
     """,
     "_ops.quantized": """
         dequantize int_repr q_per_channel_axis q_per_channel_scales q_per_channel_zero_points q_scale q_zero_point

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ._core import Method, Operator
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-UNREFLECTED = {"eq", "ne", "lt", "le", "gt", "ge", "neg", "abs", "invert", "pos"}
+UNREFLECTED = {"eq", "ne", "lt", "le", "gt", "ge", "neg", "abs", "pos"}
 # By module, the methods that it adds by hand.
 ATTACHED: dict[str, dict[str, Method]] = {}
 

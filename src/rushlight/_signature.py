@@ -82,6 +82,9 @@ class Signature:
         self.keyword_only = tuple(parameter.name for parameter in parameters if parameter.is_keyword_only)
         self.positional = len(parameters) - len(self.keyword_only)
         self.is_variadic = variadic
+        self.takes_early_factor = (
+            self.keyword_only in (("alpha",), ("value",)) and parameters[-1].annotation == "Coefficient"
+        )
         kinds = [parameter.kind for parameter in parameters[: self.positional]]
         self.gathers = kinds in ([Kind.INTS], [Kind.TENSOR, Kind.INTS])
         own = {parameter.name: at for at, parameter in enumerate(parameters)}

@@ -24,7 +24,7 @@ functional(
     WHOLE,
 )
 functional("silu mish elu softplus logsigmoid leaky_relu hardsigmoid hardtanh hardshrink softshrink", WITH_NAN)
-functional("hardtanh relu6 softsign tanhshrink", *SHAPES, CORNERS, TAILS)
+functional("relu hardtanh relu6 softsign tanhshrink", *SHAPES, CORNERS, TAILS)
 functional("silu mish hardswish hardtanh relu6", Case(WIDE, inplace=True), dtypes=FLOATS)
 # PyTorch's slope is a sixth rounded to float32, so `test_special_functions.py` checks this gradient.
 functional("hardsigmoid", *SHAPES, CORNERS, Case(WIDE, inplace=True), WHOLE, gradients=0)

@@ -86,7 +86,7 @@ row(
     Case(values(SPECIAL.make(None), "float32")),
 )
 row("logical_and logical_or logical_xor", *PAIRS)
-row("bitwise_not", *SHAPES)
+row("bitwise_not Tensor.__invert__", *SHAPES)
 row("bitwise_and bitwise_or bitwise_xor", *PAIRS[:3], Case(T(5), 3), Bad(T(2), T(2)), Bad(1, 2))
 row(
     "bitwise_left_shift bitwise_right_shift",

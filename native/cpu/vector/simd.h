@@ -21,7 +21,11 @@
 
 namespace rushlight::cpu::ISA {
 
-#if defined(__AVX512F__)
+#if defined(RUSHLIGHT_WIDE_VECTORS)
+// AVX-512's geometry without its instructions, so that any machine can test the kernels at that width.
+#undef __AVX2__
+inline constexpr int kVectorBytes = 64, kRegisters = 32;
+#elif defined(__AVX512F__)
 inline constexpr int kVectorBytes = 64, kRegisters = 32;
 #define RUSHLIGHT_X86(name) _mm512_##name
 #elif defined(__AVX2__)
@@ -171,8 +175,7 @@ RUSHLIGHT_INLINE bool any(M mask) {
 #elif defined(__AVX2__)
   return _mm256_movemask_epi8((__m256i)mask);
 #else
-  auto words = (Vec<uint64_t>)mask;
-  return words[0] | words[1];
+  return fold_lanes((Vec<uint64_t>)mask, [](auto a, auto b) { return a | b; });
 #endif
 }
 

@@ -186,7 +186,7 @@ class Kernels:
         """Add each float32 or float64 weight, or to int64 totals 1, at the position that `bins` names."""
 
     def distances(self, out: Tensor, a: Tensor, b: Tensor, p: float) -> None:
-        """The `p`-norm distances between the rows of two batches of matrices. A vector `out` lists the upper triangle."""
+        """The `p`-norm distances between the rows of two batches of matrices. A vector `out` is the upper triangle."""
 
     def distances_backward(self, out: Tensor, grad: Tensor, result: Tensor, a: Tensor, b: Tensor, p: float) -> None:
         """The gradient of `b`, for a positive `p`. Vectors `grad` and `result` stand for symmetric matrices."""
@@ -200,8 +200,8 @@ class Kernels:
         frequencies that are not negative along the last of `dims`.
         """
 
-    # Normalisation, on contiguous float32 or float64. `form` is (samples, rows, channels, inner, groups): the first four
-    # are how the elements lie, and each group of channels in each sample has its own moments.
+    # Normalisation, on contiguous float32 or float64. `form` is (samples, rows, channels, inner, groups): the first
+    # four are how the elements lie, and each group of channels in each sample has its own moments.
 
     def normalize(
         self, out: Tensor, moments: Tensor, input: Tensor, weight: Tensor | None, bias: Tensor | None,
@@ -219,8 +219,8 @@ class Kernels:
     ) -> None:  # fmt: skip
         """The gradients of `normalize`: the input's, and the weight's followed by the bias's."""
 
-    # Attention. Results are float32 or float64 with contiguous rows, and inputs have any layout. Along a batch dimension
-    # where an input is shorter than the result, each of its matrices serves several neighbours.
+    # Attention. Results are float32 or float64 with contiguous rows, and inputs have any layout. Along a batch
+    # dimension where an input is shorter than the result, each of its matrices serves several neighbours.
 
     def attend(
         self, out: Tensor, statistics: Tensor, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None,
@@ -246,7 +246,7 @@ class Kernels:
     def resample(self, out: Tensor, input: Tensor, dim: int, positions: Tensor, weights: Tensor) -> None:
         """Multiply each line along `dim` by a sparse matrix. It also takes uint8, which it rounds and clamps.
 
-        Each row of the matrix is given as a row of int64 `positions` and one of `weights`. A weight of zero reads nothing.
+        Each row of the matrix is a row of int64 `positions` and one of `weights`. A weight of zero reads nothing.
         """
 
     def sample_grid(

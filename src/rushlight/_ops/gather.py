@@ -7,6 +7,7 @@ from typing import Any
 from .. import _core
 from .._core import kernels, wrap_dim
 from .._devices.interface import Selection
+from .._errors import SliceIndexError
 from .._operator import composite, mutating, operator
 from .._typing import Number, Operand, Size, Tensor
 from ..autograd._patch import Patch
@@ -43,7 +44,9 @@ def select_slices(input: Tensor, dim: int, index: Tensor, wraps: bool = False) -
     dim = wrap_dim(dim, input.ndim)
     shape = list(input.shape)
     shape[dim] = index.numel()
-    return shape, Selection((dim,), (as_indices(index),), _walks_except(dim, len(shape)), dim + 1, wraps, IndexError)
+    return shape, Selection(
+        (dim,), (as_indices(index),), _walks_except(dim, len(shape)), dim + 1, wraps, SliceIndexError
+    )
 
 
 @operator

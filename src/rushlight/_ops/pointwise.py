@@ -54,6 +54,14 @@ def square_(input: Tensor) -> Tensor:
     return input.pow_(2)
 
 
+@composite
+def __invert__(input: Tensor) -> Tensor:
+    """`bitwise_not`."""
+    if input.dtype._is_inexact:
+        raise TypeError(f"~ is defined for integers and bools, not for {input.dtype}")
+    return input.bitwise_not()
+
+
 @composite(symbol="pos")
 def positive(input: Tensor) -> Tensor:
     """The tensor itself."""

@@ -84,7 +84,7 @@ def sum_to_size(input: Tensor, size: Ints) -> Tensor:
     if added < 0 or builtins.any(goal not in (1, own) for goal, own in zip(size, shape[added:], strict=True)):
         raise RuntimeError(f"the shape {list(size)} does not broadcast to {list(shape)}")
     dims = [dim for dim, own in enumerate(shape) if dim < added or size[dim - added] == 1]
-    return input if size == shape else sum(input, dims).view(size)
+    return input if size == shape != () else sum(input, dims).view(size)
 
 
 @operator(node=node_by_dim("Mean"))

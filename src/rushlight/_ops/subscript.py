@@ -55,7 +55,7 @@ def _plain_part(part: Any) -> Any:
         part = part.long() if is_list and not part.numel() else part
     if not isinstance(part, Tensor):
         if not hasattr(part, "__index__"):
-            raise IndexError(
+            raise (TypeError if isinstance(part, str) else IndexError)(
                 f"a {type(part).__name__} is no index; use integers, slices, None, ..., masks or integer tensors"
             )
         return as_integer(part)

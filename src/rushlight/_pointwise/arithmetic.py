@@ -17,7 +17,7 @@ def _is_number(operand: Operand) -> bool:
 
 def _refuse_bool(input: Value, remedy: str) -> None:
     if kind_of(input) == BOOL:
-        raise NotImplementedError(f"not defined for bool tensors; use {remedy}")
+        raise RuntimeError(f"not defined for bool tensors; use {remedy}")
 
 
 @pointwise(ON_NUMBERS, hot=True, symbol="add")

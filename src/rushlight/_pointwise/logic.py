@@ -43,7 +43,7 @@ def logical_xor(input: Value, other: Value) -> Value:
     return (input != 0) ^ (other != 0)
 
 
-@pointwise(symbol="invert")
+@pointwise()
 def bitwise_not(input: Value) -> Value:
     """Flip every bit, or negate a bool."""
     return ~input

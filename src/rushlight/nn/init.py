@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import warnings
+from typing import Any
 
 from .._ops.create import empty_like
 from .._ops.random import randperm
@@ -192,3 +194,11 @@ def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01, generator: Gener
     for column in tensor.unbind(1):
         column[randperm(len(tensor), generator=generator)[: math.ceil(sparsity * len(tensor))]] = 0
     return tensor
+
+
+def __getattr__(name: str) -> Any:
+    """Older programs call these functions without the final underscore."""
+    if name.startswith("_") or f"{name}_" not in globals():
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    warnings.warn(f"nn.init.{name} is deprecated; use {name}_", FutureWarning, stacklevel=2)
+    return globals()[f"{name}_"]

@@ -13,7 +13,7 @@ from ..parameter import Parameter
 from .module import Module, _addindent
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
 __all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
 

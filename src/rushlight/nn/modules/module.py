@@ -21,7 +21,7 @@ from ._state import Stateful
 from ._state import _IncompatibleKeys as _IncompatibleKeys
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
 _HOOK_TABLES = (
     *(name for name, value in vars(Hooked()).items() if value is not None),

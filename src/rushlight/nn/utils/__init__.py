@@ -6,3 +6,5 @@ from .convert_parameters import parameters_to_vector, vector_to_parameters
 from .init import skip_init
 from .spectral_norm import remove_spectral_norm, spectral_norm
 from .weight_norm import remove_weight_norm, weight_norm
+
+clip_grad_norm = clip_grad_norm_  # Its older name.
