@@ -3,16 +3,10 @@
 
 namespace rushlight {
 
-#define RUSHLIGHT_PARTS(X)                                                                                         \
-  X(dtypes)                                                                                                        \
-  X(storage)                                                                                                       \
-  X(size)                                                                                                          \
-  X(tensor) X(shapes) X(views) X(sequences) X(exchange) X(nodes) X(history) X(writes) X(thread_state) X(pointwise) \
-      X(operators)
-
-#define X(part) void define_##part(Module&);
-RUSHLIGHT_PARTS(X)
-#undef X
+using Part = void(Module&);
+Part define_dtypes, define_storage, define_size, define_tensor, define_shapes, define_views, define_sequences,
+    define_exchange, define_nodes, define_history, define_writes, define_thread_state, define_pointwise,
+    define_operators;
 
 }  // namespace rushlight
 
@@ -23,9 +17,10 @@ PyMODINIT_FUNC PyInit__core() {
     Ref<> object = own(PyModule_Create(&definition));
     Module core(object);
     core.add("hooks", Hook::table = own(PyDict_New()).release());
-#define X(part) define_##part(core);
-    RUSHLIGHT_PARTS(X)
-#undef X
+    for (Part* define : {define_dtypes, define_storage, define_size, define_tensor, define_shapes, define_views,
+                         define_sequences, define_exchange, define_nodes, define_history, define_writes,
+                         define_thread_state, define_pointwise, define_operators})
+      define(core);
     Ref<> kernels = own(PyModule_New("rushlight._core.cpu"));
     Module cpu_module(kernels);
     cpu::define_kernels(cpu_module);
