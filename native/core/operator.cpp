@@ -90,7 +90,8 @@ Ref<> own_results(const Arguments& arguments, Ref<> results, Role role) {
   if (!result) return results;
   if (std::ranges::count(arguments.values, result)) results = detach(*result);
   result = static_cast<Tensor*>(results.get());
-  if (role == Role::kView) link_view(*result, as_tensor(arguments[0]));
+  if (role == Role::kView && result->storage == as_tensor(arguments[0]).storage)
+    link_view(*result, as_tensor(arguments[0]));
   else unlink_view(*result);
   return results;
 }
@@ -130,7 +131,12 @@ Ref<> run_with_out(Operator& op, Arguments& arguments) {
 Ref<> bind_and_run(Operator& op, PyObject* const* given, Index count, PyObject* names) {
   const Definition& definition = op.definition();
   Arguments arguments;
-  definition.signature.bind(given, count, names, arguments);
+  try {
+    definition.signature.bind(given, count, names, arguments);
+  } catch (const Error&) {
+    if (definition.overload == Py_None) throw;
+    return own(PyObject_Vectorcall(definition.overload, given, count, names));
+  }
   Ref<> results = arguments.out ? run_with_out(op, arguments) : run(op, arguments);
   return definition.result_type != Py_None && PyTuple_Check(results) ? call(definition.result_type, results) : results;
 }
@@ -244,6 +250,7 @@ Definition::Definition(PyObject* description)
       pointwise(Py_IS_TYPE(body.get(), Pointwise::type) ? static_cast<Pointwise*>(body.get()) : nullptr),
       node_type(attribute(description, "node_type")),
       result_type(attribute(description, "result_type")),
+      overload(attribute(description, "overload")),
       dtype_parameter(as_index(attribute(description, "dtype_parameter"))),
       is_elementwise(as_bool(attribute(description, "is_elementwise"))),
       mixes_devices(as_bool(attribute(description, "mixes_devices"))),

@@ -46,6 +46,7 @@ struct Definition {
   std::vector<Slot> slots;
   Ref<> node_type;    // A type, or a function of the arguments that gives one.
   Ref<> result_type;  // Wraps a tuple of results, unless it is None.
+  Ref<> overload;     // Gets the calls that do not fit the signature, unless it is None.
   Index dtype_parameter;
   bool is_elementwise, mixes_devices, may_fill_repeats;
 };

@@ -184,11 +184,21 @@ void reduce(std::string_view name, Array out, const std::vector<Array>& inputs, 
   if (!program && reduction <= Reduction::kProd && !is_differentiable(dtype)) dtype = DType::Int64;
   const Fold& fold = loops.fold[static_cast<int>(reduction)][code(dtype)];
   if (!fold.combine) fail(PyExc_NotImplementedError, "not implemented for ", dtype);
-  const Array& first = inputs[0];
-  if (!program && !averages && out.numel() == 1 && first.dtype == dtype && out.dtype == dtype &&
-      first.numel() <= kTileArea && first.is_contiguous())
-    return fold.each_row(out.data, first.data, 0, 1, first.numel());
-  Reducer(Plan(shape, inputs, {&out, 1}), fold, dtype, program, averages ? product(shape) / out.numel() : 1).run();
+  // With few elements, planning would cost more than the arithmetic.
+  auto is_flat = [&](const Array& input) {
+    return input.dtype == dtype && input.shape == shape && input.is_contiguous();
+  };
+  Index count = product(shape);
+  if (count <= kTileArea && out.numel() == 1 && !averages && std::ssize(inputs) < kMaxOperands &&
+      std::ranges::all_of(inputs, is_flat)) {
+    Scratch scratch((kTileArea + 1) * itemsize(dtype) + (program ? program->scratch_bytes() : 0));
+    char *total = scratch.as(), *data[kMaxOperands] = {program ? total + itemsize(dtype) : inputs[0].data};
+    std::ranges::transform(inputs, data + 1, &Array::data);
+    if (program) program->run(data, count, data[0] + kTileArea * itemsize(dtype));
+    fold.each_row(total, data[0], 0, 1, count);
+    return cast_loop(out.dtype, dtype)(out.data, total, 1);
+  }
+  Reducer(Plan(shape, inputs, {&out, 1}), fold, dtype, program, averages ? count / out.numel() : 1).run();
 }
 
 }  // namespace

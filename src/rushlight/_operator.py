@@ -8,6 +8,7 @@ Options that all of them take:
 - `node`: the name of its `grad_fn`, or a function of the arguments that gives it.
 - `returns`: the fields of a named tuple of results.
 - `keywords`: further spellings of its parameters.
+- `overload`: a function that gets the calls whose arguments do not fit the signature.
 - `differentiable=False`: its results never depend smoothly on its inputs.
 - `mixes_devices=True`: its tensors may be on different devices.
 """
@@ -34,8 +35,9 @@ DEFINED: list[Operator[Any]] = []
 OPTIONS = {
     "aliases": (), "symbol": "", "inplace": False, "outplace": False, "function": True, "method": True, "public": True,
     "node": None, "returns": (), "keywords": {}, "differentiable": True, "mixes_devices": False, "name": "",
-    "is_elementwise": False, "may_fill_repeats": False,
+    "is_elementwise": False, "may_fill_repeats": False, "overload": None,
 }  # fmt: skip
+NATIVE_OPTIONS = ("is_elementwise", "mixes_devices", "may_fill_repeats", "overload")
 
 
 class Role:
@@ -176,7 +178,7 @@ def describe_operator(op: Any) -> SimpleNamespace:
         node_type=node_type(node) if isinstance(node, str) else lambda *arguments: node_type(node(*arguments)),
         result_type=result_type(plain_name, definition.option("returns")) if definition.option("returns") else None,
         dtype_parameter=names.index("dtype") if "dtype" in names else -1,
-        **{name: definition.option(name) for name in ("is_elementwise", "mixes_devices", "may_fill_repeats")},
+        **{name: definition.option(name) for name in NATIVE_OPTIONS},
     )
 
 
@@ -271,7 +273,7 @@ def _decorator(role: int) -> Decorator:
 composite = _decorator(Role.COMPOSITE)
 # Has derivatives of its own. Nothing inside the body is recorded, and the result must not share an input's memory.
 operator = _decorator(Role.FUNCTION)
-# Returns one or more views of its first argument.
+# Returns one or more views of its first argument, or a copy where no view will do.
 view = _decorator(Role.VIEW)
 # Writes to its first argument, which is also its result. `outplace=True` also defines the form that writes to a clone.
 mutating = _decorator(Role.MUTATING)

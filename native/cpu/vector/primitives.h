@@ -96,21 +96,29 @@ RUSHLIGHT_UNARY(class, to_truth, a != V{})
 namespace rushlight::cpu::ISA {
 
 // The tail goes through the same vector code, so an element's value does not depend on its position.
-template <class T, class Formula, size_t... At>
+template <class T, bool kIsCheap, class Formula, size_t... At>
 void formula_loop(void* out, const void* const* in, Index count) {
   const T* inputs[] = {static_cast<const T*>(in[At])...};
   T* output = static_cast<T*>(out);
   Index done = 0;
+  if constexpr (kIsCheap && std::is_floating_point_v<T>) {
+    // So little arithmetic leaves the loop's own counting, and each load's wait for the last store, as the cost.
+    auto at = [&](Index first) __attribute__((always_inline)) { return Formula{}(load(inputs[At] + first)...); };
+    for (; done + 4 * kLanes<T> <= count; done += 4 * kLanes<T>) {
+      Vec<T> results[] = {at(done), at(done + kLanes<T>), at(done + 2 * kLanes<T>), at(done + 3 * kLanes<T>)};
+      for (int next = 0; next < 4; ++next) store(output + done + next * kLanes<T>, results[next]);
+    }
+  }
   for (; done + kLanes<T> <= count; done += kLanes<T>) store(output + done, Formula{}(load(inputs[At] + done)...));
   if constexpr (kLanes<T> > 1)
     if (done < count)
       store_some(output + done, Formula{}(load_some(inputs[At] + done, count - done, T{1})...), count - done);
 }
 
-template <size_t Arity, class... Types, class Formula>
+template <size_t Arity, bool kIsCheap, class... Types, class Formula>
 void add_formula(std::string_view expression, TypeList<Types...>, Formula) {
   [&]<size_t... At>(std::index_sequence<At...>) {
-    (add_loop(expression, dtype_of<Types>, formula_loop<Types, Formula, At...>), ...);
+    (add_loop(expression, dtype_of<Types>, formula_loop<Types, kIsCheap, Formula, At...>), ...);
   }(std::make_index_sequence<Arity>{});
 }
 

@@ -38,7 +38,9 @@ def emit_loop(key: str, trace: Trace, kinds: Iterable[str]) -> str:
     lines.append(f"return {use(trace.outputs[0])};")
     parameters = ", ".join(f"[[maybe_unused]] auto v{at}" for at in range(trace.input_count))
     types = " + ".join(TYPE_LISTS[kind] for kind in kinds if kind in TYPE_LISTS)
-    head = f'add_formula<{trace.input_count}>("{key}", {types}, []({parameters}) __attribute__((always_inline)) {{'
+    is_cheap = sum(PRIMITIVES[name].cost for name in trace.operations) <= 2
+    template = f"{trace.input_count}, {str(is_cheap).lower()}"
+    head = f'add_formula<{template}>("{key}", {types}, []({parameters}) __attribute__((always_inline)) {{'
     return "\n    ".join([f"  {head}", *lines]) + "\n  });"
 
 

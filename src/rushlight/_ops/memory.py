@@ -39,7 +39,11 @@ def copy_elements(out: Tensor, source: Tensor) -> Tensor:
 @operator
 def clone(input: Tensor, *, memory_format: memory_format | None = None) -> Tensor:
     """A copy with memory of its own."""
-    return copy_elements(blank_like(input, None, None, memory_format), input)
+    if memory_format is not None:
+        return copy_elements(blank_like(input, None, None, memory_format), input)
+    out = _core.empty_like(input, input.dtype, input.device)
+    kernels(out).copy(out, input)
+    return out
 
 
 clone.derivatives(input=lambda grad: grad)
@@ -64,7 +68,7 @@ def contiguous(input: Tensor, memory_format: memory_format = contiguous_format) 
 
 
 def _warn_if_parts_are_lost(source: DType, target: DType) -> None:
-    if source.is_complex and not target.is_complex and target is not _dtypes.bool:
+    if not target.is_complex and target is not _dtypes.bool:
         import warnings
 
         warnings.warn(f"casting {source} to {target} discards the imaginary parts", stacklevel=3)
@@ -72,7 +76,8 @@ def _warn_if_parts_are_lost(source: DType, target: DType) -> None:
 
 @operator(mixes_devices=True)
 def _to_copy(input: Tensor, dtype: DType, device: Device, memory_format: memory_format | None) -> Tensor:
-    _warn_if_parts_are_lost(input.dtype, dtype)
+    if input.dtype.is_complex:
+        _warn_if_parts_are_lost(input.dtype, dtype)
     return copy_elements(blank_like(input, dtype, device, memory_format), input)
 
 
@@ -179,7 +184,8 @@ def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> None:
         return _fill(input, src)
     if src.shape != input.shape:
         src = _core.expand(src, input.shape)
-    _warn_if_parts_are_lost(src.dtype, input.dtype)
+    if src.dtype.is_complex:
+        _warn_if_parts_are_lost(src.dtype, input.dtype)
     copy_elements(input, src)
 
 

@@ -17,16 +17,13 @@ from .reduce import restore_dims, sum_of
 
 
 def _run(kernel: Any, dim: int, is_log: bool, *inputs: Tensor) -> Tensor:
-    dtype = inputs[0].dtype
-    wide = dtype._computed_as
-    out = _core.empty(inputs[0].shape, wide, inputs[0].device)
-    kernel(
-        out,
-        *[each if each._is_row_major and wide is dtype else each.to(wide).contiguous() for each in inputs],
-        dim,
-        is_log,
-    )
-    return out if wide is dtype else out.to(dtype)
+    first = inputs[0]
+    dtype = first.dtype
+    if dtype._computed_as is not dtype or not first._is_row_major or not inputs[-1]._is_row_major:
+        return _run(kernel, dim, is_log, *[each.to(dtype._computed_as).contiguous() for each in inputs]).to(dtype)
+    out = _core.empty_like(first, dtype, first.device)
+    kernel(out, *inputs, dim, is_log)
+    return out
 
 
 @operator(node=lambda input, dim, is_log: "LogSoftmaxBackward0" if is_log else "SoftmaxBackward0")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from operator import index as as_integer
 from typing import Any
 
@@ -79,8 +80,6 @@ def _parts_of(key: Any) -> list[Any]:
 
 def _split_key(input: Tensor, key: Any) -> tuple[Tensor, list[Tensor | None]]:
     """The view that the basic parts of `key` select, and the tensors that index that view."""
-    if type(key) is Tensor and key.ndim:
-        return input, [key]
     parts = _parts_of(key)
 
     def dims_taken(part: Any) -> int:
@@ -115,16 +114,6 @@ def _split_key(input: Tensor, key: Any) -> tuple[Tensor, list[Tensor | None]]:
 def select_by(input: Tensor, indices: Indices) -> tuple[Ints, Selection]:
     """The shape of `input[indices]`, and how its elements pair with those of `input`."""
     shape, dim = input.shape, 0
-    if (
-        len(indices) == 1
-        and type(rows := indices[0]) is Tensor
-        and rows.dtype is _dtypes.int64
-        and shape
-        and rows.device is input.device
-    ):
-        # Picking rows is by far the commonest case, and needs none of the search below.
-        walks = [-1] * rows.ndim + [*range(1, len(shape))]
-        return (*rows.shape, *shape[1:]), Selection((0,), indices, walks, rows.ndim, True, IndexError)  # type: ignore[arg-type]
     dims: list[int] = []
     positions: list[Tensor] = []
     for index in indices:
@@ -160,6 +149,11 @@ def select_by(input: Tensor, indices: Indices) -> tuple[Ints, Selection]:
     return tuple(sizes), Selection(dims, positions, walks, place + len(picked), True, IndexError)
 
 
+@cache
+def _row_walks(index_ndim: int, ndim: int) -> Ints:
+    return (-1,) * index_ndim + tuple(range(1, ndim))
+
+
 def _is_whole_mask(input: Tensor, indices: Indices) -> bool:
     mask = indices[0] if len(indices) == 1 else None
     return (
@@ -172,9 +166,15 @@ def _is_whole_mask(input: Tensor, indices: Indices) -> bool:
 
 @operator(node="IndexBackward0", mixes_devices=True)
 def _index(input: Tensor, indices: Any) -> Tensor:
-    if _is_whole_mask(input, indices):
+    rows = indices[0] if len(indices) == 1 and input.ndim else None
+    if rows is not None and rows.dtype is _dtypes.int64 and rows.device is input.device:
+        # Picking rows is by far the commonest case, and needs no search.
+        shape, walks = (*rows.shape, *input.shape[1:]), _row_walks(rows.ndim, input.ndim)
+        selection = Selection._make(((0,), indices, walks, rows.ndim, True, IndexError))
+    elif _is_whole_mask(input, indices):
         return kernels(input).compress(input.contiguous(), indices[0].contiguous())
-    shape, selection = select_by(input, indices)
+    else:
+        shape, selection = select_by(input, indices)
     out = _core.empty(shape, input.dtype, input.device)
     kernels(input).gather(out, input, selection)
     return out
@@ -239,6 +239,8 @@ def __getitem__(input: Tensor, key: Any) -> Tensor:
     """Integers, slices, None and the ellipsis give a view. Index tensors, lists and masks give a copy."""
     if is_basic(key):
         return _basic_index(input, key)
+    if type(key) is Tensor and key.ndim:
+        return _index(input, (key,))
     shown, indices = _split_key(input, key)
     return _index(shown, tuple(indices)) if indices else shown
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from .. import _core
 from .._core import wrap_dim
-from .._layouts import contiguous_format
-from .._operator import composite, operator
+from .._operator import composite
 from .._operator import view as view_operator
 from .._publish import attribute
 from .._typing import DType, Ints, Sequence, Size, Tensor
@@ -18,20 +17,6 @@ from .checks import check_matrices
 
 def _reshaped(grad: Tensor, input_shape: Size) -> Tensor:
     return grad.reshape(input_shape)
-
-
-@view_operator(node="ViewBackward0")
-def _view(input: Tensor, size: Ints) -> Tensor:
-    shown = _core.view_as_shape(input, size)
-    if shown is None:
-        raise RuntimeError(
-            f"the shape {list(input.shape)} with strides {list(input.stride())} cannot be viewed as "
-            f"{list(size)}; use reshape()"
-        )
-    return shown
-
-
-_view.derivatives(input=_reshaped)
 
 
 def _reinterpret(input: Tensor, dtype: DType) -> Tensor:
@@ -51,36 +36,46 @@ def _reinterpret(input: Tensor, dtype: DType) -> Tensor:
     return shown
 
 
-@composite(function=False)
-def view(input: Tensor, *shape: Any, size: Ints | None = None, dtype: DType | None = None) -> Tensor:
-    """The same memory in another shape, where one size may be -1; or its bytes read as another dtype."""
-    if len(shape) == 1:
-        return _reinterpret(input, shape[0]) if type(shape[0]) is DType else _view(input, shape[0])
-    if shape or (size is None and dtype is None):
-        return _view(input, shape or None)
-    return _view(input, size) if dtype is None else _reinterpret(input, dtype)
+def _view_as_dtype(input: Tensor, *given: Any, dtype: DType | None = None) -> Tensor:
+    if [type(each) for each in (*given, dtype) if each is not None] != [DType]:
+        raise TypeError(f"expected integer sizes or one dtype, got {given!r}")
+    return _reinterpret(input, dtype or given[0])
+
+
+@view_operator(function=False, overload=_view_as_dtype)
+def view(input: Tensor, size: Ints) -> Tensor:
+    """The same memory in another shape, where one size may be -1. Given a dtype instead, its bytes read as that."""
+    shown = _core.view_as_shape(input, size)
+    if shown is None:
+        raise RuntimeError(
+            f"the shape {list(input.shape)} with strides {list(input.stride())} cannot be viewed as {list(size)}; "
+            "use reshape()"
+        )
+    return shown
+
+
+view.derivatives(input=_reshaped)
 
 
 @composite(function=False)
 def view_as(input: Tensor, other: Tensor) -> Tensor:
     """A view with the shape of `other`."""
-    return _view(input, other.shape)
+    return view(input, other.shape)
 
 
-@operator(node="UnsafeViewBackward0")
-def _reshaped_copy(input: Tensor, shape: Ints) -> Tensor:
-    return input.clone(memory_format=contiguous_format).view(shape)
+def _reshape_node(input: Tensor, shape: Ints) -> str:
+    is_view = input._is_row_major or _core.view_as_shape(input, shape) is not None
+    return "ViewBackward0" if is_view else "UnsafeViewBackward0"
 
 
-_reshaped_copy.derivatives(input=_reshaped)
-
-
-@composite
+@view_operator(node=_reshape_node)
 def reshape(input: Tensor, shape: Ints) -> Tensor:
     """The elements in another shape, where one size may be -1. It is a view if the strides allow, and else a copy."""
-    if input._is_row_major or _core.view_as_shape(input, shape) is not None:
-        return _view(input, shape)
-    return _reshaped_copy(input, shape)
+    shown = _core.view_as_shape(input, shape)
+    return view(input.contiguous(), shape) if shown is None else shown
+
+
+reshape.derivatives(input=_reshaped)
 
 
 @composite(function=False)
@@ -107,13 +102,13 @@ def unflatten(input: Tensor, dim: int, sizes: Ints) -> Tensor:
         raise RuntimeError("expected at least one size")
     split = _core.infer_shape(sizes, input.size(dim))
     dim, shape = wrap_dim(dim, input.ndim), tuple(input.shape)
-    return _view(input, (*shape[:dim], *split, *shape[dim + 1 :]))
+    return view(input, (*shape[:dim], *split, *shape[dim + 1 :]))
 
 
 @composite
 def ravel(input: Tensor) -> Tensor:
     """The elements as a contiguous vector."""
-    return _view(input.contiguous(), -1)
+    return view(input.contiguous(), -1)
 
 
 @view_operator(
