@@ -78,6 +78,8 @@ def declaration(name: str, target: Any, is_method: bool) -> str:
     result = "Tensor" if definition and result == "None" and not name.startswith("__") else result
     if definition and name.startswith("__") and definition.option("symbol") and len(parts) > 1:
         parts = ["self", "other: Any"]
+    if definition and definition.option("overload"):
+        parts = [parts[0], "*arguments: Any", "**keywords: Any"]
     ignored = "  # type: ignore[override]" * (name in ("__eq__", "__ne__"))
     return f"def {name}({', '.join(parts)}) -> {'Tensor' if is_inplace else result}: ...{ignored}"
 
