@@ -159,3 +159,10 @@ def test_qr_refuses_a_gradient_that_is_not_defined(mode):
 def test_a_loss_on_an_arbitrary_phase_raises(vectors):
     with pytest.raises(RuntimeError, match="phase"):
         vectors(random(3, 3, dtype=rushlight.complex128).requires_grad_()).imag.sum().backward()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+def test_pivots_unpack_at_any_element_size(dtype):
+    pivots = rushlight.tensor([3, 3, 3], dtype=rushlight.int32)
+    permutation = rushlight.lu_unpack(rushlight.ones(3, 3, dtype=getattr(rushlight, dtype)), pivots)[0]
+    assert permutation.tolist() == [[0, 1, 0], [0, 0, 1], [1, 0, 0]]

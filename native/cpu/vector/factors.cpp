@@ -247,16 +247,16 @@ void solve_triangular(const Array& sides, const Array& matrices, bool is_upper, 
 void swap_rows(const Array& matrices, const Array& pivots, bool undoes) {
   Batched a = expect_matrices(matrices);
   Index rows = a.size(2), count = pivots.ndim() ? std::min(rows, pivots.shape[pivots.ndim() - 1]) : 0;
-  Index words = a.size(1) * itemsize(matrices.dtype) / sizeof(uint32_t);
+  Index bytes = a.size(1) * itemsize(matrices.dtype);
   auto operands = {a, expect(pivots, DType::Int32, {count})};
   for (int32_t pivot : std::span(pivots.as<int32_t>(), pivots.numel()))
     if (pivot < 1 || pivot > rows)
       fail(PyExc_RuntimeError, "pivots count from 1 to ", rows, ", but one is ", Index{pivot});
-  for_each_problem(operands, count * (words / 4 + 2), [&](char* const* data) {
-    Matrix<uint32_t> matrix{reinterpret_cast<uint32_t*>(data[0]), words};
+  for_each_problem(operands, count * (bytes / 16 + 2), [&](char* const* data) {
+    Matrix<char> matrix{data[0], bytes};
     for (Index step = 0; step < count; ++step) {
       Index row = undoes ? count - 1 - step : step, other = reinterpret_cast<int32_t*>(data[1])[row] - 1;
-      if (other != row) std::swap_ranges(matrix[row], matrix[row] + words, matrix[other]);
+      if (other != row) std::swap_ranges(matrix[row], matrix[row] + bytes, matrix[other]);
     }
   });
 }
