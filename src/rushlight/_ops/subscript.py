@@ -175,7 +175,13 @@ def _index(input: Tensor, indices: Any) -> Tensor:
         return kernels(input).compress(input.contiguous(), indices[0].contiguous())
     else:
         shape, selection = select_by(input, indices)
-    out = _core.empty(shape, input.dtype, input.device)
+    if input._is_row_major:
+        out = _core.empty(shape, input.dtype, input.device)
+    else:
+        # The dimensions that are not indexed keep their order in memory.
+        strides = [input.stride(dim) if dim >= 0 else 0 for dim in selection.walks]
+        model = _core.restride(input, shape, strides, input.storage_offset())
+        out = _core.empty_like(model, input.dtype, input.device)
     kernels(input).gather(out, input, selection)
     return out
 
