@@ -1,5 +1,7 @@
 """Compares what Rushlight returns with what PyTorch does."""
 
+import io
+
 import numpy as np
 import torch
 
@@ -48,3 +50,10 @@ def on_both(program, slack=1):
         library.manual_seed(0)
         results.append(program(library))
     assert_same(*results, slack)
+
+
+def handed_over(value, first, second):
+    """A whole object, saved by one library and loaded by the other."""
+    file = io.BytesIO()
+    first.save(value, file)
+    return second.load(io.BytesIO(file.getvalue()), weights_only=False)

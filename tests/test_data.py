@@ -16,7 +16,8 @@ import torch
 
 import rushlight
 from rushlight.utils.data import DataLoader, IterableDataset, TensorDataset, get_worker_info
-from tests.compare import on_both
+from rushlight.utils.data._utils import pool
+from tests.compare import handed_over, on_both
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 Pair = namedtuple("Pair", "left right")
@@ -176,6 +177,38 @@ def test_an_error_in_a_worker_is_raised_in_its_turn():
 def test_a_failing_worker_never_hangs_the_loader(function, options, error, message):
     with pytest.raises(error, match=message):
         list(DataLoader(Computed(function), None, num_workers=2, **options))
+
+
+@pytest.mark.parametrize("step", ["wait", "Worker.tell", "Worker.take", "Mailbox.get"])
+def test_ctrl_c_leaves_a_persistent_loader_usable(step, monkeypatch):
+    loader = DataLoader(range(12), None, num_workers=2, persistent_workers=True)
+    batches = iter(loader)
+    owner, name = (getattr(pool, step.split(".")[0]) if "." in step else pool), step.split(".")[-1]
+    original = getattr(owner, name)
+
+    def interrupted(*arguments):
+        monkeypatch.undo()
+        original(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(owner, name, interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        next(batches)
+    if step == "wait":
+        assert list(batches) == list(range(12))
+    else:
+        with pytest.raises(RuntimeError, match="interrupted"):
+            next(batches)
+    assert list(loader) == list(range(12))
+
+
+@pytest.mark.parametrize(("first", "second"), [(rushlight, torch), (torch, rushlight)])
+@pytest.mark.parametrize("options", [{}, {"num_workers": 1, "multiprocessing_context": "fork"}])
+def test_either_library_runs_the_others_pickled_loader(first, second, options):
+    loader = first.utils.data.DataLoader(table(first), 4, **options)
+    loaded = handed_over(loader, first, second)
+    assert [batch[1].tolist() for batch in loaded] == [batch[1].tolist() for batch in loader]
+    assert loaded.multiprocessing_context.__class__ is loader.multiprocessing_context.__class__
 
 
 def test_large_tasks_and_growing_batches_pass():

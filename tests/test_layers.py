@@ -9,7 +9,7 @@ import torch
 import rushlight
 from rushlight import nn
 
-from .compare import assert_same, leaves, on_both
+from .compare import assert_same, handed_over, leaves, on_both
 from .layer_table import LAYERS
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -63,6 +63,17 @@ def test_a_pickled_layer_gives_the_same_result_without_gradients(layer, inputs):
         with rushlight.set_grad_enabled(records):
             results.append(each.eval()(*arguments()))
     assert_same(*results)
+
+
+@pytest.mark.parametrize(("first", "second"), [(rushlight, torch), (torch, rushlight)], ids=["ours", "theirs"])
+def test_either_library_runs_the_others_pickled_layers(first, second):
+    for layer, inputs in (row for row in LAYERS if not re.search("Lazy|parametrizations", row[0])):
+        results, module = [], build(first, layer, inputs)[0]
+        for library, each in (second, handed_over(module, first, second)), (first, module):
+            arguments = build(library, layer, inputs)[1]
+            library.manual_seed(1)
+            results.append([each(*arguments()), snapshot(each)])
+        assert_same(*(results if second is rushlight else results[::-1]), 3)
 
 
 def test_the_table_covers_every_layer():

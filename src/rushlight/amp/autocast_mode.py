@@ -138,7 +138,10 @@ class autocast:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._switch(*self._outer[threading.get_ident()].pop())
+        entered = self._outer[threading.get_ident()]
+        self._switch(*entered.pop())
+        if not entered:
+            del self._outer[threading.get_ident()]
 
     def __call__(self, func: _Function) -> _Function:
         @wraps(func)

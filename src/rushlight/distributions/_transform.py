@@ -23,19 +23,22 @@ class Transform:
     bijective: Any = False
     domain: Any
     codomain: Any
+    _latest: tuple[Any, Any] = None, None
 
     def __init__(self, cache_size: int = 0) -> None:
         if cache_size not in (0, 1):
             raise ValueError(f"cache_size must be 0 or 1, not {cache_size}")
         self._cache_size = cache_size
-        self._latest: tuple[Any, Any] = None, None
+        self._latest = None, None
         super().__init__()
 
     def __call__(self, x: Tensor) -> Tensor:
-        return self._latest[1] if x is self._latest[0] else self._remember(x, self._call(x))[1]
+        known_x, known_y = self._latest  # Read once, since another thread may replace the pair.
+        return known_y if x is known_x else self._remember(x, self._call(x))[1]
 
     def _inv_call(self, y: Tensor) -> Tensor:
-        return self._latest[0] if y is self._latest[1] else self._remember(self._inverse(y), y)[0]
+        known_x, known_y = self._latest
+        return known_x if y is known_y else self._remember(self._inverse(y), y)[0]
 
     def _remember(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         if self._cache_size:

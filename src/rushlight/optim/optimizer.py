@@ -6,6 +6,7 @@ import warnings
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable
 from functools import wraps
+from threading import get_ident
 from typing import Any, TypeAlias
 
 from .._core import Tensor
@@ -20,6 +21,8 @@ _Hooks: TypeAlias = "OrderedDict[int, _Hook]"
 
 _before_every_step: _Hooks = OrderedDict()
 _after_every_step: _Hooks = OrderedDict()
+# The ids of each optimizer and thread that is inside a hooked step, so that `super().step()` runs no hook again.
+_stepping: set[tuple[int, int]] = set()
 
 
 class _Required:
@@ -56,18 +59,21 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
     def hooked(self: Optimizer, *arguments: Any, **keywords: Any) -> Any:
         self._opt_called = True
         own_before, own_after = self._optimizer_step_pre_hooks, self._optimizer_step_post_hooks
-        if not (own_before or own_after or _before_every_step or _after_every_step) or self._is_stepping:
+        if (
+            not (own_before or own_after or _before_every_step or _after_every_step)
+            or (id(self), get_ident()) in _stepping
+        ):
             return step(self, *arguments, **keywords)
         call = (self, *arguments), keywords
         for hook in (*_before_every_step.values(), *own_before.values()):
             call = hook(self, *call) or call
             if not isinstance(call, tuple) or len(call) != 2:
                 raise RuntimeError(f"a hook before step() must return None or (args, kwargs), not {call!r}")
-        self._is_stepping = True  # So that `super().step()` does not run the hooks again.
+        _stepping.add(entry := (id(self), get_ident()))
         try:
             result = step(*call[0], **call[1])
         finally:
-            self._is_stepping = False
+            _stepping.discard(entry)
         for hook in (*own_after.values(), *_after_every_step.values()):
             hook(self, *call)
         return result
@@ -100,7 +106,8 @@ class Optimizer:
 
     # The entries of a parameter's state that are single numbers, and keep their dtype and device when loaded.
     _counters: tuple[str, ...] = ("step",)
-    _is_stepping = False
+    # The parameters so far, while `__init__` adds groups. Later, programs may have edited the groups themselves.
+    _gathered: set[Tensor] | None = None
     _optimizer_step_pre_hooks: _Hooks
     _optimizer_step_post_hooks: _Hooks
     _optimizer_state_dict_pre_hooks: _Hooks
@@ -119,8 +126,10 @@ class Optimizer:
         self.param_groups: list[dict[str, Any]] = []
         self._opt_called = False
         self._prepare_hooks()
+        self._gathered = set()
         for group in given if isinstance(given[0], dict) else [{"params": given}]:
             self.add_param_group(group)
+        del self._gathered
 
     def _prepare_hooks(self) -> None:
         for event in "step", "state_dict", "load_state_dict":
@@ -174,9 +183,12 @@ class Optimizer:
                 raise TypeError(f"an optimizer can only optimize tensors, not a {type(param).__name__}")
             if not (param.is_leaf or self.defaults.get("differentiable") or param.retains_grad):
                 raise ValueError("can't optimize a non-leaf Tensor; detach() it and call requires_grad_()")
-        distinct = set(params)
-        if any(not distinct.isdisjoint(group["params"]) for group in self.param_groups):
+        distinct, taken = set(params), self._gathered
+        if taken is None:
+            taken = {param for group in self.param_groups for param in group["params"]}
+        if not distinct.isdisjoint(taken):
             raise ValueError("some parameters appear in more than one parameter group")
+        taken |= distinct
         if len(distinct) < len(params):
             warnings.warn("a group has duplicate parameters, which will be updated twice a step", stacklevel=4)
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 TABLES = "_parameters", "_buffers", "_modules"
 REGISTRATION_HOOKS: dict[str, Hooks] = {table: OrderedDict() for table in TABLES}
+# A class gets no further shortcuts beyond this, or names that keep changing would pile up in it.
+MOST_CLASS_ATTRIBUTES = 512
 
 
 class Shortcut:
@@ -53,7 +55,8 @@ class Members(Hooked):
         own, cls = self.__dict__, type(self)
         for table in TABLES:
             if name in own.get(table, ()):
-                if cls.__getattr__ is Members.__getattr__ and name.isidentifier() and not hasattr(cls, name):
+                has_room = cls.__getattr__ is Members.__getattr__ and len(vars(cls)) < MOST_CLASS_ATTRIBUTES
+                if has_room and name.isidentifier() and not hasattr(cls, name):
                     type.__setattr__(cls, name, Shortcut(cls, table, name))
                 return own[table][name]
         # `jit.script` returns the module itself, so this is where an attempt to save the script arrives.

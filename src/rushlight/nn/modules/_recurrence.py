@@ -155,10 +155,11 @@ def _recur_stepwise(
 ) -> tuple[Tensor, ...]:
     """The same from ordinary operators, which gives higher derivatives and serves complex numbers."""
     outputs, width, order = [], memory.size(1), -1 if reverse else 1
-    for start, count in zip(*_spans(sizes, reverse), strict=True):
-        parts = [gates[start : start + count] + hidden[:count] @ weight.T]
-        parts += [] if apart is None else [apart[start : start + count]]
-        *_, carried, state = CELLS[mode].step.function(*cat(parts, 1).split(width, 1), memory[:count])
+    steps = zip(*(each.split(sizes)[::order] for each in (gates, apart) if each is not None), strict=True)
+    for rows, *rows_apart in steps:
+        count = len(rows)
+        inputs = cat([rows + hidden[:count] @ weight.T, *rows_apart], 1).split(width, 1)
+        *_, carried, state = CELLS[mode].step.function(*inputs, memory[:count])
         outputs.append(state if projection is None else state @ projection.T)
         hidden, memory = cat([outputs[-1], hidden[count:]]), cat([carried, memory[count:]])
     return cat(outputs[::order]), hidden, memory

@@ -28,17 +28,25 @@ class _IncompatibleKeys(NamedTuple):
         return f"_IncompatibleKeys(missing_keys={self.missing_keys}, unexpected_keys={self.unexpected_keys})"
 
 
-class _WithModule:
+class _WrappedHook:
     """A hook whose first argument is its own module. The reference is weak, so that the two form no cycle."""
 
-    def __init__(self, hook: Hook, module: Any) -> None:
-        self.hook, self.module = hook, weakref.ref(module)
+    __module__ = __name__.replace("_state", "module")  # Where PyTorch looks for it in a pickle.
+
+    def __init__(self, hook: Hook, module: Any = None) -> None:
+        self.hook, self.module = hook, None if module is None else weakref.ref(module)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.hook(self.module(), *arguments)
+        return self.hook(self.module(), *arguments) if self.module else self.hook(*arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _WithModule, (self.hook, self.module())
+        return _WrappedHook, (self.hook, self.module and self.module())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _WrappedHook.__init__(self, state["hook"], state.get("module"))
+
+
+_WithModule = _WrappedHook  # Its name in older pickles.
 
 
 class _InPlace:
@@ -52,8 +60,14 @@ class _InPlace:
             raise RuntimeError("this hook must change what it is given in place, and return None")
 
 
-def _under(prefix: str, state: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in state.items() if key.startswith(prefix)}
+def _by_child(state: Mapping[str, Any], prefix: str) -> dict[str, dict[str, Any]]:
+    """The entries below `prefix`, grouped by the next name in their paths."""
+    groups: dict[str, dict[str, Any]] = {}
+    for key, value in state.items():
+        child, dot, _ = key.removeprefix(prefix).partition(".")
+        if dot and key.startswith(prefix):
+            groups.setdefault(child, {})[key] = value
+    return groups
 
 
 class Stateful(Members):
@@ -90,7 +104,7 @@ class Stateful(Members):
         return self._register_load_state_dict_pre_hook(hook, with_module=True)
 
     def _register_load_state_dict_pre_hook(self, hook: Hook, with_module: bool = False) -> RemovableHandle:
-        return add_hook(self._load_state_dict_pre_hooks, _WithModule(hook, self) if with_module else hook)
+        return add_hook(self._load_state_dict_pre_hooks, _WrappedHook(hook, self) if with_module else hook)
 
     def register_load_state_dict_post_hook(self, hook: Hook) -> RemovableHandle:
         """Call `hook(module, incompatible_keys)` after loading. It may edit the two lists."""
@@ -166,7 +180,7 @@ class Stateful(Members):
             hook(state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs)
         tensors, assign = self._saved_tensors(), local_metadata.get("assign_to_params_buffers", False)
         has_extra = type(self).set_extra_state is not Stateful.set_extra_state
-        expected = [*tensors, *[_EXTRA_STATE_KEY_SUFFIX] * has_extra]
+        expected = dict.fromkeys([*tensors, _EXTRA_STATE_KEY_SUFFIX] if has_extra else tensors)
         for name in expected:
             key = prefix + name
             if key not in state_dict:
@@ -177,9 +191,10 @@ class Stateful(Members):
                 with no_grad():
                     problem = self._load_tensor(name, tensors[name], state_dict[key], key, assign)
                 error_msgs.extend([problem] if problem else [])
-        for key in _under(prefix, state_dict) if strict else ():
+        for key in state_dict if strict else ():
             head, dot, _ = key.removeprefix(prefix).partition(".")
-            if not (self._modules.get(head) is not None if dot else head in expected):
+            is_known = self._modules.get(head) is not None if dot else head in expected
+            if key.startswith(prefix) and not is_known:
                 unexpected_keys.append(key)
 
     def load_state_dict(
@@ -198,9 +213,10 @@ class Stateful(Members):
         def visit(module: Stateful, prefix: str, state: dict[str, Any]) -> None:
             notes = {**metadata.get(prefix[:-1], {}), "assign_to_params_buffers": assign}
             module._load_from_state_dict(state, prefix, notes, True, *keys, problems)
+            shares = _by_child(state, prefix)
             for name, child in module._modules.items():
                 if child is not None:
-                    visit(child, f"{prefix}{name}.", _under(f"{prefix}{name}.", state))
+                    visit(child, f"{prefix}{name}.", shares.get(name, {}))
             for hook in list(module._load_state_dict_post_hooks.values()):
                 hook(module, keys)
 

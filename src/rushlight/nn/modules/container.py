@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
-from itertools import groupby
+from itertools import groupby, islice
 from operator import index as as_index
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +33,10 @@ def _pairs(entries: Any) -> list[tuple[str, Any]]:
 
 class _ModuleSequence(Module):
     def _name_at(self, index: int) -> str:
-        return list(self._modules)[_position(index, len(self._modules))]
+        """Names need not be positions, so they are counted off from the nearer end."""
+        before = _position(index, len(self._modules))
+        after = len(self._modules) - 1 - before
+        return next(islice(self._modules if before < after else reversed(self._modules), min(before, after), None))
 
     def _renumber(self, modules: Iterable[Module]) -> None:
         self._modules = {str(at): module for at, module in enumerate(modules)}
@@ -43,6 +46,9 @@ class _ModuleSequence(Module):
 
     def __iter__(self) -> Iterator[Module]:
         return iter(self._modules.values())
+
+    def __reversed__(self) -> Iterator[Module]:
+        return reversed(list(self))
 
     def __getitem__(self, idx: int | slice) -> Any:
         return self._slice(idx) if isinstance(idx, slice) else self._modules[self._name_at(idx)]

@@ -19,6 +19,7 @@ from ._members import REGISTRATION_HOOKS
 from ._state import _EXTRA_STATE_KEY_SUFFIX as _EXTRA_STATE_KEY_SUFFIX
 from ._state import Stateful
 from ._state import _IncompatibleKeys as _IncompatibleKeys
+from ._state import _WrappedHook as _WrappedHook
 
 if TYPE_CHECKING:
     from typing import Self

@@ -107,6 +107,15 @@ class RNNBase(_Recurrent):
                 self._add_parameter(name, shape, device, dtype)
         self.reset_parameters()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """With two lists that PyTorch needs in a pickle."""
+        names = [name for each in self._all_weights for name in each]
+        flat = {"_flat_weights_names": names, "_flat_weights": [self._parameters.get(name) for name in names]}
+        return super().__getstate__() | flat
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({name: value for name, value in state.items() if not name.startswith("_flat_weight")})
+
     def _suffixes(self) -> list[str]:
         directions = ("", "_reverse") if self.bidirectional else ("",)
         return [f"_l{layer}{direction}" for layer in range(self.num_layers) for direction in directions]

@@ -27,7 +27,7 @@ class DataParallel(Module):
         super().__init__()
         self.device_ids = list(device_ids or [0])[:1] if cuda.is_available() else []
         self.module = module.to(self.device_ids[0]) if self.device_ids else module
-        self.output_device = output_device
+        self.output_device, self.dim = output_device, dim
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         if not self.device_ids:

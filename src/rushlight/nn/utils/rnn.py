@@ -7,8 +7,10 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ..._dtypes import int64
+from ..._operator import with_node_name
 from ..._ops.create import arange
 from ..._ops.data import as_tensor
+from ..._ops.join import cat, stack
 from ..._typing import Tensor
 
 
@@ -49,6 +51,15 @@ class PackedSequence(_Packed):
     def cuda(self, device: Any = None) -> PackedSequence:
         """Move to a GPU."""
         return self.to(self.data[:0].cuda(device).device)
+
+    def pin_memory(self) -> PackedSequence:
+        """Copy to memory from which a GPU reads faster."""
+        orders = (None if each is None else each.pin_memory() for each in self[2:])
+        return type(self)(self.data.pin_memory(), self.batch_sizes, *orders)
+
+    def is_pinned(self) -> bool:
+        """Whether the data is in such memory."""
+        return self.data.is_pinned()
 
     @property
     def is_cuda(self) -> bool:
@@ -123,12 +134,11 @@ def pad_sequence(
     if not (parts := list(sequences)):
         raise RuntimeError("pad_sequence(): expected at least one sequence")
     longest = max(each.size(0) for each in parts)
-    sizes = (len(parts), longest) if batch_first else (longest, len(parts))
-    padded = parts[0].new_full((*sizes, *parts[0].shape[1:]), padding_value)
-    for at, part in enumerate(parts):
-        start = longest - len(part) if padding_side == "left" else 0
-        padded.select(0 if batch_first else 1, at).narrow(0, start, len(part)).copy_(part)
-    return padded
+    first, order = parts[0], -1 if padding_side == "left" else 1
+    filler = first.new_full((longest, *first.shape[1:]), padding_value)
+    # Joined, and not written to slices, since the gradient of each write would copy that of the whole batch.
+    rows = [cat((part.to(first).expand(-1, *first.shape[1:]), filler[len(part) :])[::order]) for part in parts]
+    return with_node_name(stack(rows, 0 if batch_first else 1), "CopySlices")
 
 
 def unpad_sequence(padded_sequences: Tensor, lengths: Tensor, batch_first: bool = False) -> list[Tensor]:

@@ -35,6 +35,25 @@ def _note_layout(module: Module, state: Any, prefix: str, notes: dict[str, Any])
             notes.setdefault("spectral_norm", {})[f"{hook.name}.version"] = 1
 
 
+class SpectralNormLoadStateDictPreHook:
+    """Does nothing. The pickles that PyTorch makes hold one, to convert an earlier layout."""
+
+    def __init__(self, fn: SpectralNorm) -> None:
+        self.fn = fn
+
+    def __call__(self, *arguments: Any) -> None:
+        pass
+
+
+class SpectralNormStateDictHook:
+    """Notes the layout in a `state_dict`'s metadata."""
+
+    def __init__(self, fn: SpectralNorm) -> None:
+        self.fn = fn
+
+    __call__ = staticmethod(_note_layout)
+
+
 def spectral_norm(
     module: Module, name: str = "weight", n_power_iterations: int = 1, eps: float = 1e-12, dim: int | None = None
 ) -> Module:
@@ -43,11 +62,14 @@ def spectral_norm(
     weight = hook.take(module)
     hook.install(module, weight, *random_directions(as_matrix(weight, hook.dim), eps))
     setattr(module, name, weight.data)
-    module.register_state_dict_post_hook(_note_layout)
+    module._register_state_dict_hook(SpectralNormStateDictHook(hook))
     return module
 
 
 def remove_spectral_norm(module: Module, name: str = "weight") -> Module:
     """Make the weight an ordinary parameter again."""
     SpectralNorm.uninstall(module, name)
+    for key, hook in list(module._state_dict_hooks.items()):
+        if isinstance(hook, SpectralNormStateDictHook) and hook.fn.name == name:
+            del module._state_dict_hooks[key]
     return module

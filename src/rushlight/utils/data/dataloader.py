@@ -70,11 +70,8 @@ class DataLoader(Generic[_T_co]):
         pin_memory_device: str = "",
         in_order: bool = True,
     ) -> None:
-        is_stream, has_sampler, has_batches = (
-            isinstance(dataset, IterableDataset),
-            sampler is not None,
-            batch_sampler is not None,
-        )
+        is_stream = isinstance(dataset, IterableDataset)
+        has_sampler, has_batches = sampler is not None, batch_sampler is not None
         has_worker_options = prefetch_factor is not None or persistent_workers or multiprocessing_context is not None
         _refuse(
             (num_workers < 0 or timeout < 0, f"num_workers={num_workers} and timeout={timeout} cannot be negative"),
@@ -122,6 +119,21 @@ class DataLoader(Generic[_T_co]):
                 raise TypeError(f"multiprocessing_context must be a context or a start method's name, not {value!r}")
         super().__setattr__(name, value)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the workers, and with the further names that PyTorch needs in a pickle."""
+        own = vars(self)
+        return own | {
+            "_iterator": None,
+            "_dataset_kind": int(isinstance(own.get("dataset"), IterableDataset)),
+            "_IterableDataset_len_called": None,
+            "_DataLoader__multiprocessing_context": own.get("multiprocessing_context"),
+            "_DataLoader__initialized": self._is_built,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        context = state.get("_DataLoader__multiprocessing_context")
+        vars(self).update({"multiprocessing_context": context, "_is_built": True, **state})
+
     @property
     def _auto_collation(self) -> bool:
         return self.batch_sampler is not None
@@ -136,7 +148,7 @@ class DataLoader(Generic[_T_co]):
     def __iter__(self) -> _BaseDataLoaderIter:
         if not (self.persistent_workers and self.num_workers):
             return self._get_iterator()
-        if self._iterator is None or not self._iterator._pool.workers:
+        if self._iterator is None or not self._iterator._pool.is_usable:
             self._iterator = self._get_iterator()
         else:
             self._iterator._reset(self)

@@ -7,7 +7,7 @@ import os
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import cycle, islice
 from multiprocessing.connection import wait
 from typing import Any
@@ -17,7 +17,7 @@ import numpy.random  # noqa: F401  Every worker seeds it, and forked ones should
 from ...._processes import describe_exit, end_all
 from .fetch import Fetcher
 from .mailbox import Mailbox
-from .worker import BATCH, FAILED, FIRST_TASK, STOP, TASK, WorkerInfo, serve
+from .worker import ENDED, FAILED, FIRST_TASK, STOP, TASK, WorkerInfo, serve
 
 # How many seconds a worker gets to finish its batch once it is no longer wanted.
 PATIENCE = 2
@@ -72,6 +72,7 @@ class Pool:
         # One entry for each task that is out, oldest first.
         self.awaited: deque[Worker] = deque()
         self.tasks: Iterator[Any] = iter(())
+        self.fault = ""  # Why the workers were ended early.
         context = loader.multiprocessing_context or multiprocessing
         try:
             for at in range(loader.num_workers):
@@ -81,57 +82,81 @@ class Pool:
             self.close()
             raise
 
+    @property
+    def is_usable(self) -> bool:
+        return self.close.alive and not self.fault
+
     def begin(self, tasks: Iterator[Any]) -> None:
         """Start an epoch, after dropping what remains of the last."""
         while self.awaited:
-            self._receive()
+            worker = self._wait()
+            with self._uninterrupted():
+                self._receive(worker)
         self.tasks = tasks
         for worker in self.workers:
             worker.next_order = FIRST_TASK
-        for worker in islice(cycle(self.workers), self.depth * len(self.workers)):
-            self._employ(worker)
+        with self._uninterrupted():
+            for worker in islice(cycle(self.workers), self.depth * len(self.workers)):
+                self._employ(worker)
+
+    def next_batch(self) -> Any:
+        while self.awaited:
+            worker = self._wait()
+            with self._uninterrupted():
+                answer, box = self._receive(worker)
+                if answer == ENDED:
+                    continue
+                try:
+                    contents = box.get()
+                finally:
+                    self._employ(worker)
+            if answer == FAILED:
+                raise contents.error()
+            return contents
+        if self.fault:
+            raise RuntimeError(self.fault)
+        raise StopIteration
+
+    @contextmanager
+    def _uninterrupted(self) -> Iterator[None]:
+        """Ctrl-C halfway through an exchange ends the workers, or their answers would go to the wrong tasks."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            self._abort("DataLoader was interrupted in this epoch; iterate over it anew")
+            raise
 
     def _employ(self, worker: Worker) -> None:
         with suppress(StopIteration):
             worker.give(next(self.tasks))
             self.awaited.append(worker)
 
-    def next_batch(self) -> Any:
-        while self.awaited:
-            worker, answer, box = self._receive()
-            if answer in (BATCH, FAILED):
-                try:
-                    contents = box.get()
-                finally:
-                    self._employ(worker)
-                if answer == FAILED:
-                    raise contents.error()
-                return contents
-        raise StopIteration
-
-    def _receive(self) -> tuple[Worker, bytes, Mailbox]:
+    def _wait(self) -> Worker:
+        """The worker whose answer comes next, once that is ready."""
         candidates = [self.awaited[0]] if self.in_order else self.awaited
-        ready = wait(
-            [*{each.pipe for each in candidates}, *(each.process.sentinel for each in self.workers)],
-            self.timeout or None,
-        )
+        sentinels = [each.process.sentinel for each in self.workers]
+        ready = wait([*{each.pipe for each in candidates}, *sentinels], self.timeout or None)
         if not ready:
             raise self._abort(f"DataLoader timed out after {self.timeout} seconds")
-        worker = next((each for each in self.workers if each.process.sentinel in ready), None)
-        if worker is None:
-            worker = next(each for each in candidates if each.pipe in ready)
-            with suppress(EOFError, ConnectionError):
-                answer = worker.take()
-                self.awaited.remove(worker)
-                return worker, *answer
+        for worker in self.workers:
+            if worker.process.sentinel in ready:
+                raise self._report_death(worker)
+        return next(each for each in candidates if each.pipe in ready)
+
+    def _receive(self, worker: Worker) -> tuple[bytes, Mailbox]:
+        self.awaited.remove(worker)
+        with suppress(EOFError, ConnectionError):
+            return worker.take()
+        raise self._report_death(worker)
+
+    def _report_death(self, worker: Worker) -> RuntimeError:
         end_all([worker.process], PATIENCE)
-        ending = describe_exit(worker.process.exitcode)
-        raise self._abort(
-            f"DataLoader worker {worker.id} (pid {worker.process.pid}) exited unexpectedly, with {ending}"
-        )
+        pid, ending = worker.process.pid, describe_exit(worker.process.exitcode)
+        return self._abort(f"DataLoader worker {worker.id} (pid {pid}) exited unexpectedly, with {ending}")
 
     def _abort(self, message: str) -> RuntimeError:
+        self.fault = message
+        self.awaited.clear()
         end_all([worker.process for worker in self.workers], 0)
         self.close()
-        self.awaited.clear()
         return RuntimeError(message)
