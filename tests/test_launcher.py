@@ -103,3 +103,8 @@ def test_another_torch_is_never_touched(environment, name):
     assert done.returncode == 1 and "PyTorch is installed here" in done.stderr
     assert "nothing was changed" in run("-m", "rushlight", "--uninstall-as-torch").stdout
     assert [each.read_text() for each in packages.glob("torch*/*")] == [text]
+
+
+def test_running_a_program_loads_none_of_the_options():
+    probe = "import sys; print([name for name in sys.modules if name.startswith('rushlight._launcher.')])"
+    assert python("-m", "rushlight", "-c", probe).stdout == "['rushlight._launcher.finder']\n"

@@ -2,4 +2,5 @@
 
 from ._launcher import main
 
-main()
+if __name__ == "__main__":
+    main()

@@ -11,7 +11,14 @@ from .finder import stand_in
 # Holds a `torch` package that calls `stand_in`, and the metadata that libraries look up.
 PATH = os.path.join(os.path.dirname(__file__), "path")
 USAGE = """usage: python -m rushlight [script.py | -m module | -c code] [arguments]
-       python -m rushlight --install-as-torch | --uninstall-as-torch"""
+       python -m rushlight OPTION
+
+The first form is Python, with `import torch` meaning Rushlight. The options:
+
+  --check PATH...       list the PyTorch names that scripts, notebooks or folders use and Rushlight lacks
+  --info                describe this installation, for a bug report
+  --install-as-torch    make Rushlight this environment's `torch`
+  --uninstall-as-torch  undo that"""
 
 
 def _run_source(source: str | bytes, name: str, **names: str) -> None:
@@ -22,9 +29,7 @@ def _run_source(source: str | bytes, name: str, **names: str) -> None:
 
 def _run(arguments: list[str]) -> None:
     first = arguments[0] if arguments else "-"
-    if first in ("-h", "--help"):
-        print(USAGE)
-    elif first in ("-m", "-c") and len(arguments) > 1:
+    if first in ("-m", "-c") and len(arguments) > 1:
         sys.argv = [first, *arguments[2:]]
         if first == "-m":
             runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)
@@ -51,11 +56,32 @@ def _run(arguments: list[str]) -> None:
         _run_source(source, os.path.abspath(first), __file__=os.path.abspath(first))
 
 
-def main() -> None:
-    if sys.argv[1:] in (["--install-as-torch"], ["--uninstall-as-torch"]):
-        from .installation import run
+def _run_option(arguments: list[str]) -> None:
+    if not sys.flags.safe_path:
+        del sys.path[0]  # A file in the working directory must not be run in place of a module that is needed here.
+    match arguments:
+        case ["--check", *paths] if paths:
+            from .check import check
 
-        return run(sys.argv[1])
+            sys.exit(check(paths))
+        case ["--info"]:
+            from .info import describe
+
+            print(describe())
+        case ["--install-as-torch" | "--uninstall-as-torch" as option]:
+            from .installation import run
+
+            run(option)
+        case ["--help" | "-h"]:
+            print(USAGE)
+        case _:
+            print(USAGE, file=sys.stderr)
+            sys.exit(2)
+
+
+def main() -> None:
+    if sys.argv[1:] and sys.argv[1].startswith(("--", "-h")):
+        return _run_option(sys.argv[1:])
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (PATH, os.environ.get("PYTHONPATH"))))
     sys.path.insert(1, PATH)
     stand_in()
