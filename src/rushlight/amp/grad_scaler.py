@@ -42,11 +42,8 @@ class GradScaler:
                 f"expected growth_factor > 1 > backoff_factor, got {growth_factor} and {backoff_factor}"
             )
         self._enabled, self._scale, self._good_steps = enabled, float(init_scale), 0
-        self._growth_factor, self._backoff_factor, self._growth_interval = (
-            growth_factor,
-            backoff_factor,
-            growth_interval,
-        )
+        self._growth_factor, self._backoff_factor = growth_factor, backoff_factor
+        self._growth_interval = growth_interval
         self._has_scaled = False
         # Since the last update, by the optimizer's id.
         self._was_finite: dict[int, bool] = {}

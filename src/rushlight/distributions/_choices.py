@@ -13,9 +13,7 @@ from rushlight.nn import functional as F
 from . import constraints
 from ._counts import Binomial, _Chances
 from .constraints import real_vector, simplex
-from .utils import (
-    _weighted,
-)
+from .utils import _weighted
 
 
 class _Choice(_Chances):

@@ -15,13 +15,7 @@ from ._gamma import Gamma
 from .constraints import nonnegative, positive, real, unit_interval
 from .distribution import Distribution
 from .exp_family import ExponentialFamily
-from .utils import (
-    _weighted,
-    broadcast_all,
-    lazy_property,
-    logits_to_probs,
-    probs_to_logits,
-)
+from .utils import _weighted, broadcast_all, lazy_property, logits_to_probs, probs_to_logits
 
 
 class _Chances(Distribution):

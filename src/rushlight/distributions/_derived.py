@@ -14,10 +14,7 @@ from ._location import Cauchy, Normal, Uniform
 from ._wrappers import TransformedDistribution
 from .constraints import nonnegative, positive, real, simplex, unit_interval
 from .transforms import AbsTransform, AffineTransform, ExpTransform, PowerTransform, StickBreakingTransform
-from .utils import (
-    broadcast_all,
-    euler_constant,
-)
+from .utils import broadcast_all, euler_constant
 
 
 class _Derived(TransformedDistribution):

@@ -15,10 +15,7 @@ from ._location import HALF_LOG_TAU
 from .constraints import positive, real, real_vector
 from .distribution import Distribution
 from .exp_family import ExponentialFamily
-from .utils import (
-    lazy_property,
-    vec_to_tril_matrix,
-)
+from .utils import lazy_property, vec_to_tril_matrix
 
 MATRIX_FORMS = {
     "covariance_matrix": constraints.positive_definite,
@@ -231,9 +228,8 @@ class Wishart(_Covariance, ExponentialFamily):
         return self.df.unsqueeze(-1) - rl.arange(self._side, device=self.df.device)
 
     def _log_area(self) -> Tensor:
-        return self.df * (self._side * math.log(2) / 2 + _log_diagonal(self._factor)) + (self.df / 2).mvlgamma(
-            self._side
-        )
+        log_gamma = (self.df / 2).mvlgamma(self._side)
+        return self.df * (self._side * math.log(2) / 2 + _log_diagonal(self._factor)) + log_gamma
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         # Bartlett's decomposition.

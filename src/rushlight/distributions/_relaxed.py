@@ -14,10 +14,7 @@ from ._counts import _Trials
 from ._wrappers import TransformedDistribution
 from .constraints import real, real_vector, simplex, unit_interval
 from .transforms import ExpTransform, SigmoidTransform, _log_sigmoid_slope
-from .utils import (
-    clamp_probs,
-    probs_to_logits,
-)
+from .utils import clamp_probs, probs_to_logits
 
 
 class LogitRelaxedBernoulli(_Trials):

@@ -12,9 +12,7 @@ from rushlight import Tensor
 
 from . import constraints
 from .constraints import _with_event_dim, real
-from .utils import (
-    _sum_rightmost,
-)
+from .utils import _sum_rightmost
 
 
 class Transform:

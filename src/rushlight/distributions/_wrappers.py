@@ -12,9 +12,7 @@ from . import constraints
 from ._choices import Categorical
 from ._transform import ComposeTransform, Transform
 from .distribution import Distribution
-from .utils import (
-    _sum_rightmost,
-)
+from .utils import _sum_rightmost
 
 
 class Independent(Distribution):
@@ -81,10 +79,8 @@ class MixtureSameFamily(Distribution):
     def __init__(
         self, mixture_distribution: Categorical, component_distribution: Distribution, validate_args: bool | None = None
     ) -> None:
-        weights, parts = self.mixture_distribution, self.component_distribution = (
-            mixture_distribution,
-            component_distribution,
-        )
+        weights = self.mixture_distribution = mixture_distribution
+        parts = self.component_distribution = component_distribution
         if not isinstance(weights, Categorical) or not isinstance(parts, Distribution):
             raise ValueError(f"a mixture needs a Categorical and a Distribution, not {weights!r} and {parts!r}")
         shape, batch = weights.logits.shape, parts.batch_shape

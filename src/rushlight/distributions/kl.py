@@ -21,10 +21,7 @@ from ._multivariate import _Gaussian, _solve
 from ._wrappers import Independent, TransformedDistribution
 from .distribution import Distribution
 from .exp_family import ExponentialFamily
-from .utils import (
-    _sum_rightmost,
-    euler_constant,
-)
+from .utils import _sum_rightmost, euler_constant
 
 __all__ = ["kl_divergence", "register_kl"]
 
@@ -127,11 +124,9 @@ def _gaussian(p: _Gaussian, q: _Gaussian) -> Tensor:
 @register_kl(Independent, Independent)
 def _independent(p: Independent, q: Independent) -> Tensor:
     dims = p.reinterpreted_batch_ndims
-    return (
-        _sum_rightmost(kl_divergence(p.base_dist, q.base_dist), dims)
-        if dims == q.reinterpreted_batch_ndims
-        else _unknown(p, q)
-    )
+    if dims != q.reinterpreted_batch_ndims:
+        return _unknown(p, q)
+    return _sum_rightmost(kl_divergence(p.base_dist, q.base_dist), dims)
 
 
 @register_kl(TransformedDistribution, TransformedDistribution)
@@ -208,11 +203,10 @@ def _to_gumbel(p: Any, q: Gumbel) -> Tensor:
 @_rule([Laplace, Normal], Laplace)
 def _to_laplace(p: Any, q: Laplace) -> Tensor:
     z = p._standardized(q.loc).abs()
-    gap = (
-        z + (-z).exp()
-        if isinstance(p, Laplace)
-        else z * (z / math.sqrt(2)).erf() + math.sqrt(2 / math.pi) * (-(z**2) / 2).exp()
-    )
+    if isinstance(p, Laplace):
+        gap = z + (-z).exp()
+    else:
+        gap = z * (z / math.sqrt(2)).erf() + math.sqrt(2 / math.pi) * (-(z**2) / 2).exp()
     return (2 * q.scale).log() + gap * p.scale / q.scale - p.entropy()
 
 

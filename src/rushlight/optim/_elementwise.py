@@ -19,15 +19,8 @@ Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
 
 NOT_NEGATIVE = (
-    "lr",
-    "eps",
-    "weight_decay",
-    "momentum",
-    "alpha",
-    "lr_decay",
-    "initial_accumulator_value",
-    "momentum_decay",
-)
+    "lr", "eps", "weight_decay", "momentum", "alpha", "lr_decay", "initial_accumulator_value", "momentum_decay",
+)  # fmt: skip
 
 
 def descent(param: Value, grad: Value, weight_decay: Value | None, maximize: bool) -> Value:
@@ -36,16 +29,24 @@ def descent(param: Value, grad: Value, weight_decay: Value | None, maximize: boo
     return grad if weight_decay is None else grad + weight_decay * param
 
 
+def moments(
+    grad: Value, exp_avg: Value, exp_avg_sq: Value, rate1: Value, beta2: Value, rate2: Value
+) -> tuple[Value, Value]:
+    """The running mean and mean square of the gradient, as Adam and its kin keep them."""
+    return exp_avg + rate1 * (grad - exp_avg), beta2 * exp_avg_sq + rate2 * grad * grad
+
+
 def present(*values: Value | None) -> tuple[Value, ...]:
     return tuple(value for value in values if value is not None)
 
 
-def decay_terms(group: Group) -> dict[str, Any]:
-    """Weight decay either joins the gradient or shrinks the parameter directly."""
-    decay = group["weight_decay"] or None
+def adam_terms(group: Group) -> dict[str, Any]:
+    """The rates for `moments`, and the weight decay, which either joins the gradient or shrinks the parameter."""
+    (beta1, beta2), decay = group["betas"], group["weight_decay"] or None
+    rates = {"rate1": 1 - beta1, "beta2": beta2, "rate2": 1 - beta2}
     if decay is not None and group["decoupled_weight_decay"]:
-        return {"weight_decay": None, "shrink": 1 - group["lr"] * decay}
-    return {"weight_decay": decay, "shrink": None}
+        return {**rates, "weight_decay": None, "shrink": 1 - group["lr"] * decay}
+    return {**rates, "weight_decay": decay, "shrink": None}
 
 
 def new_counter(value: float) -> Tensor:

@@ -9,7 +9,7 @@ from .._formula.definition import Value
 from .._fused import fused
 from .._pointwise.arithmetic import sqrt
 from .._pointwise.comparison import maximum
-from ._elementwise import ElementwiseOptimizer, Group, decay_terms, descent, present
+from ._elementwise import ElementwiseOptimizer, Group, adam_terms, descent, moments, present
 from .optimizer import ParamsT
 
 __all__ = ["Adam"]
@@ -22,7 +22,7 @@ def _update(
     maximize: bool,
 ) -> tuple[Value, ...]:  # fmt: skip
     grad = descent(param, grad, weight_decay, maximize)
-    mean, square = exp_avg + rate1 * (grad - exp_avg), beta2 * exp_avg_sq + rate2 * grad * grad
+    mean, square = moments(grad, exp_avg, exp_avg_sq, rate1, beta2, rate2)
     peak = None if max_exp_avg_sq is None else maximum(max_exp_avg_sq, square)
     kept = param if shrink is None else param * shrink
     return present(kept - step_size * mean / (sqrt(square if peak is None else peak) + eps), mean, square, peak)
@@ -64,4 +64,4 @@ class Adam(ElementwiseOptimizer):
         # Both corrections for the start from zero fold into the step size and `eps`, which saves a division.
         root = (1 - beta2**stage) ** 0.5
         corrected = {"step_size": group["lr"] * root / (1 - beta1**stage), "eps": group["eps"] * root}
-        return {"rate1": 1 - beta1, "beta2": beta2, "rate2": 1 - beta2, **corrected, **decay_terms(group)}
+        return adam_terms(group) | corrected

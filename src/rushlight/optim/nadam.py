@@ -8,7 +8,7 @@ from .._core import Tensor
 from .._formula.definition import Value
 from .._fused import fused
 from .._pointwise.arithmetic import sqrt
-from ._elementwise import ElementwiseOptimizer, Group, decay_terms, descent, new_counter
+from ._elementwise import ElementwiseOptimizer, Group, adam_terms, descent, moments, new_counter
 from .optimizer import ParamsT
 
 __all__ = ["NAdam"]
@@ -20,7 +20,7 @@ def _update(
     beta2: Value, rate2: Value, eps: Value, weight_decay: Value | None, shrink: Value | None, maximize: bool,
 ) -> tuple[Value, ...]:  # fmt: skip
     grad = descent(param, grad, weight_decay, maximize)
-    mean, square = exp_avg + rate1 * (grad - exp_avg), beta2 * exp_avg_sq + rate2 * grad * grad
+    mean, square = moments(grad, exp_avg, exp_avg_sq, rate1, beta2, rate2)
     kept = param if shrink is None else param * shrink
     return kept - (grad_step * grad + mean_step * mean) / (sqrt(square) + eps), mean, square
 
@@ -67,11 +67,11 @@ class NAdam(ElementwiseOptimizer):
         return step, state["mu_product"].mul_(_momentum(group, step)).item()
 
     def _terms(self, group: Group, stage: tuple[float, float]) -> dict[str, Any]:
-        (beta1, beta2), (step, product) = group["betas"], stage
+        beta2, (step, product) = group["betas"][1], stage
         root, coming = (1 - beta2**step) ** 0.5, _momentum(group, step + 1)
         corrected = {
             "grad_step": group["lr"] * root * (1 - _momentum(group, step)) / (1 - product),
             "mean_step": group["lr"] * root * coming / (1 - product * coming),
             "eps": group["eps"] * root,
         }
-        return {"rate1": 1 - beta1, "beta2": beta2, "rate2": 1 - beta2, **corrected, **decay_terms(group)}
+        return adam_terms(group) | corrected

@@ -10,7 +10,7 @@ from threading import get_ident
 from typing import Any, TypeAlias
 
 from .._core import Tensor
-from ..utils.hooks import RemovableHandle
+from ..utils.hooks import RemovableHandle, _add_hook
 
 __all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]
 
@@ -37,21 +37,14 @@ class _Required:
 required = _Required()
 
 
-def _register(hooks: _Hooks, hook: _Hook, prepend: bool = False) -> RemovableHandle:
-    handle = RemovableHandle(hooks)
-    hooks[handle.id] = hook
-    hooks.move_to_end(handle.id, last=not prepend)
-    return handle
-
-
 def register_optimizer_step_pre_hook(hook: _Hook) -> RemovableHandle:
     """As `Optimizer.register_step_pre_hook`, for every optimizer."""
-    return _register(_before_every_step, hook)
+    return _add_hook(_before_every_step, hook)
 
 
 def register_optimizer_step_post_hook(hook: _Hook) -> RemovableHandle:
     """As `Optimizer.register_step_post_hook`, for every optimizer."""
-    return _register(_after_every_step, hook)
+    return _add_hook(_after_every_step, hook)
 
 
 def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
@@ -253,24 +246,24 @@ class Optimizer:
 
     def register_step_pre_hook(self, hook: _Hook) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` before each step. It may return new `(args, kwargs)`."""
-        return _register(self._optimizer_step_pre_hooks, hook)
+        return _add_hook(self._optimizer_step_pre_hooks, hook)
 
     def register_step_post_hook(self, hook: _Hook) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` after each step."""
-        return _register(self._optimizer_step_post_hooks, hook)
+        return _add_hook(self._optimizer_step_post_hooks, hook)
 
     def register_state_dict_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(optimizer)` before `state_dict()`."""
-        return _register(self._optimizer_state_dict_pre_hooks, hook, prepend)
+        return _add_hook(self._optimizer_state_dict_pre_hooks, hook, prepend)
 
     def register_state_dict_post_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(optimizer, state_dict)` on the result of `state_dict()`. It may return a replacement."""
-        return _register(self._optimizer_state_dict_post_hooks, hook, prepend)
+        return _add_hook(self._optimizer_state_dict_post_hooks, hook, prepend)
 
     def register_load_state_dict_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(optimizer, state_dict)` before loading. It may return a replacement."""
-        return _register(self._optimizer_load_state_dict_pre_hooks, hook, prepend)
+        return _add_hook(self._optimizer_load_state_dict_pre_hooks, hook, prepend)
 
     def register_load_state_dict_post_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(optimizer)` after loading."""
-        return _register(self._optimizer_load_state_dict_post_hooks, hook, prepend)
+        return _add_hook(self._optimizer_load_state_dict_post_hooks, hook, prepend)

@@ -8,7 +8,7 @@ from .._core import Tensor
 from .._formula.definition import Value
 from .._fused import fused
 from .._pointwise.arithmetic import sqrt
-from ._elementwise import ElementwiseOptimizer, Group, decay_terms, descent
+from ._elementwise import ElementwiseOptimizer, Group, adam_terms, descent, moments
 from .optimizer import ParamsT
 
 __all__ = ["RAdam"]
@@ -20,7 +20,7 @@ def _update(
     rate2: Value, eps: Value, weight_decay: Value | None, shrink: Value | None, is_scaled: bool, maximize: bool,
 ) -> tuple[Value, ...]:  # fmt: skip
     grad = descent(param, grad, weight_decay, maximize)
-    mean, square = exp_avg + rate1 * (grad - exp_avg), beta2 * exp_avg_sq + rate2 * grad * grad
+    mean, square = moments(grad, exp_avg, exp_avg_sq, rate1, beta2, rate2)
     kept = param if shrink is None else param * shrink
     return kept - step_size * (mean / (sqrt(square) + eps) if is_scaled else mean), mean, square
 
@@ -61,9 +61,6 @@ class RAdam(ElementwiseOptimizer):
         limit = 2 / (1 - beta2) - 1
         samples = limit - 2 * stage * beta2**stage / filled
         if is_scaled := bool(samples > 5):
-            step_size = (
-                step_size
-                * (filled * (samples - 4) * (samples - 2) * limit / ((limit - 4) * (limit - 2) * samples)) ** 0.5
-            )
-        rates = {"rate1": 1 - beta1, "beta2": beta2, "rate2": 1 - beta2}
-        return {"step_size": step_size, "is_scaled": is_scaled, **rates, **decay_terms(group)}
+            trust = filled * (samples - 4) * (samples - 2) * limit / ((limit - 4) * (limit - 2) * samples)
+            step_size = step_size * trust**0.5
+        return adam_terms(group) | {"step_size": step_size, "is_scaled": is_scaled}

@@ -33,10 +33,9 @@ def _distances(actual: Tensor, expected: Tensor) -> Tensor:
     if actual.dtype._is_inexact:
         return (actual - expected).abs()
     # Halves keep the difference of any two 64-bit integers from overflowing or rounding to zero.
-    high, low = actual // 2**32, actual % 2**32
-    return (
-        (high.long() - (expected // 2**32).long()).double() * 2**32 + (low.long() - (expected % 2**32).long())
-    ).abs()
+    high = (actual // 2**32).long() - (expected // 2**32).long()
+    low = (actual % 2**32).long() - (expected % 2**32).long()
+    return (high.double() * 2**32 + low).abs()
 
 
 @dataclass
@@ -78,11 +77,8 @@ class Comparison:
                 return f"The types differ: got {kinds[0].__name__}, expected {kinds[1].__name__}."
             if kinds == (int, int) and max(abs(actual), abs(expected)) >= 2**63:
                 rtol, atol = self.tolerances or (0, 0)
-                return (
-                    None
-                    if abs(actual - expected) <= atol + rtol * abs(expected)
-                    else f"Got {actual}, expected {expected}."
-                )
+                is_close = abs(actual - expected) <= atol + rtol * abs(expected)
+                return None if is_close else f"Got {actual}, expected {expected}."
             dtype = _core.promote_types(NUMBER_DTYPES[kinds[0]], NUMBER_DTYPES[kinds[1]])
             return self._value_fault(_core.from_data(actual, dtype), _core.from_data(expected, dtype))
         are_related = isinstance(actual, type(expected)) or isinstance(expected, type(actual))

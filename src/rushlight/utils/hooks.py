@@ -38,3 +38,14 @@ class RemovableHandle:
         global _ids
         self._tables, self.id = [weakref.ref(table) for table in state[0]], state[1]
         _ids = count(max(next(_ids), self.id + 1))
+
+
+def _add_hook(table: Any, hook: Any, prepend: bool = False, *flags: tuple[Any, bool]) -> RemovableHandle:
+    """Store a hook, and note its id in each further table that is paired with True."""
+    marked = [marks for marks, is_set in flags if is_set]
+    handle = RemovableHandle(table, extra_dict=marked)
+    table[handle.id] = hook
+    table.move_to_end(handle.id, last=not prepend)
+    for marks in marked:
+        marks[handle.id] = True
+    return handle

@@ -11,7 +11,8 @@ from ... import _dtypes
 from ..._ops.create import arange, empty
 from ..._typing import DeviceLike, Tensor
 from ...func import vmap
-from ..functional._attention import _batch_shape, _repeated
+from ..functional._attention import batch_shape
+from ..functional._attention_operator import for_each_head
 
 __all__ = [
     "AuxOutput", "AuxRequest", "BlockMask", "and_masks", "create_block_mask", "create_mask", "flex_attention",
@@ -117,15 +118,17 @@ def flex_attention(
         )
     if return_lse and return_aux:
         raise ValueError("flex_attention(): give either return_lse or return_aux, not both")
-    batch, wide = _batch_shape(query, key, value, enable_gqa), query.dtype._computed_as
-    scores = query.to(wide) @ _repeated(key, batch).to(wide).mT * (query.size(3) ** -0.5 if scale is None else scale)
+    batch, wide = batch_shape(query, key, value, enable_gqa), query.dtype._computed_as
+    scores = (
+        query.to(wide) @ for_each_head(key, batch).to(wide).mT * (query.size(3) ** -0.5 if scale is None else scale)
+    )
     if score_mod is not None:
         scores = _everywhere(score_mod, scores, scores).to(wide)
     if block_mask is not None:
         scores = scores.where(block_mask._visible, -math.inf)
     is_blind = scores.isneginf().all(-1, True)
     seen = scores.masked_fill(is_blind, 0)
-    output = (seen.softmax(-1).masked_fill(is_blind, 0) @ _repeated(value, batch).to(wide)).to(query.dtype)
+    output = (seen.softmax(-1).masked_fill(is_blind, 0) @ for_each_head(value, batch).to(wide)).to(query.dtype)
     if not return_lse and not return_aux:
         return output
     lse = seen.logsumexp(-1).masked_fill(is_blind.squeeze(-1), -math.inf)

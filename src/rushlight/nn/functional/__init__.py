@@ -6,6 +6,7 @@ from ._alignment import *
 from ._attention import *
 from ._classification import *
 from ._convolution import *
+from ._distance import *
 from ._dropout import *
 from ._embedding import *
 from ._fractional_pooling import *
@@ -18,7 +19,6 @@ from ._margin import *
 from ._multi_head import *
 from ._normalization import *
 from ._padding import *
-from ._pdist import *
 from ._pooling import *
 from ._probability import *
 from ._regression import *

@@ -43,9 +43,8 @@ def _nll_loss(input: Tensor, target: Tensor, weight: Tensor | None, ignore_index
     kernels(input).gather(_core.unsqueeze(picked, dim), input, selection)
     picked = picked.to(input.dtype._computed_as)
     losses: Tensor = where(target == ignore_index, 0, -picked if weight is None else -picked * weights)
-    return (losses.sum() / weights.sum(dtype=losses.dtype) if reduction == "mean" else reduced(losses, reduction)).to(
-        input.dtype
-    )
+    loss = losses.sum() / weights.sum(dtype=losses.dtype) if reduction == "mean" else reduced(losses, reduction)
+    return loss.to(input.dtype)
 
 
 def _nll_gradient(
@@ -122,11 +121,8 @@ def cross_entropy(
             )
         smoothed = target * (1 - label_smoothing) + label_smoothing / input.size(dim) if label_smoothing else target
         loss = reduced(-(weighted * smoothed).sum(dim), reduction)
-        return (
-            loss
-            if reduction == "none"
-            else with_node_name(loss, "DivBackward1" if reduction == "mean" else "NegBackward0")
-        )
+        node = {"mean": "DivBackward1", "sum": "NegBackward0"}.get(reduction)
+        return with_node_name(loss, node) if node else loss
     sharp = nll_loss(logs, target, weight, None, ignore_index, None, reduction)
     spread = -weighted.mean(dim).masked_fill(target == ignore_index, 0)
     if reduction == "mean":

@@ -101,8 +101,6 @@ fractional_max_pool2d, fractional_max_pool2d_with_indices = _define(2), _define(
 fractional_max_pool3d, fractional_max_pool3d_with_indices = _define(3), _define(3, "_with_indices")
 
 __all__ = [
-    "fractional_max_pool2d",
-    "fractional_max_pool2d_with_indices",
-    "fractional_max_pool3d",
+    "fractional_max_pool2d", "fractional_max_pool2d_with_indices", "fractional_max_pool3d",
     "fractional_max_pool3d_with_indices",
-]
+]  # fmt: skip

@@ -7,17 +7,10 @@ from collections.abc import Callable
 from ... import _dtypes
 from ..._operator import composite, with_node_name
 from ..._ops.checks import check_floating, check_same_dtype
-from ..._ops.norms import norm
-from ..._ops.similarity import cosine_similarity, pairwise_distance
+from ..._ops.similarity import pairwise_distance
 from ..._pointwise.logic import where
-from ..._typing import Ints, Tensor
+from ..._typing import Tensor
 from ._reduction import chosen_reduction, reduced
-
-
-@composite
-def normalize(input: Tensor, p: float = 2.0, dim: Ints | None = (1,), eps: float = 1e-12) -> Tensor:
-    """Scale the vectors along `dim` to a `p`-norm of 1. A norm below `eps` counts as `eps`."""
-    return input / norm(input, p, dim, True).clamp_min(eps)
 
 
 def _check_same_ndim(*tensors: Tensor) -> None:
@@ -201,7 +194,7 @@ def multilabel_margin_loss(
 
 
 __all__ = [
-    "cosine_embedding_loss", "cosine_similarity", "hinge_embedding_loss", "margin_ranking_loss", "multi_margin_loss",
-    "multilabel_margin_loss", "normalize", "pairwise_distance", "triplet_margin_loss",
+    "cosine_embedding_loss", "hinge_embedding_loss", "margin_ranking_loss", "multi_margin_loss",
+    "multilabel_margin_loss", "triplet_margin_loss",
     "triplet_margin_with_distance_loss",
 ]  # fmt: skip

@@ -141,14 +141,16 @@ def poisson_nll_loss(
     return reduced(losses, reduction)
 
 
+def _differing_sizes(tensor: Tensor, model: Tensor) -> list[int]:
+    return [own for own, full in zip(tensor.shape, model.shape, strict=True) if own != full]
+
+
 def _variances(input: Tensor, var: Operand) -> Tensor:
     if not isinstance(var, Tensor):
         var = input.new_full((), var)
     elif var.shape == input.shape[:-1] and input.ndim:
         var = var.unsqueeze(-1)
-    elif var.ndim != input.ndim or [
-        own for own, full in zip(var.shape, input.shape, strict=True) if own != full
-    ] not in ([], [1]):
+    elif var.ndim != input.ndim or _differing_sizes(var, input) not in ([], [1]):
         raise ValueError(
             f"var must have the input's shape, {list(input.shape)}, without its last size or with one size "
             f"replaced by 1, not {list(var.shape)}"

@@ -199,7 +199,8 @@ class Members(Hooked):
         seen, module = set() if memo is None else memo, cast("Module", self)
         if module in seen:
             return
-        seen.update([module] * remove_duplicate)
+        if remove_duplicate:
+            seen.add(module)
         yield prefix, module
         for name, child in self._modules.items():
             if child is not None:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from ..._core import Tensor
 from ...autograd.grad_mode import no_grad
-from ...utils.hooks import RemovableHandle
+from ...utils.hooks import RemovableHandle, _add_hook
 from ..parameter import Parameter, is_lazy
-from ._hooks import Hook, Hooks, add_hook
+from ._hooks import Hook, Hooks
 from ._members import Members
 
 _EXTRA_STATE_KEY_SUFFIX = "_extra_state"
@@ -90,25 +90,25 @@ class Stateful(Members):
 
     def register_state_dict_pre_hook(self, hook: Hook) -> RemovableHandle:
         """Call `hook(module, prefix, keep_vars)` before saving."""
-        return add_hook(self._state_dict_pre_hooks, hook)
+        return _add_hook(self._state_dict_pre_hooks, hook)
 
     def register_state_dict_post_hook(self, hook: Hook) -> RemovableHandle:
         """Call `hook(module, state_dict, prefix, local_metadata)` after saving."""
-        return add_hook(self._state_dict_hooks, _InPlace(hook))
+        return _add_hook(self._state_dict_hooks, _InPlace(hook))
 
     def _register_state_dict_hook(self, hook: Hook) -> RemovableHandle:
-        return add_hook(self._state_dict_hooks, hook)
+        return _add_hook(self._state_dict_hooks, hook)
 
     def register_load_state_dict_pre_hook(self, hook: Hook) -> RemovableHandle:
         """Call `hook(module, ...)` with the arguments of `_load_from_state_dict`, before it loads anything."""
         return self._register_load_state_dict_pre_hook(hook, with_module=True)
 
     def _register_load_state_dict_pre_hook(self, hook: Hook, with_module: bool = False) -> RemovableHandle:
-        return add_hook(self._load_state_dict_pre_hooks, _WrappedHook(hook, self) if with_module else hook)
+        return _add_hook(self._load_state_dict_pre_hooks, _WrappedHook(hook, self) if with_module else hook)
 
     def register_load_state_dict_post_hook(self, hook: Hook) -> RemovableHandle:
         """Call `hook(module, incompatible_keys)` after loading. It may edit the two lists."""
-        return add_hook(self._load_state_dict_post_hooks, _InPlace(hook))
+        return _add_hook(self._load_state_dict_post_hooks, _InPlace(hook))
 
     def _saved_tensors(self) -> dict[str, Tensor]:
         members = {**self._parameters, **self._buffers}
@@ -184,13 +184,15 @@ class Stateful(Members):
         for name in expected:
             key = prefix + name
             if key not in state_dict:
-                missing_keys.extend([key] * strict)
+                if strict:
+                    missing_keys.append(key)
             elif name not in tensors:
                 self.set_extra_state(state_dict[key])
             else:
                 with no_grad():
                     problem = self._load_tensor(name, tensors[name], state_dict[key], key, assign)
-                error_msgs.extend([problem] if problem else [])
+                if problem:
+                    error_msgs.append(problem)
         for key in state_dict if strict else ():
             head, dot, _ = key.removeprefix(prefix).partition(".")
             is_known = self._modules.get(head) is not None if dot else head in expected

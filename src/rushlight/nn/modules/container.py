@@ -327,7 +327,8 @@ class ParameterDict(_Dictionary):
 
     def setdefault(self, key: str, default: Any = None) -> Any:
         """An entry's value, after setting it to `default` if there was none."""
-        self.update([] if key in self else [(key, default)])
+        if key not in self:
+            self[key] = default
         return self[key]
 
     def popitem(self) -> tuple[str, Any]:

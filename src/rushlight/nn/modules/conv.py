@@ -13,19 +13,9 @@ from .lazy import LazyModuleMixin
 from .linear import reset_affine
 
 __all__ = [
-    "Conv1d",
-    "Conv2d",
-    "Conv3d",
-    "ConvTranspose1d",
-    "ConvTranspose2d",
-    "ConvTranspose3d",
-    "LazyConv1d",
-    "LazyConv2d",
-    "LazyConv3d",
-    "LazyConvTranspose1d",
-    "LazyConvTranspose2d",
-    "LazyConvTranspose3d",
-]
+    "Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d", "LazyConv1d", "LazyConv2d",
+    "LazyConv3d", "LazyConvTranspose1d", "LazyConvTranspose2d", "LazyConvTranspose3d",
+]  # fmt: skip
 
 
 class _ConvNd(Layer):
@@ -110,21 +100,8 @@ class _Conv(_ConvNd):
     ) -> None:
         window, steps, gaps, zeros = (repeated(each, self._dims) for each in (kernel_size, stride, dilation, 0))
         margins = padding if isinstance(padding, str) else repeated(padding, self._dims)
-        super().__init__(
-            in_channels,
-            out_channels,
-            window,
-            steps,
-            margins,
-            gaps,
-            False,
-            zeros,
-            groups,
-            bias,
-            padding_mode,
-            device,
-            dtype,
-        )
+        geometry = window, steps, margins, gaps, False, zeros
+        super().__init__(in_channels, out_channels, *geometry, groups, bias, padding_mode, device, dtype)
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding = self.padding
@@ -181,24 +158,10 @@ class _ConvTranspose(_ConvTransposeNd):
         device: DeviceLike | None = None,
         dtype: DType | None = None,
     ) -> None:
-        window, steps, margins, gaps, extra = (
-            repeated(each, self._dims) for each in (kernel_size, stride, padding, dilation, output_padding)
-        )
-        super().__init__(
-            in_channels,
-            out_channels,
-            window,
-            steps,
-            margins,
-            gaps,
-            True,
-            extra,
-            groups,
-            bias,
-            padding_mode,
-            device,
-            dtype,
-        )
+        sizes = kernel_size, stride, padding, dilation, output_padding
+        window, steps, margins, gaps, extra = (repeated(each, self._dims) for each in sizes)
+        geometry = window, steps, margins, gaps, True, extra
+        super().__init__(in_channels, out_channels, *geometry, groups, bias, padding_mode, device, dtype)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         stride, padding, dilation = self.stride, self.padding, self.dilation

@@ -12,9 +12,9 @@ from ..._ops.create import empty_like
 from ..._ops.memory import parse_destination
 from ..._typing import DeviceLike, DType, Tensor
 from ...autograd.grad_mode import no_grad
-from ...utils.hooks import RemovableHandle
+from ...utils.hooks import RemovableHandle, _add_hook
 from ..parameter import Parameter
-from ._hooks import EVERY_MODULE, Hook, Hooked, add_hook
+from ._hooks import EVERY_MODULE, Hook, Hooked
 from ._members import REGISTRATION_HOOKS
 from ._state import _EXTRA_STATE_KEY_SUFFIX as _EXTRA_STATE_KEY_SUFFIX
 from ._state import Stateful
@@ -257,14 +257,14 @@ def register_module_backward_hook(hook: Hook) -> RemovableHandle:
 
 def register_module_parameter_registration_hook(hook: Hook) -> RemovableHandle:
     """Call `hook(module, name, parameter)` whenever one is added. It may return a replacement."""
-    return add_hook(REGISTRATION_HOOKS["_parameters"], hook)
+    return _add_hook(REGISTRATION_HOOKS["_parameters"], hook)
 
 
 def register_module_buffer_registration_hook(hook: Hook) -> RemovableHandle:
     """Call `hook(module, name, buffer)` whenever one is added. It may return a replacement."""
-    return add_hook(REGISTRATION_HOOKS["_buffers"], hook)
+    return _add_hook(REGISTRATION_HOOKS["_buffers"], hook)
 
 
 def register_module_module_registration_hook(hook: Hook) -> RemovableHandle:
     """Call `hook(module, name, child)` whenever one is added. It may return a replacement."""
-    return add_hook(REGISTRATION_HOOKS["_modules"], hook)
+    return _add_hook(REGISTRATION_HOOKS["_modules"], hook)

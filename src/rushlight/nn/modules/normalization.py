@@ -24,11 +24,8 @@ class LayerNorm(Layer):
         dtype: DType | None = None,
     ) -> None:
         super().__init__()
-        self.normalized_shape, self.eps, self.elementwise_affine = (
-            repeated(normalized_shape, 1),
-            eps,
-            elementwise_affine,
-        )
+        self.normalized_shape = repeated(normalized_shape, 1)
+        self.eps, self.elementwise_affine = eps, elementwise_affine
         self._add_parameter("weight", self.normalized_shape, device, dtype, elementwise_affine)
         self._add_parameter("bias", self.normalized_shape, device, dtype, elementwise_affine and bias)
         self.reset_parameters()
@@ -55,11 +52,8 @@ class RMSNorm(Layer):
         dtype: DType | None = None,
     ) -> None:
         super().__init__()
-        self.normalized_shape, self.eps, self.elementwise_affine = (
-            repeated(normalized_shape, 1),
-            eps,
-            elementwise_affine,
-        )
+        self.normalized_shape = repeated(normalized_shape, 1)
+        self.eps, self.elementwise_affine = eps, elementwise_affine
         self._add_parameter("weight", self.normalized_shape, device, dtype, elementwise_affine)
         self.reset_parameters()
 

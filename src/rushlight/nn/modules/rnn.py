@@ -10,8 +10,9 @@ from ..._typing import DeviceLike, DType, Tensor
 from .. import init
 from ..parameter import Parameter
 from ..utils.rnn import PackedSequence
+from ._cells import CELLS
 from ._layer import Layer, check_ndim
-from ._recurrence import CELLS, Stack, run_step, step_sizes
+from ._recurrence import Stack, run_step, step_sizes
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
 
@@ -94,13 +95,8 @@ class RNNBase(_Recurrent):
         self._all_weights: list[list[str]] = []
         for at, suffix in enumerate(self._suffixes()):
             inputs = input_size if at < directions else directions * width
-            shapes = (
-                (gates, inputs),
-                (gates, width),
-                bias and (gates,),
-                bias and (gates,),
-                proj_size and (width, hidden_size),
-            )
+            biases, projection = bias and (gates,), proj_size and (width, hidden_size)
+            shapes = (gates, inputs), (gates, width), biases, biases, projection
             named = {name + suffix: shape for name, shape in zip(_WEIGHTS, shapes, strict=True) if shape}
             self._all_weights.append(list(named))
             for name, shape in named.items():
@@ -160,9 +156,8 @@ class RNNBase(_Recurrent):
         return output.squeeze(1), [each.squeeze(1) for each in state]
 
     def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
-        output, state = (
-            self._run_packed(input, hx) if isinstance(input, PackedSequence) else self._run_padded(input, hx)
-        )
+        run: Any = self._run_packed if isinstance(input, PackedSequence) else self._run_padded
+        output, state = run(input, hx)
         return output, tuple(state) if self.mode == "LSTM" else state[0]
 
     def extra_repr(self) -> str:
@@ -274,8 +269,8 @@ class RNNCell(RNNCellBase):
         return self._step(_plain_mode(self.nonlinearity, RuntimeError), input, hx)[0]
 
 
-class LSTMCell(RNNCellBase):
-    """One step of `LSTM`."""
+class _GatedCell(RNNCellBase):
+    _mode: ClassVar[str]
 
     def __init__(
         self,
@@ -285,25 +280,23 @@ class LSTMCell(RNNCellBase):
         device: DeviceLike | None = None,
         dtype: DType | None = None,
     ) -> None:
-        super().__init__(input_size, hidden_size, bias, 4, device, dtype)
+        super().__init__(input_size, hidden_size, bias, CELLS[self._mode].gates, device, dtype)
+
+
+class LSTMCell(_GatedCell):
+    """One step of `LSTM`."""
+
+    _mode = "LSTM"
 
     def forward(self, input: Tensor, hx: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor]:
-        hidden, memory = self._step("LSTM", input, hx)
+        hidden, memory = self._step(self._mode, input, hx)
         return hidden, memory
 
 
-class GRUCell(RNNCellBase):
+class GRUCell(_GatedCell):
     """One step of `GRU`."""
 
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        bias: bool = True,
-        device: DeviceLike | None = None,
-        dtype: DType | None = None,
-    ) -> None:
-        super().__init__(input_size, hidden_size, bias, 3, device, dtype)
+    _mode = "GRU"
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
-        return self._step("GRU", input, hx)[0]
+        return self._step(self._mode, input, hx)[0]

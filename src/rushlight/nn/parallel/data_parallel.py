@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ... import cuda
+import rushlight
+
 from ..._typing import DeviceLike, Tensor
-from ...utils._pytree import tree_map_only
 from ..modules.module import Module
 
 
@@ -25,12 +25,14 @@ class DataParallel(Module):
         dim: int = 0,
     ) -> None:
         super().__init__()
-        self.device_ids = list(device_ids or [0])[:1] if cuda.is_available() else []
+        self.device_ids = list(device_ids or [0])[:1] if rushlight.cuda.is_available() else []
         self.module = module.to(self.device_ids[0]) if self.device_ids else module
         self.output_device, self.dim = output_device, dim
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         if not self.device_ids:
             return self.module(*inputs, **kwargs)
+        from ...utils._pytree import tree_map_only
+
         inputs, kwargs = tree_map_only(Tensor, lambda each: each.to(self.device_ids[0]), (inputs, kwargs))
         return tree_map_only(Tensor, lambda each: each.to(device=self.output_device), self.module(*inputs, **kwargs))

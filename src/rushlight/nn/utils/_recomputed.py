@@ -10,6 +10,8 @@ from ..parameter import Parameter, is_lazy
 
 
 class Recomputed:
+    """The hook. A subclass names the tensors that it keeps, and defines `compute_weight`."""
+
     name: str
     suffixes: tuple[str, ...]  # Of the tensors that stand in for the weight.
 

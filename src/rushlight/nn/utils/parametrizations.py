@@ -121,11 +121,8 @@ class _Orthogonal(Module):
         else:
             square = F.pad(tall.tril(), (0, rows - columns))
             skew, one = square - square.mH, _identity(rows, rows, X)
-            whole = (
-                skew.matrix_exp()
-                if self.orthogonal_map == "matrix_exp"
-                else (one - skew / 2).inverse() @ (one + skew / 2)
-            )
+            is_cayley = self.orthogonal_map == "cayley"
+            whole = (one - skew / 2).inverse() @ (one + skew / 2) if is_cayley else skew.matrix_exp()
             result = whole[..., :columns]
         return self._tall(self.base @ result if "base" in self._buffers else result)
 

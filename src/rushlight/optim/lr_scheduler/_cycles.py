@@ -77,9 +77,8 @@ class MomentumScheduler(LRScheduler):
 
     def _set_rates(self, rates: Any) -> None:
         super()._set_rates(rates)
-        for group, momentum in zip(
-            self.optimizer.param_groups, self._momentums() if self.cycle_momentum else (), strict=False
-        ):
+        momentums = self._momentums() if self.cycle_momentum else []
+        for group, momentum in zip(self.optimizer.param_groups, momentums, strict=False):
             group.update({"betas": (momentum, *group["betas"][1:])} if self.use_beta1 else {"momentum": momentum})
 
 
@@ -124,9 +123,9 @@ class CyclicLR(MomentumScheduler):
         """The share of the full swing that is used in a cycle, or at an iteration."""
         if self._scale_fn_custom is not None:
             return self._scale_fn_custom(x)
-        return (
-            {"triangular": 1.0, "triangular2": 0.5 ** (x - 1)}[self.mode] if self.mode != "exp_range" else self.gamma**x
-        )
+        if self.mode == "exp_range":
+            return self.gamma**x
+        return 0.5 ** (x - 1) if self.mode == "triangular2" else 1.0
 
     def _swings(self, lows: list[Any], highs: list[Any]) -> list[Any]:
         cycle = math.floor(1 + self.last_epoch / self.total_size)
@@ -156,9 +155,9 @@ def _phases(total_steps: int, share: float, is_symmetric: bool) -> list[dict[str
     """For each phase, its last step and the options of a group that it runs between."""
     peak = float(share * total_steps)
     corners = [(0.0, "initial_lr", "max_momentum"), (peak - 1, "max_lr", "base_momentum")]
-    corners += [(2 * peak - 2, "initial_lr", "max_momentum")] * is_symmetric + [
-        (total_steps - 1, "min_lr", "max_momentum")
-    ]
+    if is_symmetric:
+        corners.append((2 * peak - 2, "initial_lr", "max_momentum"))
+    corners.append((total_steps - 1, "min_lr", "max_momentum"))
     return [
         {"end_step": end[0], "start_lr": start[1], "end_lr": end[1], "start_momentum": start[2], "end_momentum": end[2]}
         for start, end in pairwise(corners)

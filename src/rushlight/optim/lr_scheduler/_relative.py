@@ -160,9 +160,9 @@ class PolynomialLR(RelativeScheduler):
         return base * self._remaining(epoch) ** self.power
 
     def _factor(self, epoch: int) -> float:
-        return (
-            (self._remaining(epoch) / self._remaining(epoch - 1)) ** self.power if 0 < epoch <= self.total_iters else 1
-        )
+        if not 0 < epoch <= self.total_iters:
+            return 1
+        return (self._remaining(epoch) / self._remaining(epoch - 1)) ** self.power
 
 
 class CosineAnnealingLR(RelativeScheduler):

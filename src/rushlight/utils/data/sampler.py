@@ -12,13 +12,8 @@ from ..._ops.random import multinomial, randint, randperm
 from ..._random import Generator
 
 __all__ = [
-    "BatchSampler",
-    "RandomSampler",
-    "Sampler",
-    "SequentialSampler",
-    "SubsetRandomSampler",
-    "WeightedRandomSampler",
-]
+    "BatchSampler", "RandomSampler", "Sampler", "SequentialSampler", "SubsetRandomSampler", "WeightedRandomSampler",
+]  # fmt: skip
 
 _T_co = TypeVar("_T_co", covariant=True)
 # Indices with replacement are drawn so many at a time, which matters to others who use the same generator.

@@ -46,26 +46,23 @@ def _is_numeric_array(value: Any) -> bool:
     return is_numpy(value, "ndarray", "generic") and value.dtype.kind not in "SUOV"
 
 
+def _each_part(function: Callable[[Any], Any], data: Any) -> Any:
+    """A mapping or a sequence with `function` of each of its values. Anything else stays as it is."""
+    if isinstance(data, Mapping):
+        return _mapping_like(data, {key: function(data[key]) for key in data})
+    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
+        return _sequence_like(data, [function(item) for item in data])
+    return data
+
+
 def default_convert(data: Any) -> Any:
     """The same structure, with tensors in place of NumPy's arrays and numbers."""
-    if _is_numeric_array(data):
-        return as_tensor(data)
-    if isinstance(data, Mapping):
-        return _mapping_like(data, {key: default_convert(data[key]) for key in data})
-    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
-        return _sequence_like(data, [default_convert(item) for item in data])
-    return data
+    return as_tensor(data) if _is_numeric_array(data) else _each_part(default_convert, data)
 
 
 def pin_memory(data: Any) -> Any:
     """The same structure, with everything in it pinned that can be."""
-    if hasattr(data, "pin_memory"):
-        return data.pin_memory()
-    if isinstance(data, Mapping):
-        return _mapping_like(data, {key: pin_memory(data[key]) for key in data})
-    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
-        return _sequence_like(data, [pin_memory(item) for item in data])
-    return data
+    return data.pin_memory() if hasattr(data, "pin_memory") else _each_part(pin_memory, data)
 
 
 def collate(batch: Sequence[Any], *, collate_fn_map: Rules | None = None) -> Any:
