@@ -102,6 +102,8 @@ inline constexpr TypeList<uint8_t, int8_t, int16_t, int32_t, int64_t, uint16_t, 
 inline constexpr TypeList<float, double> kFloats;
 inline constexpr TypeList<Complex64, Complex128> kComplexes;
 inline constexpr auto kReals = kIntegers + kFloats;
+// Kernels that order elements take these, and operators widen the other dtypes to one of them.
+inline constexpr auto kOrdered = TypeList<int32_t, int64_t, uint64_t>{} + kFloats;
 inline constexpr auto kComputed = kReals + kComplexes;
 inline constexpr auto kAllTypes = kComputed + TypeList<Bool, Half, BFloat16, Complex32>{};
 

@@ -167,7 +167,7 @@ Turn::Turn() {
   while (open_turns != own_turns) {
     PyThreadState* state = PyEval_SaveThread();
     std::this_thread::sleep_for(std::chrono::microseconds(20));
-    in_python([=] { return PyEval_RestoreThread(state), true; });
+    take_gil(state);
   }
   ++open_turns, ++own_turns, ++turns_taken;
 }

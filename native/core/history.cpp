@@ -160,7 +160,6 @@ void define_history(Module& module) {
   module.def<assign>("assign");
   module.def<become>("become");
   module.def<forget_history>("forget_history");
-  module.def<unlink_view>("unlink_view");
   module.def<alias_as>("alias_as");
   module.def<target_of>("gradient_target");
   module.def<count_write>("count_write");

@@ -29,10 +29,7 @@ bool swap_grad_enabled(bool enabled) { return std::exchange(thread_state.grad_en
 bool swap_inference(bool enabled) { return std::exchange(thread_state.inference, enabled); }
 bool swap_overrides_enabled(bool enabled) { return std::exchange(thread_state.overrides_enabled, enabled); }
 
-Ref<> swap_interceptor(PyObject* interceptor) {
-  PyObject* before = std::exchange(thread_state.interceptor, interceptor == Py_None ? nullptr : Py_NewRef(interceptor));
-  return before ? own(before) : none();
-}
+Ref<> swap_interceptor(PyObject* interceptor) { return swap_optional(thread_state.interceptor, interceptor); }
 
 }  // namespace
 

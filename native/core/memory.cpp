@@ -25,6 +25,7 @@ struct SizeClass {
 };
 
 SizeClass size_class(Index bytes) {
+  if (!kRecyclesMemory) return {0, bytes};
   bytes = std::max(bytes, kCacheLine * kClassesPerDoubling);
   int shift = std::bit_width(static_cast<uint64_t>(bytes - 1) / (2 * kClassesPerDoubling));
   Index steps = ((bytes - 1) >> shift) + 1;

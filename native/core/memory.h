@@ -6,7 +6,7 @@
 namespace rushlight {
 
 #ifdef RUSHLIGHT_SANITIZE
-inline constexpr bool kRecyclesMemory = false;  // It would hide a use after free.
+inline constexpr bool kRecyclesMemory = false;  // It would hide a use after free, and so would spare room an overrun.
 #else
 inline constexpr bool kRecyclesMemory = true;
 #endif

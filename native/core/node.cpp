@@ -17,10 +17,7 @@ using References = SmallVector<PyObject*, 16>;
 // Turns what a node saves into a function that gives it back. It is null outside `saved_tensors_hooks`.
 thread_local PyObject* packer = nullptr;
 
-Ref<> swap_packer(PyObject* next) {
-  PyObject* before = std::exchange(packer, next == Py_None ? nullptr : Py_NewRef(next));
-  return before ? own(before) : none();
-}
+Ref<> swap_packer(PyObject* next) { return swap_optional(packer, next); }
 
 // What the packer made is held in a cell, which no argument ever is.
 bool is_packed(const Node::Saved& saved) { return saved.value && PyCell_Check(saved.value); }

@@ -2,27 +2,12 @@
 
 #include "core/bind.h"
 #include "core/history.h"
-#include "core/intercept.h"
 #include "core/pointwise.h"
 #include "core/writes.h"
 #include "cpu/threads.h"
 
 namespace rushlight {
 namespace {
-
-// An operator as an attribute of `Tensor`. The operator itself must not bind, as users keep functions in classes.
-struct Method : PyObject {
-  vectorcallfunc vectorcall;
-  PyObject* dict;
-  Operator* op;
-  bool is_symbol;  // It returns NotImplemented for an operand that it does not know.
-  bool is_reflected;
-};
-PyTypeObject* method_type;
-
-// The name of the outermost operator that this thread is in, for errors that a device finds after it has returned.
-constinit thread_local PyObject* running_name = nullptr;
-Ref<> running_operator() { return or_none(running_name); }
 
 // Whether any tensor among the arguments requires a gradient. Raises if they lie on different devices.
 bool survey(const Definition& definition, const Arguments& arguments) {
@@ -151,120 +136,6 @@ Ref<> run_with_out(Operator& op, Arguments& arguments) {
   return result;
 }
 
-Ref<> bind_and_run(Operator& op, PyObject* const* given, Index count, PyObject* names) {
-  const Definition& definition = op.definition();
-  Arguments arguments;
-  try {
-    definition.signature.bind(given, count, names, arguments);
-  } catch (const Error&) {
-    if (definition.overload == Py_None) throw;
-    return own(in_python(PyObject_Vectorcall, definition.overload, given, count, names));
-  }
-  Ref<> results = arguments.out ? run_with_out(op, arguments) : run(op, arguments);
-  return definition.result_type != Py_None && PyTuple_Check(results) ? call(definition.result_type, results) : results;
-}
-
-// Puts the operator's name in front of the pending exception's message.
-[[gnu::cold]] PyObject* blame(Operator& op) {
-  static Hook name_error("name_error");
-  PyObject *type, *error, *traceback;
-  PyErr_Fetch(&type, &error, &traceback);
-  PyErr_NormalizeException(&type, &error, &traceback);
-  guarded([&] { return name_error(error, op.name), 0; });
-  PyErr_Restore(type, error, traceback);
-  return nullptr;
-}
-
-template <class Proceed>
-PyObject* enter(PyObject* callable, Operator& op, PyObject* const* given, Index count, PyObject* names,
-                Proceed proceed) {
-  bool was_intercepted = true;
-  PyObject* result = guarded([&] {
-    if (Ref<> answer = intercept(callable, given, count, names)) return answer.release();
-    was_intercepted = false;
-    Scoped named(running_name, running_name ? running_name : op.name);
-    return proceed().release();
-  });
-  return result || was_intercepted ? result : blame(op);
-}
-
-PyObject* call_operator(PyObject* self, PyObject* const* given, size_t flagged_count, PyObject* names) {
-  Operator& op = *static_cast<Operator*>(self);
-  Index count = PyVectorcall_NARGS(flagged_count);
-  return enter(self, op, given, count, names, [&] { return bind_and_run(op, given, count, names); });
-}
-
-PyObject* call_method(PyObject* self, PyObject* const* given, size_t flagged_count, PyObject* names) {
-  Method& method = *static_cast<Method*>(self);
-  Index count = PyVectorcall_NARGS(flagged_count);
-  return enter(self, *method.op, given, count, names, [&] {
-    if (method.is_reflected && (count != 2 || names)) fail(PyExc_TypeError, "takes one positional argument");
-    if (!method.is_symbol || count != 2 || names) return bind_and_run(*method.op, given, count, names);
-    as_tensor(given[0]);
-    Ref<> other = as_operand(given[1]);
-    // NumPy promotes the factors of a product, which the operator would refuse.
-    bool is_left_to_numpy = other != given[1] && other && is_tensor(other) && !method.op->definition().pointwise &&
-                            as_tensor(other).dtype != as_tensor(given[0]).dtype;
-    if (!other || is_left_to_numpy) return share(Py_NotImplemented);
-    PyObject* operands[2] = {given[0], other};
-    if (method.is_reflected) std::swap(operands[0], operands[1]);
-    return bind_and_run(*method.op, operands, 2, nullptr);
-  });
-}
-
-PyObject* bind_method(PyObject* method, PyObject* instance, PyObject*) {
-  return instance && instance != Py_None ? PyMethod_New(method, instance) : Py_NewRef(method);
-}
-
-Ref<Operator> make_operator(PyObject* name) {
-  Ref<Operator> op = own<Operator>(PyType_GenericAlloc(Operator::type, 0));
-  op->vectorcall = call_operator;
-  op->name = Py_NewRef(name);
-  return share(op.release());
-}
-
-Ref<Method> make_method(PyObject* op, bool is_symbol, bool is_reflected) {
-  Ref<Method> method = own<Method>(PyType_GenericAlloc(method_type, 0));
-  method->vectorcall = call_method;
-  method->op = &as_instance<Operator>(op);
-  method->is_symbol = is_symbol;
-  method->is_reflected = is_reflected;
-  return share(method.release());
-}
-
-// The arguments of a call as the body would get them, for interceptors.
-Ref<> bound_arguments(PyObject* op, PyObject* given, PyObject* keywords) {
-  if (!PyTuple_Check(given) || !PyDict_Check(keywords)) fail(PyExc_TypeError, "expected a tuple and a dict");
-  Ref<> names = own(PySequence_Tuple(keywords));
-  Ref<> values = own(PySequence_Concat(given, own(PySequence_Tuple(own(PyDict_Values(keywords))))));
-  Arguments arguments;
-  as_instance<Operator>(op).definition().signature.bind(items(values).data(), Py_SIZE(given), names, arguments);
-  return make_tuple(arguments.values.size(), [&](Index at) { return share(arguments[at]); });
-}
-
-// Pickle and copy find an operator again by its name.
-Ref<> qualified_name(PyObject* self) { return attribute(self, "__qualname__"); }
-
-PyObject* print(PyObject* self) {
-  return guarded([&] { return PyUnicode_FromFormat("<operator %S>", qualified_name(self).get()); });
-}
-
-template <class Object>
-PyTypeObject* define_callable(Module& module, const char* name, unsigned flags, descrgetfunc bind) {
-  static PyMemberDef members[] = {
-      {"__vectorcalloffset__", T_PYSSIZET, offsetof(Object, vectorcall), READONLY, nullptr},
-      {"__dictoffset__", T_PYSSIZET, offsetof(Object, dict), READONLY, nullptr},
-      {},
-  };
-  static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr}, {}};
-  static PyMethodDef methods[] = {method<qualified_name>("__reduce__"), {}};
-  flags |= Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION;
-  return module.type<Object>(
-      name, flags,
-      {slot(Py_tp_call, PyVectorcall_Call), slot(Py_tp_repr, print), slot(Py_tp_members, members),
-       slot(Py_tp_getset, properties), slot(Py_tp_methods, methods), slot(Py_tp_descr_get, bind)});
-}
-
 }  // namespace
 
 Definition::Definition(PyObject* description)
@@ -301,13 +172,17 @@ const Definition& Operator::definition() {
   return *prepared;
 }
 
-void define_operators(Module& module) {
-  Operator::type = define_callable<Operator>(module, "rushlight._core.Operator", 0, nullptr);
-  method_type = define_callable<Method>(module, "rushlight._core.Method", Py_TPFLAGS_METHOD_DESCRIPTOR, bind_method);
-  module.def<make_operator>("make_operator");
-  module.def<make_method>("make_method");
-  module.def<bound_arguments>("bound_arguments");
-  module.def<running_operator>("running_operator");
+Ref<> bind_and_run(Operator& op, PyObject* const* given, Index count, PyObject* names) {
+  const Definition& definition = op.definition();
+  Arguments arguments;
+  try {
+    definition.signature.bind(given, count, names, arguments);
+  } catch (const Error&) {
+    if (definition.overload == Py_None) throw;
+    return own(in_python(PyObject_Vectorcall, definition.overload, given, count, names));
+  }
+  Ref<> results = arguments.out ? run_with_out(op, arguments) : run(op, arguments);
+  return definition.result_type != Py_None && PyTuple_Check(results) ? call(definition.result_type, results) : results;
 }
 
 }  // namespace rushlight

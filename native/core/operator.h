@@ -1,4 +1,4 @@
-// The callable behind every public operation. All calls are checked, intercepted and recorded here.
+// What stands behind every public operation. All calls are checked, run and recorded here.
 #pragma once
 
 #include "core/node.h"
@@ -64,5 +64,8 @@ struct Operator : PyObject {
   // Built on first use, so that defining an operator costs next to nothing.
   const Definition& definition();
 };
+
+// Runs a call that nothing has intercepted.
+Ref<> bind_and_run(Operator& op, PyObject* const* given, Index count, PyObject* names);
 
 }  // namespace rushlight

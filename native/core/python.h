@@ -96,6 +96,12 @@ void replace(T*& slot, std::type_identity_t<Ref<T>> value) {
   Ref<T> old = Ref<T>::adopt(std::exchange(slot, value.release()));
 }
 
+// For a slot in which null stands for None. Returns what it held.
+inline Ref<> swap_optional(PyObject*& slot, PyObject* value) {
+  PyObject* before = std::exchange(slot, value == Py_None ? nullptr : Py_NewRef(value));
+  return before ? own(before) : none();
+}
+
 inline std::span<PyObject* const> items(PyObject* tuple_or_list) {
   return {PySequence_Fast_ITEMS(tuple_or_list), static_cast<size_t>(Py_SIZE(tuple_or_list))};
 }
@@ -123,6 +129,10 @@ template <class Function, class... Arguments>
   auto result = function(arguments...);
   parking.is_unwinding = false;
   return result;
+}
+
+inline void take_gil(PyThreadState* state) {
+  in_python([=] { return PyEval_RestoreThread(state), true; });
 }
 
 template <class... Arguments>

@@ -45,6 +45,7 @@ class Flattener {
     if (is_tuple_or_list(value)) {
       if (depth == shape.size())
         fail(PyExc_TypeError, "expected a number at depth ", depth, ", but found a ", type_name(data));
+      checked(PyErr_CheckSignals());  // A short list may repeat another any number of times.
       // The length is checked at every step, since reading an element can run code that changes it.
       for (Index at = 0; has_length(value, depth) && at < shape[depth]; ++at)
         collect(share(items(value)[at]), depth + 1);
@@ -99,6 +100,7 @@ Ref<Tensor> from_data(PyObject* data, std::optional<DType> wanted) {
 
 Ref<> nest(const Array& array, const char* first, Index dim) {
   if (dim == array.ndim()) return read_element(first, array.dtype);
+  checked(PyErr_CheckSignals());
   Ref<> list = own(PyList_New(array.shape[dim]));
   Index step = array.strides[dim] * itemsize(array.dtype);
   for (Index at = 0; at < array.shape[dim]; ++at)

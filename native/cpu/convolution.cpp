@@ -12,12 +12,12 @@ namespace {
 // As long as the widest row of a panel.
 alignas(64) constexpr char kZeros[256] = {};
 
-void write_bias(const Images& out, const std::optional<Array>& bias) {
+void write_bias(const Images& out, const Maybe& bias) {
   if (bias) copy_images(out, {bias->data, bias->dtype, out.shape, {0, bias->strides[0] * itemsize(bias->dtype)}});
   else copy_images(out, {const_cast<char*>(kZeros), out.dtype, out.shape, {}});
 }
 
-void run_forward(const Convolution& convolution, const std::optional<Array>& bias) {
+void run_forward(const Convolution& convolution, const Maybe& bias) {
   if (!product(convolution.out.shape)) return;
   if (!product(convolution.weight.shape)) return write_bias(convolution.out, bias);
   const Cut cut(convolution, true);
@@ -116,7 +116,7 @@ void run_weight_gradient(const Convolution& convolution) {
 }
 
 // Input positions that are a stride apart meet the same taps, so each such phase is a convolution of stride 1.
-void run_phases(const Convolution& whole, const Convolution& phase, const std::optional<Array>& bias, int axis) {
+void run_phases(const Convolution& whole, const Convolution& phase, const Maybe& bias, int axis) {
   if (axis > kWidth) return run_forward(phase, bias);
   Index stride = whole.stride[axis], dilation = whole.dilation[axis], size = whole.input.shape[axis];
   Index common = std::gcd(stride, dilation), tap_step = stride / common;
@@ -157,19 +157,19 @@ Convolution describe_convolution(const Array& output, const Array& input, const 
   return made;
 }
 
-void check_bias(const std::optional<Array>& bias, const Array& out) {
+void check_bias(const Maybe& bias, const Array& out) {
   if (bias && (bias->ndim() != 1 || bias->shape[0] != out.shape[1]))
     fail(PyExc_RuntimeError, "a bias of shape ", bias->shape, " does not fit the shape ", out.shape);
 }
 
-void convolve(const Array& out, const Array& input, const Array& weight, const std::optional<Array>& bias,
-              const Dims& stride, const Dims& padding, const Dims& dilation, Index groups) {
+void convolve(const Array& out, const Array& input, const Array& weight, const Maybe& bias, const Dims& stride,
+              const Dims& padding, const Dims& dilation, Index groups) {
   Convolution convolution = describe_convolution(out, input, weight, stride, padding, dilation, groups);
   check_bias(bias, out);
   run_forward(convolution, bias);
 }
 
-void convolve_transposed(const Array& out, const Array& input, const Array& weight, const std::optional<Array>& bias,
+void convolve_transposed(const Array& out, const Array& input, const Array& weight, const Maybe& bias,
                          const Dims& stride, const Dims& padding, const Dims& dilation, Index groups) {
   Convolution whole = describe_convolution(input, out, weight, stride, padding, dilation, groups), reversed = whole;
   check_bias(bias, out);

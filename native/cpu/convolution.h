@@ -22,10 +22,8 @@ struct Convolution {
   PerAxis stride, padding, dilation;
 };
 
-// An odd number of cache lines, so that planes or pixels do not compete for one set of the cache.
-inline Index spread(Index elements, Index item) {
-  return elements * item < 256 ? elements : (ceil_div(elements * item, 64) | 1) * 64 / item;
-}
+// The distance between planes or pixels.
+inline Index spread(Index elements, Index item) { return elements * item < 256 ? elements : staggered(elements, item); }
 
 // Lists where each element of `images` lies, taking every `every`th along the width. If a row has room,
 // its last step is shortened, so that `every` elements from there stay inside it.

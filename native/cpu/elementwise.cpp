@@ -115,6 +115,7 @@ void copy(const Array& to, const Array& from) {
     return transfer({to.data, 0, itemsize(to.dtype)}, to.dtype, {from.data, 0, from.ndim() ? itemsize(from.dtype) : 0},
                     from.dtype, 1, count);
   Uninterrupted whole;
+  InOrder in_order(to);
   Plan plan(to.shape, {&to, 1}, {&from, 1});
   // An expanded tensor may be filled, and once is enough for each cell.
   for (Axis& axis : plan.axes)

@@ -237,6 +237,7 @@ void scatter(const Array& target, const Array& values, PyObject* description, st
   selection.check_indices();
   if (!values.numel()) return;
   Uninterrupted whole;
+  InOrder in_order(target);
   if (selection.picks_rows()) {
     if (how == "assign") return scatter_rows(selection, cast_loop(target.dtype, target.dtype));
     if (auto combine = loops.fold[static_cast<int>(as_reduction(how))][code(target.dtype)].combine)

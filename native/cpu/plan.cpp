@@ -118,10 +118,10 @@ Lines::Lines(const Array& array, Index dim) {
   for (Index at = 0; at < array.ndim(); ++at) (at < dim ? outer : at == dim ? length : inner) *= array.shape[at];
 }
 
-void check_alike(const Array& a, const Array& b) {
-  if (a.shape != b.shape || a.dtype != b.dtype || !a.is_contiguous() || !b.is_contiguous())
-    fail(PyExc_RuntimeError, "the kernel expects like contiguous tensors, but got ", a.shape, " of ", a.dtype, " and ",
-         b.shape, " of ", b.dtype);
+void check_form(const Array& array, DType dtype, DimSpan shape) {
+  if (array.dtype != dtype || !same(array.shape, shape) || !array.is_contiguous())
+    fail(PyExc_RuntimeError, "the kernel expects a contiguous tensor of ", dtype, " and shape ", shape, ", but got ",
+         array.dtype, " of shape ", array.shape, " and strides ", array.strides);
 }
 
 }  // namespace rushlight::cpu

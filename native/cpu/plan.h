@@ -7,6 +7,8 @@ namespace rushlight::cpu {
 
 inline constexpr Index kMaxOperands = 16;
 
+using Maybe = std::optional<Array>;
+
 struct Axis {
   Index size;
   Index step[kMaxOperands];  // In bytes, for each operand.
@@ -51,11 +53,20 @@ class Cursor {
 struct Block {
   char* data;
   Index row_step, column_step;
+
+  // Contiguous rows, `pitch` elements apart.
+  template <class T>
+  static Block of(const T* data, Index pitch) {
+    return {reinterpret_cast<char*>(const_cast<T*>(data)), pitch * Index{sizeof(T)}, sizeof(T)};
+  }
   Block from(Index row, Index column) const {
     return {data + row * row_step + column * column_step, row_step, column_step};
   }
   Block transposed() const { return {data, column_step, row_step}; }
 };
+
+// A pitch of an odd number of cache lines, so that rows do not compete for one set of the cache.
+inline Index staggered(Index elements, Index item) { return (ceil_div(elements * item, 64) | 1) * 64 / item; }
 
 // The elements in a tile: few enough that several operands' worth stays in the first-level cache. Where nothing is
 // buffered, tiles are larger and so fewer.
@@ -95,7 +106,22 @@ struct Lines {
   Index outer = 1, length = 1, inner = 1;
 };
 
-// Raises unless the arrays are contiguous and alike in shape and dtype.
-void check_alike(const Array& a, const Array& b);
+// Raises unless the array is contiguous, with this dtype and shape.
+void check_form(const Array& array, DType dtype, DimSpan shape);
+inline void check_alike(const Array& a, const Array& b) {
+  check_form(a, b.dtype, b.shape);
+  check_form(b, b.dtype, b.shape);
+}
+
+// Raises unless the array holds `count` contiguous elements of T, in any shape.
+template <class T>
+T* elements(const Array& array, Index count) {
+  check_form(array, dtype_of<T>, array.numel() == count ? DimSpan(array.shape) : DimSpan(&count, 1));
+  return array.as<T>();
+}
+template <class T>
+T* elements(const Maybe& array, Index count) {
+  return array ? elements<T>(*array, count) : nullptr;
+}
 
 }  // namespace rushlight::cpu

@@ -1,4 +1,4 @@
-// Stable sorting, selection and binary search. Elements are compared as unsigned keys in the same order.
+// Stable sorting and selection. Elements are compared as unsigned keys in the same order.
 #include <bit>
 #include <numeric>
 
@@ -8,9 +8,6 @@
 
 namespace rushlight::cpu {
 namespace {
-
-// Operators widen the other dtypes to one of these.
-constexpr auto kOrdered = TypeList<int32_t, int64_t, uint64_t>{} + kFloats;
 
 // The two zeros get one key, and every NaN the largest.
 template <class T>
@@ -74,6 +71,7 @@ void sort_where(E* begin, E* end, auto is_wanted, int splits_left = 64) {
   while (is_wanted(begin, end)) {
     if (end - begin <= kFew) return sort_few(begin, end - begin);
     if (!splits_left--) return std::sort(begin, end);
+    if (end - begin > kGrain) heed_signals();
     E* middle = split(begin, end);
     sort_where(begin, middle, is_wanted, splits_left);
     begin = middle + 1;
@@ -180,7 +178,7 @@ bool fits_32_bits(const Array& integers) {
 
 void sort(const Array& values, const Array& positions, const Array& input, bool descending) {
   Lines all(input, -1), kept(values, -1);
-  check_alike(positions, {nullptr, DType::Int64, values.shape, values.strides});
+  check_form(positions, DType::Int64, values.shape);
   if (values.dtype != input.dtype || kept.outer != all.outer || kept.length > all.length)
     fail(PyExc_RuntimeError, "results of shape ", values.shape, " do not suit an input of shape ", input.shape);
   if (!values.numel()) return;
@@ -225,50 +223,11 @@ void find_ranked(const Array& positions, const Array& input, const Array& ranks)
   });
 }
 
-// Runs several searches in step, so that their loads overlap.
-template <Index kCount, class ComesBefore, class T>
-void search_together(Index* out, const T* row, Index length, const T* values) {
-  Index low[kCount] = {};
-  for (Index span = length; span > 1; span -= span / 2)
-#pragma GCC unroll 8
-    for (Index at = 0; at < kCount; ++at)
-      low[at] += -Index{ComesBefore{}(row[low[at] + span / 2 - 1], values[at])} & span / 2;
-#pragma GCC unroll 8
-  for (Index at = 0; at < kCount; ++at)
-    out[at] = !length || values[at] != values[at] ? length : low[at] + ComesBefore{}(row[low[at]], values[at]);
-}
-
-template <class ComesBefore, class T>
-void search_rows(Index* out, const T* rows, Index length, const T* values, Index count, Index per_row) {
-  parallel_for(count, 16, [=](Index at, Index end) {
-    for (Index row = at / per_row; at < end; ++row) {
-      Index stop = std::min(end, (row + 1) * per_row);
-      for (; at + 8 <= stop; at += 8)
-        search_together<8, ComesBefore>(out + at, rows + row * length, length, values + at);
-      for (; at < stop; ++at) search_together<1, ComesBefore>(out + at, rows + row * length, length, values + at);
-    }
-  });
-}
-
-void search_sorted(const Array& out, const Array& rows, const Array& values, bool right) {
-  Lines sorted(rows, -1);
-  check_alike(out, {nullptr, DType::Int64, values.shape, values.strides});
-  if (!out.numel()) return;
-  if (rows.dtype != values.dtype || !sorted.outer || values.numel() % sorted.outer)
-    fail(PyExc_RuntimeError, "rows of shape ", rows.shape, " do not suit values of shape ", values.shape);
-  dispatch(kOrdered, values.dtype, [&]<class T>() {
-    (right ? search_rows<std::less_equal<>, T>
-           : search_rows<std::less<>, T>)(out.as<Index>(), rows.as<T>(), sorted.length, values.as<T>(), values.numel(),
-                                          values.numel() / sorted.outer);
-  });
-}
-
 }  // namespace
 
 RUSHLIGHT_KERNELS(sort) {
   module.def<sort>("sort");
   module.def<find_ranked>("find_ranked");
-  module.def<search_sorted>("search_sorted");
 }
 
 }  // namespace rushlight::cpu

@@ -3,6 +3,7 @@
 
 #include "cpu/families.h"
 #include "cpu/loops.h"
+#include "cpu/threads.h"
 #include "special/bessel.h"
 #include "special/error_function.h"
 #include "special/incomplete_gamma.h"
@@ -36,6 +37,10 @@ constexpr auto kGreatestDivisor = []<class T>(T a, T b) {
   return std::gcd(size(a), size(b));
 };
 
+struct HeedSignals {
+  void operator()() const { heed_signals(); }
+};
+
 }  // namespace
 
 RUSHLIGHT_KERNELS(special) {
@@ -55,8 +60,8 @@ RUSHLIGHT_KERNELS(special) {
   add_scalar<special::airy_ai>("airy_ai", kFloats);
   add_scalar<special::chebyshev, 3>("chebyshev", kFloats);
   add_scalar<special::hermite, 3>("hermite", kFloats);
-  add_scalar<special::laguerre, 2>("laguerre", kFloats);
-  add_scalar<special::legendre, 2>("legendre", kFloats);
+  add_scalar<special::laguerre<HeedSignals>, 2>("laguerre", kFloats);
+  add_scalar<special::legendre<HeedSignals>, 2>("legendre", kFloats);
 }
 
 }  // namespace rushlight::cpu

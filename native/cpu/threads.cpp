@@ -10,6 +10,8 @@
 #include <mutex>
 #include <thread>
 
+#include "core/memory.h"
+
 namespace rushlight::cpu {
 namespace {
 
@@ -41,10 +43,6 @@ bool spin_until(Condition condition) {
   return false;
 }
 
-void take_gil(PyThreadState* state) {
-  in_python([=] { return PyEval_RestoreThread(state), true; });
-}
-
 // One parallel loop, from the release of the GIL until it is taken again.
 struct Kernel {
   PyThreadState* caller;
@@ -54,7 +52,7 @@ struct Kernel {
 };
 // The one that this thread is working for.
 constinit thread_local Kernel* running = nullptr;
-constinit thread_local bool is_worker = false, is_uninterrupted = false;
+constinit thread_local bool is_worker = false, is_uninterrupted = false, is_in_order = false;
 
 void run_piece(RangeFunction function, void* body, Index count, Index pieces, Index piece) {
   auto first_item = [=](Index at) { return count / pieces * at + std::min(at, count % pieces); };
@@ -177,7 +175,7 @@ thread_local Arena arena;
 
 }  // namespace
 
-Index thread_count() { return configured_threads; }
+Index thread_count() { return is_in_order ? 1 : configured_threads.load(); }
 bool is_in_parallel_loop() { return running; }
 
 void set_thread_count(Index count) {
@@ -188,13 +186,13 @@ void set_thread_count(Index count) {
 void run_ranges(Index count, Index grains, RangeFunction function, void* body) {
   if (running) return function(body, 0, count);
   // Many short loops in a row add up too.
-  if (!is_uninterrupted) checked(PyErr_CheckSignals());
+  heed_signals();
   Index threads = std::min({thread_count(), grains, count});
   auto pieces = [=](Index fewest) {
     return std::min({std::max(fewest, grains / kLongWork), grains, count, Index{1} << 24});
   };
   std::exception_ptr error;
-  Kernel kernel{PyEval_SaveThread(), !is_uninterrupted && grains >= kLongWork};
+  Kernel kernel{PyEval_SaveThread(), !is_uninterrupted};
   try {
     Scoped inside(running, &kernel);
     if (threads < 2 || !pool->run(threads, count, pieces(threads * kPiecesPerThread), function, body))
@@ -209,6 +207,7 @@ void run_ranges(Index count, Index grains, RangeFunction function, void* body) {
 
 void heed_signals() {
   Kernel* kernel = running;
+  if (!kernel && !is_uninterrupted) checked(PyErr_CheckSignals());
   if (!kernel || !kernel->heeds_signals) return;
   if (!is_worker && !kernel->was_stopped && std::chrono::steady_clock::now() >= kernel->next_check) {
     Scoped outside(running, nullptr);  // A handler may compute.
@@ -220,11 +219,13 @@ void heed_signals() {
   if (kernel->was_stopped) throw PythonError{};
 }
 
+InOrder::InOrder(const Array& target) : Scoped(is_in_order, may_overlap_itself(target.shape, target.strides)) {}
+
 Uninterrupted::Uninterrupted(bool applies) : Scoped(is_uninterrupted, is_uninterrupted || applies) {}
 
 Scratch::Scratch(Index bytes) : borrowed_(round_up(bytes, 64)) {
   Arena& own = arena;
-  if (borrowed_ <= kArenaBytes - own.used) {
+  if (kRecyclesMemory && borrowed_ <= kArenaBytes - own.used) {
     data_ = own.memory + std::exchange(own.used, own.used + borrowed_);
   } else {
     data_ = static_cast<char*>(::operator new(bytes, kAlignment));

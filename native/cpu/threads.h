@@ -25,9 +25,34 @@ void parallel_for(Index count, Index work_each, Body body) {
   run_ranges(count, static_cast<Index>(std::min(grains, 1e15)), function, &body);
 }
 
+// Calls `body()` on this thread, with the GIL released if the work is large.
+inline void run_serially(Index work, auto body) {
+  parallel_for(1, work, [&](Index, Index) { body(); });
+}
+
 // Runs Python's signal handlers every tenth of a second, and throws on all of a kernel's threads if one raises. It is
 // called between the ranges of a parallel loop, so only a range that can take long need call it.
 void heed_signals();
+
+// Heeds signals now and then, in a loop whose turns may be too short to look at the clock in each.
+class Vigil {
+ public:
+  void note(Index work) {
+    if ((work_ += work) < 16 * kGrain) return;
+    work_ = 0;
+    heed_signals();
+  }
+
+ private:
+  Index work_ = 0;
+};
+
+// Keeps kernels to one thread until the end of the scope, if elements of `target` may share a cell. The write that
+// comes last is then always the same one.
+class InOrder : Scoped<bool> {
+ public:
+  explicit InOrder(const Array& target);
+};
 
 // Keeps signals from stopping a write half way, until the end of the scope.
 class Uninterrupted : Scoped<bool> {

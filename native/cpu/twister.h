@@ -1,4 +1,4 @@
-// A Mersenne Twister (MT19937). The GIL is held while words are taken, which makes each kernel's draws atomic.
+// A Mersenne Twister (MT19937).
 #pragma once
 
 #include <cmath>
@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/bind.h"
+#include "cpu/threads.h"
 
 namespace rushlight::cpu {
 // Each file that includes this gets its own copy, compiled for that file's instruction set.
@@ -23,6 +24,18 @@ struct Twister {
     if (state.numel() * itemsize(state.dtype) != sizeof(Twister) || !state.is_contiguous())
       fail(PyExc_RuntimeError, "not a generator's state");
     return *state.as<Twister>();
+  }
+
+  // Calls `draw(twister)` as one step, which no other thread's draws come between. The GIL sees to that for a short
+  // one. A long one releases it and works on a copy, and is made again if the generator has moved on meanwhile.
+  static void draw_from(const Array& state, Index work, auto draw) {
+    Twister& shared = in(state);
+    if (work >= 64 * kGrain) {
+      Twister before = shared, own = shared;
+      run_serially(work, [&] { draw(own); });
+      if (!std::memcmp(&before, &shared, sizeof shared)) return void(shared = own);
+    }
+    draw(shared);
   }
 
   void twist() {
@@ -68,6 +81,7 @@ struct Twister {
     uint32_t drawn[kPiece * kDraws];
     for (Index done = 0; done < count; done += kPiece) {
       Index length = std::min(kPiece, count - done);
+      if (done && done % (256 * kPiece) == 0) heed_signals();
       take(drawn, length * kDraws);
       for (Index at = 0; at < length; ++at) {
         if constexpr (kDraws == 1) visit(done + at, drawn[at]);

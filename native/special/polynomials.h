@@ -5,13 +5,20 @@
 
 namespace rushlight::special {
 
+// A high degree takes long, so the climb calls a `Pause` now and then, which may throw to end it.
+struct NoPause {
+  void operator()() const {}
+};
+
 // Climbs from 1 at degree 0 and `first` at degree 1. `next` takes a degree, its value, and the value before.
-template <class Next>
+template <class Pause = NoPause, class Next>
 double by_recurrence(double degree, double first, Next next) {
   if (!(fabs(degree) < INFINITY)) return NAN;
   if (degree < 1) return degree > -1;
   double before = 1, current = first;
+  unsigned steps = 0;
   for (double k = 1; k + 1 <= degree && current == current; k += 1) {
+    if (++steps % 4096 == 0) Pause{}();
     double following = next(k, current, before);
     before = current;
     current = following;
@@ -37,14 +44,16 @@ inline double hermite(double x, double degree, double rate) {
                        [=](double k, double current, double before) { return rate * (x * current - k * before); });
 }
 
-inline double laguerre(double x, double degree) {
-  return by_recurrence(degree, 1 - x, [x](double k, double current, double before) {
+template <class Pause = NoPause>
+double laguerre(double x, double degree) {
+  return by_recurrence<Pause>(degree, 1 - x, [x](double k, double current, double before) {
     return ((2 * k + 1 - x) * current - k * before) / (k + 1);
   });
 }
 
-inline double legendre(double x, double degree) {
-  return by_recurrence(degree, x, [x](double k, double current, double before) {
+template <class Pause = NoPause>
+double legendre(double x, double degree) {
+  return by_recurrence<Pause>(degree, x, [x](double k, double current, double before) {
     return ((2 * k + 1) * x * current - k * before) / (k + 1);
   });
 }

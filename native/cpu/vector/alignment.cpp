@@ -41,7 +41,8 @@ struct Trellis {
       if (state >= 2 && order[state] != order[state - 2]) skip[state] = 0;
     }
     previous[2] = 0;
-    for (Index time = 0; time < steps; ++time) {
+    Vigil vigil;
+    for (Index time = 0; time < steps; ++time, vigil.note(8 * states)) {
       const T* now = log_probs + (backwards ? steps - 1 - time : time) * step;
       for (Index state = 0; state < states; ++state) emitted[state] = now[order[state]];
       for (Index state = pitch - 2 - kLanes<T>; state >= 0; state -= kLanes<T>) {
@@ -79,7 +80,7 @@ struct Trellis {
   }
 };
 
-void align(const Array& losses, const std::optional<Array>& slopes, const Array& log_probs, const Array& targets,
+void align(const Array& losses, const Maybe& slopes, const Array& log_probs, const Array& targets,
            const Dims& input_lengths, const Dims& target_lengths, Index blank) {
   check_alike(slopes ? *slopes : log_probs, log_probs);
   Index batch = input_lengths.size();

@@ -9,16 +9,11 @@
 namespace rushlight::cpu::ISA {
 namespace {
 
-using Maybe = std::optional<Array>;
 constexpr Index kKeyBlock = 256;
 
 template <class T>
-Block block_of(T* data, Index pitch) {
-  return {reinterpret_cast<char*>(data), pitch * Index{sizeof(T)}, sizeof(T)};
-}
-template <class T>
 Factor factor_of(T* data, Index pitch) {
-  return {block_of(data, pitch), dtype_of<T>};
+  return {Block::of(data, pitch), dtype_of<T>};
 }
 template <class T>
 T* row_of(const Factor& matrix, Index row) {
@@ -162,7 +157,7 @@ struct Scores {
   }
 
   Factor convert(Factor source, T* to, Index to_pitch, Index width) const {
-    if (width) transfer(block_of(to, to_pitch), dtype_of<T>, source.block, source.dtype, rows, width);
+    if (width) transfer(Block::of(to, to_pitch), dtype_of<T>, source.block, source.dtype, rows, width);
     return factor_of(to, to_pitch);
   }
 
@@ -304,7 +299,7 @@ void backward(const Problem& problem, Gradients out, const Array& grad, const Ar
         }
         for (auto [array, sums, width] : {std::tuple{&out.key, of_keys, depth}, {&out.value, of_values, breadth}})
           if (width)
-            transfer(problem.matrix(*array, head).from(key, 0).block, dtype_of<T>, block_of(sums, pitch).transposed(),
+            transfer(problem.matrix(*array, head).from(key, 0).block, dtype_of<T>, Block::of(sums, pitch).transposed(),
                      dtype_of<T>, count, width);
       }
     }

@@ -1,5 +1,6 @@
 // Reduces bags of a table's rows without gathering them first.
 #include "cpu/families.h"
+#include "cpu/plan.h"
 #include "cpu/threads.h"
 
 namespace rushlight::cpu::ISA {
@@ -21,21 +22,16 @@ void keep_larger(T* __restrict best, Index* __restrict winners, const T* __restr
   }
 }
 
-void check_form(const Array& array, DType dtype, const Dims& shape) {
-  if (array.dtype != dtype || array.shape != shape || !array.is_contiguous())
-    fail(PyExc_RuntimeError, "the kernel expects a contiguous tensor of ", dtype, " and shape ", shape);
-}
-
-void reduce_bags(const Array& out, const std::optional<Array>& winners, const Array& table, const Array& indices,
-                 const Array& bounds, const std::optional<Array>& scales, Index skipped) {
+void reduce_bags(const Array& out, const Maybe& winners, const Array& table, const Array& indices, const Array& bounds,
+                 const Maybe& scales, Index skipped) {
   if (out.ndim() != 2 || table.ndim() != 2) fail(PyExc_RuntimeError, "the kernel expects matrices");
   Index bags = out.shape[0], width = out.shape[1], rows = table.shape[0], count = indices.numel();
   check_form(out, table.dtype, out.shape);
-  check_form(table, table.dtype, {rows, width});
-  check_form(indices, DType::Int64, {count});
-  check_form(bounds, DType::Int64, {bags + 1});
+  check_form(table, table.dtype, Dims{rows, width});
+  check_form(indices, DType::Int64, Dims{count});
+  check_form(bounds, DType::Int64, Dims{bags + 1});
   if (winners) check_form(*winners, DType::Int64, out.shape);
-  if (scales) check_form(*scales, table.dtype, {count});
+  if (scales) check_form(*scales, table.dtype, Dims{count});
   const Index *names = indices.as<Index>(), *starts = bounds.as<Index>();
   dispatch(kFloats, table.dtype, [&]<class T>() {
     parallel_for(bags, (count / std::max<Index>(bags, 1) + 1) * (width + 8), [&](Index begin, Index end) {

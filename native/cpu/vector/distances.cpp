@@ -99,7 +99,8 @@ void measure(T* out, const T* a, const T* b, Pairs pairs, T p) {
       const P panel(pairs, b, task / bands);
       const auto* coordinates = panel.memory.template as<typename P::Row>();
       Index top = task % bands * kBand, rows = pairs.is_listed ? panel.first + panel.width - 1 : pairs.rows;
-      for (Index row = top; row < std::min(top + kBand, rows); ++row) {
+      Vigil vigil;
+      for (Index row = top; row < std::min(top + kBand, rows); ++row, vigil.note(depth * P::kWidth)) {
         const T* point = a + (panel.batch * pairs.rows + row) * depth;
         typename P::Row totals = {}, results;
         for (Index at = 0; at < depth; ++at)
@@ -127,7 +128,8 @@ void differentiate(T* out, const T* grad, const T* distances, const T* a, const 
       Scratch sums(depth * sizeof(typename P::Row));
       std::fill_n(sums.as<T>(), depth * P::kWidth, T{0});
       auto *coordinates = panel.memory.template as<typename P::Row>(), *totals = sums.as<typename P::Row>();
-      for (Index row = 0; row < pairs.rows; ++row) {
+      Vigil vigil;
+      for (Index row = 0; row < pairs.rows; ++row, vigil.note(depth * P::kWidth)) {
         const T* point = a + (panel.batch * pairs.rows + row) * depth;
         typename P::Row weights, lengths;
         panel.read(weights, pairs, grad, row);

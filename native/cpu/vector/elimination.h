@@ -17,7 +17,7 @@ struct Matrix {
   Index pitch;
   T* operator[](Index row) const { return data + row * pitch; }
   Matrix from(Index row, Index column) const { return {data + row * pitch + column, pitch}; }
-  Block block() const { return {reinterpret_cast<char*>(data), pitch * Index{sizeof(T)}, sizeof(T)}; }
+  Block block() const { return Block::of(data, pitch); }
 };
 
 template <class T>

@@ -69,13 +69,13 @@ constexpr Index kShortLine = 32;
 
 template <class Order, class T>
 void search_short(const T* input, Index lines, Index length, T* best, Index* positions) {
-  constexpr Index kLines = 128, kSize = sizeof(T);
+  constexpr Index kLines = 128;
   parallel_for(ceil_div(lines, kLines), 2 * kLines * length, [=](Index begin, Index end) {
     alignas(64) T turned[kLines * kShortLine];
     for (Index first = begin * kLines; first < end * kLines; first += kLines) {
       Index count = std::min(kLines, lines - first);
-      loops.move[code(dtype_of<T>)]({reinterpret_cast<char*>(turned), kSize, kLines * kSize},
-                                    {(char*)(input + first * length), length * kSize, kSize}, count, length);
+      loops.move[code(dtype_of<T>)](Block::of(turned, kLines).transposed(), Block::of(input + first * length, length),
+                                    count, length);
       search_columns<Order>(turned, kLines, length, count, best + first, positions + first);
     }
   });
@@ -115,11 +115,11 @@ void search(const T* input, Lines lines, T* best, Index* positions) {
 
 void find_extremes(const Array& values, const Array& positions, const Array& input, Index dim, bool largest) {
   Lines lines(input, dim);
-  check_alike(values, {nullptr, input.dtype, positions.shape, positions.strides});
+  check_form(values, input.dtype, positions.shape);
   if (positions.dtype != DType::Int64 || values.numel() != lines.outer * lines.inner || !lines.length)
     fail(PyExc_RuntimeError, "results of shape ", values.shape, " do not suit an input of shape ", input.shape);
   if (!values.numel()) return;
-  dispatch(kFloats + TypeList<uint8_t, int32_t, int64_t, uint64_t>{}, input.dtype, [&]<class T>() {
+  dispatch(kOrdered + TypeList<uint8_t>{}, input.dtype, [&]<class T>() {
     (largest ? search<Max, T> : search<Min, T>)(input.as<T>(), lines, values.as<T>(), positions.as<Index>());
   });
 }

@@ -1,4 +1,4 @@
-// The operations of reductions, and the loop that folds a run of elements with one.
+// The operations of reductions, and the loops that walk and fold a run of elements.
 #pragma once
 
 #include "cpu/vector/simd.h"
@@ -40,6 +40,14 @@ struct Extreme {
 };
 using Max = Extreme<true>;
 using Min = Extreme<false>;
+
+// Calls `visit(offset, lanes in use)`.
+template <class T>
+RUSHLIGHT_INLINE void each_vector(Index length, auto visit) {
+  Index done = 0;
+  for (; done + kLanes<T> <= length; done += kLanes<T>) visit(done, Index{kLanes<T>});
+  if (done < length) visit(done, length - done);
+}
 
 template <class Operation, class T>
 RUSHLIGHT_INLINE T fold_run(const T* values, Index count) {

@@ -132,6 +132,7 @@ struct Sampler {
     parallel_for(batch * parts, points * std::min(kChannels, channels) * corners * 4, [&](Index begin, Index end) {
       for (Index task = begin; task < end; ++task) {
         for (Index first = 0, channel = task % parts * kChannels; first < points; first += kStrip) {
+          heed_signals();
           each(task / parts, first, channel, std::min(channels, channel + kChannels),
                [&](const T* in, T* plane, Corner<T>* found, Index lanes) {
                  for (Corner<T>* corner = found; corner < found + corners; ++corner)

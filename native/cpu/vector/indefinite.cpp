@@ -44,7 +44,8 @@ class Indefinite {
     std::fill_n(out.data, size_ * size_, T{});
     std::iota(order_, order_ + size_, 0);
     int32_t failure = 0;
-    for (Index step = 0, width; step < size_; step += width) {
+    Vigil vigil;
+    for (Index step = 0, width; step < size_; step += width, vigil.note(step * size_)) {
       T *line = scaled_[step], *rival = scaled_[step + 1];
       update(line, step, step);
       Index pivot = step + 1 < size_ ? step + 1 + find_pivot(line + step + 1, size_ - step - 1) : step;
@@ -109,7 +110,8 @@ void solve(Matrix<T> b, Matrix<T> factors, const int32_t* pivots, Index size, bo
   auto swap_in = [&](Index row) {
     if (Index other = std::abs(pivots[row]) - 1; other != row) std::swap_ranges(b[row], b[row] + columns, b[other]);
   };
-  for (Index step = 0, last; step < size; step = last + 1) {
+  Vigil vigil;
+  for (Index step = 0, last; step < size; step = last + 1, vigil.note(size * columns)) {
     last = step + (pivots[step] < 0);
     swap_in(last);
     if (columns == 1)
@@ -124,7 +126,7 @@ void solve(Matrix<T> b, Matrix<T> factors, const int32_t* pivots, Index size, bo
                                                                                                  columns);
   }
   Scratch weights(size * sizeof(T));
-  for (Index last = size - 1, step; last >= 0; last = step - 1) {
+  for (Index last = size - 1, step; last >= 0; last = step - 1, vigil.note(size * columns)) {
     step = last - (pivots[last] < 0);
     for (Index row = step; row <= last; ++row) {
       for (Index at = last + 1; at < size; ++at) weights.as<T>()[at] = conjugate_if(is_hermitian, factors[row][at]);

@@ -114,8 +114,7 @@ void multiply(const Product<T>& product) {
   if (!rows || !columns) return;
   if (bias && (rows <= 16 || columns <= kLanes<T> || !depth || is_tiny(product))) {
     // Only patches add a bias themselves.
-    loops.move[code(dtype_of<T>)]({reinterpret_cast<char*>(out), pitch * Index{sizeof(T)}, sizeof(T)},
-                                  {(char*)bias, 0, sizeof(T)}, rows, columns);
+    loops.move[code(dtype_of<T>)](Block::of(out, pitch), Block::of(bias, 0), rows, columns);
     return multiply<T>({out, pitch, a, b, rows, columns, depth, alpha, true});
   }
   if (!depth) {

@@ -27,22 +27,15 @@ bool is_readable(const Factor& factor, Index columns) {
 
 template <class T>
 Rows<T> pack(const Factor& factor, Index rows, Index columns, T* buffer, Index pitch) {
-  transfer({reinterpret_cast<char*>(buffer), pitch * Index{sizeof(T)}, sizeof(T)}, dtype_of<T>, factor.block,
-           factor.dtype, rows, columns);
+  transfer(Block::of(buffer, pitch), dtype_of<T>, factor.block, factor.dtype, rows, columns);
   return {buffer, pitch};
-}
-
-// An odd number of cache lines, so that the rows do not compete for one set of the cache.
-template <class T>
-Index packed_pitch(Index columns) {
-  return (ceil_div(columns * sizeof(T), 64) | 1) * 64 / sizeof(T);
 }
 
 template <class T>
 Rows<T> read_or_pack(const Factor& factor, Index rows, Index columns, T* buffer) {
   if (is_readable<T>(factor, columns))
     return {reinterpret_cast<T*>(factor.block.data), factor.block.row_step / Index{sizeof(T)}};
-  return pack(factor, rows, columns, buffer, packed_pitch<T>(columns));
+  return pack(factor, rows, columns, buffer, staggered(columns, sizeof(T)));
 }
 
 // Calls `body.operator()<Stored>()` if the factor's rows are contiguous, and their type loads as vectors of T.

@@ -88,7 +88,7 @@ void multiply_by_patches(const Product<T>& product, const Blocking<T>& blocking)
   constexpr Index kWidth = kPanelWidth<T>;
   Index block_columns = round_up(ceil_div(product.columns, ceil_div(product.columns, blocking.columns)), kWidth);
   Scratch panels(blocking.depth * block_columns * sizeof(T)),
-      strips(kPackedRows * packed_pitch<T>(blocking.depth) * sizeof(T));
+      strips(kPackedRows * staggered(blocking.depth, sizeof(T)) * sizeof(T));
   for (Index first_column = 0; first_column < product.columns; first_column += block_columns) {
     Index columns = std::min(block_columns, product.columns - first_column);
     Index whole = columns / kWidth * kWidth, unpacked = blocking.reads_b_in_place ? whole : 0;
@@ -96,10 +96,10 @@ void multiply_by_patches(const Product<T>& product, const Blocking<T>& blocking)
     for (Index done = 0; done < product.depth; done += blocking.depth) {
       Index depth = std::min(blocking.depth, product.depth - done);
       Factor b = product.b.from(done, first_column);
-      heed_signals();
       pack_panels(b, depth, unpacked + packed_late, columns, panels.as<T>());
       for (Index first_row = 0; first_row < product.rows; first_row += kPackedRows) {
         Index rows = std::min(kPackedRows, product.rows - first_row);
+        if (first_row % (64 * kPackedRows) == 0 && (first_row || first_column || done)) heed_signals();
         Rows<T> a = read_or_pack(product.a.from(first_row, done), rows, depth, strips.as<T>());
         for (Index row = 0, height; row < rows; row += height) {
           // Two middling strips are faster than a full one and a sliver.

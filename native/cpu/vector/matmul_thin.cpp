@@ -52,16 +52,13 @@ void sum_rows(const Product<T>& product) {
       const Stored* rows = reinterpret_cast<Stored*>(product.b.block.from(done, first).data);
       Vec<T> weights[kCount];
       for (int row = 0; row < kCount; ++row) weights[row] = splat<Vec<T>>(factors.as<T>()[done + row]);
-      auto step = [&](Index at, Index lanes) __attribute__((always_inline)) {
+      each_vector<T>(columns, [&](Index at, Index lanes) __attribute__((always_inline)) {
         Vec<T> total = load(sums + at);
 #pragma GCC unroll 8
         for (int row = 0; row < kCount; ++row)
           total = multiply_add(weights[row], load_some_wide(rows + row * pitch + at, lanes), total);
         store(sums + at, total);
-      };
-      Index at = 0;
-      for (; at + kWidth <= columns; at += kWidth) step(at, kWidth);
-      if (at < columns) step(at, columns - at);
+      });
     };
     Index done = 0;
     for (; done + kTogether <= product.depth; done += kTogether) add_rows.template operator()<kTogether>(done);
@@ -79,10 +76,11 @@ void multiply_by_dots(const Product<T>& product, bool has_few_rows) {
   Factor few = product.a, many = product.b.transposed();
   Index few_count = product.rows, many_count = product.columns, few_pitch = product.out_pitch, many_pitch = 1;
   if (!has_few_rows) std::swap(few, many), std::swap(few_count, many_count), std::swap(few_pitch, many_pitch);
-  Index row_bytes = packed_pitch<T>(std::min(kDepth, product.depth)) * sizeof(T);
+  Index row_bytes = staggered(std::min(kDepth, product.depth), sizeof(T)) * sizeof(T);
   Scratch few_buffer(few_count * row_bytes), many_buffer(kManyRows * row_bytes);
   for (Index done = 0; done < product.depth; done += kDepth) {
     Index depth = std::min(kDepth, product.depth - done);
+    if (depth * many_count > kGrain) heed_signals();
     Rows<T> held = read_or_pack(few.from(0, done), few_count, depth, few_buffer.as<T>());
     for (Index first = 0; first < many_count; first += kManyRows) {
       Index count = std::min<Index>(kManyRows, many_count - first);

@@ -1,5 +1,6 @@
 // Normalisation by mean and variance, forward and backward. One form covers layers, groups, instances and batches.
 #include "cpu/families.h"
+#include "cpu/plan.h"
 #include "cpu/threads.h"
 #include "cpu/vector/folds.h"
 
@@ -16,14 +17,6 @@ template <class V>
 struct Term {
   V factor, deviation;
 };
-
-// Calls `visit(offset, lanes in use)`.
-template <class T>
-RUSHLIGHT_INLINE void each_vector(Index length, auto visit) {
-  Index done = 0;
-  for (; done + kLanes<T> <= length; done += kLanes<T>) visit(done, Index{kLanes<T>});
-  if (done < length) visit(done, length - done);
-}
 
 // Totals `term(offset, lanes in use)` over runs `pitch` apart. Only short stretches are added up in T.
 template <class T>
@@ -321,17 +314,6 @@ struct Pass : Form {
     if (out) for_each_tile(apply_tile);
   }
 };
-
-template <class T>
-T* elements(const std::optional<Array>& array, Index count) {
-  if (!array) return nullptr;
-  if (array->dtype != dtype_of<T> || array->numel() != count || !array->is_contiguous())
-    fail(PyExc_RuntimeError, "the kernel expects ", count, " contiguous elements of ", dtype_of<T>, ", got ",
-         array->dtype, " of shape ", array->shape);
-  return array->as<T>();
-}
-
-using Maybe = std::optional<Array>;
 
 void normalize(const Array& out, const Array& moments, const Array& input, const Maybe& weight, const Maybe& bias,
                const Dims& sizes, double eps, bool centres, bool measures) {

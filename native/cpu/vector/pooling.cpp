@@ -105,7 +105,7 @@ void join_planes(std::initializer_list<Images*> all) {
   for (Images* images : all) images->shape[kChannel] *= std::exchange(images->shape[kBatch], 1);
 }
 
-void pool(const Array& out_array, const std::optional<Array>& positions_array, const Array& input_array,
+void pool(const Array& out_array, const Maybe& positions_array, const Array& input_array,
           const std::vector<Dims>& rules, bool takes_max) {
   Images out = Images::of(out_array), input = Images::of(input_array);
   Images positions = positions_array ? Images::of(*positions_array) : out;

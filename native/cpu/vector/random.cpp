@@ -1,23 +1,23 @@
 // The samplers that take a fixed number of draws for each element.
+#include <numeric>
+
 #include "cpu/families.h"
-#include "cpu/threads.h"
+#include "cpu/plan.h"
 #include "cpu/twister.h"
 #include "cpu/vector/elementary.h"
 
 namespace rushlight::cpu::ISA {
 namespace {
 
-template <class T>
-T* elements(const Array& out) {
-  if (out.dtype != dtype_of<T> || !out.is_contiguous())
-    fail(PyExc_RuntimeError, "the kernel expects a contiguous tensor of ", dtype_of<T>);
-  return out.as<T>();
+template <class Word>
+void for_each_word(const Array& state, Index count, auto visit) {
+  Twister::draw_from(state, count * sizeof(Word) / 2, [&](Twister& twister) { twister.each<Word>(count, visit); });
 }
 
 void random_uniform(const Array& state, const Array& out, double low, double high) {
   dispatch(kFloats, out.dtype, [&]<class T>() {
-    T *values = elements<T>(out), start = low, end = high, width = end - start;
-    Twister::in(state).each<WordFor<T>>(out.numel(), [=](Index at, auto word) {
+    T *values = elements<T>(out, out.numel()), start = low, end = high, width = end - start;
+    for_each_word<WordFor<T>>(state, out.numel(), [=](Index at, auto word) {
       T value = start == 0 ? unit_interval(word) * width : std::fma(unit_interval(word), width, start);
       values[at] = value == end ? start : value;
     });
@@ -26,9 +26,9 @@ void random_uniform(const Array& state, const Array& out, double low, double hig
 
 // True where a draw in double precision is below `probability`.
 void random_below(const Array& state, const Array& out, double probability) {
-  Bool* marks = elements<Bool>(out);
+  Bool* marks = elements<Bool>(out, out.numel());
   Index limit = std::ceil(probability * 0x1p53);
-  Twister::in(state).each<uint64_t>(out.numel(), [=](Index at, uint64_t word) {
+  for_each_word<uint64_t>(state, out.numel(), [=](Index at, uint64_t word) {
     marks[at].byte = static_cast<Index>(word & ((uint64_t{1} << 53) - 1)) < limit;
   });
 }
@@ -51,16 +51,19 @@ void transform_blocks(T* values, Index blocks, T mean, T deviation) {
 
 // Without `in_blocks`, values are drawn one by one in double precision. With it, a ragged end redraws the last block.
 void random_normal(const Array& state, const Array& out, double mean, double deviation, bool in_blocks) {
-  Twister& twister = Twister::in(state);
   Index count = out.numel();
   dispatch(kFloats, out.dtype, [&]<class T>() {
-    T *values = elements<T>(out), last[kNormalBlock];
+    T *values = elements<T>(out, out.numel()), last[kNormalBlock];
     if (!in_blocks || count < kNormalBlock) {
-      for (Index at = 0; at < count; ++at) values[at] = next_normal(twister) * deviation + mean;
-      return;
+      return Twister::draw_from(state, 32 * count, [&](Twister& twister) {
+        Vigil vigil;
+        for (Index at = 0; at < count; ++at, vigil.note(32)) values[at] = next_normal(twister) * deviation + mean;
+      });
     }
-    fill_unit(twister, values, count);
-    if (count % kNormalBlock) fill_unit(twister, last, kNormalBlock);
+    Twister::draw_from(state, 2 * count, [&](Twister& twister) {
+      fill_unit(twister, values, count);
+      if (count % kNormalBlock) fill_unit(twister, last, kNormalBlock);
+    });
     parallel_for(count / kNormalBlock, 8 * kNormalBlock, [&](Index begin, Index end) {
       transform_blocks<T>(values + begin * kNormalBlock, end - begin, mean, deviation);
     });
@@ -72,22 +75,24 @@ void random_normal(const Array& state, const Array& out, double mean, double dev
 
 // Integers from `low` to `low + largest_step`, both included.
 void random_integers(const Array& state, const Array& out, Scalar low, Scalar largest_step, bool uses_two_draws) {
-  Index* values = elements<Index>(out);
+  Index* values = elements<Index>(out, out.numel());
   uint64_t start = low.as<uint64_t>(), range = largest_step.as<uint64_t>() + 1;
   auto fill = [&]<class Word>(Word limit) {
-    Twister::in(state).each<Word>(out.numel(),
-                                  [=](Index at, Word word) { values[at] = start + (limit ? word % limit : word); });
+    for_each_word<Word>(state, out.numel(),
+                        [=](Index at, Word word) { values[at] = start + (limit ? word % limit : word); });
   };
   if (uses_two_draws) fill(range);
   else fill(static_cast<uint32_t>(range));
 }
 
 void random_permutation(const Array& state, const Array& out) {
-  Index *values = elements<Index>(out), count = out.numel();
-  for (Index at = 0; at < count; ++at) values[at] = at;
+  Index *values = elements<Index>(out, out.numel()), count = out.numel();
   auto shuffle = [&]<class Word>(Word total) {
-    Twister::in(state).each<Word>(count - 1, [=](Index at, Word word) {
-      std::swap(values[at], values[at + word % static_cast<Word>(total - at)]);
+    Twister::draw_from(state, 8 * count, [=](Twister& twister) {
+      std::iota(values, values + count, Index{0});
+      twister.each<Word>(count - 1, [=](Index at, Word word) {
+        std::swap(values[at], values[at + word % static_cast<Word>(total - at)]);
+      });
     });
   };
   // A 32-bit draw would be noticeably uneven over a longer range.

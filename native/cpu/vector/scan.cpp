@@ -29,13 +29,20 @@ struct LogSum {
 // Calls `step(state, offset, position in the line)` on the elements of each line in turn.
 template <class State, class Step>
 void walk_lines(Lines lines, Index cost, State start, Step step) {
-  constexpr Index kPanel = 256;
+  constexpr Index kPanel = 256, kStretch = 4096;
   if (!lines.length) return;
   Index length = lines.length, inner = lines.inner, panels = ceil_div(inner, kPanel);
   parallel_for(lines.outer * panels, cost * length * std::min(inner, kPanel), [=](Index begin, Index end) {
     // Copies, which no store to a result can be taken to change.
     const Step own_step = step;
     const Index rows = length, pitch = inner;
+    Vigil vigil;
+    auto each_row = [&](Index width, auto visit) __attribute__((always_inline)) {
+      for (Index row = 0; row < rows;) {
+        Index stop = std::min(rows, row + kStretch);
+        for (vigil.note((stop - row) * width * cost); row < stop; ++row) visit(row);
+      }
+    };
     if (pitch <= 4) {
       // Too few lines lie abreast to fill a vector, so three at a time hide each other's latency.
       auto first = [=](Index line) { return pitch == 1 ? line * rows : line / pitch * rows * pitch + line % pitch; };
@@ -43,12 +50,13 @@ void walk_lines(Lines lines, Index cost, State start, Step step) {
       for (; line + 3 <= end * pitch; line += 3) {
         State states[] = {start, start, start};
         const Index firsts[] = {first(line), first(line + 1), first(line + 2)};
-        for (Index row = 0; row < rows; ++row)
+        each_row(3, [&](Index row) {
           for (int which = 0; which < 3; ++which) own_step(states[which], firsts[which] + row * pitch, row);
+        });
       }
       for (; line < end * pitch; ++line) {
         State state = start;
-        for (Index row = 0, at = first(line); row < rows; ++row, at += pitch) own_step(state, at, row);
+        each_row(1, [&, at = first(line)](Index row) { own_step(state, at + row * pitch, row); });
       }
       return;
     }
@@ -56,8 +64,9 @@ void walk_lines(Lines lines, Index cost, State start, Step step) {
     for (Index task = begin; task < end; ++task) {
       Index first_column = task % panels * kPanel, columns = std::min(kPanel, pitch - first_column);
       std::fill_n(states, columns, start);
-      for (Index row = 0, at = task / panels * rows * pitch + first_column; row < rows; ++row, at += pitch)
-        for (Index column = 0; column < columns; ++column) own_step(states[column], at + column, row);
+      each_row(columns, [&, at = task / panels * rows * pitch + first_column](Index row) {
+        for (Index column = 0; column < columns; ++column) own_step(states[column], at + row * pitch + column, row);
+      });
     }
   });
 }
@@ -97,8 +106,8 @@ void lead_lines(T* values, Index* positions, const T* input, Lines lines) {
 
 void scan_extremes(const Array& values, const Array& positions, const Array& input, Index dim, bool largest) {
   check_alike(values, input);
-  check_alike(positions, {nullptr, DType::Int64, input.shape, input.strides});
-  dispatch(TypeList<int32_t, int64_t, uint64_t>{} + kFloats, input.dtype, [&]<class T>() {
+  check_form(positions, DType::Int64, input.shape);
+  dispatch(kOrdered, input.dtype, [&]<class T>() {
     (largest ? lead_lines<true, T> : lead_lines<false, T>)(values.as<T>(), positions.as<Index>(), input.as<T>(),
                                                            Lines(input, dim));
   });

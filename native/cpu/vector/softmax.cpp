@@ -16,9 +16,7 @@ struct Along {
 
   // Calls `visit(offset, lanes in use, which vector of totals)`.
   RUSHLIGHT_INLINE void each(auto visit) const {
-    Index done = 0;
-    for (; done + kLanes<T> <= length; done += kLanes<T>) visit(first + done, Index{kLanes<T>}, 0);
-    if (done < length) visit(first + done, length - done, 0);
+    each_vector<T>(length, [&](Index at, Index lanes) __attribute__((always_inline)) { visit(first + at, lanes, 0); });
   }
   // Gives each lane the total of its whole line.
   RUSHLIGHT_INLINE void join(Vec<T>* totals, auto operation) const {
@@ -109,15 +107,13 @@ constexpr Index kShortLine = 40;
 
 template <class T>
 void turn_short_lines(T* out, const T* in, Lines lines, auto run) {
-  constexpr Index kWidth = Abreast<T>::kWidth, kSize = sizeof(T);
+  constexpr Index kWidth = Abreast<T>::kWidth;
   parallel_for(ceil_div(lines.outer, kWidth), 4 * kWidth * lines.length, [=](Index begin, Index end) {
     alignas(64) T buffer[kWidth * kShortLine];
-    Block turned{reinterpret_cast<char*>(buffer), kSize, kWidth * kSize};
+    Block turned = Block::of(buffer, kWidth).transposed();
     for (Index first = begin * kWidth; first < end * kWidth; first += kWidth) {
       Index count = std::min(kWidth, lines.outer - first);
-      auto block = [&](const T* data) {
-        return Block{(char*)(data + first * lines.length), lines.length * kSize, kSize};
-      };
+      auto block = [&](const T* data) { return Block::of(data + first * lines.length, lines.length); };
       loops.move[code(dtype_of<T>)](turned, block(in), count, lines.length);
       run(buffer, buffer, Abreast<T>{0, lines.length * kWidth, kWidth, count, count});
       loops.move[code(dtype_of<T>)](block(out), turned, count, lines.length);
