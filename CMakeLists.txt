@@ -23,8 +23,11 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math -fwrapv -fno-strict-aliasing -fno-plt
-                    -Wall -Wextra -Wno-invalid-offsetof -Wno-missing-field-initializers -Wno-psabi)
-include_directories(native ${CMAKE_BINARY_DIR} SYSTEM ${Python_INCLUDE_DIRS})
+                    -Wall -Wextra -Wno-invalid-offsetof -Wno-missing-field-initializers -Wno-psabi
+                    "$<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-conditional-parentheses;-Wno-unknown-warning-option>")
+# Without it, macOS does not declare lgamma_r.
+add_compile_definitions($<$<PLATFORM_ID:Darwin>:_REENTRANT>)
+include_directories(native src/rushlight/_devices ${CMAKE_BINARY_DIR} SYSTEM ${Python_INCLUDE_DIRS})
 set(vector_optimization -O3)
 if(RUSHLIGHT_SANITIZE)
   set(vector_optimization -O1)

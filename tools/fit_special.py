@@ -1,4 +1,4 @@
-"""Print native/special/fits.h: the polynomials and series of the special functions.
+"""Print src/rushlight/_devices/special/fits.h: the polynomials and series of the special functions.
 
 Each polynomial is its function's Chebyshev series, cut off where the terms no longer matter.
 """

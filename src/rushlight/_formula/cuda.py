@@ -6,7 +6,7 @@ from .cpp import emit_number
 from .primitives import PRIMITIVES
 from .trace import Trace
 
-# Like the scalar primitives, these need the tables of `native/special`, which are slow to compile.
+# Like the scalar primitives, these need the tables of `_devices/special`, which are slow to compile.
 FITTED = ("erfinv_ratio", "i0e", "i1e")
 
 

@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from rushlight._devices.cuda.compiler import SOURCES, fingerprint
+from rushlight._devices.cuda.compiler import INCLUDED, SOURCES, fingerprint
 from rushlight._devices.cuda.nvidia import compile_kernel as compile_with_nvrtc
 
 HERE = Path(__file__).parent
@@ -38,7 +38,8 @@ def library_of(source):
     if not path.exists():
         checks = ["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error", "-fno-gnu-unique", "-fwrapv"]
         lean = ["-nostdlib", "-nostdinc", "-fno-exceptions", "-fno-asynchronous-unwind-tables", "-fno-strict-aliasing"]
-        build(path, *checks, *lean, "-I", SOURCES, "-include", HERE / "device.h", "-xc++", "-", source=source)
+        folders = [f"-I{folder}" for folder in INCLUDED]
+        build(path, *checks, *lean, *folders, "-include", HERE / "device.h", "-xc++", "-", source=source)
     return path
 
 
@@ -58,16 +59,16 @@ def compile_for_host(source, instance, most_threads):
     return b"\n".join(map(bytes, [library_of(source + entry), *formulas])) + b"\0"
 
 
-def compile_for_all(source, instance, architecture, folder):
+def compile_for_all(source, instance, architecture, folders):
     """The real NVRTC sees the first instance of each kernel too, or with RUSHLIGHT_NVRTC=all, every instance."""
     name, files = instance.partition("<")[0], re.findall(r'#include "(\w+\.cu)"', source)
     seen = KERNELS / fingerprint("".join(f'#include "{file}"\n' for file in files) + name)
     if not seen.exists() or os.environ.get("RUSHLIGHT_NVRTC") == "all":
         for each in ARCHITECTURES:
-            compile_with_nvrtc(source, instance, each, folder)
+            compile_with_nvrtc(source, instance, each, folders)
     # With more than 256 threads, a kernel may need more registers than a block has.
     is_bounded = any(
-        re.search(rf"__launch_bounds__\([^;{{]*\)\s*{name}\(", (folder / file).read_text()) for file in files
+        re.search(rf"__launch_bounds__\([^;{{]*\)\s*{name}\(", (SOURCES / file).read_text()) for file in files
     )
     image = compile_for_host(source, instance, 1024 if is_bounded else 256)
     seen.touch()

@@ -14,6 +14,8 @@ from pathlib import Path
 from . import nvidia
 
 SOURCES = Path(__file__).with_name("kernels")
+# The second holds `special/`, which the CPU's kernels share.
+INCLUDED = SOURCES, SOURCES.parents[1]
 
 
 def cache_folder() -> Path:
@@ -29,7 +31,7 @@ def fingerprint(text: str) -> str:
 
 @cache
 def _file_fingerprint(name: str) -> str:
-    return fingerprint((SOURCES / name).read_text())
+    return fingerprint(next(path for folder in INCLUDED if (path := folder / name).exists()).read_text())
 
 
 def compiled(source: str, instance: str, architecture: str) -> tuple[bytes, bytes]:
@@ -39,7 +41,7 @@ def compiled(source: str, instance: str, architecture: str) -> tuple[bytes, byte
     with suppress(OSError, zlib.error):
         symbol, _, code = zlib.decompress(path.read_bytes()).partition(b"\0")
         return code, symbol
-    code, symbol = nvidia.compile_kernel(source, instance, architecture, SOURCES)
+    code, symbol = nvidia.compile_kernel(source, instance, architecture, INCLUDED)
     with suppress(OSError):
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:

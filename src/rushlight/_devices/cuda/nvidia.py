@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
-from os import PathLike, fspath
+from pathlib import Path
 from typing import Any
 
 from ..._errors import AcceleratorError, DeviceUnavailableError, OutOfMemoryError
@@ -83,13 +84,13 @@ def launch_entries() -> tuple[int, int]:
     return tuple(int(_call("cuGetProcAddress", name, 12000, 0)[0]) for name in (b"cuCtxSetCurrent", b"cuLaunchKernel"))  # type: ignore[return-value]
 
 
-def compile_kernel(source: str, instance: str, architecture: str, folder: PathLike[str]) -> tuple[bytes, bytes]:
+def compile_kernel(source: str, instance: str, architecture: str, folders: Iterable[Path]) -> tuple[bytes, bytes]:
     """The machine code of one instance of a kernel, and its symbol. It needs no driver."""
     core = _package("cuda.core")
     options = core.ProgramOptions(
         arch=architecture,
         std="c++20",
-        include_path=fspath(folder),
+        include_path=list(map(str, folders)),
         device_as_default_execution_space=True,
         no_cache=True,
     )

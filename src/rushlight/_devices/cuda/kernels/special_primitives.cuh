@@ -1,4 +1,4 @@
-// The primitives that `native/special` computes, in double precision as on the CPU.
+// The primitives that `_devices/special` computes, in double precision as on the CPU.
 #pragma once
 
 #include "primitives.cuh"
