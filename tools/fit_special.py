@@ -3,7 +3,7 @@
 Each polynomial is its function's Chebyshev series, cut off where the terms no longer matter.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import mpmath as mp
@@ -11,6 +11,12 @@ import mpmath as mp
 mp.mp.dps = 45
 NODES = 56
 Function = Callable[[mp.mpf], mp.mpf]
+
+
+def emit(name: str, powers: Sequence[mp.mpf], center: float = 0, scale: float = 1, kind: str = "double") -> None:
+    """Print the polynomial in `(x - center) * scale`."""
+    listed = ", ".join(f"{float(each):.{17 if kind == 'double' else 9}g}" for each in powers)
+    print(f"constexpr Fit<{kind}, {len(powers)}> {name}{{{center}, {scale}, {{{listed}}}}};")
 
 
 def fit(name: str, function: Function, low: float, high: float, kind: str = "double") -> None:
@@ -31,13 +37,11 @@ def fit(name: str, function: Function, low: float, high: float, kind: str = "dou
         for at, each in enumerate(current):
             powers[at] += weight * each
         before, current = current, [2 * a - b for a, b in zip([0, *current], [*before, 0, 0], strict=False)]
-    listed = ", ".join(f"{float(each):.{17 if kind == 'double' else 9}g}" for each in powers)
-    print(f"constexpr Fit<{kind}, {len(powers)}> {name}{{{float(center)}, {float(1 / radius)}, {{{listed}}}}};")
+    emit(name, powers, float(center), float(1 / radius), kind)
 
 
 def bernoulli_series(name: str, divisor: Callable[[int], mp.mpf], terms: int) -> None:
-    listed = ", ".join(f"{float(mp.bernoulli(n) / divisor(n)):.17g}" for n in range(2, 2 * terms + 1, 2))
-    print(f"constexpr Fit<double, {terms}> {name}{{0, 1, {{{listed}}}}};")
+    emit(name, [mp.bernoulli(n) / divisor(n) for n in range(2, 2 * terms + 1, 2)])
 
 
 def erfinv_ratio(w: mp.mpf) -> mp.mpf:
@@ -86,10 +90,7 @@ def fit_modified_bessel(order: int) -> None:
         return (mp.besselk(order, x) + (-1) ** order * mp.log(x) * mp.besseli(order, x)) * x**order
 
     # These coefficients are all positive, so the power series loses nothing to cancellation.
-    series = [1 / (2**order * 4**k * mp.factorial(k) * mp.factorial(k + order)) for k in range(22)]
-    print(
-        f"constexpr Fit<double, 22> kI{order}Near{{0, 1, {{{', '.join(f'{float(each):.17g}' for each in series)}}}}};"
-    )
+    emit(f"kI{order}Near", [1 / (2**order * 4**k * mp.factorial(k) * mp.factorial(k + order)) for k in range(22)])
     fit(f"kI{order}Far", lambda u: mp.besseli(order, 1 / u) * mp.exp(-1 / u) / mp.sqrt(u), 0, 1 / 8)
     fit(f"kK{order}Near", regular_k, 0, 4)
     fit(f"kK{order}Logarithm", lambda square: -((-1) ** order) * regular_i(square), 0, 4)

@@ -123,30 +123,37 @@ class Array:
 
     @property
     def dtype(self) -> DType:
+        """The type of the elements."""
         return self.tensor.dtype
 
     @property
     def device(self) -> Device:
+        """Where the elements are."""
         return self.tensor.device
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
         return tuple(self.tensor.shape)
 
     @property
     def ndim(self) -> int:
+        """How many axes there are."""
         return self.tensor.ndim
 
     @property
     def size(self) -> int:
+        """How many elements there are."""
         return self.tensor.numel()
 
     @property
     def mT(self) -> Array:
+        """A view with the last two axes swapped."""
         return namespace.matrix_transpose(self)
 
     @property
     def T(self) -> Array:
+        """The transpose of a matrix, as a view."""
         if self.ndim != 2:
             raise ValueError(f"T needs a matrix, not the shape {self.shape}; use mT or permute_dims()")
         return self.mT

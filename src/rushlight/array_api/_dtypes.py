@@ -91,15 +91,19 @@ class __array_namespace_info__:
     """What this namespace can do. Every device has the same dtypes, so one that is named only has to exist."""
 
     def capabilities(self) -> dict[str, Any]:
+        """Which of the optional features it has."""
         return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 64}
 
     def default_device(self) -> torch.device:
+        """Where new arrays go."""
         return torch.get_default_device()
 
     def devices(self) -> tuple[torch.device, ...]:
+        """The CPU, and each GPU."""
         return (torch.device("cpu"), *(torch.device("cuda", index) for index in range(torch.cuda.device_count())))
 
     def default_dtypes(self, *, device: DeviceLike | None = None) -> dict[str, DType]:
+        """The dtype that each kind of number gets unless another is named."""
         resolve_device(device)
         return {
             "real floating": torch.float64,
@@ -109,5 +113,6 @@ class __array_namespace_info__:
         }
 
     def dtypes(self, *, device: DeviceLike | None = None, kind: Kind | None = None) -> dict[str, DType]:
+        """The standard's dtypes by name: all, or those of one kind."""
         resolve_device(device)
         return {dtype._name: dtype for dtype in STANDARD if kind is None or isdtype(dtype, kind)}

@@ -1,4 +1,4 @@
-"""Switches for the libraries that PyTorch computes with. Rushlight uses none, so they are only remembered."""
+"""Switches for the libraries that PyTorch computes with. Those for TensorFloat-32 act; the rest are only kept."""
 
 from .._loading import submodule_loader
 

@@ -54,6 +54,8 @@ def is_initialized() -> bool:
 
 
 class DeviceProperties(NamedTuple):
+    """What `get_device_properties` returns. Sizes are in bytes."""
+
     name: str
     major: int
     minor: int
@@ -69,9 +71,8 @@ def get_device_properties(device: DeviceLike | None = None) -> DeviceProperties:
     """What a GPU is, and how large."""
     check_index(index_of(device))
     card = nvidia.Card(index_of(device))
-    capability = map(card.attribute, ("COMPUTE_CAPABILITY_MAJOR", "COMPUTE_CAPABILITY_MINOR"))
     others = "MULTIPROCESSOR_COUNT", "MAX_THREADS_PER_MULTIPROCESSOR", "L2_CACHE_SIZE", "WARP_SIZE", "INTEGRATED"
-    return DeviceProperties._make([card.name, *capability, card.total_memory, *map(card.attribute, others)])
+    return DeviceProperties._make([card.name, *card.capability, card.total_memory, *map(card.attribute, others)])
 
 
 def get_device_name(device: DeviceLike | None = None) -> str:

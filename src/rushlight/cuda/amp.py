@@ -12,7 +12,9 @@ from .._typing import DType
 __all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd"]
 
 custom_fwd = partial(_amp.custom_fwd, device_type="cuda")
+custom_fwd.__doc__ = '`amp.custom_fwd` for "cuda".'
 custom_bwd = partial(_amp.custom_bwd, device_type="cuda")
+custom_bwd.__doc__ = '`amp.custom_bwd` for "cuda".'
 
 
 class autocast(_amp.autocast):

@@ -30,9 +30,10 @@ class ReduceOp(Enum):
 
 ReduceOp.RedOpType = ReduceOp  # type: ignore[attr-defined]
 
-METHODS = dict(
-    zip(ReduceOp, ["add", "add", "mul", "minimum", "maximum", "bitwise_and", "bitwise_or", "bitwise_xor"], strict=True)
-)
+METHODS = {
+    "SUM": "add", "AVG": "add", "PRODUCT": "mul", "MIN": "minimum", "MAX": "maximum",
+    "BAND": "bitwise_and", "BOR": "bitwise_or", "BXOR": "bitwise_xor",
+}  # fmt: skip
 
 
 def check_op(name: str, op: ReduceOp, dtype: DType) -> None:
@@ -58,7 +59,7 @@ def reduce_scatter(channel: Channel, out: Tensor, parts: Sequence[Tensor], op: R
     del received[channel.rank]
     yield from channel.exchange(dict(enumerate(parts)), received)
     terms = (received.get(peer, parts[peer]).to(out.dtype._computed_as) for peer in range(channel.size))
-    total = reduce(getattr(Tensor, METHODS[op]), terms)
+    total = reduce(getattr(Tensor, METHODS[op.name]), terms)
     out.copy_(_averaged(total, op, channel.size) if channel.size > 1 else total)
 
 

@@ -13,9 +13,9 @@ from ... import _core, _dtypes
 from ..._core import Tensor
 from ..._switches import check_order_may_vary
 from ..._typing import DType
+from .copies import deliver, dense
 from .kernel import THREADS, Kernel, blocks_for
 from .layout import axes_of, broadcast_strides, by_layout, merged, walk, words
-from .libraries import deliver, dense
 from .lines import plan_lines
 from .products import matmul
 from .tiled_attention import Tiling, can_tile

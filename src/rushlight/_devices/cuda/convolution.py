@@ -9,10 +9,10 @@ from ... import _core
 from ..._core import Tensor
 from ..._fused import fused
 from ...backends import cudnn
-from .elementwise import elementwise
+from .copies import deliver, dense
+from .elementwise import apply
 from .kernel import THREADS, Kernel, blocks_for
 from .layout import NARROW_LIMIT, divisor
-from .libraries import deliver, dense
 from .products import matmul
 
 __all__ = ["convolve", "convolve_transposed", "convolve_weight_gradient"]
@@ -99,7 +99,7 @@ def convolve(
         if bias is None:
             deliver(target, sums)
         else:
-            elementwise(_sum.compiled(out.device, out.dtype._computed_as), (target,), (sums, _along(bias, out.ndim)))
+            apply(target, _sum, sums, _along(bias, out.ndim))
     return None
 
 

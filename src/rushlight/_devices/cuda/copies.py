@@ -8,6 +8,7 @@ from typing import Any
 
 from ... import _core
 from ..._core import Tensor
+from ..._typing import DType
 from . import pinned
 from .elementwise import elementwise, identity
 from .gpu import gpu_of
@@ -107,6 +108,21 @@ def copy(out: Tensor, source: Tensor) -> None:
 
 def copy_soon(out: Tensor, source: Tensor) -> None:
     _start_copy(out, source, waits=False)
+
+
+def row_major_copy(tensor: Tensor) -> Tensor:
+    return _core.empty(tensor.shape, tensor.dtype, tensor.device).copy_(tensor)
+
+
+def dense(out: Tensor, dtype: DType | None = None) -> Tensor:
+    """`out` if it is contiguous and of `dtype`, or else a stand-in that is, to `deliver` later."""
+    dtype = dtype or out.dtype
+    return out if out._is_row_major and out.dtype is dtype else _core.empty(out.shape, dtype, out.device)
+
+
+def deliver(out: Tensor, result: Tensor) -> None:
+    if result is not out:
+        copy(out, result)
 
 
 def fill(out: Tensor, value: complex) -> None:

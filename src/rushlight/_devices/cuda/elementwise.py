@@ -9,11 +9,12 @@ from typing import Any
 from ..._core import Tensor, launch
 from ..._formula.cuda import emit_formula
 from ..._formula.trace import Trace
+from ..._fused import Fused
 from ..._typing import DType
 from . import nvidia
 from .faults import NO_FAULT
 from .gpu import Gpu, gpu_of
-from .kernel import C_TYPES, THREADS, Kernel, Loaded, blocks_for
+from .kernel import C_TYPES, THREADS, Kernel, Loaded, blocks_for, pack_width
 from .layout import axes_of, broadcast_strides, by_layout, is_number, merged, offset_type, packs_of
 
 __all__ = ["compile", "elementwise"]
@@ -45,16 +46,15 @@ def compile(trace: Trace, dtype: DType) -> Formula:
     return Formula("Traced", definition, dtype, len(trace.outputs), "quotient" in trace.operations)
 
 
-def pack_width(operands: Sequence[Any]) -> int:
-    """How many neighbouring elements a thread takes at once, so that the widest come in one access of 16 bytes."""
-    return min(16 // max(each.dtype.itemsize for each in operands if not is_number(each)), 8)
+def common_width(operands: Sequence[Any]) -> int:
+    return min(pack_width(each.dtype) for each in operands if not is_number(each))
 
 
 @by_layout
 def _plan(operands: Sequence[Any], formula: Formula) -> tuple[Gpu, Loaded, int, bytes]:
     gpu, shape = gpu_of(operands[0]), operands[0].shape
     axes = merged(axes_of(shape, [broadcast_strides(each, shape) for each in operands]), len(operands))
-    packs_type, packs, spans = packs_of(axes, pack_width(operands), offset_type(axes))
+    packs_type, packs, spans = packs_of(axes, common_width(operands), offset_type(axes))
     outputs, inputs = operands[: formula.outputs], operands[formula.outputs :]
     types = [f"{C_TYPES[each.dtype]}*" for each in outputs] + formula.input_types(inputs)
     return gpu, formula.map[formula.name, packs_type, *types].load(gpu), blocks_for(spans), packs
@@ -66,3 +66,7 @@ def elementwise(formula: Formula, outputs: Sequence[Tensor], inputs: Sequence[An
     fault = division_fault(gpu) if formula.may_fail else NO_FAULT
     if status := launch(loaded, gpu.current.stream, blocks, THREADS, (packs, fault, *operands)):
         nvidia.check(status)
+
+
+def apply(out: Tensor, formula: Fused, *inputs: Any) -> None:
+    elementwise(formula.compiled(out.device, out.dtype._computed_as), (out,), inputs)

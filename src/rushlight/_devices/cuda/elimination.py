@@ -8,7 +8,7 @@ from ... import _core, _dtypes
 from ..._core import Tensor
 from .copies import copy
 from .gpu import gpu_of
-from .kernel import THREADS, WARP, Kernel, blocks_for, moved_as, power_of_two
+from .kernel import THREADS, WARP, Kernel, blocks_for, moved_as, threads_for
 from .libraries import ADJOINT, AS_IT_IS, LEFT, LOWER, RIGHT, TRANSPOSED, UPPER, arrangement, blas, scalar
 from .solver import LETTERS, addresses, by_columns, run, run_generic, run_typed, stack_of, typed
 
@@ -98,8 +98,7 @@ def swap_rows(matrices: Tensor, pivots: Tensor, undoes: bool) -> None:
 
 def factor_ldl(matrices: Tensor, pivots: Tensor, info: Tensor, is_hermitian: bool) -> None:
     size = matrices.size(-1)
-    threads = min(max(power_of_two(size), WARP), THREADS)
-    _factor_ldl[matrices.dtype](info.numel(), threads, matrices.triu_(), pivots, info, size, is_hermitian)
+    _factor_ldl[matrices.dtype](info.numel(), threads_for(size), matrices.triu_(), pivots, info, size, is_hermitian)
 
 
 def solve_ldl(sides: Tensor, factors: Tensor, pivots: Tensor, is_hermitian: bool) -> None:

@@ -8,11 +8,12 @@ import weakref
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ... import _core, _dtypes
+from ... import _dtypes
 from ..._core import Tensor
 from ..._typing import DType
+from .copies import deliver, dense, row_major_copy
 from .gpu import Gpu, gpu_of
-from .libraries import DATA_TYPES, deliver, dense, with_room
+from .libraries import DATA_TYPES, with_room
 from .nvidia import Library
 
 __all__ = ["fourier"]
@@ -57,7 +58,7 @@ def _transform(out: Tensor, input: Tensor, dims: Sequence[int], inverse: bool) -
     target, source = out.movedim(tuple(dims), ends), input.movedim(tuple(dims), ends)
     # A transform to real numbers spoils its input, and real ones must be aligned as complex ones are.
     if not out.is_complex() or not source._is_row_major or source.data_ptr() % out.dtype.itemsize:
-        source = _core.empty(source.shape, source.dtype, source.device).copy_(source)
+        source = row_major_copy(source)
     if not out.is_complex():
         # The frequencies that are their own mirror images count as real, which cuFFT leaves to us.
         source.imag[..., :: source.size(-1) if target.size(-1) % 2 else target.size(-1) // 2].zero_()
@@ -79,4 +80,4 @@ def fourier(out: Tensor, input: Tensor, dims: Sequence[int], inverse: bool, powe
         _transform(input, source, some, inverse)
     _transform(out, input, last, inverse)
     if power:
-        (out.view(out.dtype.to_real())).mul_(points**-power)
+        out.view(out.dtype.to_real()).mul_(points**-power)

@@ -28,9 +28,7 @@ class Gpu:
     def __init__(self, index: int) -> None:
         card = Card(index)
         self.index, self.device = index, device("cuda", index)
-        self.architecture = (
-            f"sm_{card.attribute('COMPUTE_CAPABILITY_MAJOR')}{card.attribute('COMPUTE_CAPABILITY_MINOR')}"
-        )
+        self.capability, self.architecture = card.capability, "sm_{}{}".format(*card.capability)
         self.multiprocessors = card.attribute("MULTIPROCESSOR_COUNT")
         self.context = Context(card)
         self.current = Current()

@@ -10,7 +10,7 @@ from ..._errors import SliceIndexError
 from ..._switches import are_deterministic_algorithms_enabled, check_order_may_vary
 from ..interface import Selection
 from .gpu import gpu_of
-from .kernel import THREADS, Instance, Kernel, blocks_for, moved_as
+from .kernel import THREADS, Instance, Kernel, blocks_for, moved_as, pack_width
 from .layout import Axis, axes_of, broadcast_strides, by_layout, count_of, merged, offset_type, packs_of, walk, words
 from .reductions import FOLDS
 
@@ -52,7 +52,7 @@ def _plan(
     jumps = [Axis(1, (0, size * stride, *(0 for _ in indices))) for _, size, stride, _ in lookups]
     moves = how in ("gather", "assign")
     # Neighbours go together only if one look-up serves them all.
-    width = min(16 // regular.dtype.itemsize, 8) if moves and not is_ordered and not any(axes[0].strides[2:]) else 1
+    width = pack_width(regular.dtype) if moves and not is_ordered and not any(axes[0].strides[2:]) else 1
     packs_type, packs, spans = packs_of(axes, width, offset_type(axes + jumps))
     types = moved_as(regular.dtype) if moves else regular.dtype, packs_type, len(indices)
     instance = _gather[types] if how == "gather" else _scatter[*types, FOLDS.get(how, "Assignment")]

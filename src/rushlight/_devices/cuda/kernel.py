@@ -34,6 +34,16 @@ def power_of_two(count: int) -> int:
     return 1 << max(count - 1, 0).bit_length()
 
 
+def threads_for(count: int) -> int:
+    """The size of a block that shares out `count` items: whole warps, and no more than usual."""
+    return min(max(power_of_two(count), WARP), THREADS)
+
+
+def pack_width(dtype: DType) -> int:
+    """How many neighbouring elements a thread takes at once, in one access of at most 16 bytes."""
+    return min(16 // dtype.itemsize, 8)
+
+
 def moved_as(dtype: DType) -> str:
     """The C++ type for elements that a kernel only moves. Dtypes of one size then share it."""
     return f"Bits<{dtype.itemsize}>"

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
-from ... import _core, _dtypes
+from ... import _dtypes
 from ..._core import Tensor
 from ..._errors import OutOfMemoryError
 from ..._typing import DType
@@ -67,14 +67,3 @@ def arrangement(matrices: Tensor) -> tuple[int, int] | None:
     if (down == 1 or rows == 1) and (across >= rows or columns == 1):
         return TRANSPOSED, across if columns > 1 else rows
     return None
-
-
-def dense(out: Tensor, dtype: DType | None = None) -> Tensor:
-    """`out` if it is contiguous and of `dtype`, or else a stand-in that is, to `deliver` later."""
-    dtype = dtype or out.dtype
-    return out if out._is_row_major and out.dtype is dtype else _core.empty(out.shape, dtype, out.device)
-
-
-def deliver(out: Tensor, result: Tensor) -> None:
-    if result is not out:
-        _core.kernels(out).copy(out, result)

@@ -9,7 +9,7 @@ from ... import _core
 from ..._core import Tensor
 from ..._fused import Fused, fused
 from ..._pointwise.arithmetic import sqrt
-from .elementwise import elementwise
+from .elementwise import apply
 from .kernel import THREADS, Kernel
 from .lines import plan_lines
 from .reductions import reduce
@@ -48,10 +48,6 @@ def _total(out: Tensor, formula: Fused, inputs: Sequence[Tensor], dims: Sequence
     reduce("sum", out, inputs, dims, formula.compiled(out.device, out.dtype), averages)
 
 
-def _apply(out: Tensor, formula: Fused, *inputs: Any) -> None:
-    elementwise(formula.compiled(out.device, out.dtype._computed_as), (out,), inputs)
-
-
 def normalize(
     out: Tensor, moments: Tensor, input: Tensor, weight: Tensor | None, bias: Tensor | None, form: Sequence[int],
     eps: float, centres: bool, measures: bool,
@@ -68,7 +64,7 @@ def normalize(
         reduce("sum", mean, (input,), (1, 3, 4), None, True)
     if measures:
         _total(variance, _squared_gap, (input, mean), (1, 3, 4), True)
-    _apply(out, _result, input, mean, _scale(variance, eps), _by_channel(weight, form, 1), _by_channel(bias, form, 0))
+    apply(out, _result, input, mean, _scale(variance, eps), _by_channel(weight, form, 1), _by_channel(bias, form, 0))
 
 
 def normalize_backward(
@@ -98,4 +94,4 @@ def normalize_backward(
     weights = _by_channel(weight, form, 1)
     tilt, drift = (sums.view(2, samples, 1, groups, -1, 1) * (weights / (rows * inner))).mean(4, True)
     pulls = tilt if measures else 0, drift if measures and centres else 0
-    _apply(out.view(input.shape), _slope, grad, input, mean, scale, weights, *pulls)
+    apply(out.view(input.shape), _slope, grad, input, mean, scale, weights, *pulls)

@@ -105,6 +105,7 @@ class Card:
         self.handle = _call("cuDeviceGet", index)
         self.name: str = _call("cuDeviceGetName", 256, self.handle).partition(b"\0")[0].decode()
         self.total_memory: int = _call("cuDeviceTotalMem", self.handle)
+        self.capability = self.attribute("COMPUTE_CAPABILITY_MAJOR"), self.attribute("COMPUTE_CAPABILITY_MINOR")
 
     def attribute(self, name: str) -> int:
         attribute = getattr(_driver().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")

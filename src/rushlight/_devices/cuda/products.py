@@ -9,10 +9,10 @@ from typing import NamedTuple
 from ... import _dtypes
 from ..._core import Tensor
 from ..._switches import get_float32_matmul_precision
-from .copies import fill
+from .copies import deliver, fill
 from .kernel import THREADS, Kernel, blocks_for
 from .layout import axes_of, broadcast_strides, by_layout, merged
-from .libraries import DATA_TYPES, arrangement, blas, deliver, scalar
+from .libraries import DATA_TYPES, arrangement, blas, scalar
 
 __all__ = ["matmul"]
 

@@ -10,7 +10,7 @@ from typing import Any
 from ... import _core, _dtypes
 from ..._core import Tensor
 from .gpu import gpu_of
-from .kernel import C_TYPES, THREADS, Kernel, blocks_for
+from .kernel import C_TYPES, THREADS, Kernel, blocks_for, pack_width
 from .sorting import sort
 
 __all__ = [
@@ -38,7 +38,7 @@ def _advance(state: Tensor, steps: int) -> bytes:
 
 
 def _fill(state: Tensor, out: Tensor, law: str, fields: Any) -> None:
-    count, width = out.numel(), min(16 // out.dtype.itemsize, 8)
+    count, width = out.numel(), pack_width(out.dtype)
     _draw[law, width](blocks_for(count, THREADS * width), THREADS, out, count, _advance(state, STEPS), fields)
 
 

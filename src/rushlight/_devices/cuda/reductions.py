@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ... import _core, _dtypes
 from ..._core import Tensor, launch
 from . import nvidia
-from .elementwise import Formula, division_fault, identity, pack_width
+from .elementwise import Formula, common_width, division_fault, identity
 from .faults import NO_FAULT
 from .gpu import Gpu, gpu_of
 from .kernel import C_TYPES, THREADS, WARP, Kernel, Loaded, blocks_for, power_of_two, spell
@@ -65,7 +65,10 @@ def _plan(
     folds_rows = (abs(reduced[0].strides[0]) or math.inf) <= (abs(kept[0].strides[0]) or math.inf)
     inner, outer = (reduced, kept) if folds_rows else (kept, reduced)
     offset = offset_type(kept + reduced)
-    (packs_type, packs, spans), (others_type, others) = packs_of(inner, pack_width(inputs), offset), walk(outer, offset)
+    (packs_type, packs, spans), (others_type, others) = (
+        packs_of(inner, common_width(inputs), offset),
+        walk(outer, offset),
+    )
     results, length = (count_of(outer), spans) if folds_rows else (spans, count_of(outer))
     team = _team(results, length, folds_rows, BLOCKS_EACH * gpu.multiprocessors)
     blocks = blocks_for(results, THREADS // team)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..._core import Tensor
 from ..._switches import check_order_may_vary
 from .gpu import gpu_of
-from .kernel import THREADS, WARP, Kernel, blocks_for, power_of_two
+from .kernel import THREADS, Kernel, blocks_for, threads_for
 
 __all__ = ["align", "reduce_bags"]
 
@@ -23,21 +23,8 @@ def reduce_bags(
     site = gpu_of(out).faults.site
     bad_bag = site(RuntimeError, "a bag runs from {} to {}, but there are {} indices")
     bad_index = site(RuntimeError, "index {} is out of range for a table of {} rows")
-    sizes = out.numel(), *table.shape, indices.numel()
-    _reduce_bags[out.dtype](
-        blocks_for(out.numel()),
-        THREADS,
-        out,
-        winners,
-        table,
-        indices,
-        bounds,
-        scales,
-        skipped,
-        *sizes,
-        bad_bag,
-        bad_index,
-    )
+    tensors, sizes = (out, winners, table, indices, bounds, scales), (out.numel(), *table.shape, indices.numel())
+    _reduce_bags[out.dtype](blocks_for(out.numel()), THREADS, *tensors, skipped, *sizes, bad_bag, bad_index)
 
 
 def align(
@@ -57,7 +44,7 @@ def align(
     tables = log_probs.new_empty(directions, batch, times, states)
     problem = log_probs, targets, lengths, tables, times, batch, classes, longest, states, blank
     fault = gpu_of(losses).faults.site(RuntimeError, "the label {} is not among the {} classes")
-    threads = min(max(power_of_two(states), WARP), THREADS)
+    threads = threads_for(states)
     _walk_trellis[losses.dtype]((batch, directions), threads, losses, problem, fault)
     if slopes is not None:
         _trellis_slopes[losses.dtype](times * batch, threads, slopes, losses, problem)

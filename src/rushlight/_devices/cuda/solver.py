@@ -8,7 +8,7 @@ from typing import Any
 
 from ... import _core, _dtypes
 from ..._core import Tensor
-from .copies import fill_range
+from .copies import fill_range, row_major_copy
 from .gpu import Gpu, gpu_of
 from .libraries import DATA_TYPES, library
 
@@ -23,8 +23,7 @@ def stack_of(matrices: Tensor, ndim: int = 2) -> Tensor:
 
 def by_columns(matrices: Tensor) -> Tensor:
     """A stack of copies, in the order in which cuSOLVER reads."""
-    copies = _core.empty(matrices.mT.shape, matrices.dtype, matrices.device)
-    return stack_of(copies.copy_(matrices.mT))
+    return stack_of(row_major_copy(matrices.mT))
 
 
 def addresses(stack: Tensor) -> Tensor:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ... import _core, _dtypes
+from ... import _dtypes
 from ..._core import Tensor
+from .copies import row_major_copy
 from .gpu import gpu_of
 from .kernel import Kernel, blocks_for, power_of_two
 from .layout import broadcast_strides, by_layout, words
@@ -28,7 +29,7 @@ def can_tile(result: Tensor, key: Tensor) -> bool:
         and result.ndim <= 4
         and width == key.size(-1) <= WIDEST
         and not width % PACK
-        and int(gpu_of(result).architecture.removeprefix("sm_")) >= 80
+        and gpu_of(result).capability >= (8, 0)
     )
 
 
@@ -45,7 +46,7 @@ def _in_packs(matrices: Tensor, heads: int) -> tuple[Tensor, bytes]:
     fields, is_packed = _plan_heads((matrices,), heads)
     if is_packed and not matrices.data_ptr() % (2 * PACK):
         return matrices, fields
-    return _in_packs(_core.empty(matrices.shape, matrices.dtype, matrices.device).copy_(matrices), heads)
+    return _in_packs(row_major_copy(matrices), heads)
 
 
 class Tiling:

@@ -63,31 +63,19 @@ __global__ void weigh(T* weights, Computed<T>* statistics, const Computed<T>* sc
   using Wide = Computed<T>;
   const Query<T, Mask, Rows> query(block, marks);
   const Line& line = query.line;
-  // The sum is kept relative to the highest score so far, or to zero while there is none.
-  Wide highest = -INFINITY, shift = 0, total = 0;
-  auto raise = [&](Wide higher) {
-    shift = higher == -INFINITY ? 0 : higher;
-    total *= exp(highest - shift);
-    highest = higher;
-  };
+  ExponentialSum<Wide> sum;
   line.for_own_spans([&](Index position) {
-    if (position >= query.seen) return;
-    auto items = query.read(scores, position);
-    raise(fmax(highest, fmax(fmax(items[0], items[1]), fmax(items[2], items[3]))));
-#pragma unroll
-    for (Wide item : items.items) total += exp(item - shift);
+    if (position < query.seen) sum.add(query.read(scores, position));
   });
-  raise(team_reduce(highest, line.team, [](Wide a, Wide b) { return fmax(a, b); }));
-  total = team_sum(total, line.team);
-  Wide share = total == 0 ? 0 : 1 / total;
+  sum.share(line.team);
+  Wide shift = sum.shift, share = sum.total == 0 ? 0 : 1 / sum.total;
   if (line.length && !line.member) statistics[2 * query.number] = shift, statistics[2 * query.number + 1] = share;
   line.for_own_spans([&](Index position) {
     auto items = query.read(scores, position);
-    Array<T, kItems> results;
 #pragma unroll
     for (int lane = 0; lane < kItems; ++lane)
-      results[lane] = convert<T>(query.keeps(position + lane) ? exp(items[lane] - shift) * share : 0);
-    line.span(position).store(weights, results);
+      items[lane] = query.keeps(position + lane) ? exp(items[lane] - shift) * share : 0;
+    line.write(weights, position, items);
   });
 }
 
@@ -102,7 +90,7 @@ __global__ void weigh_backward(T* weights, T* slopes, const Computed<T>* scores,
   if (!line.length) return;
   Wide shift = statistics[2 * query.number], share = statistics[2 * query.number + 1], overlap = overlaps[query.number];
   line.for_own_spans([&](Index position) {
-    Array<T, kItems> kept = {}, results = {};
+    Array<Wide, kItems> kept = {}, results = {};
     if (position < query.seen) {
       auto items = query.read(scores, position), own_pulls = line.read(pulls, position);
 #pragma unroll
@@ -110,13 +98,13 @@ __global__ void weigh_backward(T* weights, T* slopes, const Computed<T>* scores,
         Index key = position + lane;
         bool is_kept = query.keeps(key);
         Wide weight = exp(items[lane] - shift) * share, slope = weight * ((is_kept ? own_pulls[lane] : 0) - overlap);
-        kept[lane] = convert<T>(is_kept ? weight : 0);
-        results[lane] = convert<T>(slope);
+        kept[lane] = is_kept ? weight : 0;
+        results[lane] = slope;
         if (marks.of_mask && key < query.seen)
           atomic_add(marks.of_mask + query.starts[3] + key * marks.of_mask_step, slope);
       }
     }
-    line.span(position).store(weights, kept);
-    line.span(position).store(slopes, results);
+    line.write(weights, position, kept);
+    line.write(slopes, position, results);
   });
 }

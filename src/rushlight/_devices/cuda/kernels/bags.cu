@@ -1,3 +1,4 @@
+// Sums and maxima of the rows of an embedding table, a bag of indices at a time.
 #include "faults.cuh"
 
 // A thread has one column of one bag.

@@ -1,3 +1,4 @@
+// Ranges, transposing copies and concatenation. Plain copies and fills are element-wise kernels.
 #include "walk.cuh"
 
 template <class T, class Counted>

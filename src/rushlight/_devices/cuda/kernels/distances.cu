@@ -1,3 +1,4 @@
+// The distances between all pairs of points of two sets, and their gradient.
 #include "numbers.cuh"
 
 enum Norm { kCount, kManhattan, kEuclidean, kLargest, kAnyPower };

@@ -3,14 +3,6 @@
 
 #include "primitives.cuh"
 
-// The value that no other is beyond, on the low or the high side.
-template <class T, bool kIsHigh>
-constexpr T bound() {
-  constexpr uint64_t kTopBit = 1ULL << (8 * sizeof(T) - 1) % 64;
-  if constexpr (Floating<T>) return kIsHigh ? INFINITY : -INFINITY;
-  else return static_cast<T>((Unsigned<T> ? 0 : kTopBit) - kIsHigh);
-}
-
 template <class T>
 struct Sum {
   static T start() { return {}; }

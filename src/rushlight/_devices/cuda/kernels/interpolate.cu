@@ -1,3 +1,4 @@
+// Resizing along one dimension, and sampling an image at a grid of points.
 #include "atomics.cuh"
 #include "walk.cuh"
 

@@ -1,15 +1,6 @@
 // Normalises contiguous lines. Only the first pass over a line reads memory; the others find it in the cache.
 #include "lines.cuh"
 
-template <class T>
-inline Array<Computed<T>, kItems> read_wide(const Line& line, const T* data, Index position) {
-  auto items = line.read(data, position);
-  Array<Computed<T>, kItems> wide;
-#pragma unroll
-  for (int lane = 0; lane < kItems; ++lane) wide[lane] = widen(items[lane]);
-  return wide;
-}
-
 // The parameters of the channels from `position` on.
 template <class T>
 inline Array<T, kItems> read_parameters(Line line, const T* data, Index position, T absent) {
@@ -22,7 +13,7 @@ template <class T, class Term>
 inline Computed<T> mean_of(const Line& line, const T* input, Term term) {
   Computed<T> total = 0;
   line.for_own_spans([&](Index position) {
-    auto items = read_wide(line, input, position);
+    auto items = line.read_wide(input, position);
 #pragma unroll
     for (int lane = 0; lane < kItems; ++lane)
       if (lane < line.span(position).count) total += term(items[lane]);
@@ -40,14 +31,12 @@ __global__ void normalize_lines(T* out, Computed<T>* moments, const T* input, co
   if (line.length && !line.member) moments[line.number] = mean, moments[lines.count + line.number] = variance;
   Wide scale = 1 / sqrt(variance + eps);
   line.for_own_spans([&](Index position) {
-    auto items = read_wide(line, input, position);
+    auto items = line.read_wide(input, position);
     auto weights = read_parameters<Wide>(line, weight, position, 1);
     auto biases = read_parameters<Wide>(line, bias, position, 0);
-    Array<T, kItems> results;
 #pragma unroll
-    for (int lane = 0; lane < kItems; ++lane)
-      results[lane] = convert<T>((items[lane] - mean) * scale * weights[lane] + biases[lane]);
-    line.span(position).store(out, results);
+    for (int lane = 0; lane < kItems; ++lane) items[lane] = (items[lane] - mean) * scale * weights[lane] + biases[lane];
+    line.write(out, position, items);
   });
 }
 
@@ -59,7 +48,7 @@ __global__ void normalize_lines_backward(T* out, const T* grad, const T* input, 
   Wide mean = line.length ? means[line.number] : 0, scale = line.length ? scales[line.number] : 0;
   // Calls `visit(lane, the weighted gradient, the standardised element)`.
   auto for_lanes = [&](Index position, auto visit) {
-    auto grads = read_wide(line, grad, position), items = read_wide(line, input, position);
+    auto grads = line.read_wide(grad, position), items = line.read_wide(input, position);
     auto weights = read_parameters<Wide>(line, weight, position, 1);
 #pragma unroll
     for (int lane = 0; lane < kItems; ++lane) visit(lane, grads[lane] * weights[lane], (items[lane] - mean) * scale);
@@ -73,10 +62,9 @@ __global__ void normalize_lines_backward(T* out, const T* grad, const T* input, 
   tilt = team_sum(tilt, line.team) / line.length;
   drift = kCentres ? team_sum(drift, line.team) / line.length : 0;
   line.for_own_spans([&](Index position) {
-    Array<T, kItems> results;
-    for_lanes(position, [&](int lane, Wide pull, Wide value) {
-      results[lane] = convert<T>((pull - value * tilt - drift) * scale);
-    });
-    line.span(position).store(out, results);
+    Array<Wide, kItems> results;
+    for_lanes(position,
+              [&](int lane, Wide pull, Wide value) { results[lane] = (pull - value * tilt - drift) * scale; });
+    line.write(out, position, results);
   });
 }

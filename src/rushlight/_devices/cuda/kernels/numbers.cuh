@@ -127,6 +127,14 @@ constexpr T most(T a, T b) {
   return a < b ? b : a;
 }
 
+// The value that no other is beyond, on the low or the high side.
+template <class T, bool kIsHigh>
+constexpr T bound() {
+  constexpr uint64_t kTopBit = 1ULL << (8 * sizeof(T) - 1) % 64;
+  if constexpr (Floating<T>) return kIsHigh ? INFINITY : -INFINITY;
+  else return static_cast<T>((Unsigned<T> ? 0 : kTopBit) - kIsHigh);
+}
+
 // This thread's number in a launch of one dimension, and how many there are.
 inline Index thread_number() { return Index{blockIdx.x} * blockDim.x + threadIdx.x; }
 inline Index thread_count() { return Index{gridDim.x} * blockDim.x; }

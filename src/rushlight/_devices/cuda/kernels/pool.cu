@@ -1,3 +1,4 @@
+// Sums and maxima of windows.
 #include "walk.cuh"
 
 // A `Windows` of `interface.py`, and the input's axis.
@@ -27,12 +28,6 @@ inline void for_window(const T* data, Index position, const Array<Window, kRank>
   }
 }
 
-template <class T>
-inline T lowest() {
-  if constexpr (Floating<T>) return -INFINITY;
-  else return Unsigned<T> ? 0 : static_cast<T>(1ULL << (8 * sizeof(T) - 1));
-}
-
 // The walk's operands are the result, the positions, the input's plane, and the window's number along each axis.
 template <class Result, class T, bool kTakesMax, class Steps>
 __global__ void pool(Result* out, Index* positions, const T* input, Steps walk,
@@ -50,7 +45,7 @@ __global__ void pool(Result* out, Index* positions, const T* input, Steps walk,
     window[axis] = {first, least(ruler.edge(offsets[3 + axis], ruler.end), ruler.length)};
     winner = winner * ruler.length + least(first, ruler.length - 1);
   }
-  Computed<T> result = kTakesMax ? lowest<Computed<T>>() : 0;
+  Computed<T> result = kTakesMax ? bound<Computed<T>, false>() : 0;
   for_window<0>(input + offsets[2], 0, window, rulers, [&](Computed<T> value, Index position) {
     if (!kTakesMax) result += value;
     else if (value > result || value != value) result = value, winner = position;

@@ -1,3 +1,4 @@
+// Products of integer matrices, which cuBLAS lacks.
 #include "numbers.cuh"
 
 template <class T>

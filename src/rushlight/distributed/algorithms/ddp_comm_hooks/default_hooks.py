@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from ...._dtypes import bfloat16, float16
@@ -14,12 +13,8 @@ from ..._collectives import all_reduce
 from ..._reductions import ReduceOp
 
 __all__ = [
-    "allreduce_hook",
-    "bf16_compress_hook",
-    "bf16_compress_wrapper",
-    "fp16_compress_hook",
-    "fp16_compress_wrapper",
-]
+    "allreduce_hook", "bf16_compress_hook", "bf16_compress_wrapper", "fp16_compress_hook", "fp16_compress_wrapper",
+]  # fmt: skip
 
 Hook = Callable[[Any, GradBucket], Future[Tensor]]
 
@@ -32,6 +27,7 @@ def allreduce_hook(process_group: Any, bucket: GradBucket) -> Future[Tensor]:
 
 def _compressed(dtype: DType, hook: Hook) -> Hook:
     def compress_hook(state: Any, bucket: GradBucket) -> Future[Tensor]:
+        """Send the bucket in 16 bits, and convert the result back."""
         whole = bucket.buffer()
         bucket.set_buffer(whole.to(dtype))
         return hook(state, bucket).then(lambda done: whole.copy_(done.value()))
@@ -39,5 +35,14 @@ def _compressed(dtype: DType, hook: Hook) -> Hook:
     return compress_hook
 
 
-fp16_compress_wrapper, bf16_compress_wrapper = partial(_compressed, float16), partial(_compressed, bfloat16)
+def fp16_compress_wrapper(hook: Hook) -> Hook:
+    """A hook that gives `hook` the bucket in float16."""
+    return _compressed(float16, hook)
+
+
+def bf16_compress_wrapper(hook: Hook) -> Hook:
+    """A hook that gives `hook` the bucket in bfloat16."""
+    return _compressed(bfloat16, hook)
+
+
 fp16_compress_hook, bf16_compress_hook = fp16_compress_wrapper(allreduce_hook), bf16_compress_wrapper(allreduce_hook)
