@@ -54,6 +54,11 @@ def check_installing(folder, base_python, *requirements):
     report = run(python, "-m", "rushlight", "examples/digits.py", cwd=folder)
     assert float(report.split()[-1].removesuffix("%")) > 90
 
+    probe = "import importlib.metadata, torch; print(torch.__name__, importlib.metadata.version('torch'))"
+    assert run(python, "-m", "rushlight", "-c", probe, cwd=folder) == "rushlight 2.13.0\n"
+    run(python, "-m", "rushlight", "--install-as-torch", cwd=folder)
+    assert run(python, "-c", probe, cwd=folder) == "rushlight 2.13.0\n"
+
 
 def test_the_wheel_installs_and_runs(tmp_path):
     # In the folder of `./dev build`, nothing is left to compile.

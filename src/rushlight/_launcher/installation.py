@@ -29,7 +29,7 @@ def _other_torch() -> str | None:
         if spec and spec.origin and not _is_ours(Path(spec.origin)):
             return spec.origin
     for each in distributions(name="torch"):
-        if "Rushlight" not in (each.read_text("METADATA") or ""):
+        if "Rushlight" not in (each.read_text("METADATA") or each.read_text("PKG-INFO") or ""):
             return f"version {each.version}, in {each.locate_file('')}"
     return None
 
@@ -57,9 +57,14 @@ def install() -> str:
             "use another environment, or start programs with `python -m rushlight`"
         )
     _remove()
-    (metadata,) = (each.relative_to(SOURCE) for each in SOURCE.glob("*.dist-info"))
-    copied = [Path("torch/__init__.py"), metadata / "METADATA", metadata / "top_level.txt"]
-    files = {name: (SOURCE / name).read_text() for name in copied} | {metadata / "INSTALLER": "rushlight\n"}
+    (shipped,) = SOURCE.glob("*.egg-info")  # A wheel cannot carry a second `.dist-info` folder.
+    metadata = Path(shipped.with_suffix(".dist-info").name)
+    copied = {
+        Path("torch/__init__.py"): SOURCE / "torch/__init__.py",
+        metadata / "METADATA": shipped / "PKG-INFO",
+        metadata / "top_level.txt": shipped / "top_level.txt",
+    }
+    files = {name: file.read_text() for name, file in copied.items()} | {metadata / "INSTALLER": "rushlight\n"}
     # With this list pip can remove the stand-in itself, as it does before it installs PyTorch.
     files[metadata / "RECORD"] = "".join(f"{name.as_posix()},,\n" for name in (*files, metadata / "RECORD"))
     for name, text in files.items():
