@@ -46,3 +46,10 @@ def test_complex32_agrees_with_complex64(program):
             wide.dtype, wide.dtype
         )
         np.testing.assert_allclose(as_array(narrow), as_array(wide), 3e-3, 3e-3)
+
+
+def test_a_short_addend_is_scaled_without_rounding():
+    torch.manual_seed(0)
+    matrices = torch.randn(3, 5, 5).bfloat16()
+    exact = torch.addmm(*matrices.double(), beta=3.3, alpha=2.1)
+    assert torch.addmm(*matrices, beta=3.3, alpha=2.1).equal(exact.bfloat16())

@@ -21,6 +21,9 @@ def multiply(a: Tensor, b: Tensor, addend: Tensor | None = None, beta: Number = 
         addend = _core.expand(addend, out.shape)
         if not a.dtype._is_inexact:
             beta, alpha = int(beta), int(alpha)
+        if beta not in (0, 1) and a.is_cpu and (wide := a.dtype._computed_as) is not a.dtype and a.is_floating_point():
+            # A short float would be rounded once when scaled, and again when added.
+            return multiply(a.to(wide), b.to(wide), addend.to(wide), beta, alpha).to(a.dtype)
         if beta:
             kernels(out).copy(out, addend if beta == 1 else addend * beta)
     if b.ndim == 2 and a.ndim > 2 and a._is_row_major and a.numel() and out.numel():
