@@ -84,7 +84,32 @@ def test_it_follows_pytorch(name, options, dtype):
     assert repr(mine) == repr(oracle)
 
 
-@pytest.mark.parametrize("name", [*OPTIONS, "LBFGS"])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("Adafactor", {}),
+        ("Adafactor", {"lr": 0.7, "beta2_decay": -0.3, "eps": (0.9, 2.0), "d": 1.01, **DECAY, **UPHILL}),
+        ("Muon", {"lr": 0.1}),
+        ("Muon", {"nesterov": False, "momentum": 0.5, "ns_steps": 2, "adjust_lr_fn": "match_rms_adamw"}),
+    ],
+)
+def test_the_optimizers_of_whole_matrices_follow_pytorch(name, options):
+    def program(library):
+        shapes = [(3, 5), (6, 2), *([] if name == "Muon" else [(), (4,), (2, 3, 4)])]
+        params = [library.randn(shape, dtype=library.float64) for shape in shapes]
+        optimizer = getattr(library.optim, name)(params, **options)
+        for step in range(5):
+            for param in params[step % 2 :]:
+                param.grad = library.randn_like(param) * (1 + step)
+            optimizer.step()
+            optimizer.zero_grad()
+            optimizer.load_state_dict(optimizer.state_dict())
+        return params, optimizer.state_dict(), repr([list(each) for each in optimizer.state.values()])
+
+    on_both(program, 10)
+
+
+@pytest.mark.parametrize("name", [*OPTIONS, "LBFGS", "Adafactor", "Muon"])
 def test_its_signature_is_pytorchs(name):
     def described(library):
         return [
@@ -270,6 +295,10 @@ def test_state_dict_hooks_and_names():
         lambda optim, p: optim.Adam([p], lr=p),
         lambda optim, p: optim.Adam([p], fused=True, foreach=True),
         lambda optim, p: optim.Adadelta([p], rho=2),
+        lambda optim, p: optim.Adafactor([p], d=0.5),
+        lambda optim, p: optim.Adafactor([p], eps=(None, -1)),
+        lambda optim, p: optim.Muon([p]),
+        lambda optim, p: optim.Muon([p.detach()[None]], adjust_lr_fn="other"),
         lambda optim, p: optim.LBFGS([{"params": p}, {"params": p.detach()}]),
     ],
 )

@@ -132,10 +132,6 @@ UNSUPPORTED = {
     "masked": "MaskedTensor as_masked_tensor masked_tensor",
     "nested": "as_nested_tensor nested_tensor",
     "nn.quantized": "FloatFunctional",
-    "nn.utils.prune": """
-        BasePruningMethod L1Unstructured LnStructured RandomStructured RandomUnstructured global_unstructured
-        l1_unstructured ln_structured random_structured random_unstructured remove
-    """,
     "onnx": "export",
     "onnx.symbolic_opset11": "",
     "profiler": "ProfilerAction profile schedule tensorboard_trace_handler",

@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
-from .. import _core, _dtypes
+from .. import _core
 from .._core import Tensor, begin_writes, kernels
 from .._formula.definition import Value
 from .._fused import Fused, specialize
 from .._ops.complex_views import view_as_real
 from .._typing import Device, DType
 from ..autograd.grad_mode import enable_grad, set_grad_enabled
-from .optimizer import Optimizer, ParamsT
-
-Group: TypeAlias = dict[str, Any]
-State: TypeAlias = dict[str, Any]
-
-NOT_NEGATIVE = (
-    "lr", "eps", "weight_decay", "momentum", "alpha", "lr_decay", "initial_accumulator_value", "momentum_decay",
-)  # fmt: skip
+from ._first_order import FirstOrderOptimizer, Group
 
 
 def descent(param: Value, grad: Value, weight_decay: Value | None, maximize: bool) -> Value:
@@ -47,24 +39,6 @@ def adam_terms(group: Group) -> dict[str, Any]:
     if decay is not None and group["decoupled_weight_decay"]:
         return {**rates, "weight_decay": None, "shrink": 1 - group["lr"] * decay}
     return {**rates, "weight_decay": decay, "shrink": None}
-
-
-def new_counter(value: float) -> Tensor:
-    return _core.from_data(float(value), _core.promote_types(_core.get_default_dtype(), _dtypes.float32))
-
-
-def _check_options(options: dict[str, Any]) -> None:
-    if isinstance(options["lr"], Tensor) and options["lr"].numel() != 1:
-        raise ValueError(f"a tensor as the learning rate must have one element, not {options['lr'].numel()}")
-    for name in NOT_NEGATIVE:
-        if not options.get(name, 0) >= 0:
-            raise ValueError(
-                f"Invalid {'learning rate' if name == 'lr' else name}: {options[name]}; it must be 0 or more"
-            )
-    if "betas" in options and (len(options["betas"]) != 2 or not all(0 <= beta < 1 for beta in options["betas"])):
-        raise ValueError(f"Invalid betas: {options['betas']}; expected two numbers from 0 up to but not including 1")
-    if options.get("fused") and (options["foreach"] or options["differentiable"]):
-        raise RuntimeError("fused=True cannot be combined with foreach=True or differentiable=True")
 
 
 @cache
@@ -94,7 +68,7 @@ class Update:
         self.run = kernels(like).elementwise
 
 
-class ElementwiseOptimizer(Optimizer):
+class ElementwiseOptimizer(FirstOrderOptimizer):
     """A subclass gives `_formula`, `_buffers` and `_terms`.
 
     The formula takes the gradient, the parameter, the buffers and the terms, and returns the new parameter and buffers.
@@ -103,20 +77,6 @@ class ElementwiseOptimizer(Optimizer):
 
     _formula: Fused
 
-    def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
-        _check_options(defaults)
-        super().__init__(params, defaults)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        for group in self.param_groups:
-            for option, default in self.defaults.items():
-                group.setdefault(option, default)
-            for own in (self.state.get(param, {}) for param in group["params"]):
-                own.update(
-                    {name: new_counter(own[name]) for name in self._counters if isinstance(own.get(name), int | float)}
-                )
-
     def _buffers(self, group: Group) -> dict[str, float]:
         """The tensors of state in use, in the formula's order, and the values that they start from."""
         raise NotImplementedError
@@ -124,31 +84,6 @@ class ElementwiseOptimizer(Optimizer):
     def _terms(self, group: Group, stage: Any) -> dict[str, Any]:
         """The formula's coefficients and switches."""
         raise NotImplementedError
-
-    def _advance(self, group: Group, param: Tensor) -> Any:
-        """Count a step, and return the stage: all that the terms need to know of this parameter's past."""
-        state = self.state[param]
-        try:
-            counter = state["step"]
-        except KeyError:
-            counter = state["step"] = new_counter(0)
-        count = counter.item() + 1
-        kernels(counter).fill(counter, count)
-        return count
-
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        """Update every parameter that has a gradient. `closure` computes the gradients; its result is returned."""
-        loss = None
-        if closure is not None:
-            with enable_grad():
-                loss = closure()
-        was_recording = _core.swap_grad_enabled(False)
-        try:
-            for group in self.param_groups:
-                self._step_group(group)
-        finally:
-            _core.swap_grad_enabled(was_recording)
-        return loss
 
     def _step_group(self, group: Group) -> None:
         buffers = self._buffers(group)

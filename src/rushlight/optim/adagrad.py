@@ -8,7 +8,8 @@ from .._core import Tensor
 from .._formula.definition import Value
 from .._fused import fused
 from .._pointwise.arithmetic import sqrt
-from ._elementwise import ElementwiseOptimizer, Group, descent, new_counter
+from ._elementwise import ElementwiseOptimizer, descent
+from ._first_order import Group, new_counter
 from .optimizer import ParamsT
 
 __all__ = ["Adagrad"]

@@ -9,7 +9,8 @@ from .._formula.definition import Value
 from .._fused import fused
 from .._pointwise.arithmetic import sqrt
 from .._pointwise.comparison import maximum
-from ._elementwise import ElementwiseOptimizer, Group, adam_terms, descent, moments, present
+from ._elementwise import ElementwiseOptimizer, adam_terms, descent, moments, present
+from ._first_order import Group
 from .optimizer import ParamsT
 
 __all__ = ["Adam"]

@@ -8,7 +8,8 @@ from .._core import Tensor
 from .._formula.definition import Value
 from .._fused import fused
 from .._pointwise.arithmetic import sqrt
-from ._elementwise import ElementwiseOptimizer, Group, adam_terms, descent, moments
+from ._elementwise import ElementwiseOptimizer, adam_terms, descent, moments
+from ._first_order import Group
 from .optimizer import ParamsT
 
 __all__ = ["RAdam"]

@@ -9,7 +9,8 @@ from .._formula.definition import Value
 from .._fused import fused
 from .._pointwise.comparison import clamp
 from .._pointwise.logic import where
-from ._elementwise import ElementwiseOptimizer, Group, descent
+from ._elementwise import ElementwiseOptimizer, descent
+from ._first_order import Group
 from .optimizer import ParamsT
 
 __all__ = ["Rprop"]

@@ -1,0 +1,88 @@
+"""What the optimizers that update each parameter from its own gradient share: checks, counters and the step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from .. import _core, _dtypes
+from .._core import Tensor, kernels
+from ..autograd.grad_mode import enable_grad
+from .optimizer import Optimizer, ParamsT
+
+Group: TypeAlias = dict[str, Any]
+
+NOT_NEGATIVE = (
+    "lr", "eps", "weight_decay", "momentum", "alpha", "lr_decay", "initial_accumulator_value", "momentum_decay",
+)  # fmt: skip
+
+
+def new_counter(value: float) -> Tensor:
+    return _core.from_data(float(value), _core.promote_types(_core.get_default_dtype(), _dtypes.float32))
+
+
+def _check_options(options: dict[str, Any]) -> None:
+    if isinstance(options["lr"], Tensor) and options["lr"].numel() != 1:
+        raise ValueError(f"a tensor as the learning rate must have one element, not {options['lr'].numel()}")
+    for name in NOT_NEGATIVE:
+        if not isinstance(options.get(name), tuple | list) and not options.get(name, 0) >= 0:
+            raise ValueError(
+                f"Invalid {'learning rate' if name == 'lr' else name}: {options[name]}; it must be 0 or more"
+            )
+    if "betas" in options and (len(options["betas"]) != 2 or not all(0 <= beta < 1 for beta in options["betas"])):
+        raise ValueError(f"Invalid betas: {options['betas']}; expected two numbers from 0 up to but not including 1")
+    if options.get("fused") and (options["foreach"] or options["differentiable"]):
+        raise RuntimeError("fused=True cannot be combined with foreach=True or differentiable=True")
+
+
+class FirstOrderOptimizer(Optimizer):
+    """A subclass defines `_step_group`, which runs without recording."""
+
+    def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
+        _check_options(defaults)
+        super().__init__(params, defaults)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for group in self.param_groups:
+            for option, default in self.defaults.items():
+                group.setdefault(option, default)
+            for own in (self.state.get(param, {}) for param in group["params"]):
+                own.update(
+                    {name: new_counter(own[name]) for name in self._counters if isinstance(own.get(name), int | float)}
+                )
+
+    def _advance(self, group: Group, param: Tensor) -> Any:
+        """Count a step, and return the stage: all that the terms need to know of this parameter's past."""
+        state = self.state[param]
+        try:
+            counter = state["step"]
+        except KeyError:
+            counter = state["step"] = new_counter(0)
+        count = counter.item() + 1
+        kernels(counter).fill(counter, count)
+        return count
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update every parameter that has a gradient. `closure` computes the gradients; its result is returned."""
+        loss = None
+        if closure is not None:
+            with enable_grad():
+                loss = closure()
+        was_recording = _core.swap_grad_enabled(False)
+        try:
+            for group in self.param_groups:
+                self._step_group(group)
+        finally:
+            _core.swap_grad_enabled(was_recording)
+        return loss
+
+    def _step_group(self, group: Group) -> None:
+        raise NotImplementedError
+
+    def _real_gradients(self, group: Group) -> list[tuple[Tensor, Tensor]]:
+        """Each parameter that has a gradient, with it. Complex ones raise."""
+        pairs = [(param, param.grad) for param in group["params"] if param.grad is not None]
+        if any(param.is_complex() for param, _ in pairs):
+            raise RuntimeError(f"{type(self).__name__} does not support complex parameters")
+        return pairs
