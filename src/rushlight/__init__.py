@@ -3,7 +3,7 @@
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
-from . import _errors, _fused, _namespace, _tensor, autograd
+from . import _errors, _namespace, _tensor, autograd
 from ._core import Size, Tensor, UntypedStorage
 from ._devices.device import device, get_default_device, set_default_device
 from ._dtypes import *
@@ -17,6 +17,7 @@ from ._random import *
 from ._tensor.attributes import is_tensor
 from ._tensor.exchange import from_dlpack, to_dlpack
 from ._tensor.printing import set_printoptions
+from ._tensor.typed import set_default_tensor_type
 from ._threads import get_num_threads, set_num_threads
 from .autograd.grad_mode import *
 
@@ -56,12 +57,12 @@ if TYPE_CHECKING:
         xpu,
     )
     from ._compile import compile
-    from ._device_modules import get_device_module
     from ._functions import *
     from ._ops.quantized import *
     from ._ops.samplers import _sample_dirichlet, _standard_gamma, _standard_gamma_grad
-    from ._sparse import sparse_coo_tensor
     from ._switches import *
+    from ._top_level.device_modules import get_device_module
+    from ._top_level.sparse import sparse_coo_tensor
     from .amp.autocast_mode import *
     from .amp.grad_scaler import GradScaler
     from .cuda import AcceleratorError, OutOfMemoryError

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 from typing import Any
 
-from . import _core
+from . import _core, _dtypes
 
 BY_NAME: dict[str, dtype] = {}
 
@@ -155,3 +155,12 @@ __all__ = [
     "uint32",
     "uint64",
 ]  # fmt: skip
+
+
+# Four-bit integers are held one to a byte, and packed only by `int_repr`.
+HELD_AS = {
+    _dtypes.quint8: _dtypes.uint8,
+    _dtypes.qint8: _dtypes.int8,
+    _dtypes.qint32: _dtypes.int32,
+    _dtypes.quint4x2: _dtypes.uint8,
+}

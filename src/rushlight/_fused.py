@@ -1,4 +1,4 @@
-"""Runs formulas on tensors: as operators, as derivative rules, and as private kernels inside other operators."""
+"""Runs formulas on tensors: as the bodies of operators, as derivative rules, and as private kernels."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ from typing import Any
 from . import _core, _dtypes
 from ._core import Tensor
 from ._devices import KERNELS
-from ._formula.definition import BOOLEAN, FLOATING, ON_NUMBERS, Formula, Use
+from ._formula.definition import FLOATING, ON_NUMBERS, Formula, Use
 from ._formula.primitives import BOOL, COMPLEX, FLOAT, INT, PRIMITIVES
 from ._formula.trace import Trace
 from ._hooks import hook
-from ._operator import Definition, Role
 from ._typing import Device, DType
 
 
@@ -63,23 +62,6 @@ def fused(function: Callable[..., Any], result: int = FLOATING) -> Fused:
     If the formula merely returns an operand, so does the call.
     """
     return Fused(Formula(function, result | ON_NUMBERS))
-
-
-def make_operator(formula: Formula) -> Any:
-    """The operator of a `pointwise` formula, with its in-place form."""
-    options = {
-        **formula.options,
-        "is_elementwise": True,
-        "differentiable": formula.options.get("differentiable", not formula.result & BOOLEAN),
-    }
-    definition = Definition(formula.function, options)
-    definition.home = formula.home
-    definition.rules = {name: rule and Fused(rule) for name, rule in formula.rules.items()}
-    name, body = definition.option("name") or formula.function.__name__, Fused(formula)
-    op = definition.make(name, Role.FUNCTION, body)
-    if formula.options.get("inplace", True):
-        op.inplace = definition.make(f"{name}_", Role.MUTATING, body)
-    return op
 
 
 @hook

@@ -46,11 +46,14 @@ FUNCTIONS = {
     "_ops.calculus": """
         cumulative_trapezoid diff gradient trapezoid trapz
     """,
+    "_ops.closeness": """
+        allclose equal isclose
+    """,
     "_ops.complex_views": """
         complex imag polar real view_as_complex view_as_real
     """,
     "_ops.contractions": """
-        addbmm addmv addmv_ addr chain_matmul cross inner kron tensordot
+        addbmm addmv addmv_ addr inner kron tensordot
     """,
     "_ops.convolution": """
         conv1d conv2d conv3d conv_tbc conv_transpose1d conv_transpose2d conv_transpose3d convolution
@@ -59,24 +62,20 @@ FUNCTIONS = {
         cartesian_prod meshgrid unravel_index vander
     """,
     "_ops.create": """
-        arange empty empty_like empty_strided eye full full_like linspace logspace ones ones_like scalar_tensor zeros
-        zeros_like
+        empty empty_like empty_permuted empty_strided eye full full_like ones ones_like scalar_tensor zeros zeros_like
     """,
     "_ops.data": """
-        as_tensor asarray frombuffer tensor
+        as_tensor asarray from_file frombuffer tensor
     """,
     "_ops.diagonals": """
-        block_diag diag diag_embed diagflat
+        block_diag diag diag_embed diagflat trace
     """,
     "_ops.distances": """
         cdist pdist
     """,
     "_ops.dropout": """
         alpha_dropout alpha_dropout_ dropout dropout_ feature_alpha_dropout feature_alpha_dropout_ feature_dropout
-        feature_dropout_
-    """,
-    "_ops.dtype_aware": """
-        float_power frexp heaviside nan_to_num nan_to_num_ nextafter
+        feature_dropout_ native_dropout
     """,
     "_ops.einsum": """
         einsum
@@ -87,11 +86,14 @@ FUNCTIONS = {
     "_ops.extremes": """
         amax amin aminmax argmax argmin max min
     """,
+    "_ops.floats": """
+        frexp nan_to_num nan_to_num_ nextafter
+    """,
     "_ops.gamma": """
         mvlgamma polygamma
     """,
     "_ops.gather": """
-        gather index_add index_select scatter scatter_add take
+        gather index_add index_select scatter scatter_add take take_along_dim
     """,
     "_ops.grids": """
         affine_grid_generator grid_sampler grid_sampler_2d grid_sampler_3d
@@ -99,50 +101,38 @@ FUNCTIONS = {
     "_ops.histograms": """
         bincount histc histogram histogramdd
     """,
+    "_ops.history": """
+        detach detach_
+    """,
     "_ops.index_writes": """
-        index_copy index_fill masked_scatter nonzero_static put take_along_dim
+        index_copy index_fill put
     """,
     "_ops.join": """
-        cat concat concatenate flip stack tile
-    """,
-    "_ops.layer_functions": """
-        embedding_bag native_batch_norm native_dropout native_group_norm native_layer_norm
-    """,
-    "_ops.low_rank": """
-        lobpcg pca_lowrank svd_lowrank
+        cat concat concatenate stack
     """,
     "_ops.masks": """
-        argwhere masked_fill masked_select nonzero
+        argwhere masked_fill masked_scatter masked_select nonzero nonzero_static
     """,
     "_ops.matrix": """
-        addmm baddbmm bmm dot ger matmul mm mv outer trace vdot
+        addmm baddbmm bmm dot ger matmul mm mv outer vdot
     """,
     "_ops.memory": """
-        clone detach detach_ fill fill_ resize_as_ zero_
+        clone fill fill_ zero_
+    """,
+    "_ops.moments": """
+        native_batch_norm native_group_norm native_layer_norm
     """,
     "_ops.normalization": """
         batch_norm group_norm instance_norm layer_norm rms_norm
     """,
     "_ops.norms": """
-        dist norm
-    """,
-    "_ops.older_linalg": """
-        cholesky cholesky_inverse cholesky_solve det geqrf inverse logdet lu lu_solve lu_unpack matrix_exp matrix_power
-        orgqr ormqr pinverse qr slogdet svd triangular_solve
-    """,
-    "_ops.older_losses": """
-        binary_cross_entropy_with_logits cosine_embedding_loss hinge_embedding_loss kl_div margin_ranking_loss
-        poisson_nll_loss triplet_margin_loss
-    """,
-    "_ops.older_names": """
-        frobenius_norm norm_except_dim nuclear_norm
+        dist renorm
     """,
     "_ops.padding": """
         constant_pad_nd
     """,
     "_ops.pointwise": """
-        allclose angle conj conj_physical conj_physical_ div divide equal isclose positive result_type rsub square
-        square_ where
+        angle conj conj_physical conj_physical_ div divide float_power heaviside positive rsub square square_ where
     """,
     "_ops.pooling": """
         adaptive_avg_pool1d adaptive_max_pool1d avg_pool1d max_pool1d max_pool1d_with_indices max_pool2d max_pool3d
@@ -156,28 +146,31 @@ FUNCTIONS = {
     """,
     "_ops.queries": """
         get_device is_complex is_conj is_floating_point is_inference is_neg is_nonzero is_same_size is_signed numel
-        resolve_conj resolve_neg
+        resolve_conj resolve_neg result_type
     """,
     "_ops.random": """
         bernoulli multinomial normal rand rand_like randint randint_like randn randn_like randperm
+    """,
+    "_ops.ranges": """
+        arange linspace logspace range
     """,
     "_ops.ranks": """
         kthvalue median mode nanmedian nanquantile quantile
     """,
     "_ops.rearrange": """
-        channel_shuffle fliplr flipud native_channel_shuffle pixel_shuffle pixel_unshuffle roll rot90
+        channel_shuffle flip fliplr flipud native_channel_shuffle pixel_shuffle pixel_unshuffle roll rot90
     """,
     "_ops.rectifiers": """
         prelu rrelu rrelu_
     """,
-    "_ops.recurrent": """
-        gru gru_cell lstm lstm_cell rnn_relu rnn_relu_cell rnn_tanh rnn_tanh_cell
-    """,
     "_ops.reduce": """
-        all any count_nonzero mean prod std std_mean sum var var_mean
+        all any count_nonzero mean prod sum
     """,
     "_ops.repeats": """
-        combinations repeat_interleave tril_indices triu_indices
+        combinations repeat_interleave tile
+    """,
+    "_ops.resizing": """
+        resize_as_
     """,
     "_ops.samplers": """
         binomial poisson
@@ -206,14 +199,11 @@ FUNCTIONS = {
     "_ops.sorting": """
         argsort bucketize msort searchsorted sort topk
     """,
-    "_ops.spectrograms": """
-        istft stft
-    """,
     "_ops.stacking": """
         atleast_1d atleast_2d atleast_3d column_stack dsplit dstack hsplit hstack row_stack vsplit vstack
     """,
     "_ops.statistics": """
-        corrcoef cov nanmean nansum renorm
+        corrcoef cov nanmean nansum std std_mean var var_mean
     """,
     "_ops.strided": """
         as_strided as_strided_
@@ -222,10 +212,7 @@ FUNCTIONS = {
         index_put index_put_
     """,
     "_ops.triangles": """
-        tril triu
-    """,
-    "_ops.uncommon_factories": """
-        empty_permuted from_file range
+        tril tril_indices triu triu_indices
     """,
     "_ops.view_copies": """
         alias_copy as_strided_copy as_strided_scatter detach_copy diagonal_copy diagonal_scatter expand_copy narrow_copy
@@ -238,6 +225,29 @@ FUNCTIONS = {
     """,
     "_ops.windows": """
         bartlett_window blackman_window hamming_window hann_window kaiser_window
+    """,
+    "_top_level.embedding_bag": """
+        embedding_bag
+    """,
+    "_top_level.losses": """
+        binary_cross_entropy_with_logits cosine_embedding_loss hinge_embedding_loss kl_div margin_ranking_loss
+        poisson_nll_loss triplet_margin_loss
+    """,
+    "_top_level.low_rank": """
+        lobpcg pca_lowrank svd_lowrank
+    """,
+    "_top_level.norms": """
+        frobenius_norm norm norm_except_dim nuclear_norm
+    """,
+    "_top_level.older_linalg": """
+        chain_matmul cholesky cholesky_inverse cholesky_solve cross det geqrf inverse logdet lu lu_solve lu_unpack
+        matrix_exp matrix_power orgqr ormqr pinverse qr slogdet svd triangular_solve
+    """,
+    "_top_level.recurrent": """
+        gru gru_cell lstm lstm_cell rnn_relu rnn_relu_cell rnn_tanh rnn_tanh_cell
+    """,
+    "_top_level.spectrograms": """
+        istft stft
     """,
 }
 METHODS = {
@@ -289,69 +299,63 @@ METHODS = {
     "_ops.callbacks": """
         apply_ map2_ map_
     """,
+    "_ops.casts": """
+        bfloat16 bool byte cdouble cfloat chalf char cpu cuda double float half int long short to type_as
+    """,
+    "_ops.closeness": """
+        allclose equal isclose
+    """,
     "_ops.contractions": """
-        addbmm addbmm_ addmv addmv_ addr addr_ cross inner kron
+        addbmm addbmm_ addmv addmv_ addr addr_ inner kron
     """,
     "_ops.create": """
-        new_empty new_full new_ones new_zeros
+        new_empty new_empty_strided new_full new_ones new_zeros
     """,
     "_ops.data": """
         new_tensor
     """,
     "_ops.diagonals": """
-        diag diag_embed diagflat fill_diagonal_
+        diag diag_embed diagflat fill_diagonal_ trace
     """,
     "_ops.dim_order": """
         dim_order
     """,
-    "_ops.dtype_aware": """
-        float_power float_power_ frexp heaviside heaviside_ nan_to_num nan_to_num_ nextafter nextafter_
-    """,
     "_ops.extremes": """
         amax amin aminmax argmax argmin max min
+    """,
+    "_ops.floats": """
+        frexp nan_to_num nan_to_num_ nextafter nextafter_
     """,
     "_ops.gamma": """
         mvlgamma mvlgamma_ polygamma polygamma_
     """,
     "_ops.gather": """
-        gather index_add index_add_ index_select scatter scatter_ scatter_add scatter_add_ take
+        gather index_add index_add_ index_select scatter scatter_ scatter_add scatter_add_ take take_along_dim
     """,
     "_ops.histograms": """
         bincount histc histogram
     """,
-    "_ops.index_writes": """
-        index_copy index_copy_ index_fill index_fill_ masked_scatter masked_scatter_ nonzero_static put put_
-        take_along_dim
+    "_ops.history": """
+        detach detach_ requires_grad_
     """,
-    "_ops.join": """
-        flip repeat tile
+    "_ops.index_writes": """
+        index_copy index_copy_ index_fill index_fill_ put put_
     """,
     "_ops.masks": """
-        argwhere masked_fill masked_fill_ masked_select nonzero
+        argwhere masked_fill masked_fill_ masked_scatter masked_scatter_ masked_select nonzero nonzero_static
     """,
     "_ops.matrix": """
-        __matmul__ __rmatmul__ addmm addmm_ baddbmm baddbmm_ bmm dot ger matmul mm mv outer trace vdot
+        __matmul__ __rmatmul__ addmm addmm_ baddbmm baddbmm_ bmm dot ger matmul mm mv outer vdot
     """,
     "_ops.memory": """
-        bfloat16 bool byte cdouble cfloat chalf char clone contiguous copy_ cpu cuda detach detach_ double fill fill_
-        float half int is_contiguous long requires_grad_ resize_ resize_as_ set_ short to type_as zero_
+        clone contiguous copy_ fill fill_ is_contiguous zero_
     """,
     "_ops.norms": """
-        dist norm
-    """,
-    "_ops.older_division": """
-        __div__ __idiv__ __rdiv__
-    """,
-    "_ops.older_linalg": """
-        cholesky cholesky_inverse cholesky_solve det geqrf inverse logdet lu lu_solve matrix_exp matrix_power orgqr
-        ormqr pinverse qr slogdet svd triangular_solve
-    """,
-    "_ops.older_names": """
-        resize resize_as to_dense
+        dist renorm renorm_
     """,
     "_ops.pointwise": """
-        __invert__ __pos__ allclose angle conj conj_physical conj_physical_ div div_ divide divide_ equal isclose
-        positive square square_ where
+        __div__ __idiv__ __invert__ __pos__ __rdiv__ angle conj conj_physical conj_physical_ div div_ divide divide_
+        float_power float_power_ heaviside heaviside_ positive square square_ where
     """,
     "_ops.quantized": """
         dequantize int_repr q_per_channel_axis q_per_channel_scales q_per_channel_zero_points q_scale q_zero_point
@@ -359,7 +363,7 @@ METHODS = {
     """,
     "_ops.queries": """
         dense_dim is_complex is_conj is_floating_point is_neg is_nonzero is_same_size is_signed resolve_conj resolve_neg
-        sparse_dim
+        sparse_dim to_dense
     """,
     "_ops.random": """
         bernoulli bernoulli_ exponential_ multinomial normal_ random_ uniform_
@@ -368,16 +372,19 @@ METHODS = {
         kthvalue median mode nanmedian nanquantile quantile
     """,
     "_ops.rearrange": """
-        fliplr flipud roll rot90
+        flip fliplr flipud roll rot90
     """,
     "_ops.rectifiers": """
         prelu
     """,
     "_ops.reduce": """
-        all any count_nonzero mean prod std sum sum_to_size var
+        all any count_nonzero mean prod sum sum_to_size
     """,
     "_ops.repeats": """
-        repeat_interleave
+        repeat repeat_interleave tile
+    """,
+    "_ops.resizing": """
+        resize resize_ resize_as resize_as_ set_
     """,
     "_ops.samplers": """
         cauchy_ geometric_ log_normal_
@@ -400,14 +407,11 @@ METHODS = {
     "_ops.sorting": """
         argsort msort sort topk
     """,
-    "_ops.spectrograms": """
-        istft stft
-    """,
     "_ops.stacking": """
         dsplit hsplit vsplit
     """,
     "_ops.statistics": """
-        corrcoef cov nanmean nansum renorm renorm_
+        corrcoef cov nanmean nansum std var
     """,
     "_ops.strided": """
         as_strided as_strided_
@@ -418,9 +422,6 @@ METHODS = {
     "_ops.triangles": """
         tril tril_ triu triu_
     """,
-    "_ops.uncommon_factories": """
-        new_empty_strided
-    """,
     "_ops.view_copies": """
         as_strided_scatter diagonal_scatter narrow_copy select_scatter slice_scatter
     """,
@@ -428,5 +429,15 @@ METHODS = {
         adjoint broadcast_to diagonal expand expand_as flatten moveaxis movedim permute ravel reshape reshape_as squeeze
         squeeze_ swapaxes swapaxes_ swapdims swapdims_ t t_ transpose transpose_ unflatten unfold unsqueeze unsqueeze_
         view view_as
+    """,
+    "_top_level.norms": """
+        norm
+    """,
+    "_top_level.older_linalg": """
+        cholesky cholesky_inverse cholesky_solve cross det geqrf inverse logdet lu lu_solve matrix_exp matrix_power
+        orgqr ormqr pinverse qr slogdet svd triangular_solve
+    """,
+    "_top_level.spectrograms": """
+        istft stft
     """,
 }

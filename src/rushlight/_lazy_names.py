@@ -1,6 +1,6 @@
 """The package's names that are neither operators nor loaded at start-up, with the module that defines each."""
 
-from ._tensor.storage import TYPE_NAMES
+from ._tensor.typed import TYPE_NAMES
 
 SCHEMES = (
     "per_tensor_affine per_tensor_symmetric per_channel_affine per_channel_symmetric per_channel_affine_float_qparams"
@@ -13,7 +13,7 @@ AUTOCAST = """
 SWITCHES = """
     use_deterministic_algorithms are_deterministic_algorithms_enabled is_deterministic_algorithms_warn_only_enabled
     set_deterministic_debug_mode get_deterministic_debug_mode set_float32_matmul_precision get_float32_matmul_precision
-    set_num_interop_threads get_num_interop_threads set_default_tensor_type
+    set_num_interop_threads get_num_interop_threads
 """
 ANOMALIES = "is_anomaly_enabled is_anomaly_check_nan_enabled set_anomaly_enabled"
 ASSERTIONS = "_assert _assert_async _check _check_is_size _check_tensor_all _check_tensor_all_with _check_with"
@@ -24,20 +24,20 @@ FOR_EACH = """
 
 OWNERS = {
     "__version__": "torch_version",
-    **dict.fromkeys(ASSERTIONS.split(), "_assertions"),
+    **dict.fromkeys(ASSERTIONS.split(), "_top_level.assertions"),
     **dict.fromkeys(AUTOCAST.split(), "amp.autocast_mode"),
     **dict.fromkeys(SWITCHES.split(), "_switches"),
-    **{f"_foreach_{name}{end}": "_foreach" for name in FOR_EACH.split() for end in ("", "_")},
-    **dict.fromkeys(("_foreach_copy_", "_foreach_max", "_foreach_norm", "_foreach_zero_"), "_foreach"),
-    "get_device_module": "_device_modules",
+    **{f"_foreach_{name}{end}": "_top_level.foreach" for name in FOR_EACH.split() for end in ("", "_")},
+    **dict.fromkeys(("_foreach_copy_", "_foreach_max", "_foreach_norm", "_foreach_zero_"), "_top_level.foreach"),
+    "get_device_module": "_top_level.device_modules",
     "vmap": "func",
     "compile": "_compile",
-    "sparse_coo_tensor": "_sparse",
+    "sparse_coo_tensor": "_top_level.sparse",
     **dict.fromkeys(ANOMALIES.split(), "autograd.anomaly_mode"),
     "GradScaler": "amp.grad_scaler",
     "AcceleratorError": "cuda",
     "OutOfMemoryError": "cuda",
-    **dict.fromkeys(("is_storage", "typename"), "_kinds"),
+    **dict.fromkeys(("is_storage", "typename"), "_top_level.kinds"),
     **dict.fromkeys(("save", "load"), "serialization"),
     **dict.fromkeys(("TypedStorage", *TYPE_NAMES.values()), "storage"),
     **dict.fromkeys(("qscheme", *SCHEMES.split()), "_ops.quantized"),

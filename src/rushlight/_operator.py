@@ -25,7 +25,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 from . import _core
 from ._core import Tensor
 from ._dtypes import can_cast
+from ._errors import LayoutError
+from ._formula.definition import BOOLEAN, Formula
+from ._fused import Fused
 from ._hooks import hook
+from ._layouts import strided
 from ._signature import Kind, Parameter, Signature, is_variadic, parameters_of, running_module
 
 if TYPE_CHECKING:
@@ -102,6 +106,12 @@ class Definition:
         )  # fmt: skip
         DEFINED.append(made)
         return made
+
+
+def full_name(op: Operator[Any]) -> str:
+    """The name from which those of its node and its named results are made."""
+    is_linalg = op._definition.function.__module__.startswith("rushlight.linalg")
+    return ("linalg_" if is_linalg else "") + op.__name__.strip("_")
 
 
 @cache
@@ -196,9 +206,7 @@ def describe_operator(op: Any) -> SimpleNamespace:
         definition = _overwriting(definition, op.__name__)
     takes_out = not is_inplace and op._role != Role.VIEW
     rules, slots = _describe_rules(definition, parameters)
-    prefix = "linalg_" if ".linalg" in definition.function.__module__ else ""
-    plain_name = prefix + op.__name__.strip("_")
-    node = definition.option("node") or f"{plain_name.title().replace('_', '')}Backward0"
+    node = definition.option("node") or f"{full_name(op).title().replace('_', '')}Backward0"
 
     def typed(name: str) -> type:
         return node_type(IN_PLACE_NODES.get(name, name) if is_inplace else name)
@@ -214,7 +222,7 @@ def describe_operator(op: Any) -> SimpleNamespace:
         rules=rules,
         slots=slots,
         node_type=typed(node) if isinstance(node, str) else lambda *arguments: typed(node(*arguments)),
-        result_type=result_type(plain_name, definition.option("returns")) if definition.option("returns") else None,
+        result_type=result_type(full_name(op), definition.option("returns")) if definition.option("returns") else None,
         dtype_parameter=names.index("dtype") if "dtype" in names else -1,
         **{name: definition.option(name) for name in NATIVE_OPTIONS},
     )
@@ -318,3 +326,61 @@ operator = _decorator(Role.FUNCTION)
 view = _decorator(Role.VIEW)
 # Writes to its first argument, which is also its result. `outplace=True` also defines the form that writes to a clone.
 mutating = _decorator(Role.MUTATING)
+
+
+class Patch:
+    """A rule may return this in place of a gradient, so that many slices of one tensor do not each cost its whole size.
+
+    `add_into` adds the gradient, in place, to a dense tensor with the input's shape and dtype.
+    """
+
+    __slots__ = ("add_into",)
+
+    def __init__(self, add_into: Callable[[Tensor], object]) -> None:
+        self.add_into = add_into
+
+
+FACTORY_PARAMETERS = [
+    Parameter("layout", "layout | None", None, is_keyword_only=True),
+    Parameter("requires_grad", "bool", False, is_keyword_only=True),
+    Parameter("pin_memory", "bool | None", False, is_keyword_only=True),
+]
+
+
+def factory(function: Callable[..., Tensor]) -> Operator[Tensor]:
+    """Define an operator that makes a new leaf. It gains the keywords `layout`, `requires_grad` and `pin_memory`."""
+
+    def create(*arguments: Any, layout: Any, requires_grad: bool, pin_memory: bool, **keywords: Any) -> Tensor:
+        if layout is not None and layout is not strided:
+            raise LayoutError(f"only the layout torch.strided is supported, not {layout!r}")
+        made = function(*arguments, **keywords)
+        if pin_memory:
+            made = made.pin_memory()
+        if requires_grad:
+            made.requires_grad = True
+        return made
+
+    name = function.__name__
+    definition = Definition(function, {"function": not name.startswith("new_"), "method": name.startswith("new_")})
+    definition.extra_parameters = FACTORY_PARAMETERS
+    return definition.make(name, Role.COMPOSITE, create)
+
+
+def _operator_of_formula(formula: Formula) -> Any:
+    """The operator of a `pointwise` formula, with its in-place form."""
+    options = {
+        **formula.options,
+        "is_elementwise": True,
+        "differentiable": formula.options.get("differentiable", not formula.result & BOOLEAN),
+    }
+    definition = Definition(formula.function, options)
+    definition.home = formula.home
+    definition.rules = {name: rule and Fused(rule) for name, rule in formula.rules.items()}
+    name, body = definition.option("name") or formula.function.__name__, Fused(formula)
+    op = definition.make(name, Role.FUNCTION, body)
+    if formula.options.get("inplace", True):
+        op.inplace = definition.make(f"{name}_", Role.MUTATING, body)
+    return op
+
+
+Formula.make_operator = _operator_of_formula  # type: ignore[assignment]

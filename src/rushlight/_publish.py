@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from ._core import Method, Operator
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# An operator that is defined in one of these becomes part of the package.
+FOLDERS = ("_pointwise", "_ops", "_top_level")
 UNREFLECTED = {"eq", "ne", "lt", "le", "gt", "ge", "neg", "abs", "pos"}
 # By module, the methods that it adds by hand.
 ATTACHED: dict[str, dict[str, Method]] = {}
@@ -61,7 +63,7 @@ def _methods_of(op: Operator[Any], names: list[str], is_inplace: bool) -> Iterat
 
 
 def exports(family: str) -> tuple[dict[str, Operator[Any]], dict[str, Method]]:
-    """The public functions and methods of one file under `_ops` or `_pointwise`."""
+    """The public functions and methods of one file in the `FOLDERS`."""
     module = import_module(f"rushlight.{family}")
     # A finaliser or a signal handler may ask while the file is still being run. That answer must not be kept.
     return (_exports.__wrapped__ if getattr(module.__spec__, "_initializing", False) else _exports)(module.__name__)
@@ -93,11 +95,10 @@ def _exports(module: str) -> tuple[dict[str, Operator[Any]], dict[str, Method]]:
 
 def families() -> list[str]:
     """Every file that defines operators of the package."""
-    folders = {name: os.listdir(os.path.join(os.path.dirname(__file__), name)) for name in ("_pointwise", "_ops")}
     return [
-        f"{name}.{file[:-3]}"
-        for name in folders
-        for file in sorted(folders[name])
+        f"{folder}.{file[:-3]}"
+        for folder in FOLDERS
+        for file in sorted(os.listdir(os.path.join(os.path.dirname(__file__), folder)))
         if file[0] != "_" and file.endswith(".py")
     ]
 

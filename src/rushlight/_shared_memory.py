@@ -8,8 +8,8 @@ import weakref
 from multiprocessing import reduction
 from typing import Any
 
-from ._core import UntypedStorage
-from ._tensor.storage import over_buffer
+from ._core import UntypedStorage, from_buffer
+from ._dtypes import uint8
 
 
 class SharedFile:
@@ -51,7 +51,7 @@ shares_when_sent = False
 
 def _storage_in(file: SharedFile, nbytes: int) -> UntypedStorage:
     memory = file.map(nbytes)
-    storage = over_buffer(memory)
+    storage = from_buffer(memory, uint8).untyped_storage()
     address = storage.data_ptr()
     _files[address] = file
     weakref.finalize(memory, _files.pop, address).atexit = False

@@ -6,12 +6,7 @@ On the CPU every kernel is deterministic, and float32 products always have full 
 from __future__ import annotations
 
 import warnings
-from typing import Any
 
-from ._devices import resolve_device
-from ._devices.device import set_default_device
-from ._dtypes import set_default_dtype
-from ._tensor.typed import TensorType
 from ._threads import get_num_threads
 
 DEBUG_MODES = ("default", "warn", "error")
@@ -86,13 +81,3 @@ def set_num_interop_threads(count: int, /) -> None:
 def get_num_interop_threads() -> int:
     """The limit on how many operators the library may run side by side."""
     return _interop_threads
-
-
-def set_default_tensor_type(t: Any, /) -> None:
-    """The older form of `set_default_dtype`, which takes a class such as `DoubleTensor`, or its full name."""
-    kind = TensorType.by_name.get(t) if isinstance(t, str) else t
-    if not isinstance(kind, TensorType):
-        raise TypeError(f"set_default_tensor_type(): expected a type such as torch.FloatTensor, got {t!r}")
-    resolve_device("cuda" if kind.is_cuda else "cpu")
-    set_default_device("cuda" if kind.is_cuda else None)
-    set_default_dtype(kind.dtype)

@@ -12,7 +12,6 @@ def __getattr__(name: str) -> type:
     # Naming the operator loads its definition.
     getattr(_import_module("rushlight.linalg" if is_linalg else "rushlight"), own, None)
     for op in _operator.DEFINED:
-        fields, home = op._definition.option("returns"), op._definition.function.__module__
-        if fields and op.__name__.strip("_") == own and (".linalg" in home) == is_linalg:
+        if (fields := op._definition.option("returns")) and _operator.full_name(op) == name:
             return _operator.result_type(name, fields)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,8 +7,8 @@ from typing import Any
 
 from . import _core
 from ._core import Tensor, UntypedStorage
-from ._ops.quantized import HELD_AS
-from ._tensor.storage import TYPE_NAMES
+from ._dtypes import HELD_AS
+from ._tensor.typed import TYPE_NAMES
 from ._typing import Device, DeviceLike, DType
 
 __all__ = ["TypedStorage", "UntypedStorage"]

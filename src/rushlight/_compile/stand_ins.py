@@ -62,7 +62,7 @@ STAND_INS: dict[str, Callable[..., Any]] = {
     "reduce.prod": partial(_reduce, "prod", False),
     **dict.fromkeys(("extremes.amax", "extremes._max_of_all"), partial(_reduce, "max", False)),
     **dict.fromkeys(("extremes.amin", "extremes._min_of_all"), partial(_reduce, "min", False)),
-    "memory._to_copy": _to_copy,
+    "casts._to_copy": _to_copy,
     "memory.clone": _clone,
     "memory.copy_": _copy_,
     "join.cat": _cat,

@@ -47,6 +47,7 @@ class Formula:
 
     defined: list[Formula] = []  # noqa: RUF012
     home: str  # The module that defines it.
+    make_operator: Callable[[], Any]  # `_operator.py` supplies it, since the build has no native module yet.
 
     def __init__(
         self,
@@ -82,9 +83,7 @@ class Formula:
 
     @cached_property
     def operator(self) -> Any:
-        from .._fused import make_operator  # Not at the top, since the build has no native module yet.
-
-        return make_operator(self)
+        return self.make_operator()
 
     @cached_property
     def inputs(self) -> list[Input]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from .._ops.memory import parse_destination
+from .._ops.casts import parse_destination
 from .._ops.softmax import _softmax_gradient
 from .._typing import Device, DType, Tensor
 

@@ -22,7 +22,7 @@ ALIASES = {
     },
     "_C": {
         "Generator": ":Generator", "TensorBase": ":Tensor", "_TensorBase": ":Tensor", "device": ":device",
-        "_get_accelerator": "._device_modules:_get_accelerator",
+        "_get_accelerator": "._top_level.device_modules:_get_accelerator",
         "_disabled_torch_function_impl": "._tensor.subclasses:no_override",
     },
     "distributed.constants": {"default_pg_timeout": ".distributed._work:default_pg_timeout"},

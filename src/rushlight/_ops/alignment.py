@@ -12,8 +12,8 @@ from .._operator import composite, operator
 from .._pointwise.logic import where
 from .._typing import Ints, Tensor
 from .checks import check_floating
-from .create import arange
 from .data import tensor
+from .ranges import arange
 
 
 def _align(log_probs: Tensor, *problem: Any, slopes: Tensor | None = None) -> Tensor:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import _dtypes
-from .._typing import Tensor
+from .._typing import DType, Tensor
 
 
 def check_same_dtype(first: Tensor, *others: Tensor) -> None:
@@ -49,3 +49,8 @@ def as_indices(index: Tensor) -> Tensor:
     if index.dtype is not _dtypes.int32 and index.numel():
         raise RuntimeError(f"indices must be int64 or int32, not {index.dtype}")
     return index.to(_dtypes.int64)
+
+
+def check_index_dtype(dtype: DType) -> None:
+    if dtype is not _dtypes.int64 and dtype is not _dtypes.int32:
+        raise NotImplementedError(f"expected int64 or int32, got {dtype}")

@@ -123,25 +123,3 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
     block = other.contiguous().view([part for size in sizes for part in (1, size)])
     shape = [count * size for count, size in zip(counts, sizes, strict=True)]
     return with_node_name((scales * block).reshape(shape), "UnsafeViewBackward0")
-
-
-@composite
-def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
-    """The cross products of the vectors along `dim`, which by default is the first dimension of size 3."""
-    from ..linalg import cross
-
-    if dim is None and 3 not in input.shape:
-        raise RuntimeError(f"no dimension of the shape {list(input.shape)} has size 3")
-    return cross(input, other, dim=input.shape.index(3) if dim is None else dim)
-
-
-@composite
-def chain_matmul(*matrices: Tensor) -> Tensor:
-    """The product of one or more matrices, taken in the cheapest order."""
-    from ..linalg import multi_dot
-
-    if not all(isinstance(each, Tensor) for each in matrices):
-        raise TypeError(f"expected tensors, got {[type(each).__name__ for each in matrices]}")
-    if not matrices or any(each.ndim != 2 for each in matrices):
-        raise RuntimeError(f"expected one or more matrices, got the shapes {[list(each.shape) for each in matrices]}")
-    return multi_dot(matrices) if len(matrices) > 1 else matrices[0].clone()

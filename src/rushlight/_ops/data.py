@@ -2,69 +2,34 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 from .. import _core, _dtypes
-from .._core import UntypedStorage
+from .._core import UntypedStorage, get_default_dtype
 from .._devices import resolve_device
 from .._devices.device import CPU
 from .._hooks import hook
-from .._operator import composite
+from .._operator import composite, factory
+from .._tensor.arrays import from_array_or_scalar, is_numpy, share_array
+from .._tensor.exchange import from_dlpack
+from .._tensor.gpu import from_gpu_array
 from .._typing import DeviceLike, DType, Tensor
-from .create import factory
-
-# By the kind and size in NumPy's type strings.
-NUMPY_DTYPES = {
-    f"{'b' if dtype is _dtypes.bool else name[0]}{dtype.itemsize}": dtype
-    for name, dtype in _dtypes.BY_NAME.items()
-    if not dtype._is_quantized and not name.startswith(("bfloat16", "complex32", "float4", "float8"))
-}
-
-
-def is_numpy(value: object, *kinds: str) -> bool:
-    """Whether `value` is one of NumPy's named types. There are none if NumPy has not been imported."""
-    numpy = sys.modules.get("numpy")
-    return numpy is not None and isinstance(value, tuple(getattr(numpy, kind) for kind in kinds))
 
 
 def from_numpy(ndarray: Any, /) -> Tensor:
     """A tensor that shares an array's memory. If the array is read-only, the first write makes a private copy."""
     if not is_numpy(ndarray, "ndarray"):
         raise TypeError(f"from_numpy(): expected a NumPy array, got {type(ndarray).__name__}")
-    code = ndarray.dtype.str[1:]
-    if code not in NUMPY_DTYPES:
-        raise TypeError(f"from_numpy(): no dtype matches NumPy's {ndarray.dtype}")
-    if not ndarray.dtype.isnative:
-        raise ValueError("from_numpy(): the array has a foreign byte order; convert it with astype()")
-    return _core.from_buffer(ndarray, NUMPY_DTYPES[code])
-
-
-def _from_array_or_scalar(value: Any) -> Tensor:
-    import numpy
-
-    array = numpy.asarray(value)
-    is_usable = array.dtype.isnative and not any(stride % max(array.itemsize, 1) for stride in array.strides)
-    return from_numpy(array if is_usable else array.astype(array.dtype.newbyteorder("="), order="C"))
+    return share_array(ndarray)
 
 
 def _foreign_memory(value: Any) -> Tensor | None:
     """A tensor that shares the memory of a NumPy array, or of anything that speaks DLPack."""
     if is_numpy(value, "ndarray"):
-        return _from_array_or_scalar(value)
+        return from_array_or_scalar(value)
     if not hasattr(value, "__dlpack__"):
         return None
-    from .._tensor.exchange import from_dlpack
-
     return from_dlpack(value)
-
-
-@hook
-def foreign_operand(value: object) -> Any:
-    """The tensor or Python number that stands for `value` in arithmetic, or None."""
-    if not is_numpy(value, "ndarray", "generic") or value.dtype.kind not in "biufc":  # type: ignore[attr-defined]
-        return None
-    return _from_array_or_scalar(value) if is_numpy(value, "ndarray") else value.item()  # type: ignore[attr-defined]
 
 
 @hook
@@ -77,7 +42,7 @@ def foreign_data(value: Any) -> Any:
             )
         return value.detach().cpu().view(())
     if is_numpy(value, "ndarray", "generic"):
-        return _from_array_or_scalar(value)
+        return from_array_or_scalar(value)
     if isinstance(value, float | complex):
         return float(value) if isinstance(value, float) else complex(value)
     if isinstance(value, str | bytes):
@@ -85,24 +50,12 @@ def foreign_data(value: Any) -> Any:
     if not hasattr(value, "keys") and hasattr(value, "__len__") and hasattr(value, "__getitem__"):
         return tuple(value[at] for at in range(len(value)))
     if hasattr(value, "__len__") and hasattr(value, "__array__"):
-        return _from_array_or_scalar(value)
+        return from_array_or_scalar(value)
     raise RuntimeError(f"cannot make a tensor of {type(value).__name__}")
 
 
-def _from_gpu_array(data: Any) -> Any:
-    """A tensor that shares the memory of another library's array on a GPU. Any other `data` is returned as it is."""
-    if isinstance(data, Tensor | list) or not hasattr(data, "__cuda_array_interface__"):
-        return data
-    from .._devices.cuda.exchange import borrow_array
-
-    described = data.__cuda_array_interface__
-    if described["typestr"][0] == ">" or described["typestr"][1:] not in NUMPY_DTYPES:
-        raise TypeError(f"no dtype matches the array's {described['typestr']!r}")
-    return borrow_array(data, described, NUMPY_DTYPES[described["typestr"][1:]])
-
-
 def copy_data(data: Any, dtype: DType | None, device: DeviceLike | None) -> Tensor:
-    data = _from_gpu_array(data)
+    data = from_gpu_array(data)
     if isinstance(data, Tensor):
         return data.detach().to(data.device if device is None else device, dtype, copy=True)
     if type(data) not in (list, float, int) and (shared := _foreign_memory(data)) is not None:
@@ -126,7 +79,7 @@ def new_tensor(input: Tensor, data: Any, *, dtype: DType | None = None, device: 
 @composite
 def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike | None = None) -> Tensor:
     """`data` as a tensor, sharing its memory and its history where the dtype and device allow."""
-    data = _from_gpu_array(data)
+    data = from_gpu_array(data)
     if isinstance(data, Tensor):
         return data.to(device=device, dtype=dtype)
     if (shared := _foreign_memory(data)) is not None:
@@ -159,12 +112,12 @@ def asarray(
     requires_grad: bool | None = None,
 ) -> Tensor:
     """`obj` as a tensor. Tensors, arrays, DLPack capsules and buffers are shared, unless copied or converted."""
-    obj = _from_gpu_array(obj)
+    obj = from_gpu_array(obj)
     shared: Tensor | None
     if isinstance(obj, Tensor):
         shared = obj
     elif is_numpy(obj, "ndarray", "generic"):
-        shared = _from_array_or_scalar(obj)
+        shared = from_array_or_scalar(obj)
     elif type(obj).__name__ == "PyCapsule":
         shared = _core.from_dlpack(obj)
     elif isinstance(obj, UntypedStorage) and not len(obj):
@@ -179,3 +132,20 @@ def asarray(
     if requires_grad is None or requires_grad == made.requires_grad:
         return made
     return made.requires_grad_() if requires_grad else made.detach()
+
+
+@factory
+def from_file(
+    filename: str,
+    shared: bool | None = None,
+    size: int = 0,
+    *,
+    dtype: DType | None = None,
+    device: DeviceLike | None = None,
+) -> Tensor:
+    """A vector over the first `size` elements of a mapped file. Writes reach the file only if `shared`."""
+    if device is not None and resolve_device(device).type != "cpu":
+        raise RuntimeError(f"a file is mapped into the memory of the cpu, not of {device}")
+    dtype = dtype or get_default_dtype()
+    storage = _core.UntypedStorage.from_file(filename, bool(shared), size * dtype.itemsize)  # type: ignore[attr-defined]
+    return _core.view_storage(storage, dtype, (size,), (1,), 0)

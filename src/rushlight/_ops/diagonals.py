@@ -1,13 +1,15 @@
-"""Matrices that are built along their diagonals."""
+"""Matrices that are built along their diagonals, and the trace."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import reduce
+from typing import Any
 
 from .. import _core
 from .._operator import composite, operator
 from .._typing import Number, Sequence, Size, Tensor
+from .checks import check_ndim
 from .create import zeros
 from .stacking import as_tensors
 from .view_copies import copy_of_view
@@ -85,3 +87,19 @@ def block_diag(*tensors: Tensor) -> Tensor:
         if tensor.ndim > 2:
             raise RuntimeError(f"tensor {position} has more than 2 dimensions: its shape is {list(tensor.shape)}")
     return _block_diag(tensors) if tensors else zeros(1, 0)
+
+
+@operator
+def trace(input: Tensor) -> Tensor:
+    """The sum of a matrix's diagonal."""
+    check_ndim("the matrix", input, 2)
+    return input.diagonal().sum()
+
+
+def _trace_gradient(grad: Tensor, input_shape: Size) -> Any:
+    total = grad.new_zeros(input_shape)
+    total.diagonal().copy_(grad)
+    return total
+
+
+trace.derivatives(input=_trace_gradient)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from .. import _core, _dtypes
 from .._formula.definition import Coefficient, Condition, Value
 from .._fused import fused
-from .._operator import composite, operator
+from .._operator import composite, operator, with_node_name
 from .._pointwise.logic import where
 from .._typing import Tensor
 from .checks import check_inexact
@@ -80,3 +80,16 @@ _define("dropout", "In training, zero each element with probability `p`, and sca
 _define("feature_dropout", "`dropout` of whole channels.", True, False)
 _define("alpha_dropout", "Dropout that keeps a mean of 0 and a variance of 1, for use after SELU.", False, True)
 _define("feature_alpha_dropout", "`alpha_dropout` of whole channels.", True, True)
+
+
+@composite(method=False)
+def native_dropout(input: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
+    """`dropout`, and the mask of the elements that it kept. A `train` of None counts as True."""
+    if not 0 <= p <= 1:
+        raise RuntimeError(f"the probability must be from 0 to 1, got {p}")
+    if train is False:
+        output, keeps = input.clone(), input.new_ones(input.shape, dtype=_dtypes.bool)
+    else:
+        keeps = survivors(input, p, False)
+        output = thin(input, keeps, 1 / (1 - p) if p < 1 else 0.0)
+    return with_node_name(output, "NativeDropoutBackward0"), keeps

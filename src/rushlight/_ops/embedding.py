@@ -5,10 +5,10 @@ from __future__ import annotations
 from .. import _core
 from .._core import kernels
 from .._devices.interface import Selection
-from .._operator import composite, operator, with_node_name
+from .._operator import Patch, composite, operator, with_node_name
 from .._typing import Ints, Tensor
-from ..autograd._patch import Patch
 from .checks import as_indices, check_ndim
+from .norms import vector_norm
 
 
 @operator
@@ -58,6 +58,6 @@ def embedding_renorm_(input: Tensor, indices: Tensor, max_norm: float, norm_type
     """Shrink each row that `indices` names until its norm is at most `max_norm`."""
     indices = indices.reshape(-1)
     rows = embedding(input, indices)
-    norms = rows.norm(norm_type, 1, True)
+    norms = vector_norm(rows, norm_type, 1, True)
     input.index_put_((indices,), rows * (max_norm / (norms + 1e-7)).where(norms > max_norm, 1))
     return with_node_name(input, "EmbeddingRenormBackward0")

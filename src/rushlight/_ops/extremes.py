@@ -6,10 +6,9 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._core import kernels, wrap_dim
-from .._operator import composite, operator, with_node_name
+from .._operator import Patch, composite, operator, with_node_name
 from .._pointwise.logic import where
 from .._typing import Ints, Size, Tensor
-from ..autograd._patch import Patch
 from .reduce import reduce, restore_dims
 
 

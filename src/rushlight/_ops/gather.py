@@ -8,9 +8,8 @@ from .. import _core
 from .._core import kernels, wrap_dim
 from .._devices.interface import Selection
 from .._errors import SliceIndexError
-from .._operator import composite, mutating, operator, with_node_name
+from .._operator import Patch, composite, mutating, operator, with_node_name
 from .._typing import Number, Operand, Size, Tensor
-from ..autograd._patch import Patch
 from .checks import as_indices, check_same_dtype
 from .create import filled
 
@@ -174,3 +173,22 @@ index_add_.derivatives(
 def take(input: Tensor, index: Tensor) -> Tensor:
     """The elements at these positions of the flattened tensor."""
     return with_node_name(input.reshape(-1)[as_indices(index).reshape(-1)].view(index.shape), "TakeBackward0")
+
+
+@composite
+def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
+    """`gather`, where the other dimensions broadcast and negative indices count from the end.
+
+    Without `dim`, both tensors are flattened.
+    """
+    indices = as_indices(indices)
+    if dim is None:
+        input, indices, dim = input.reshape(-1), indices.reshape(-1), 0
+    if input.ndim != indices.ndim:
+        raise RuntimeError(f"the shapes {list(input.shape)} and {list(indices.shape)} differ in their dimensions")
+    length, dim = input.size(dim), wrap_dim(dim, input.ndim)
+    shape = list(_core.broadcast_shapes([(*each.shape[:dim], 1, *each.shape[dim + 1 :]) for each in (input, indices)]))
+    shape[dim] = -1
+    if not indices.is_meta and indices.numel() and indices._all_samples.min() < 0:
+        indices = indices.where(indices >= 0, indices + length)
+    return gather(input.expand(shape), dim, indices.expand(shape))

@@ -8,8 +8,8 @@ from .._fused import fused
 from .._operator import composite, operator
 from .._typing import Ints, Tensor
 from .checks import check_floating, check_ndim, check_same_dtype
-from .create import linspace
 from .join import stack
+from .ranges import linspace
 from .reduce import sum_of
 
 # Along each axis, for the modes bilinear, nearest and bicubic.

@@ -14,7 +14,7 @@ from .._pointwise.comparison import minimum
 from .._pointwise.logic import where
 from .._typing import Number, Sequence, Tensor
 from .checks import check_floating, check_same_dtype
-from .create import linspace
+from .ranges import linspace
 from .sorting import searchsorted
 
 

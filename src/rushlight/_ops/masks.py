@@ -8,8 +8,9 @@ from .. import _core, _dtypes
 from .._core import kernels
 from .._operator import composite, mutating, operator
 from .._pointwise.logic import where
-from .._typing import Operand, Tensor
-from .checks import check_mask
+from .._typing import Operand, Size, Tensor
+from .checks import check_mask, check_same_dtype
+from .index_writes import write_flat
 from .views import broadcast_tensors
 
 
@@ -71,3 +72,49 @@ for _fill in masked_fill, masked_fill_:
     _fill.derivatives(
         input=lambda grad, mask: where(mask, 0, grad), value=lambda grad, mask: where(mask, grad, 0), mask=None
     )
+
+
+@mutating(outplace=True, keywords={"tensor": "source"})
+def _masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> None:
+    check_mask(mask)
+    check_same_dtype(input, source)
+    marks = mask.expand(input.shape).reshape(-1)
+    if input.is_meta:
+        return
+    positions = argwhere(marks).view(-1)
+    if len(positions) > source.numel():
+        raise RuntimeError(f"the mask marks {len(positions)} elements, but the source has only {source.numel()}")
+    write_flat(input, positions, source.reshape(-1)[: len(positions)], "assign")
+
+
+def _masked_source_gradient(grad: Tensor, mask: Tensor, source_shape: Size) -> Tensor:
+    used = grad.masked_select(mask)
+    return used.new_zeros(source_shape.numel()).slice_scatter(used, 0, 0, len(used)).view(source_shape)
+
+
+_masked_scatter_.derivatives(
+    input=lambda grad, mask: grad.masked_fill(mask, 0), source=_masked_source_gradient, mask=None
+)
+
+
+@composite(keywords={"tensor": "source"})
+def masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """Write the elements of `source`, in order, to the places that `mask` marks."""
+    _masked_scatter_(input, mask, source)
+    return input
+
+
+@composite(keywords={"tensor": "source"})
+def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """`masked_scatter_` on a copy. `input` and `mask` broadcast."""
+    return _masked_scatter_.outplace(input.expand(_core.broadcast_shapes((input.shape, mask.shape))), mask, source)
+
+
+@operator(differentiable=False)
+def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
+    """`nonzero`, cut to `size` rows or filled up to that many with `fill_value`."""
+    out = input.new_empty((size, input.ndim), dtype=_dtypes.int64)
+    if not input.is_meta:
+        found = argwhere(input)[:size]
+        out[: len(found)], out[len(found) :] = found, fill_value
+    return out

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from .. import _core
 from .._core import kernels
 from .._fused import fused
 from .._operator import composite, operator, with_node_name
-from .._typing import Number, Size, Tensor
-from .checks import check_ndim, check_same_dtype
+from .._typing import Number, Tensor
+from .checks import check_same_dtype
 from .reduce import sum_of
 
 
@@ -182,19 +180,3 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
 def vdot(input: Tensor, other: Tensor) -> Tensor:
     """`dot`, with the first vector conjugated."""
     return with_node_name(dot(input.conj(), other), "VdotBackward0")
-
-
-@operator
-def trace(input: Tensor) -> Tensor:
-    """The sum of a matrix's diagonal."""
-    check_ndim("the matrix", input, 2)
-    return input.diagonal().sum()
-
-
-def _trace_gradient(grad: Tensor, input_shape: Size) -> Any:
-    total = grad.new_zeros(input_shape)
-    total.diagonal().copy_(grad)
-    return total
-
-
-trace.derivatives(input=_trace_gradient)

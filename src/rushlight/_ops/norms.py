@@ -1,4 +1,4 @@
-"""Norms of vectors, and the older `norm` that also covers matrices."""
+"""Norms of vectors."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import math
 from typing import Any
 
 from .. import _dtypes
-from .._core import wrap_dims
+from .._core import wrap_dim, wrap_dims
 from .._fused import fused
 from .._operator import composite, operator, with_node_name
 from .._pointwise.arithmetic import pow
 from .._pointwise.complex_numbers import abs, conj, sgn
 from .._pointwise.logic import where
-from .._typing import DType, Ints, Tensor
+from .._typing import DType, Ints, Number, Tensor
 from .checks import check_inexact
 from .reduce import restore_dims, sum_of
 
@@ -75,20 +75,20 @@ def widened(input: Tensor, dtype: DType | None) -> Tensor:
 
 
 @composite
-def norm(
-    input: Tensor, p: Any = "fro", dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
-) -> Tensor:
-    """The `p`-norm over `dim`, taken as one vector. `"fro"` is 2, and `"nuc"` the nuclear norm of matrices."""
-    if p == "nuc":
-        from ..linalg import matrix_norm
-
-        return matrix_norm(input, p, (-2, -1) if dim is None else dim, keepdim, dtype=dtype)
-    if isinstance(p, str) and p != "fro":
-        raise RuntimeError(f"p must be a number, 'fro' or 'nuc', not {p!r}")
-    return vector_norm(widened(input, dtype), 2 if p is None or p == "fro" else p, dim, keepdim)
-
-
-@composite
 def dist(input: Tensor, other: Tensor, p: float = 2.0) -> Tensor:
     """The `p`-norm of the difference."""
     return with_node_name(vector_norm(input - other, p, None, False), "DistBackward0")
+
+
+@composite(inplace=True)
+def renorm(input: Tensor, p: Number, dim: int, maxnorm: Number) -> Tensor:
+    """Scale down each slice along `dim` whose `p`-norm is over `maxnorm`, to that norm."""
+    if not all(isinstance(each, int | float) for each in (p, maxnorm)) or not (p > 0 and maxnorm >= 0):
+        raise RuntimeError(f"p must be positive and maxnorm not negative, but they are {p} and {maxnorm}")
+    if input.ndim < 2:
+        raise RuntimeError(f"expected at least 2 dimensions, got the shape {list(input.shape)}")
+    others = [each for each in range(input.ndim) if each != wrap_dim(dim, input.ndim)]
+    norms = vector_norm(input.to(input.dtype._computed_as), p, others, True)
+    is_long = norms > maxnorm
+    factors = where(is_long, maxnorm / (where(is_long, norms, 1) + 1e-7), 1)
+    return with_node_name((input * factors).to(input.dtype), "RenormBackward0")

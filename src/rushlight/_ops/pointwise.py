@@ -1,16 +1,17 @@
-"""The functions that choose among element-wise formulas, or that sum one up in a single answer."""
+"""The element-wise functions that choose among formulas, or check more than a formula can."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from .. import _core, _dtypes
-from .._formula.definition import BOOLEAN
 from .._fused import fused
 from .._operator import composite, operator, with_node_name
-from .._pointwise import arithmetic, comparison, complex_numbers, logic, rounding
+from .._pointwise import arithmetic, complex_numbers, logic, rounding
+from .._pointwise.arithmetic import pow
 from .._publish import attach
 from .._typing import DType, Number, Operand, Tensor
+from .checks import check_same_dtype
 
 DIVISIONS = {None: arithmetic.true_divide, "trunc": rounding.truncating_divide, "floor": rounding.floor_divide}
 
@@ -33,6 +34,12 @@ def div_(input: Tensor, other: Operand, *, rounding_mode: str | None = None) -> 
     """`div`, in place."""
     _division(rounding_mode).inplace(input, other)
     return input
+
+
+# The names that Python 2 had for `/`.
+attach("__div__", _division(None), is_symbol=True)
+attach("__rdiv__", _division(None), is_symbol=True, is_reflected=True)
+attach("__idiv__", _division(None).inplace, is_symbol=True)
 
 
 @composite(method=False)
@@ -116,53 +123,31 @@ def _where_method(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
 attach("where", _where_method)
 
 
-def _is_within(distance: Any, size: Any, rtol: Any, atol: Any) -> Any:
-    return comparison.isfinite(distance) & (distance <= atol + rtol * size)
+_step = fused(lambda input, values: where(input == 0, values, input > 0), 0)
 
 
-def _is_close(input: Any, other: Any, rtol: Any, atol: Any) -> Any:
-    distance = complex_numbers.abs(input - other)
-    return (input == other) | _is_within(distance, complex_numbers.abs(other), rtol, atol)
+@operator(inplace=True, node="NotImplemented")
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """1 where the element is positive, `values` where it is zero, and 0 elsewhere."""
+    check_same_dtype(input, values)
+    return _step(input, values)
 
 
-_are_close, _are_within = fused(_is_close, BOOLEAN), fused(_is_within, BOOLEAN)
-
-
-@operator(differentiable=False)
-def isclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Tensor:
-    """True where the elements differ by at most `atol + rtol * abs(other)`."""
-    if input.dtype is not other.dtype:
-        raise RuntimeError(f"expected tensors of one dtype, got {input.dtype} and {other.dtype}")
-    if rtol < 0 or atol < 0:
-        raise RuntimeError(f"the tolerances rtol={rtol} and atol={atol} must not be negative")
-    wide = input.dtype._computed_as if input.dtype._is_inexact else _dtypes.float64
-    a, b = input.to(wide), other.to(wide)
-    # Within one formula, magnitudes would stay complex, and have no order.
-    close = (
-        (a == b) | _are_within((a - b).abs(), b.abs(), rtol, atol) if wide.is_complex else _are_close(a, b, rtol, atol)
-    )
-    return close | (input.isnan() & other.isnan()) if equal_nan else close
+def _power_dtype(input: Operand, exponent: Operand) -> DType:
+    return _dtypes.complex128 if _core.result_type((input, exponent)).is_complex else _dtypes.float64
 
 
 @composite
-def allclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> bool:
-    """Whether `isclose` holds everywhere."""
-    return bool(isclose(input, other, rtol, atol, equal_nan).all())
+def float_power(input: Operand, exponent: Operand) -> Tensor:
+    """`input ** exponent`, computed and returned in float64 or complex128."""
+    dtype = _power_dtype(input, exponent)
+    power: Tensor = pow(*(each.to(dtype) if isinstance(each, Tensor) else each for each in (input, exponent)))
+    return power
 
 
 @composite
-def equal(input: Tensor, other: Tensor) -> bool:
-    """Whether the shapes and all the elements are the same."""
-    if input.shape != other.shape:
-        return False
-    # Tensors that differ mostly do so from the start.
-    corner = (*[0] * (input.ndim - 1), slice(64))
-    if input.numel() > 1 << 15 and not (input[corner] == other[corner]).all():
-        return False
-    return bool((input == other).all())
-
-
-@composite
-def result_type(tensor1: Operand, tensor2: Operand) -> DType:
-    """The dtype that arithmetic on these tensors or numbers would give."""
-    return _core.result_type((tensor1, tensor2))
+def float_power_(input: Tensor, exponent: Operand) -> Tensor:
+    """`float_power`, in place."""
+    if input.dtype is not (dtype := _power_dtype(input, exponent)):
+        raise RuntimeError(f"a result of {dtype} cannot be stored in a tensor of {input.dtype}")
+    return input.pow_(exponent)

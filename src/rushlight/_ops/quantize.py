@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import _core, _dtypes
+from .._dtypes import HELD_AS
 from .._formula.definition import Coefficient, Value
 from .._fused import fused
 from .._limits import iinfo
@@ -13,7 +14,7 @@ from .._pointwise import rounding
 from .._pointwise.logic import where
 from .._typing import DType, Operand, Tensor
 from .checks import check_floating
-from .quantized import HELD_AS, Quantizer, along_axis
+from .quantized import Quantizer, along_axis
 
 # Below this, a scale is no normal float16.
 LEAST_DYNAMIC_SCALE = 6.099999882280827e-05

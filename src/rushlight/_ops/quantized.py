@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, cast
 
 from .. import _core, _dtypes
 from .._core import kernels
+from .._dtypes import HELD_AS
 from .._fused import Fused
 from .._layouts import _Constant
 from .._limits import iinfo
@@ -18,13 +19,6 @@ from .._pointwise.quantizing import nearest_step, value_of_step
 from .._tensor.printing import format_elements, with_notes
 from .._typing import DType, Tensor
 
-# Four-bit integers are held one to a byte, and packed only by `int_repr`.
-HELD_AS = {
-    _dtypes.quint8: _dtypes.uint8,
-    _dtypes.qint8: _dtypes.int8,
-    _dtypes.qint32: _dtypes.int32,
-    _dtypes.quint4x2: _dtypes.uint8,
-}
 # How each operator that accepts quantized tensors runs, by its name. `quantized_rules.py` fills it.
 RULES: dict[str, Callable[..., Any]] = {}
 

@@ -8,8 +8,8 @@ from typing import Any
 from .. import _core
 from .._tensor.subclasses import without_overrides
 from .._typing import DType, Sequence, Tensor
-from .create import arange
 from .quantized import RULES, QuantizedTensor, Quantizer, along_axis, quantizer_of
+from .ranges import arange
 
 Function = Callable[..., Any]
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from .. import _core
 from .._operator import composite
-from .._typing import Tensor
+from .._typing import DType, Operand, Tensor
 
 
 @composite(method=False)
@@ -76,3 +77,15 @@ def is_conj(input: Tensor) -> bool:
 def resolve_conj(input: Tensor) -> Tensor:
     """The tensor itself, since no conjugation or negation is ever pending."""
     return input
+
+
+@composite(function=False)
+def to_dense(input: Tensor, dtype: DType | None = None, *, masked_grad: bool | None = None) -> Tensor:
+    """The tensor itself, since all are dense, or its conversion to `dtype`. No mask exists for `masked_grad` to use."""
+    return input if dtype is None else input.to(dtype)
+
+
+@composite
+def result_type(tensor1: Operand, tensor2: Operand) -> DType:
+    """The dtype that arithmetic on these tensors or numbers would give."""
+    return _core.result_type((tensor1, tensor2))

@@ -10,12 +10,11 @@ from .. import _core, _dtypes
 from .._core import get_default_dtype, kernels
 from .._layouts import memory_format
 from .._limits import finfo, iinfo
-from .._operator import composite, mutating, operator
+from .._operator import composite, factory, mutating, operator
 from .._random import Generator, state_of
 from .._typing import DeviceLike, DType, Ints, Operand, Tensor
 from .checks import check_floating
 from .complex_views import view_as_real
-from .create import factory
 from .memory import blank_like
 from .sorting import searchsorted
 
@@ -175,7 +174,7 @@ def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | N
 bernoulli.derivatives(input=lambda grad: grad.new_zeros(grad.shape))
 
 
-def _define_factories(name: str, doc: str, fill: Callable[[Tensor, float, float, Generator | None], Tensor]) -> None:
+def _define_factories(name: str, doc: str, fill: Callable[[Tensor, float, float, Generator | None], Tensor]) -> Any:
     def plain(
         size: Ints, *, generator: Generator | None = None, dtype: DType | None = None, device: DeviceLike | None = None
     ) -> Tensor:
@@ -193,12 +192,11 @@ def _define_factories(name: str, doc: str, fill: Callable[[Tensor, float, float,
 
     plain.__name__, plain.__doc__ = name, f"A tensor of {doc}."
     like.__name__, like.__doc__ = f"{name}_like", f"A tensor like `input`, of {doc}."
-    factory(plain)
-    factory(like)
+    return factory(plain), factory(like)
 
 
-_define_factories("rand", "numbers spread evenly from 0 up to but not including 1", _uniform)
-_define_factories("randn", "normally distributed numbers with mean 0 and variance 1", _normal)
+rand, rand_like = _define_factories("rand", "numbers spread evenly from 0 up to but not including 1", _uniform)
+randn, randn_like = _define_factories("randn", "normally distributed numbers with mean 0 and variance 1", _normal)
 
 
 @factory

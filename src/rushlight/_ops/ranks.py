@@ -11,9 +11,9 @@ from .._operator import composite, operator, with_node_name
 from .._pointwise.logic import where
 from .._typing import Operand, Tensor
 from .checks import happens
-from .create import arange
 from .extremes import _shared_among_ties, gradient_at_indices
 from .join import cat
+from .ranges import arange
 from .sorting import comparable, first_in_order
 
 INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")

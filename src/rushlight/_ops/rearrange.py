@@ -9,7 +9,6 @@ from .._core import wrap_dim
 from .._layouts import channels_last, channels_last_3d, contiguous_format
 from .._operator import composite, operator
 from .._typing import Ints, Sequence, Tensor
-from .join import flip
 from .memory import empty_in_format
 
 
@@ -131,3 +130,14 @@ def channel_shuffle(input: Tensor, groups: int) -> Tensor:
 
 
 channel_shuffle.derivatives(input=lambda grad, groups: channel_shuffle(grad, max(grad.size(1) // groups, 1)))
+
+
+@operator
+def flip(input: Tensor, dims: Ints) -> Tensor:
+    """A copy with the order along `dims` reversed."""
+    flipped = _core.wrap_dims(dims, input.ndim) if dims else ()
+    key = tuple(slice(None, None, -1 if dim in flipped else 1) for dim in range(input.ndim))
+    return _core.empty_like(input, input.dtype, input.device).copy_(input[key])
+
+
+flip.derivatives(input=lambda grad, dims: grad.flip(dims))

@@ -1,4 +1,4 @@
-"""Sums, products and the statistics built from them."""
+"""Sums, means, products and tests of all the elements."""
 
 from __future__ import annotations
 
@@ -8,12 +8,9 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._core import kernels, reduced_shape, wrap_dims
-from .._fused import Fused, fused
-from .._operator import composite, operator, with_node_name
-from .._pointwise.complex_numbers import conj
-from .._pointwise.logic import where
-from .._typing import DType, Ints, Number, Size, Tensor
-from .checks import check_inexact
+from .._fused import Fused
+from .._operator import composite, operator
+from .._typing import DType, Ints, Size, Tensor
 
 IDENTITIES = {"sum": 0, "prod": 1}
 
@@ -161,65 +158,3 @@ def any(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor
 def count_nonzero(input: Tensor, dim: Ints | None = None) -> Tensor:
     """How many elements are not zero."""
     return sum(input if input.dtype is _dtypes.bool else input != 0, dim)
-
-
-_squared_deviation = fused(lambda input, mean: (input - mean) * conj(input - mean))
-
-
-@operator(node=lambda input, dim, keepdim, correction, is_root: "StdBackward0" if is_root else "VarBackward0")
-def _spread(input: Tensor, dim: Ints | None, keepdim: bool, correction: float, is_root: bool) -> Tensor:
-    check_inexact(input)
-    dims, wide = wrap_dims(dim, input.ndim), input.dtype._computed_as
-    freedom = reduced_count(input.shape, dim) - correction
-    centre = reduce("sum", input, dim, True, wide, averages=True)
-    variance = sum_of(_squared_deviation, (input, centre), dims, keepdim, wide.to_real()).div_(builtins.max(freedom, 0))
-    if freedom <= 0 and variance.numel():
-        import warnings
-
-        warnings.warn(
-            f"a correction of {correction:g} leaves no degrees of freedom in the shape {list(input.shape)}",
-            stacklevel=3,
-        )
-    return (variance.sqrt_() if is_root else variance).to(input.dtype.to_real())
-
-
-def _spread_gradient(
-    grad: Tensor, input: Tensor, result: Tensor, dim: Ints | None, correction: float, is_root: bool
-) -> Tensor:
-    scale = where(result == 0, 0, grad / where(result == 0, 1, result)) if is_root else 2 * grad
-    freedom = builtins.max(reduced_count(input.shape, dim) - correction, 0)
-    return restore_dims(scale / freedom, input.shape, dim) * (input - input.mean(dim, keepdim=True))
-
-
-_spread.derivatives(input=_spread_gradient)
-
-
-def _define_spread(name: str, doc: str) -> Any:
-    def spread(
-        input: Tensor,
-        dim: Any = None,
-        unbiased: bool | None = None,
-        keepdim: bool = False,
-        *,
-        correction: Number | None = None,
-    ) -> Any:
-        if isinstance(dim, bool):
-            dim, unbiased = None, dim
-        if unbiased is not None and correction is not None:
-            raise TypeError("give unbiased or correction, not both")
-        correction = int(unbiased is not False) if correction is None else correction
-        result = _spread(input, dim, keepdim, correction, name.startswith("std"))
-        if not name.endswith("mean"):
-            return result
-        node = f"{name[:3].title()}MeanBackward0"
-        return with_node_name(result, node), with_node_name(mean(input, dim, keepdim), node)
-
-    spread.__name__ = name
-    spread.__doc__ = f"{doc} The divisor is the count less `correction`, which is 1 by default."
-    return composite(method=not name.endswith("mean"))(spread)
-
-
-var = _define_spread("var", "The variance.")
-std = _define_spread("std", "The standard deviation.")
-var_mean = _define_spread("var_mean", "The variance and the mean.")
-std_mean = _define_spread("std_mean", "The standard deviation and the mean.")

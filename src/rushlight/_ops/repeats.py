@@ -1,20 +1,14 @@
-"""Repeating elements, and the runs of integers that are built from that."""
+"""Repeating a tensor or its elements, and the runs of integers that are built from that."""
 
 from __future__ import annotations
 
-from .. import _dtypes
 from .._core import wrap_dim
-from .._devices.device import get_default_device
 from .._layouts import contiguous_format
-from .._operator import composite
-from .._typing import DeviceLike, DType, Operand, Tensor
-from .create import arange, factory
+from .._operator import composite, operator
+from .._typing import Ints, Operand, Sequence, Size, Tensor
+from .checks import check_index_dtype
 from .join import stack
-
-
-def _check_index_dtype(dtype: DType) -> None:
-    if dtype is not _dtypes.int64 and dtype is not _dtypes.int32:
-        raise NotImplementedError(f"expected int64 or int32, got {dtype}")
+from .ranges import arange
 
 
 def run_numbers(ends: Tensor, total: int) -> Tensor:
@@ -35,7 +29,7 @@ def _check_output_size(output_size: int | None, total: int) -> None:
 
 
 def _repeated_positions(repeats: Tensor, output_size: int | None) -> Tensor:
-    _check_index_dtype(repeats.dtype)
+    check_index_dtype(repeats.dtype)
     if repeats.ndim != 1:
         raise RuntimeError(f"the repeats must be a vector, but their shape is {list(repeats.shape)}")
     if repeats.is_meta and output_size is not None:
@@ -97,30 +91,32 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
     return stack([input[column] for column in columns], 1)
 
 
-def _define_triangle(name: str, is_upper: bool) -> None:
-    def indices(
-        row: int, col: int, offset: int = 0, *, dtype: DType | None = None, device: DeviceLike | None = None
-    ) -> Tensor:
-        if min(row, col) < 0:
-            raise RuntimeError(f"a matrix cannot have {row} rows and {col} columns")
-        _check_index_dtype(dtype := dtype or _dtypes.int64)
-        # Only the rows that hold part of the triangle are looked at.
-        top, bottom = (0, min(row, col - offset)) if is_upper else (max(-offset, 0), row)
-        edges = (arange(top, max(top, bottom) if col else top, device="cpu") + (offset + (not is_upper))).clamp_(0, col)
-        firsts, stops = (edges, edges.new_full(edges.shape, col)) if is_upper else (edges.new_zeros(edges.shape), edges)
-        ends = (stops - firsts).cumsum(0)
-        # The steps from each element to the next, which add up to the coordinates.
-        steps = ends.new_zeros(2, int(ends[-1]) if len(ends) else 0)
-        if len(ends):
-            steps[1] = 1
-            steps[0, 0], steps[1, 0] = top, firsts[0]
-            steps[0, ends[:-1]], steps[1, ends[:-1]] = 1, firsts[1:] - stops[:-1] + 1
-        return steps.cumsum(1).to(device or get_default_device(), dtype)
-
-    indices.__name__ = f"{name}_indices"
-    indices.__doc__ = f"The rows and the columns of the elements that `{name}` keeps, as the two rows of a matrix."
-    factory(indices)
+def _with_copy_dims(shape: Sequence[int], repeats: Ints) -> list[int]:
+    """The shape in which each dimension follows one that counts its copies."""
+    padded = (1,) * (len(repeats) - len(shape)) + tuple(shape)
+    return [size for pair in zip(repeats, padded, strict=True) for size in pair]
 
 
-_define_triangle("tril", False)
-_define_triangle("triu", True)
+@operator(function=False)
+def repeat(input: Tensor, repeats: Ints) -> Tensor:
+    """Lay copies of the whole tensor side by side, so many along each dimension."""
+    if len(repeats) < input.ndim or min(repeats, default=0) < 0:
+        raise RuntimeError(f"the counts {list(repeats)} must cover the shape {list(input.shape)} and not be negative")
+    spread = _with_copy_dims(input.shape, repeats)
+    copies = input.reshape(_with_copy_dims(input.shape, (1,) * len(repeats))).expand(spread)
+    out = input.new_empty(spread).copy_(copies)
+    return out.view([count * size for count, size in zip(spread[::2], spread[1::2], strict=True)])
+
+
+def _repeat_gradient(grad: Tensor, input_shape: Size, repeats: Ints) -> Tensor:
+    spread = grad.reshape(_with_copy_dims(input_shape, repeats))
+    return spread.sum(tuple(range(0, spread.ndim, 2))).reshape(input_shape)
+
+
+repeat.derivatives(input=_repeat_gradient)
+
+
+@composite
+def tile(input: Tensor, dims: Ints) -> Tensor:
+    """`repeat`, where missing leading counts are 1."""
+    return repeat(input, (1,) * (input.ndim - len(dims)) + dims)

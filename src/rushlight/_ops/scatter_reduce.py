@@ -6,9 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _dtypes
-from .._operator import mutating
+from .._operator import Patch, mutating
 from .._typing import Size, Tensor
-from ..autograd._patch import Patch
 from .gather import scatter_elements, scatter_slices
 
 KERNEL_NAMES = {"sum": "sum", "mean": "sum", "prod": "prod", "amax": "max", "amin": "min", "max": "max", "min": "min"}

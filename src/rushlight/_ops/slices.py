@@ -8,9 +8,8 @@ from operator import index
 from typing import Any
 
 from .. import _core, _dtypes
-from .._operator import composite, view
+from .._operator import Patch, composite, view
 from .._typing import Ints, Operand, Size, Tensor
-from ..autograd._patch import Patch
 from .join import cat, stack
 
 

@@ -1,17 +1,19 @@
-"""Sums that pass over NaN, covariance, and the capping of norms."""
+"""Variance and covariance, and sums that pass over NaN."""
 
 from __future__ import annotations
 
+from typing import Any
+
 from .. import _dtypes
-from .._core import wrap_dim, wrap_dims
+from .._core import wrap_dims
 from .._fused import fused
 from .._operator import composite, operator, with_node_name
+from .._pointwise.complex_numbers import conj
 from .._pointwise.logic import where
 from .._typing import DType, Ints, Number, Tensor
 from .checks import check_inexact, happens
 from .complex_views import complex
-from .norms import vector_norm
-from .reduce import restore_dims, sum_of
+from .reduce import mean, reduce, reduced_count, restore_dims, sum_of
 
 _unless_nan = fused(lambda input: where(input == input, input, 0))
 _is_number = fused(lambda input: input == input)
@@ -100,15 +102,63 @@ def corrcoef(input: Tensor) -> Tensor:
     return complex(ratios.real.clamp(-1, 1), ratios.imag.clamp(-1, 1)) if ratios.is_complex() else ratios.clamp(-1, 1)
 
 
-@composite(inplace=True)
-def renorm(input: Tensor, p: Number, dim: int, maxnorm: Number) -> Tensor:
-    """Scale down each slice along `dim` whose `p`-norm is over `maxnorm`, to that norm."""
-    if not all(isinstance(each, int | float) for each in (p, maxnorm)) or not (p > 0 and maxnorm >= 0):
-        raise RuntimeError(f"p must be positive and maxnorm not negative, but they are {p} and {maxnorm}")
-    if input.ndim < 2:
-        raise RuntimeError(f"expected at least 2 dimensions, got the shape {list(input.shape)}")
-    others = [each for each in range(input.ndim) if each != wrap_dim(dim, input.ndim)]
-    norms = vector_norm(input.to(input.dtype._computed_as), p, others, True)
-    is_long = norms > maxnorm
-    factors = where(is_long, maxnorm / (where(is_long, norms, 1) + 1e-7), 1)
-    return with_node_name((input * factors).to(input.dtype), "RenormBackward0")
+_squared_deviation = fused(lambda input, mean: (input - mean) * conj(input - mean))
+
+
+@operator(node=lambda input, dim, keepdim, correction, is_root: "StdBackward0" if is_root else "VarBackward0")
+def _spread(input: Tensor, dim: Ints | None, keepdim: bool, correction: float, is_root: bool) -> Tensor:
+    check_inexact(input)
+    dims, wide = wrap_dims(dim, input.ndim), input.dtype._computed_as
+    freedom = reduced_count(input.shape, dim) - correction
+    centre = reduce("sum", input, dim, True, wide, averages=True)
+    variance = sum_of(_squared_deviation, (input, centre), dims, keepdim, wide.to_real()).div_(max(freedom, 0))
+    if freedom <= 0 and variance.numel():
+        import warnings
+
+        warnings.warn(
+            f"a correction of {correction:g} leaves no degrees of freedom in the shape {list(input.shape)}",
+            stacklevel=3,
+        )
+    return (variance.sqrt_() if is_root else variance).to(input.dtype.to_real())
+
+
+def _spread_gradient(
+    grad: Tensor, input: Tensor, result: Tensor, dim: Ints | None, correction: float, is_root: bool
+) -> Tensor:
+    scale = where(result == 0, 0, grad / where(result == 0, 1, result)) if is_root else 2 * grad
+    freedom = max(reduced_count(input.shape, dim) - correction, 0)
+    return restore_dims(scale / freedom, input.shape, dim) * (input - input.mean(dim, keepdim=True))
+
+
+_spread.derivatives(input=_spread_gradient)
+
+
+def _define_spread(name: str, doc: str) -> Any:
+    def spread(
+        input: Tensor,
+        dim: Any = None,
+        unbiased: bool | None = None,
+        keepdim: bool = False,
+        *,
+        correction: Number | None = None,
+    ) -> Any:
+        if isinstance(dim, bool):
+            dim, unbiased = None, dim
+        if unbiased is not None and correction is not None:
+            raise TypeError("give unbiased or correction, not both")
+        correction = int(unbiased is not False) if correction is None else correction
+        result = _spread(input, dim, keepdim, correction, name.startswith("std"))
+        if not name.endswith("mean"):
+            return result
+        node = f"{name[:3].title()}MeanBackward0"
+        return with_node_name(result, node), with_node_name(mean(input, dim, keepdim), node)
+
+    spread.__name__ = name
+    spread.__doc__ = f"{doc} The divisor is the count less `correction`, which is 1 by default."
+    return composite(method=not name.endswith("mean"))(spread)
+
+
+var = _define_spread("var", "The variance.")
+std = _define_spread("std", "The standard deviation.")
+var_mean = _define_spread("var_mean", "The variance and the mean.")
+std_mean = _define_spread("std_mean", "The standard deviation and the mean.")

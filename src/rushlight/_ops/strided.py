@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from .. import _core
 from .._hooks import hook
-from .._operator import operator, view
+from .._operator import Patch, operator, view
 from .._publish import attribute
 from .._typing import Ints, Tensor
-from ..autograd._patch import Patch
 from .complex_views import view_as_complex, view_as_real
-from .create import arange
+from .ranges import arange
 
 
 class Layout(NamedTuple):

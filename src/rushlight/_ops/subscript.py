@@ -10,11 +10,11 @@ from typing import Any
 from .. import _core, _dtypes
 from .._core import is_basic, kernels
 from .._devices.interface import Selection
-from .._operator import composite, mutating, operator, view
+from .._operator import Patch, composite, mutating, operator, view
+from .._tensor.arrays import foreign_operand, is_numpy
 from .._typing import Ints, Operand, Size, Tensor
-from ..autograd._patch import Patch
 from .checks import check_same_dtype
-from .data import as_tensor, foreign_operand, is_numpy
+from .data import as_tensor
 
 # One entry for each leading dimension: None takes it whole, and a mask covers as many as it has.
 Indices = Sequence[Tensor | None]

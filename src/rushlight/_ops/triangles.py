@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from .._operator import operator
+from .. import _dtypes
+from .._devices.device import get_default_device
+from .._operator import factory, operator
 from .._pointwise.logic import where
-from .._typing import Tensor
-from .checks import check_matrices
-from .create import arange
+from .._typing import DeviceLike, DType, Tensor
+from .checks import check_index_dtype, check_matrices
+from .ranges import arange
 
 
 def _keep(input: Tensor, diagonal: int, upper: bool) -> Tensor:
@@ -35,3 +37,32 @@ def tril(input: Tensor, diagonal: int = 0) -> Tensor:
 
 
 tril.derivatives(input=lambda grad, diagonal: grad.tril(diagonal))
+
+
+def _define_triangle(name: str, is_upper: bool) -> None:
+    def indices(
+        row: int, col: int, offset: int = 0, *, dtype: DType | None = None, device: DeviceLike | None = None
+    ) -> Tensor:
+        if min(row, col) < 0:
+            raise RuntimeError(f"a matrix cannot have {row} rows and {col} columns")
+        check_index_dtype(dtype := dtype or _dtypes.int64)
+        # Only the rows that hold part of the triangle are looked at.
+        top, bottom = (0, min(row, col - offset)) if is_upper else (max(-offset, 0), row)
+        edges = (arange(top, max(top, bottom) if col else top, device="cpu") + (offset + (not is_upper))).clamp_(0, col)
+        firsts, stops = (edges, edges.new_full(edges.shape, col)) if is_upper else (edges.new_zeros(edges.shape), edges)
+        ends = (stops - firsts).cumsum(0)
+        # The steps from each element to the next, which add up to the coordinates.
+        steps = ends.new_zeros(2, int(ends[-1]) if len(ends) else 0)
+        if len(ends):
+            steps[1] = 1
+            steps[0, 0], steps[1, 0] = top, firsts[0]
+            steps[0, ends[:-1]], steps[1, ends[:-1]] = 1, firsts[1:] - stops[:-1] + 1
+        return steps.cumsum(1).to(device or get_default_device(), dtype)
+
+    indices.__name__ = f"{name}_indices"
+    indices.__doc__ = f"The rows and the columns of the elements that `{name}` keeps, as the two rows of a matrix."
+    factory(indices)
+
+
+_define_triangle("tril", False)
+_define_triangle("triu", True)

@@ -9,7 +9,7 @@ from .. import _core
 from .._layouts import contiguous_format
 from .._operator import Definition, Role, composite, operator, with_node_name
 from .._typing import DType, Ints, Tensor
-from . import complex_views, memory, slices, strided, views
+from . import complex_views, history, slices, strided, views
 
 
 @operator(node=lambda input, node: node)
@@ -55,7 +55,7 @@ def _view(input: Tensor, size: Any = None, *, dtype: DType | None = None) -> Ten
 for _op in (
     *(views.diagonal, views.expand, views.permute, views.squeeze, views.t, views.transpose, views.unfold),
     *(views.unsqueeze, slices.select, slices.split, slices.split_with_sizes, slices.unbind, strided.as_strided),
-    *(complex_views.view_as_real, complex_views.view_as_complex, memory.detach),
+    *(complex_views.view_as_real, complex_views.view_as_complex, history.detach),
 ):
     _define_copy(_op.__name__, _op)
 for _function in _alias, _slice, _view:

@@ -6,11 +6,10 @@ from typing import Any
 
 from .. import _core
 from .._core import wrap_dim
-from .._operator import composite
+from .._operator import Patch, composite
 from .._operator import view as view_operator
 from .._publish import attribute
 from .._typing import DType, Ints, Sequence, Size, Tensor
-from ..autograd._patch import Patch
 from .checks import check_matrices
 
 

@@ -6,8 +6,10 @@ import math
 from collections.abc import Callable
 
 from .. import _dtypes
+from .._operator import factory
+from .._pointwise.special import i0e
 from .._typing import DeviceLike, DType, Sequence, Tensor
-from .create import arange, factory
+from .ranges import arange
 
 # Maps positions from -1 to 1 to a window's values.
 Shape = Callable[[Tensor], Tensor]
@@ -40,8 +42,6 @@ def triangle(positions: Tensor) -> Tensor:
 
 def bessel_bell(beta: float) -> Shape:
     def shape(positions: Tensor) -> Tensor:
-        from ..special import i0e
-
         # The scaled function does not overflow, however large beta is.
         heights, peak = (1 - positions * positions).sqrt_().mul_(abs(beta)), positions.new_full((), abs(beta))
         return i0e(heights) / i0e(peak) * (heights - peak).exp_()

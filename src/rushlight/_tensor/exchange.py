@@ -1,4 +1,4 @@
-"""Showing a tensor's memory to NumPy, and DLPack in both directions."""
+"""Sharing memory with other libraries by DLPack, in both directions."""
 
 from __future__ import annotations
 
@@ -6,54 +6,10 @@ from typing import Any
 
 from .. import _core
 from .._core import Tensor
-from .._ops.data import NUMPY_DTYPES, from_numpy
 from .._publish import method
 from .._typing import DeviceLike
 
-NUMPY_CODES = {dtype: code for code, dtype in NUMPY_DTYPES.items()}
 DLPACK_CPU, DLPACK_CUDA = (1, 0), 2
-# Makes `array + tensor` the tensor's business.
-Tensor.__array_priority__ = 1000
-
-
-@method
-def numpy(self: Tensor, *, force: bool = False) -> Any:
-    """An array that shares the tensor's memory. `force` first detaches the tensor and brings it to the CPU."""
-    import numpy
-
-    if force:
-        self = self.detach().cpu()
-    if self.requires_grad and _core.is_grad_enabled():
-        raise RuntimeError("numpy(): the tensor requires gradients, which an array cannot carry; use detach().numpy()")
-    if not self.is_cpu or self.dtype not in NUMPY_CODES:
-        raise TypeError(
-            f"numpy(): NumPy cannot hold {self.dtype} on {self.device}; convert with cpu() or float() first"
-        )
-    size, code = self.dtype.itemsize, NUMPY_CODES[self.dtype]
-    memory: Any = self.untyped_storage()
-    if not self.numel():
-        return numpy.empty(self.shape, code)
-    return numpy.ndarray(
-        self.shape,
-        code,
-        memory,
-        self.storage_offset() * size,
-        [stride * size for stride in self.stride()],
-    )
-
-
-@method
-def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
-    shared = self.numpy()
-    converted = shared.astype(dtype or shared.dtype, copy=bool(copy))
-    if copy is False and converted is not shared:
-        raise ValueError(f"a tensor of {self.dtype} cannot be seen as {dtype} without a copy")
-    return converted
-
-
-@method
-def __array_wrap__(self: Tensor, array: Any, context: Any = None, return_scalar: bool = False) -> Tensor:
-    return from_numpy(array)
 
 
 def _exportable(tensor: Tensor, copy: bool | None) -> Tensor:

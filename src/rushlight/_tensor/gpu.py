@@ -7,7 +7,7 @@ from typing import Any
 from .._core import Tensor
 from .._devices import KERNELS, resolve_device
 from .._publish import attribute, method
-from .exchange import NUMPY_CODES
+from .arrays import NUMPY_CODES, NUMPY_DTYPES
 
 
 @method
@@ -48,3 +48,15 @@ def __cuda_array_interface__(self: Tensor) -> dict[str, Any]:
     from .._devices.cuda.exchange import describe_array
 
     return describe_array(self, NUMPY_CODES[self.dtype])
+
+
+def from_gpu_array(data: Any) -> Any:
+    """A tensor that shares the memory of another library's array on a GPU. Any other `data` is returned as it is."""
+    if isinstance(data, Tensor | list) or not hasattr(data, "__cuda_array_interface__"):
+        return data
+    from .._devices.cuda.exchange import borrow_array
+
+    described = data.__cuda_array_interface__
+    if described["typestr"][0] == ">" or described["typestr"][1:] not in NUMPY_DTYPES:
+        raise TypeError(f"no dtype matches the array's {described['typestr']!r}")
+    return borrow_array(data, described, NUMPY_DTYPES[described["typestr"][1:]])

@@ -11,17 +11,9 @@ from .._core import Tensor, UntypedStorage
 from .._hooks import hook
 from .._publish import method
 from .._typing import DeviceLike
-from .typed import PREFIXES, UNLISTED_PREFIXES
 
 if TYPE_CHECKING:
     from ..storage import TypedStorage
-
-# Checkpoints name a dtype by its class of storage. The later dtypes have none.
-TYPE_NAMES = {
-    dtype: f"{prefix.removeprefix('quantized.')}Storage"
-    for dtype, prefix in (PREFIXES | UNLISTED_PREFIXES).items()
-    if dtype not in (_dtypes.complex32, _dtypes.uint16, _dtypes.uint32, _dtypes.uint64)
-}
 
 
 def as_bytes(storage: UntypedStorage) -> Tensor:

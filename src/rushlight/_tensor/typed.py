@@ -7,10 +7,13 @@ from typing import Any
 from .. import _core, _dtypes
 from .._core import Size, Tensor, UntypedStorage
 from .._devices import resolve_device
+from .._devices.device import set_default_device
+from .._dtypes import set_default_dtype
 from .._hooks import hook
-from .._ops.data import as_tensor, is_numpy
+from .._ops.data import as_tensor
 from .._publish import method
 from .._typing import Device, DeviceLike, DType
+from .arrays import is_numpy
 
 PREFIXES = {
     _dtypes.bool: "Bool", _dtypes.uint8: "Byte", _dtypes.int8: "Char", _dtypes.int16: "Short", _dtypes.int32: "Int",
@@ -128,3 +131,21 @@ def _type(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
 
 _type.__name__ = "type"
 method(_type)
+
+
+def set_default_tensor_type(t: Any, /) -> None:
+    """The older form of `set_default_dtype`, which takes a class such as `DoubleTensor`, or its full name."""
+    kind = TensorType.by_name.get(t) if isinstance(t, str) else t
+    if not isinstance(kind, TensorType):
+        raise TypeError(f"set_default_tensor_type(): expected a type such as torch.FloatTensor, got {t!r}")
+    resolve_device("cuda" if kind.is_cuda else "cpu")
+    set_default_device("cuda" if kind.is_cuda else None)
+    set_default_dtype(kind.dtype)
+
+
+# Checkpoints name a dtype by its class of storage. The later dtypes have none.
+TYPE_NAMES = {
+    dtype: f"{prefix.removeprefix('quantized.')}Storage"
+    for dtype, prefix in (PREFIXES | UNLISTED_PREFIXES).items()
+    if dtype not in (_dtypes.complex32, _dtypes.uint16, _dtypes.uint32, _dtypes.uint64)
+}

@@ -15,7 +15,7 @@ from typing import Any
 from .. import _core
 from .._core import Node, Tensor, holds_alone
 from .._hooks import hook
-from ._patch import Patch
+from .._operator import Patch
 
 Edge = tuple[Node, int]
 Grads = list[Any]

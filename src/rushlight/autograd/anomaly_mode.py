@@ -6,8 +6,8 @@ import warnings
 from contextlib import ContextDecorator
 
 from .._core import Node, Tensor, empty
+from .._operator import Patch
 from . import _walk
-from ._patch import Patch
 
 __all__ = ["detect_anomaly", "set_detect_anomaly"]
 

@@ -7,7 +7,7 @@ from typing import Any
 from .._core import Tensor
 from .._ops.join import stack
 from .._ops.normalization import batch_norm
-from .._ops.reduce import var_mean
+from .._ops.statistics import var_mean
 from ..autograd.function import Function, once_differentiable
 from ._collectives import Group, all_gather_single, all_reduce
 from ._groups import get_world_size

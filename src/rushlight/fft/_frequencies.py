@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from .. import _dtypes
-from .._operator import composite
-from .._ops.create import arange, factory
+from .._operator import composite, factory
+from .._ops.ranges import arange
 from .._typing import DeviceLike, DType, Ints, Tensor
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from .. import _core
 from .._core import Node, Tensor
+from .._operator import Patch
 from .._ops.create import zeros
 from .._ops.join import stack
-from ..autograd._patch import Patch
 from ..autograd._walk import Edge, Grads, Walk, _leading_to, walk_back
 from ..autograd.function import FunctionCtx
 from ..autograd.grad_mode import set_grad_enabled

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._operator import operator
-from .._ops.create import arange
+from .._ops.ranges import arange
 from .._ops.reduce import products_of_the_others
 from .._pointwise.logic import where
 from .._typing import Tensor

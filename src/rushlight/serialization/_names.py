@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from .._core import Tensor
-from .._operator import DEFINED, result_type
+from .._operator import DEFINED, full_name, result_type
 from .._publish import exports, families
 
 OURS, THEIRS = "rushlight", "torch"
@@ -55,7 +55,7 @@ def saved_name(value: Any) -> tuple[str, str] | None:
 def _named_results(name: str) -> Any:
     for family in families():
         exports(family)
-    fields = (op._definition.option("returns") for op in DEFINED if op.__name__ == name.removeprefix("linalg_"))
+    fields = (op._definition.option("returns") for op in DEFINED if full_name(op) == name)
     kind = result_type(name, next(filter(None, fields), ()))
     return lambda values, extra=None: kind(values)
 

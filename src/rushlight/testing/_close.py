@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import _core, _dtypes
-from .._ops.data import as_tensor, is_numpy
+from .._ops.data import as_tensor
+from .._tensor.arrays import is_numpy
 from .._typing import DType, Tensor
 
 # The relative and the absolute tolerance. Integers must be equal.

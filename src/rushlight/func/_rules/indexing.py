@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from ... import _core, _dtypes
 from ..._core import Tensor, wrap_dim
-from ..._ops.create import arange
+from ..._ops.ranges import arange
 from ..._ops.subscript import MASK_DTYPES, Indices
 from ..._pointwise.logic import where
 from ..._typing import Ints

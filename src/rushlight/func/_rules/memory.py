@@ -26,12 +26,12 @@ def _beside(call: Call, input: Tensor, size: Ints) -> Any:
     return call.run(input=call.rows(input), size=(call.size, *size))
 
 
-@rule("memory.detach")
+@rule("history.detach")
 def _detach(call: Call, input: Tensor) -> Any:
     return call.rows(input).detach()
 
 
-@rule("memory.detach_")
+@rule("history.detach_")
 def _detach_(call: Call, input: Batched) -> Any:
     input._rows = input._rows.detach()
     return input
@@ -45,6 +45,6 @@ def _become_view(call: Call, input: Batched) -> Any:
     return input
 
 
-@rule("memory.resize_ memory.set_")
+@rule("resizing.resize_ resizing.set_")
 def _repoint(call: Call) -> NoReturn:
     raise RuntimeError(f"vmap: {call.op.__name__}() cannot give a batched tensor other memory, or share its memory")

@@ -8,7 +8,8 @@ from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 from ... import _dtypes
-from ..._ops.create import arange, empty
+from ..._ops.create import empty
+from ..._ops.ranges import arange
 from ..._typing import DeviceLike, Tensor
 from ...func import vmap
 from ..functional._attention import batch_shape

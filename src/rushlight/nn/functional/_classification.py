@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from ... import _core, _dtypes
 from ..._core import kernels
-from ..._operator import composite, operator, with_node_name
+from ..._operator import Patch, composite, operator, with_node_name
 from ..._ops.checks import check_floating, check_same_dtype
 from ..._ops.gather import select_elements
 from ..._pointwise.logic import where
 from ..._typing import Tensor
-from ...autograd._patch import Patch
 from ._reduction import chosen_reduction, reduced
 
 

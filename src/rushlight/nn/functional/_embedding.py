@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from ..._core import kernels
-from ..._operator import composite, operator
+from ..._operator import Patch, composite, operator
 from ..._ops import embedding as lookup
 from ..._ops.checks import as_indices, check_floating, check_same_dtype
-from ..._ops.create import arange
 from ..._ops.padding import constant_pad_nd
+from ..._ops.ranges import arange
 from ..._ops.repeats import run_numbers
 from ..._typing import Ints, Tensor
-from ...autograd._patch import Patch
 
 
 def _padding_row(padding_idx: int | None, weight: Tensor, error: type[Exception]) -> int:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from ..._operator import composite, operator
 from ..._ops.checks import check_floating, check_same_dtype
-from ..._ops.create import arange
 from ..._ops.images import check_images, per_dimension
 from ..._ops.pooling import MAX_POOL_NODE
 from ..._ops.pooling_windows import find_maxima, place, sliding
+from ..._ops.ranges import arange
 from ..._typing import Ints, Size, Tensor
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ... import _dtypes
-from ..._ops.create import arange
+from ..._ops.ranges import arange
 from ..._ops.sorting import searchsorted
 from ..._pointwise.logic import where
 from ..._typing import Device, DType, Tensor

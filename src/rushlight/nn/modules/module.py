@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ... import _dtypes
+from ..._ops.casts import parse_destination
 from ..._ops.create import empty_like
-from ..._ops.memory import parse_destination
 from ..._typing import DeviceLike, DType, Tensor
 from ...autograd.grad_mode import no_grad
 from ...utils.hooks import RemovableHandle, _add_hook

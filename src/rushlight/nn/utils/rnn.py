@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from ..._dtypes import int64
 from ..._operator import with_node_name
-from ..._ops.create import arange
 from ..._ops.data import as_tensor
 from ..._ops.join import cat, stack
+from ..._ops.ranges import arange
 from ..._typing import Tensor
 
 

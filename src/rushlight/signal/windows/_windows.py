@@ -6,7 +6,8 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from ... import _dtypes
-from ..._ops.create import arange, factory
+from ..._operator import factory
+from ..._ops.ranges import arange
 from ..._ops.windows import BLACKMAN, HANN, Shape, bessel_bell, cosine_sum, sample, triangle
 from ..._typing import DeviceLike, DType, Tensor
 

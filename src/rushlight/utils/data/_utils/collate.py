@@ -8,8 +8,9 @@ from typing import Any
 
 from .... import _dtypes
 from ...._core import Tensor
-from ...._ops.data import as_tensor, is_numpy
+from ...._ops.data import as_tensor
 from ...._ops.join import stack
+from ...._tensor.arrays import is_numpy
 
 Rules = dict[Any, Callable[..., Any]]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from importlib import import_module
 from types import ModuleType
 
-from ._typing import Device, DeviceLike
-from .accelerator import current_accelerator
+from .._typing import Device, DeviceLike
+from ..accelerator import current_accelerator
 
 
 def _get_accelerator() -> Device:

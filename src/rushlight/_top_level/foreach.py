@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import repeat
 from typing import Any
 
-from ._core import Tensor
+from .._core import Tensor
 
 # Where the method of the same name takes its arguments in another way.
 _METHODS: dict[str, Callable[..., Any]] = {

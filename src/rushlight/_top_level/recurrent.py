@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .._operator import composite
+from .._ops.checks import check_ndim
 from .._typing import Ints, Tensor
-from .checks import check_ndim
+from ..nn.modules._recurrence import CELLS, Stack, run_step, step_sizes
 
 if TYPE_CHECKING:
     from .._core import Operator
-
-
-def _recurrence() -> Any:
-    return import_module("rushlight.nn.modules._recurrence")
 
 
 def _checked_state(mode: str, hx: Any, weights: list[list[Any]], batch: Ints) -> list[Tensor]:
@@ -25,7 +21,7 @@ def _checked_state(mode: str, hx: Any, weights: list[list[Any]], batch: Ints) ->
         raise TypeError(f"hx must be {'a pair of tensors' if mode == 'LSTM' else 'a tensor'}")
     check_ndim("the recurrent weight", weights[0][1], 2)
     gates, width = weights[0][1].shape
-    size, rest = divmod(gates, _recurrence().CELLS[mode].gates)
+    size, rest = divmod(gates, CELLS[mode].gates)
     wanted = [(*batch, width), (*batch, size)][: 1 + (mode == "LSTM")]
     if [each.shape for each in state] != wanted:
         raise RuntimeError(f"expected a state of the shapes {wanted}, got {[tuple(each.shape) for each in state]}")
@@ -65,10 +61,10 @@ def _define_layers(name: str) -> Operator[tuple[Tensor, ...]]:
         bidirectional: bool,
     ) -> tuple[Tensor, ...]:
         check_ndim("data", data, 2)
-        sizes = _recurrence().step_sizes(data, batch_sizes)
+        sizes = step_sizes(data, batch_sizes)
         weights = _layers(mode, params, has_biases, num_layers * (1 + bidirectional))
         state = _checked_state(mode, hx, weights, (len(weights), *sizes[:1]))
-        output, last = _recurrence().Stack(mode, weights, dropout * train, bidirectional).run_packed(data, sizes, state)
+        output, last = Stack(mode, weights, dropout * train, bidirectional).run_packed(data, sizes, state)
         return output, *last
 
     @composite(name=name, method=False, overload=packed)
@@ -90,7 +86,7 @@ def _define_layers(name: str) -> Operator[tuple[Tensor, ...]]:
         check_ndim("input", input, 3)
         weights = _layers(mode, params, has_biases, num_layers * (1 + bidirectional))
         state = _checked_state(mode, hx, weights, (len(weights), input.size(0 if batch_first else 1)))
-        stack = _recurrence().Stack(mode, weights, dropout * train, bidirectional)
+        stack = Stack(mode, weights, dropout * train, bidirectional)
         output, last = stack.run_padded(input, state, batch_first)
         return output, *last
 
@@ -110,7 +106,7 @@ def _define_cell(name: str) -> Operator[Any]:
         state = _checked_state(mode, hx, [[*weights, None]], (len(input),))
         if (b_ih is None) != (b_hh is None):
             weights[2:] = (w_hh.new_zeros(len(w_hh)) if each is None else each for each in weights[2:])
-        state = _recurrence().run_step(mode, input, state, weights)
+        state = run_step(mode, input, state, weights)
         return tuple(state) if mode == "LSTM" else state[0]
 
     return cell

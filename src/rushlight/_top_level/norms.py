@@ -1,34 +1,26 @@
-"""Spellings that older programs use for what now goes by other names."""
+"""The older norms, of vectors and matrices alike."""
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 from .._operator import composite, with_node_name
+from .._ops.norms import vector_norm, widened
 from .._typing import DType, Ints, Tensor
-from .norms import norm
 
 
-@composite(function=False)
-def resize(input: Tensor, sizes: Ints) -> Tensor:
-    """`reshape`, without the size -1."""
-    warnings.warn("resize() is deprecated; use reshape()", stacklevel=2)
-    if -1 in sizes:
-        raise RuntimeError(f"every size must be given, but got {list(sizes)}")
-    return with_node_name(input.reshape(sizes), "ResizeBackward")
+@composite
+def norm(
+    input: Tensor, p: Any = "fro", dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The `p`-norm over `dim`, taken as one vector. `"fro"` is 2, and `"nuc"` the nuclear norm of matrices."""
+    if p == "nuc":
+        from ..linalg import matrix_norm  # Not at the top, so that the common norms do not load it.
 
-
-@composite(function=False)
-def resize_as(input: Tensor, tensor: Tensor) -> Tensor:
-    """`resize` to the shape of `tensor`."""
-    return resize(input, tensor.shape)
-
-
-@composite(function=False)
-def to_dense(input: Tensor, dtype: DType | None = None, *, masked_grad: bool | None = None) -> Tensor:
-    """The tensor itself, since all are dense, or its conversion to `dtype`. No mask exists for `masked_grad` to use."""
-    return input if dtype is None else input.to(dtype)
+        return matrix_norm(input, p, (-2, -1) if dim is None else dim, keepdim, dtype=dtype)
+    if isinstance(p, str) and p != "fro":
+        raise RuntimeError(f"p must be a number, 'fro' or 'nuc', not {p!r}")
+    return vector_norm(widened(input, dtype), 2 if p is None or p == "fro" else p, dim, keepdim)
 
 
 @composite(method=False)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ._core import Tensor, UntypedStorage
-from .storage import TypedStorage
+from .._core import Tensor, UntypedStorage
+from ..storage import TypedStorage
 
 
 def is_storage(obj: object, /) -> bool:

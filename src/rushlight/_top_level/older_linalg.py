@@ -1,44 +1,49 @@
-"""The older names of functions in `linalg`, which is loaded when one of them is first called."""
+"""The older names of functions in `linalg`."""
 
 from __future__ import annotations
 
 import math
 
-import rushlight
-
+from .. import linalg
 from .._operator import composite, operator, result_type
 from .._pointwise.logic import where
 from .._typing import Tensor
+from ..linalg._checks import check_system
+from ..linalg._lu import permutation, unpack
+from ..linalg._matrices import working_copy
+from ..linalg._qr import apply_reflections, reflections
+from ..linalg._symmetric import cholesky_gradient, inverse_from_factor
+from ..linalg._triangular import triangular_gradients
 
 
 @composite
 def inverse(input: Tensor) -> Tensor:
     """`linalg.inv`."""
-    return rushlight.linalg.inv(input)
+    return linalg.inv(input)
 
 
 @composite
 def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
     """`linalg.pinv`."""
-    return rushlight.linalg.pinv(input, rcond)
+    return linalg.pinv(input, rcond)
 
 
 @composite
 def det(input: Tensor) -> Tensor:
     """`linalg.det`."""
-    return rushlight.linalg.det(input)
+    return linalg.det(input)
 
 
 @composite(returns=("sign", "logabsdet"))
 def slogdet(input: Tensor) -> tuple[Tensor, Tensor]:
     """`linalg.slogdet`."""
-    return rushlight.linalg.slogdet(input)[:]
+    return linalg.slogdet(input)[:]
 
 
 @composite
 def logdet(input: Tensor) -> Tensor:
     """The logarithm of each determinant, which is NaN for a negative real one."""
-    sign, magnitude = rushlight.linalg.slogdet(input)
+    sign, magnitude = linalg.slogdet(input)
     result: Tensor = sign.log() + magnitude if input.is_complex() else where(sign == -1, math.nan, magnitude)
     return result
 
@@ -46,22 +51,22 @@ def logdet(input: Tensor) -> Tensor:
 @composite
 def matrix_exp(input: Tensor) -> Tensor:
     """`linalg.matrix_exp`."""
-    return rushlight.linalg.matrix_exp(input)
+    return linalg.matrix_exp(input)
 
 
 @composite
 def matrix_power(input: Tensor, n: int) -> Tensor:
     """`linalg.matrix_power`."""
-    return rushlight.linalg.matrix_power(input, n)
+    return linalg.matrix_power(input, n)
 
 
 @composite(returns=("U", "S", "V"))
 def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> tuple[Tensor, Tensor, Tensor]:
     """`linalg.svd`, reduced by default and giving V, not its adjoint. Without `compute_uv`, U and V are zeros."""
     if compute_uv:
-        u, values, vh = rushlight.linalg.svd(input, full_matrices=not some)
+        u, values, vh = linalg.svd(input, full_matrices=not some)
         return u, values, vh.mH
-    values = rushlight.linalg.svdvals(input)
+    values = linalg.svdvals(input)
     *batch, rows, columns = input.shape
     return input.new_zeros(*batch, rows, rows), values, input.new_zeros(*batch, columns, columns)
 
@@ -69,38 +74,38 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> tuple[Tens
 @composite(returns=("Q", "R"))
 def qr(input: Tensor, some: bool = True) -> tuple[Tensor, Tensor]:
     """`linalg.qr`, reduced, or without `some`, complete."""
-    return rushlight.linalg.qr(input, "reduced" if some else "complete")[:]
+    return linalg.qr(input, "reduced" if some else "complete")[:]
 
 
 @operator(returns=("a", "tau"))
 def geqrf(input: Tensor) -> tuple[Tensor, Tensor]:
     """QR as LAPACK holds it: R with the vectors of Q's reflections below it, and their scales. It has no derivative."""
-    return rushlight.linalg._qr.reflections(input)
+    return reflections(input)
 
 
 @composite(keywords={"tau": "input2"})
 def orgqr(input: Tensor, input2: Tensor) -> Tensor:
     """`linalg.householder_product`."""
-    return rushlight.linalg.householder_product(input, input2)
+    return linalg.householder_product(input, input2)
 
 
 @composite(keywords={"tau": "input2", "other": "input3"})
 def ormqr(input: Tensor, input2: Tensor, input3: Tensor, left: bool = True, transpose: bool = False) -> Tensor:
     """Multiply `input3` on the left or the right by the square Q that `geqrf` describes, or by its adjoint."""
-    return rushlight.linalg._qr.apply_reflections(input, input2, input3, left, transpose)
+    return apply_reflections(input, input2, input3, left, transpose)
 
 
 @composite(keywords={"A": "input"})
 def lu(input: Tensor, pivot: bool = True, get_infos: bool = False) -> tuple[Tensor, ...]:
     """`linalg.lu_factor_ex`, whose last result is left out without `get_infos`."""
-    results = rushlight.linalg.lu_factor_ex(input, pivot=pivot)
+    results = linalg.lu_factor_ex(input, pivot=pivot)
     return result_type("_lu_with_info", ("LU", "pivots", "info"))(results) if get_infos else results[:2]
 
 
 @composite(keywords={"b": "input"})
 def lu_solve(input: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
     """`linalg.lu_solve`, with the right-hand side first."""
-    return rushlight.linalg.lu_solve(LU_data, LU_pivots, input)
+    return linalg.lu_solve(LU_data, LU_pivots, input)
 
 
 @composite(returns=("P", "L", "U"))
@@ -108,27 +113,25 @@ def lu_unpack(
     LU_data: Tensor, LU_pivots: Tensor, unpack_data: bool = True, unpack_pivots: bool = True
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Turn the results of `linalg.lu_factor` into those of `linalg.lu`. What is not asked for is empty."""
-    P = rushlight.linalg._lu.permutation(LU_data, LU_pivots) if unpack_pivots else LU_data.new_empty(0)
-    return P, *rushlight.linalg._lu.unpack(LU_data, unpack_data)
+    P = permutation(LU_data, LU_pivots) if unpack_pivots else LU_data.new_empty(0)
+    return P, *unpack(LU_data, unpack_data)
 
 
 @operator
 def cholesky(input: Tensor, upper: bool = False) -> Tensor:
     """`linalg.cholesky`."""
-    return rushlight.linalg.cholesky(input, upper=upper)
+    return linalg.cholesky(input, upper=upper)
 
 
-cholesky.derivatives(
-    input=lambda grad, result, upper: rushlight.linalg._symmetric.cholesky_gradient(grad, result, upper)
-)
+cholesky.derivatives(input=lambda grad, result, upper: cholesky_gradient(grad, result, upper))
 
 
 @operator(keywords={"B": "input", "L": "input2"})
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     """Solve `A @ X = input`, given the Cholesky factor of A."""
-    rushlight.linalg._checks.check_system(input2, input)
+    check_system(input2, input)
     # The sides are conjugated in place of the factor, which is usually the larger.
-    solve = rushlight.linalg.solve_triangular
+    solve = linalg.solve_triangular
     if upper:
         return solve(input2, solve(input2.mT, input.conj(), upper=False).conj(), upper=True)
     return solve(input2.mT, solve(input2, input, upper=False).conj(), upper=True).conj()
@@ -153,7 +156,7 @@ cholesky_solve.derivatives(input=_cholesky_solve_gradients, input2=_cholesky_sol
 @operator(keywords={"L": "input"})
 def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
     """The inverse of the matrix that has this Cholesky factor."""
-    return rushlight.linalg._symmetric.inverse_from_factor(input.mH if upper else input)
+    return inverse_from_factor(input.mH if upper else input)
 
 
 cholesky_inverse.derivatives(
@@ -166,11 +169,11 @@ def triangular_solve(
     input: Tensor, A: Tensor, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> tuple[Tensor, Tensor]:
     """`linalg.solve_triangular` with the right-hand side first, for A or its transpose, and a broadcast copy of A."""
-    batch = rushlight.linalg._checks.check_system(A, input)
-    solution = rushlight.linalg.solve_triangular(
+    batch = check_system(A, input)
+    solution = linalg.solve_triangular(
         A.mT if transpose else A, input, upper=upper != transpose, unitriangular=unitriangular
     )
-    return solution, rushlight.linalg._matrices.working_copy(A, batch)
+    return solution, working_copy(A, batch)
 
 
 def _triangular_solve_gradients(
@@ -185,7 +188,7 @@ def _triangular_solve_gradients(
     grad, of_copy = grads
     if grad is None:
         return None, of_copy
-    of_A, of_sides = rushlight.linalg._triangular.triangular_gradients(
+    of_A, of_sides = triangular_gradients(
         grad, needs[::-1], A.mT if transpose else A, solution, upper != transpose, True, unitriangular
     )
     if of_A is None:
@@ -195,3 +198,21 @@ def _triangular_solve_gradients(
 
 
 triangular_solve.derivatives(input=_triangular_solve_gradients, A=_triangular_solve_gradients)
+
+
+@composite
+def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """The cross products of the vectors along `dim`, which by default is the first dimension of size 3."""
+    if dim is None and 3 not in input.shape:
+        raise RuntimeError(f"no dimension of the shape {list(input.shape)} has size 3")
+    return linalg.cross(input, other, dim=input.shape.index(3) if dim is None else dim)
+
+
+@composite
+def chain_matmul(*matrices: Tensor) -> Tensor:
+    """The product of one or more matrices, taken in the cheapest order."""
+    if not all(isinstance(each, Tensor) for each in matrices):
+        raise TypeError(f"expected tensors, got {[type(each).__name__ for each in matrices]}")
+    if not matrices or any(each.ndim != 2 for each in matrices):
+        raise RuntimeError(f"expected one or more matrices, got the shapes {[list(each.shape) for each in matrices]}")
+    return linalg.multi_dot(matrices) if len(matrices) > 1 else matrices[0].clone()

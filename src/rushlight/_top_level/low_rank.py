@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-import rushlight
-
+from .. import linalg
 from .._operator import composite, with_node_name
+from .._ops.checks import check_inexact, check_matrices
+from .._ops.random import randn
 from .._typing import Tensor
-from .checks import check_inexact, check_matrices
 
 
 @composite
@@ -21,11 +21,10 @@ def svd_lowrank(
     A = A if M is None else A - M
     if A.size(-2) < A.size(-1):
         return svd_lowrank(A.mH, q, niter)[::-1]
-    qr = rushlight.linalg.qr
-    basis = qr(A @ rushlight.randn(A.size(-1), 6 if q is None else q, dtype=A.dtype, device=A.device))[0]
+    basis = linalg.qr(A @ randn(A.size(-1), 6 if q is None else q, dtype=A.dtype, device=A.device))[0]
     for _ in range(2 if niter is None else niter):
-        basis = qr(A @ qr(A.mH @ basis)[0])[0]
-    u, values, vh = rushlight.linalg.svd(basis.mH @ A, False)
+        basis = linalg.qr(A @ linalg.qr(A.mH @ basis)[0])[0]
+    u, values, vh = linalg.svd(basis.mH @ A, False)
     return basis @ u, values, vh.mH
 
 
@@ -70,7 +69,6 @@ def lobpcg(
     k = (1 if X is None else X.size(-1)) if k is None else k
     if not 0 < k <= A.size(-1):
         raise ValueError(f"k must be from 1 to {A.size(-1)}, not {k}")
-    linalg = rushlight.linalg
     if B is not None:
         U = linalg.cholesky(B, upper=True)
         A = linalg.solve_triangular(U, linalg.solve_triangular(U.mH, A, upper=False), upper=True, left=False)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from .._operator import composite, with_node_name
+from .._ops.checks import check_inexact, happens
+from .._ops.complex_views import view_as_real
 from .._typing import Tensor
-from .checks import check_inexact, happens
-from .complex_views import view_as_real
+from ..fft import fft, ifft, irfft, rfft
+from ..nn.functional import pad
 
 
 def _padded(input: Tensor, before: int, after: int, mode: str = "constant") -> Tensor:
-    from ..nn.functional import pad
-
     return pad(input, (before, after), mode) if before or after else input
 
 
@@ -47,8 +47,6 @@ def stft(
     `center` pads a signal, or each of a batch, so that a frame is centred on its time. Without it, frames start at
     their times, or with `align_to_window` their windows do.
     """
-    from ..fft import fft, rfft
-
     check_inexact(input)
     if input.ndim not in (1, 2):
         raise RuntimeError(f"expected a signal or a batch of them, got the shape {list(input.shape)}")
@@ -101,8 +99,6 @@ def istft(
     return_complex: bool = False,
 ) -> Tensor:
     """The signal whose `stft` is nearest to `input`, cut or padded to `length`. The windows must cover every point."""
-    from ..fft import ifft, irfft
-
     if not input.is_complex() or input.ndim not in (2, 3) or not input.numel():
         raise RuntimeError(f"expected complex frequencies by frames, got {input.dtype} of shape {list(input.shape)}")
     hop, win_length, window = _framing(input, n_fft, hop_length, win_length, window)

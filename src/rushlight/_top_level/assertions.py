@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ._core import Tensor
+from .._core import Tensor
 
 _Message = Callable[[], str] | None
 

@@ -1,4 +1,4 @@
-"""The element-wise operators that must know their tensor's dtype, which a formula does not."""
+"""Element-wise operators on the limits and the bits of a floating-point dtype, which a formula does not know."""
 
 from __future__ import annotations
 
@@ -8,14 +8,13 @@ from .. import _core, _dtypes
 from .._formula.trace import primitive
 from .._fused import fused
 from .._limits import finfo
-from .._operator import composite, operator
-from .._pointwise.arithmetic import pow
+from .._operator import operator
 from .._pointwise.comparison import isfinite
 from .._pointwise.complex_numbers import flat
 from .._pointwise.digits import ldexp, made_finite
 from .._pointwise.logic import where
-from .._typing import DType, Operand, Tensor
-from .checks import check_floating, check_same_dtype
+from .._typing import Tensor
+from .checks import check_floating
 from .complex_views import complex
 
 
@@ -43,15 +42,6 @@ nan_to_num.derivatives(
         else _where_finite(grad, input)
     )
 )
-
-_step = fused(lambda input, values: where(input == 0, values, input > 0), 0)
-
-
-@operator(inplace=True, node="NotImplemented")
-def heaviside(input: Tensor, values: Tensor) -> Tensor:
-    """1 where the element is positive, `values` where it is zero, and 0 elsewhere."""
-    check_same_dtype(input, values)
-    return _step(input, values)
 
 
 _next = fused(lambda input, other: primitive("nextafter", input, other), 0)
@@ -90,23 +80,3 @@ def frexp(input: Tensor) -> tuple[Tensor, Tensor]:
 
 
 frexp.derivatives(input=lambda grad, exponent: ldexp(grad, -exponent))
-
-
-def _power_dtype(input: Operand, exponent: Operand) -> DType:
-    return _dtypes.complex128 if _core.result_type((input, exponent)).is_complex else _dtypes.float64
-
-
-@composite
-def float_power(input: Operand, exponent: Operand) -> Tensor:
-    """`input ** exponent`, computed and returned in float64 or complex128."""
-    dtype = _power_dtype(input, exponent)
-    power: Tensor = pow(*(each.to(dtype) if isinstance(each, Tensor) else each for each in (input, exponent)))
-    return power
-
-
-@composite
-def float_power_(input: Tensor, exponent: Operand) -> Tensor:
-    """`float_power`, in place."""
-    if input.dtype is not (dtype := _power_dtype(input, exponent)):
-        raise RuntimeError(f"a result of {dtype} cannot be stored in a tensor of {input.dtype}")
-    return input.pow_(exponent)

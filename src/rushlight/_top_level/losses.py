@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-from typing import Any
-
 from .._operator import composite
 from .._typing import Tensor
+from ..nn import functional
 
 
-def _loss(name: str, reduction: int, *arguments: Any, **keywords: Any) -> Tensor:
+def _named(reduction: int) -> str:
     if reduction not in (0, 1, 2):
         raise RuntimeError(f"reduction must be 0, 1 or 2, not {reduction}")
-    function = getattr(import_module("rushlight.nn.functional"), name)
-    loss: Tensor = function(*arguments, **keywords, reduction=("none", "mean", "sum")[reduction])
-    return loss
+    return ("none", "mean", "sum")[reduction]
 
 
 @composite(method=False)
@@ -22,25 +18,27 @@ def binary_cross_entropy_with_logits(
     input: Tensor, target: Tensor, weight: Tensor | None = None, pos_weight: Tensor | None = None, reduction: int = 0
 ) -> Tensor:
     """As in `nn.functional`, with a numbered reduction."""
-    return _loss("binary_cross_entropy_with_logits", reduction, input, target, weight, pos_weight=pos_weight)
+    return functional.binary_cross_entropy_with_logits(
+        input, target, weight, pos_weight=pos_weight, reduction=_named(reduction)
+    )
 
 
 @composite(method=False)
 def kl_div(input: Tensor, target: Tensor, reduction: int = 0, *, log_target: bool = False) -> Tensor:
     """As in `nn.functional`, with a numbered reduction."""
-    return _loss("kl_div", reduction, input, target, log_target=log_target)
+    return functional.kl_div(input, target, log_target=log_target, reduction=_named(reduction))
 
 
 @composite(method=False)
 def poisson_nll_loss(input: Tensor, target: Tensor, log_input: bool, full: bool, eps: float, reduction: int) -> Tensor:
     """As in `nn.functional`, with a numbered reduction."""
-    return _loss("poisson_nll_loss", reduction, input, target, log_input, full, eps=eps)
+    return functional.poisson_nll_loss(input, target, log_input, full, eps=eps, reduction=_named(reduction))
 
 
 @composite(method=False)
 def hinge_embedding_loss(input: Tensor, target: Tensor, margin: float = 1.0, reduction: int = 0) -> Tensor:
     """As in `nn.functional`, with a numbered reduction."""
-    return _loss("hinge_embedding_loss", reduction, input, target, margin)
+    return functional.hinge_embedding_loss(input, target, margin, reduction=_named(reduction))
 
 
 @composite
@@ -48,7 +46,7 @@ def margin_ranking_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: int = 0
 ) -> Tensor:
     """As in `nn.functional`, with a numbered reduction."""
-    return _loss("margin_ranking_loss", reduction, input1, input2, target, margin)
+    return functional.margin_ranking_loss(input1, input2, target, margin, reduction=_named(reduction))
 
 
 @composite
@@ -56,7 +54,7 @@ def cosine_embedding_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: int = 0
 ) -> Tensor:
     """As in `nn.functional`, with a numbered reduction."""
-    return _loss("cosine_embedding_loss", reduction, input1, input2, target, margin)
+    return functional.cosine_embedding_loss(input1, input2, target, margin, reduction=_named(reduction))
 
 
 @composite
@@ -71,4 +69,4 @@ def triplet_margin_loss(
     reduction: int = 0,
 ) -> Tensor:
     """As in `nn.functional`, with a numbered reduction."""
-    return _loss("triplet_margin_loss", reduction, anchor, positive, negative, margin, p, eps, swap)
+    return functional.triplet_margin_loss(anchor, positive, negative, margin, p, eps, swap, reduction=_named(reduction))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
-from . import _core, _dtypes
-from ._lookups import member
-from ._ops.data import as_tensor
-from ._typing import DeviceLike, DType, Tensor
+from .. import _core, _dtypes
+from .._lookups import member
+from .._ops.data import as_tensor
+from .._typing import DeviceLike, DType, Tensor
 
 
 class SparseTensor(Tensor):

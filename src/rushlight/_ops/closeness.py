@@ -1,0 +1,58 @@
+"""Whether tensors are equal, or nearly so."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import _dtypes
+from .._formula.definition import BOOLEAN
+from .._fused import fused
+from .._operator import composite, operator
+from .._pointwise import comparison, complex_numbers
+from .._typing import Tensor
+
+
+def _is_within(distance: Any, size: Any, rtol: Any, atol: Any) -> Any:
+    return comparison.isfinite(distance) & (distance <= atol + rtol * size)
+
+
+def _is_close(input: Any, other: Any, rtol: Any, atol: Any) -> Any:
+    distance = complex_numbers.abs(input - other)
+    return (input == other) | _is_within(distance, complex_numbers.abs(other), rtol, atol)
+
+
+_are_close, _are_within = fused(_is_close, BOOLEAN), fused(_is_within, BOOLEAN)
+
+
+@operator(differentiable=False)
+def isclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Tensor:
+    """True where the elements differ by at most `atol + rtol * abs(other)`."""
+    if input.dtype is not other.dtype:
+        raise RuntimeError(f"expected tensors of one dtype, got {input.dtype} and {other.dtype}")
+    if rtol < 0 or atol < 0:
+        raise RuntimeError(f"the tolerances rtol={rtol} and atol={atol} must not be negative")
+    wide = input.dtype._computed_as if input.dtype._is_inexact else _dtypes.float64
+    a, b = input.to(wide), other.to(wide)
+    # Within one formula, magnitudes would stay complex, and have no order.
+    close = (
+        (a == b) | _are_within((a - b).abs(), b.abs(), rtol, atol) if wide.is_complex else _are_close(a, b, rtol, atol)
+    )
+    return close | (input.isnan() & other.isnan()) if equal_nan else close
+
+
+@composite
+def allclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> bool:
+    """Whether `isclose` holds everywhere."""
+    return bool(isclose(input, other, rtol, atol, equal_nan).all())
+
+
+@composite
+def equal(input: Tensor, other: Tensor) -> bool:
+    """Whether the shapes and all the elements are the same."""
+    if input.shape != other.shape:
+        return False
+    # Tensors that differ mostly do so from the start.
+    corner = (*[0] * (input.ndim - 1), slice(64))
+    if input.numel() > 1 << 15 and not (input[corner] == other[corner]).all():
+        return False
+    return bool((input == other).all())

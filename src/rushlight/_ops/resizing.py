@@ -1,0 +1,77 @@
+"""Giving a tensor another shape or other memory."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+from .. import _core
+from .._core import UntypedStorage
+from .._layouts import memory_format, preserve_format
+from .._operator import composite, with_node_name
+from .._typing import Ints, Tensor
+from .memory import empty_in_format
+
+
+def _repoint(input: Tensor, storage: UntypedStorage, offset: int, shape: Ints, strides: Ints, writer: str) -> Tensor:
+    """Give `input` another geometry, enlarging the storage if it reaches beyond it."""
+    if 0 not in shape and len(shape) == len(strides):
+        reach = sum((size - 1) * max(stride, 0) for size, stride in zip(shape, strides, strict=True))
+        storage._grow(min((offset + reach + 1) * input.dtype.itemsize, 2**63 - 1))
+    _core.assign(input, _core.view_storage(storage, input.dtype, shape, strides, offset))
+    _core.count_write(input, writer)
+    return input
+
+
+@composite
+def resize_(input: Tensor, size: Ints, *, memory_format: memory_format | None = None) -> Tensor:
+    """Change the shape, keeping the elements that lie first in memory. New elements are not initialised."""
+    if size == input.shape and memory_format is None:
+        return input
+    if input.requires_grad:
+        raise RuntimeError("a tensor that requires gradients cannot be resized")
+    strides = empty_in_format(size, input.dtype, "meta", memory_format).stride()
+    return _repoint(input, input.untyped_storage(), input.storage_offset(), size, strides, "resize_")
+
+
+@composite(function=True)
+def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: memory_format | None = None) -> Tensor:
+    """`resize_` to the shape of another tensor."""
+    return resize_(input, the_template.shape, memory_format=None if memory_format is preserve_format else memory_format)
+
+
+@composite
+def set_(
+    input: Tensor, source: Any = None, storage_offset: int = 0, size: Ints | None = None, stride: Ints | None = None
+) -> Tensor:
+    """Make the tensor show the memory of a storage or of another tensor."""
+    if input.requires_grad and _core.is_grad_enabled():
+        raise RuntimeError("a tensor that requires gradients can be re-pointed only under torch.no_grad()")
+    source = input.new_empty(0) if source is None else source.untyped() if hasattr(source, "untyped") else source
+    if not isinstance(source, Tensor | UntypedStorage):
+        raise TypeError(f"expected a tensor or a storage, got {type(source).__name__}")
+    if source.device != input.device or getattr(source, "dtype", input.dtype) is not input.dtype:
+        raise RuntimeError(f"the source must be of {input.dtype} and on {input.device}, as the tensor is")
+    if isinstance(source, Tensor):
+        if size is None:
+            size, stride = source.shape, source.stride()
+        storage_offset, source = storage_offset + source.storage_offset(), source.untyped_storage()
+    size = (source.nbytes() // input.dtype.itemsize - storage_offset,) if size is None else size
+    return _repoint(
+        input, source, storage_offset, size, stride or _core.empty(size, input.dtype, "meta").stride(), "set_"
+    )
+
+
+@composite(function=False)
+def resize(input: Tensor, sizes: Ints) -> Tensor:
+    """`reshape`, without the size -1."""
+    warnings.warn("resize() is deprecated; use reshape()", stacklevel=2)
+    if -1 in sizes:
+        raise RuntimeError(f"every size must be given, but got {list(sizes)}")
+    return with_node_name(input.reshape(sizes), "ResizeBackward")
+
+
+@composite(function=False)
+def resize_as(input: Tensor, tensor: Tensor) -> Tensor:
+    """`resize` to the shape of `tensor`."""
+    return resize(input, tensor.shape)

@@ -1,0 +1,36 @@
+"""The form of `embedding_bag` that also returns what it found on the way."""
+
+from __future__ import annotations
+
+from .._operator import composite
+from .._ops.repeats import run_numbers
+from .._typing import Tensor
+from ..nn.functional._embedding import bag_sizes, reduce_bags
+
+
+@composite(method=False)
+def embedding_bag(
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    scale_grad_by_freq: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    per_sample_weights: Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """`nn.functional.embedding_bag`, where `mode` counts through sum, mean and maximum.
+
+    It also gives the bag of each index, the size of each bag, and the rows that the maxima came from, or else the
+    sizes again.
+    """
+    if mode not in range(3):
+        raise RuntimeError(f"mode must be 0, 1 or 2, not {mode}")
+    options = scale_grad_by_freq, ("sum", "mean", "max")[mode], sparse, per_sample_weights, include_last_offset
+    values, winners, names, bounds, padding = reduce_bags(indices, weight, offsets, None, 2, *options, padding_idx)
+    sizes = bag_sizes(names, bounds, padding)
+    # A winner of -1 stands for an empty bag, and picks the zero at the end.
+    rows = names.new_zeros(len(names) + 1).slice_scatter(names, end=-1)[winners] if mode == 2 else sizes.clone()
+    bags = run_numbers(bounds[1:], len(names))
+    return values, bags.to(indices.dtype), sizes.to(indices.dtype), rows.to(indices.dtype)

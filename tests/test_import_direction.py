@@ -1,0 +1,143 @@
+"""Imports point one way: down the layers, and never in a circle. Those inside functions count too."""
+
+import ast
+from graphlib import CycleError, TopologicalSorter
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).parents[1] / "src"
+
+# From the lowest up. A module belongs where its longest listed prefix does, and "." is the package's `__init__`.
+LAYERS = {
+    "formulas": "_signature _formula _pointwise",
+    "core": "_core _hooks _errors _dtypes _layouts _limits _threads _switches torch_version",
+    "plumbing": """
+        _loading _lookups _processes _shared_memory futures utils utils._progress utils._pytree utils.hooks backends
+        mps xpu
+    """,
+    "devices": "_devices _typing _fused _random",
+    "definitions": "_operator _publish",
+    "operators": "_ops _tensor storage _interception",
+    "built on operators": "autograd _compile linalg fft special signal",
+    "package": ". _index _lazy_names _namespace",
+    "built on the package": """
+        _tensor_str accelerator amp backends.cuda compiler cpu cuda library masked ops overrides random return_types
+        testing types version utils._swap utils.checkpoint utils.dlpack
+    """,
+    "transforms": "func autograd.forward_ad autograd.functional autograd.gradcheck",
+    "processes": "distributed multiprocessing _launcher",
+    "modules": "nn func._modules _compile.module",
+    "built on modules": """
+        __main__ _lookups.adapters _top_level _utils array_api distributed.optim distributions hub optim serialization
+        utils.data utils.model_zoo utils.tensorboard
+    """,
+}
+RANKS = {prefix: rank for rank, prefixes in enumerate(LAYERS.values()) for prefix in prefixes.split()}
+
+# In each of these the higher module is needed only once a function is called.
+EXCEPTIONS = {
+    ("_devices", "_devices.cuda"): "a back end is built on the registry that loads it",
+    ("_ops.quantized", "_ops.quantized_rules"): "the class must find its rules even if only a pickle imported it",
+    ("autograd._backward", "func._autograd"): "`grad` hands batched gradients over to `vmap`",
+    ("autograd.function", "func._custom"): "`apply` hands batched inputs over to `vmap`",
+    ("_compile", "_compile.module"): "`compile` wraps a module in a module, and `Module.compile` calls `compile`",
+    ("array_api._array", "array_api"): "the standard has an array know its namespace",
+    ("distributed._groups", "distributed._job"): "importing `_job` starts MPI, and it closes the groups at exit",
+    ("storage", "serialization"): "PyTorch's pickles look for the loader of storages here",
+}
+
+
+def layer_of(module):
+    prefixes = (module.rsplit(".", cut)[0] for cut in range(module.count(".") + 1))
+    return next((RANKS[prefix] for prefix in prefixes if prefix in RANKS), None)
+
+
+def running_nodes(node):
+    """All but those that only a type checker sees."""
+    yield node
+    is_for_types = isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+    for child in node.orelse if is_for_types else ast.iter_child_nodes(node):
+        yield from running_nodes(child)
+
+
+def names_used(source, package):
+    """The dotted names that it imports by a statement or by `import_module`, or reaches as `rushlight.name`."""
+    for node in running_nodes(ast.parse(source)):
+        match node:
+            case ast.Import(names):
+                yield from (each.name for each in names)
+            case ast.ImportFrom(module, names, level):
+                yield from (f"{resolve_name('.' * level + (module or ''), package)}.{each.name}" for each in names)
+            case ast.Call(ast.Name("import_module"), [ast.Constant(name)]):
+                yield name
+            case ast.Attribute(ast.Name("rushlight" | "torch"), name):
+                yield f"rushlight.{name}"
+
+
+def imports_of(sources):
+    """The pairs of importing and imported modules, given each file's text by its path under `src`."""
+
+    def inner_name(dotted):
+        return dotted.removesuffix(".__init__").partition(".")[2] or "."
+
+    modules = {path: inner_name(path.removesuffix(".py").replace("/", ".")) for path in sources}
+    known = {*modules.values(), "_core"}
+    pairs = set()
+    for path, source in sources.items():
+        for name in names_used(source, path.rpartition("/")[0].replace("/", ".")):
+            if name.partition(".")[0] == "rushlight":
+                pairs.add((modules[path], inner_name(name if inner_name(name) in known else name.rpartition(".")[0])))
+    return {(importer, imported) for importer, imported in pairs if importer != imported}
+
+
+def faults(pairs):
+    found = [
+        f"{module} has no layer" for module in {each for pair in pairs for each in pair} if layer_of(module) is None
+    ]
+    if found:
+        return sorted(found)
+    graph = TopologicalSorter()
+    for importer, imported in sorted(pairs - EXCEPTIONS.keys()):
+        if layer_of(importer) < layer_of(imported):
+            found.append(f"{importer} imports {imported}, which is above it")
+        else:
+            graph.add(importer, imported)
+    try:
+        graph.prepare()
+    except CycleError as error:
+        found.append(f"a circle: {' imports '.join(reversed(error.args[1]))}")
+    return found
+
+
+@pytest.fixture(scope="module")
+def pairs():
+    paths = SOURCE.glob("rushlight/**/*.py")
+    return imports_of({path.relative_to(SOURCE).as_posix(): path.read_text() for path in paths})
+
+
+def test_imports_point_down_and_form_no_circle(pairs):
+    assert not faults(pairs), "\n".join(faults(pairs))
+
+
+def test_every_exception_is_still_needed(pairs):
+    assert EXCEPTIONS.keys() <= pairs
+
+
+@pytest.mark.parametrize(
+    "source, fault",
+    [
+        ("from ..nn import Linear", "_ops.a imports nn, which is above it"),
+        ("def f():\n    from .. import nn", "_ops.a imports nn, which is above it"),
+        ("import_module('rushlight.nn')", "_ops.a imports nn, which is above it"),
+        ("rushlight.nn.Linear", "_ops.a imports nn, which is above it"),
+        ("import rushlight", "_ops.a imports ., which is above it"),
+        ("from .b import name", "a circle: _ops.a imports _ops.b imports _ops.a"),
+        ("from .. import newcomer", "newcomer has no layer"),
+    ],
+)
+def test_the_check_finds_each_kind_of_fault(source, fault):
+    others = {"__init__.py": "", "nn/__init__.py": "", "newcomer.py": "", "_ops/b.py": "from . import a"}
+    sources = {f"rushlight/{path}": text for path, text in (others | {"_ops/a.py": source}).items()}
+    assert faults(imports_of(sources)) == [fault]
