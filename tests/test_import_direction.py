@@ -19,12 +19,13 @@ LAYERS = {
     """,
     "devices": "_devices _typing _fused _random",
     "definitions": "_operator _publish",
-    "operators": "_ops _tensor storage _interception",
+    "operators": "_ops _tensor storage _interception _watching",
     "built on operators": "autograd _compile linalg fft special signal",
     "package": ". _index _lazy_names _namespace",
     "built on the package": """
         _tensor_str accelerator amp backends.cuda compiler cpu cuda library masked ops overrides random return_types
         testing types version utils._swap utils.checkpoint utils.dlpack
+        debug profiler autograd.anomaly_mode autograd.profiler
     """,
     "transforms": "func autograd.forward_ad autograd.functional autograd.gradcheck",
     "processes": "distributed multiprocessing _launcher",
@@ -40,6 +41,7 @@ RANKS = {prefix: rank for rank, prefixes in enumerate(LAYERS.values()) for prefi
 EXCEPTIONS = {
     ("_devices", "_devices.cuda"): "a back end is built on the registry that loads it",
     ("_ops.quantized", "_ops.quantized_rules"): "the class must find its rules even if only a pickle imported it",
+    ("_tensor.printing", "debug._notebook"): "a notebook asks the tensor itself for its picture",
     ("autograd._backward", "func._autograd"): "`grad` hands batched gradients over to `vmap`",
     ("autograd.function", "func._custom"): "`apply` hands batched inputs over to `vmap`",
     ("_compile", "_compile.module"): "`compile` wraps a module in a module, and `Module.compile` calls `compile`",

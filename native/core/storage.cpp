@@ -18,6 +18,12 @@ struct DeviceEntry {
 std::vector<DeviceEntry> devices;
 bool default_device_was_set = false;
 
+Index held = 0;  // The bytes of CPU memory that storages own, for the profiler.
+Index held_bytes() { return held; }
+bool is_held(Storage::Source source) {
+  return source == Storage::Source::kInline || source == Storage::Source::kAllocator;
+}
+
 void register_device(PyObject* object, PyObject* kernels) {
   if (devices.size() > UINT8_MAX) fail(PyExc_RuntimeError, "too many devices");
   devices.push_back({Py_NewRef(object), Py_NewRef(kernels)});
@@ -32,12 +38,14 @@ Ref<Storage> new_storage(Index inline_bytes, Device device) {
   PyObject_Init(storage, Storage::type);
   storage->data = reinterpret_cast<char*>(storage + 1);
   storage->nbytes = inline_bytes;
+  held += inline_bytes;
   storage->device = device;
   return Ref<Storage>::adopt(storage);
 }
 
 void destroy(Storage* storage) {
   if (storage->is_awaited) storage->break_promise();
+  if (is_held(storage->source)) held -= storage->nbytes;
   if (storage->source == Storage::Source::kAllocator) deallocate(storage->data, storage->nbytes);
   Py_XDECREF(storage->owner);
   PyObject_Free(storage);
@@ -122,6 +130,7 @@ void Storage::acquire(Index new_nbytes) {
   if (device == Device::kCpu) {
     data = allocate(new_nbytes);
     source = Source::kAllocator;
+    held += new_nbytes;
   } else {
     static PyObject *allocate = PyUnicode_InternFromString("allocate"),
                     *address = PyUnicode_InternFromString("address");
@@ -152,6 +161,7 @@ void Storage::move_to_new_memory(Index new_nbytes) {
   else
     call(attribute(device_kernels(device), "copy_block"), owner, to_python(reinterpret_cast<Index>(old_data)),
          to_python(old_nbytes));
+  if (is_held(old_source)) held -= old_nbytes;
   if (old_source == Source::kAllocator) deallocate(old_data, old_nbytes);
 }
 
@@ -169,6 +179,7 @@ void define_storage(Module& module) {
       "rushlight.UntypedStorage", 0,
       {slot(Py_tp_new, construct), slot(Py_tp_dealloc, destroy), slot(Py_bf_getbuffer, export_buffer),
        slot(Py_tp_methods, methods), slot(Py_tp_getset, properties)});
+  module.def<held_bytes>("held_bytes");
   module.def<register_device>("register_device");
   module.def<note_default_device>("note_default_device");
 }

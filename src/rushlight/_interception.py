@@ -1,24 +1,52 @@
-"""The thread's interceptor, which function modes and autocast share. While neither is on, there is none."""
+"""The thread's interceptor, which function modes, autocast and watchers share. While none is on, there is none."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 from . import _core
 from ._core import Tensor
+from ._hooks import watched, watchers
+from ._operator import Role
 from ._tensor.subclasses import no_override
 
 
 class Interceptor(NamedTuple):
-    """A call goes to the innermost mode, from there to the next, and last of all to autocast's `caster`."""
+    """A call goes to the watchers, then from the innermost mode to the outermost, and last to autocast's `caster`."""
 
     modes: tuple[Any, ...] = ()
     caster: Any = None
+    watched_as: str = ""  # The method of the watchers that gets the calls, if any does.
+    # While this is not empty, the next call is one that has been through here already.
+    passes: list[bool] | None = None
 
     def __call__(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        if self.passes:
+            self.passes.pop()
+            return NotImplemented
+        if not self.watched_as or not hasattr(function, "_definition"):
+            return self._offer(function, arguments, keywords)
+        run = partial(self._run, function, arguments, keywords)
+        return watched(self.watched_as, run, getattr(function, "_operator", function), arguments, keywords)
+
+    def _run(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        """Make the call here and now, since after `NotImplemented` the watchers would not see it end."""
+        shows_parts = function._role == Role.COMPOSITE and any(each.sees_parts for each in watchers)
+        if not (shows_parts or self.modes or self.caster):
+            return function(*arguments, **keywords)
+        if (answer := self._offer(function, arguments, keywords)) is not NotImplemented:
+            return answer
+        Interceptor(self.modes, self.caster, "part" if shows_parts else "", [True]).install()
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            _core.swap_interceptor(None)
+
+    def _offer(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         if not self.modes:
-            return self.caster.run(function, arguments, keywords)
+            return self.caster.run(function, arguments, keywords) if self.caster else NotImplemented
         types = tuple(dict.fromkeys(map(type, overriders((*arguments, *keywords.values())))))
         Interceptor(self.modes[:-1], self.caster).install()
         try:
@@ -27,7 +55,7 @@ class Interceptor(NamedTuple):
             _core.swap_interceptor(None)
 
     def install(self) -> None:
-        interceptor: Any = self if self.modes or self.caster else None
+        interceptor: Any = self if self.modes or self.caster or self.watched_as else None
         _core.swap_interceptor(interceptor)
 
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from .._core import Tensor, settle, swap_deferring
+from .._hooks import watched, watchers
 from . import fusion as fusion  # These two supply what the native core calls back.
 from . import stand_ins as stand_ins
 
@@ -35,7 +36,8 @@ def run(defers: bool, function: Callable[..., Any], /, *args: Any, **kwargs: Any
         return result
     finally:
         if swap_deferring(was_deferring) and not was_deferring:
-            settle((result,) if type(result) is Tensor else _tensors_in((result,), set()))
+            results = (result,) if type(result) is Tensor else _tensors_in((result,), set())
+            watched("fused", partial(settle, results)) if watchers else settle(results)
 
 
 def wrap(model: Any, defers: bool) -> Any:

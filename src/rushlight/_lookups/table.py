@@ -60,7 +60,6 @@ HINTS: dict[str, dict[str, Any]] = {
     "_dynamo.utils": {"is_compile_supported": never},
     "_inductor": {"config": Settings()},
     "_jit_internal": {**_all(decorator, "_copy_to_script_wrapper export ignore unused"), "is_scripting": never},
-    "autograd.profiler": {"record_function": Block},
     "cuda": {"is_current_stream_capturing": never},
     "distributed.elastic.multiprocessing.errors": {"record": unchanged},
     "distributed.rpc": {"is_available": never},
@@ -85,10 +84,6 @@ HINTS: dict[str, dict[str, Any]] = {
     "utils.checkpoint": {
         "CheckpointPolicy": Enum("CheckpointPolicy", "MUST_SAVE PREFER_SAVE MUST_RECOMPUTE PREFER_RECOMPUTE", start=0),
     },
-    "profiler": {
-        "ProfilerActivity": Enum("ProfilerActivity", "CPU XPU CUDA HPU MTIA", start=0),
-        "record_function": Block, "kineto_available": never,
-    },
 }  # fmt: skip
 
 # Names that raise when they are called.
@@ -101,7 +96,7 @@ UNSUPPORTED = {
     "_subclasses": "FakeTensor FakeTensorMode",
     "_subclasses.fake_tensor": "FakeTensor FakeTensorMode",
     **_all("QConfig convert fuse_modules prepare prepare_qat quantize_dynamic", "ao.quantization quantization"),
-    "autograd.profiler": "EventList emit_nvtx profile",
+    "autograd.profiler": "emit_itt emit_nvtx",
     "cuda": "CUDAGraph graph",
     "distributed": "DeviceMesh FileStore HashStore PrefixStore Store TCPStore init_device_mesh",
     "distributed._composable.fsdp": "fully_shard",
@@ -134,7 +129,7 @@ UNSUPPORTED = {
     "nn.quantized": "FloatFunctional",
     "onnx": "export",
     "onnx.symbolic_opset11": "",
-    "profiler": "ProfilerAction profile schedule tensorboard_trace_handler",
+    "profiler": "ExecutionTraceObserver",
     "sparse": "addmm mm softmax sum",
     "utils._python_dispatch": "TorchDispatchMode",
     "utils.checkpoint": "create_selective_checkpoint_contexts",

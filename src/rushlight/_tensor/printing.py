@@ -158,6 +158,14 @@ def __repr__(self: Tensor) -> str:
 
 
 @method
+def _repr_html_(self: Tensor) -> str | None:
+    """What a notebook shows: the printed tensor, under its summary and a histogram."""
+    from ..debug._notebook import as_html
+
+    return as_html(self)
+
+
+@method
 def __format__(self: Tensor, format_spec: str) -> str:
     if not self.ndim and not self.is_meta:
         return format(self.item(), format_spec)

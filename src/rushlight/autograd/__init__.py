@@ -24,6 +24,7 @@ class _Package(ModuleType):
 
 if TYPE_CHECKING:
     from . import functional as functional
+    from . import profiler as profiler
     from .anomaly_mode import detect_anomaly, set_detect_anomaly
     from .gradcheck import gradcheck, gradgradcheck
     from .variable import Variable

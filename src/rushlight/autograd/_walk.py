@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import os
 from _thread import RLock
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from heapq import heappop, heappush
 from typing import Any
 
 from .. import _core
 from .._core import Node, Tensor, holds_alone
-from .._hooks import hook
+from .._hooks import hook, watched, watchers
 from .._operator import Patch
 
 Edge = tuple[Node, int]
@@ -22,8 +23,6 @@ Grads = list[Any]
 # Large additions release the GIL, and threads may share a leaf.
 _accumulation = RLock()
 os.register_at_fork(after_in_child=_accumulation._at_fork_reinit)  # type: ignore[attr-defined]
-# While anomalies are looked for, this sees what each node returns.
-check_gradients: Callable[[Node, Grads], None] | None = None
 
 
 @hook
@@ -158,9 +157,11 @@ def walk_back(
                 found.update({(node, index): grad for index, grad in enumerate(grads) if (node, index) in ends})
             if node not in running:
                 continue
-        results = node._differentiate(grads, wanted) if hooks is None else hooks.around(node, grads, wanted)
-        if check_gradients:
-            check_gradients(node, results)
+        if hooks is None and not watchers:
+            results = node._differentiate(grads, wanted)
+        else:
+            step = node._differentiate if hooks is None else partial(hooks.around, node)
+            results = watched("derivative", partial(step, grads, wanted), node, grads)
         walk.deliver(node.next_functions, results, wanted)
         del results  # A gradient that nothing else holds can be added to in place.
         if not retain_graph:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from .. import _core
 from .._core import Node, Tensor
+from .._hooks import watched, watchers
 from .._random import vmapped
 from .grad_mode import no_grad
 
@@ -191,7 +192,10 @@ class Function:
         if is_recorded:
             ctx._connect([each for each in inputs if isinstance(each, Tensor)])
         with no_grad():
-            returned = cls._run_forward(ctx, inputs)
+            if watchers:
+                returned = watched("function", partial(cls._run_forward, ctx, inputs), ctx, inputs)
+            else:
+                returned = cls._run_forward(ctx, inputs)
         for written in ctx.dirty_tensors:
             _core.count_write(written, cls.__name__)
         if not is_recorded:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import warnings
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable
-from functools import wraps
+from functools import partial, wraps
 from threading import get_ident
 from typing import Any, TypeAlias
 
 from .._core import Tensor
+from .._hooks import watched, watchers
 from ..utils.hooks import RemovableHandle, _add_hook
 
 __all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]
@@ -53,7 +54,7 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
         self._opt_called = True
         own_before, own_after = self._optimizer_step_pre_hooks, self._optimizer_step_post_hooks
         if (
-            not (own_before or own_after or _before_every_step or _after_every_step)
+            not (own_before or own_after or _before_every_step or _after_every_step or watchers)
             or (id(self), get_ident()) in _stepping
         ):
             return step(self, *arguments, **keywords)
@@ -64,7 +65,7 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
                 raise RuntimeError(f"a hook before step() must return None or (args, kwargs), not {call!r}")
         _stepping.add(entry := (id(self), get_ident()))
         try:
-            result = step(*call[0], **call[1])
+            result = watched("update", partial(step, *call[0], **call[1]), self)
         finally:
             _stepping.discard(entry)
         for hook in (*own_after.values(), *_after_every_step.values()):

@@ -1,0 +1,85 @@
+"""Lets the profiler and the search for NaN see a program run, and say where in it they are."""
+
+from __future__ import annotations
+
+import os
+import sys
+from _thread import get_ident
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import Any
+
+from ._core import Node
+from ._hooks import watchers
+from ._interception import current_interceptor
+
+Run = Callable[[], Any]
+
+
+class Watcher:
+    """Each method stands around one kind of step, and must return what `run` does."""
+
+    thread: int | None = None  # None stands for all, though operators are seen only on the thread that started it.
+    sees_parts = False
+
+    def operator(self, run: Run, op: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        """An operator that the program called."""
+        return run()
+
+    def part(self, run: Run, op: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        """An operator that a composite called. These come only while some watcher `sees_parts`."""
+        return run()
+
+    def function(self, run: Run, ctx: Any, inputs: tuple[Any, ...]) -> Any:
+        """The `forward` of an `autograd.Function`."""
+        return run()
+
+    def derivative(self, run: Run, node: Node, grads: list[Any]) -> Any:
+        """One node of a backward pass. The operators in it are not seen."""
+        return run()
+
+    def update(self, run: Run, optimizer: Any) -> Any:
+        """An optimizer's step."""
+        return run()
+
+    def fused(self, run: Run) -> Any:
+        """The kernels that are still owed when a compiled function ends."""
+        return run()
+
+    def start(self, on_every_thread: bool = False) -> None:
+        self.thread, self._starter = None if on_every_thread else get_ident(), get_ident()
+        watchers.append(self)
+        current_interceptor()._replace(watched_as="operator").install()
+
+    def stop(self) -> None:
+        if self in watchers:
+            watchers.remove(self)
+        if not any(each._starter == get_ident() for each in watchers):
+            current_interceptor()._replace(watched_as="").install()
+
+
+def _forget_threads() -> None:
+    """A forked child, such as a loader's worker, is not the thread that was being watched."""
+    watchers[:] = [each for each in watchers if each.thread is None]
+
+
+os.register_at_fork(after_in_child=_forget_threads)
+
+
+def own_watchers(kind: type[Any]) -> list[Any]:
+    """Those of this class that watch this thread alone, oldest first."""
+    return [each for each in watchers if isinstance(each, kind) and each.thread == get_ident()]
+
+
+def frames() -> Iterator[FrameType]:
+    """The calls in progress, innermost first."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def is_users(frame: FrameType) -> bool:
+    """Whether the code belongs neither to this package nor to Python."""
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return package != "rushlight" and package not in sys.stdlib_module_names
