@@ -46,7 +46,7 @@ EXCEPTIONS = {
     ("autograd.function", "func._custom"): "`apply` hands batched inputs over to `vmap`",
     ("_compile", "_compile.module"): "`compile` wraps a module in a module, and `Module.compile` calls `compile`",
     ("array_api._array", "array_api"): "the standard has an array know its namespace",
-    ("distributed._groups", "distributed._job"): "importing `_job` starts MPI, and it closes the groups at exit",
+    ("distributed._job", "distributed._groups"): "groups start the job when they need it, and it closes them at exit",
     ("storage", "serialization"): "PyTorch's pickles look for the loader of storages here",
 }
 
