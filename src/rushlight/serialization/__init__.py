@@ -9,6 +9,7 @@ from .._layouts import layout, strided
 from . import _archive, _older
 from ._files import FileLike, is_path, reading, writing
 from ._loader import Loader, MapLocation, default_restore_location
+from ._names import _get_layout
 from ._safety import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
 from ._saver import Saver
 
@@ -93,10 +94,3 @@ def _wrong_kind(opening: bytes) -> Exception:
     }
     guess = next((kind for kind, matches in signs.items() if matches), f"something that begins with {opening[:16]!r}")
     return WrongFileError(f"load(): this is not a checkpoint, but {guess}")
-
-
-def _get_layout(name: str) -> layout:
-    """Checkpoints name this function."""
-    if name != str(strided):
-        raise NotImplementedError(f"the layout {name} is not supported")
-    return strided

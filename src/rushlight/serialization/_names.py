@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from .._core import Tensor
+from .._layouts import layout, strided
 from .._operator import DEFINED, full_name, result_type
 from .._publish import exports, families
 
@@ -19,6 +20,7 @@ ELSEWHERE = {
     "torch._C._special": "rushlight.special", "torch._C._fft": "rushlight.fft", "torch._tensor": "rushlight._utils",
 }  # fmt: skip
 RENAMED = {
+    (__name__, "_get_layout"): "torch.serialization",
     ("rushlight._utils", "_rebuild_from_type_v2"): "torch._tensor",
     ("rushlight", "UntypedStorage"): "torch.storage",
 }
@@ -81,3 +83,10 @@ def find_ours(module: str, name: str) -> Any:
         if found is not None:
             return found
     raise AttributeError(f"load(): the checkpoint needs {module}.{name}, which Rushlight does not have")
+
+
+def _get_layout(name: str) -> layout:
+    """Checkpoints name this function."""
+    if name != str(strided):
+        raise NotImplementedError(f"the layout {name} is not supported")
+    return strided

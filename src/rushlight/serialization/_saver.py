@@ -17,7 +17,7 @@ from .._ops.quantized import per_channel_affine, per_tensor_affine, qscheme, qua
 from .._tensor.copying import saved_state
 from .._typing import DType
 from ..storage import _TYPES, TypedStorage
-from ._names import saved_name
+from ._names import _get_layout, saved_name
 
 # These are saved by name.
 NAMED = (type, FunctionType, _core.Operator, _core.Method, DType, memory_format, qscheme)
@@ -114,8 +114,6 @@ class Saver:
         if isinstance(value, NamedResults):
             return type(value), (tuple(value),)
         if isinstance(value, layout):
-            from . import _get_layout
-
             return _get_layout, (str(value),)
         return NotImplemented
 
