@@ -31,7 +31,8 @@ include_directories(native src/rushlight/_devices ${CMAKE_BINARY_DIR} SYSTEM ${P
 set(vector_optimization -O3)
 if(RUSHLIGHT_SANITIZE)
   set(vector_optimization -O1)
-  add_compile_options(-O1 -fsanitize=${RUSHLIGHT_SANITIZE} -fno-sanitize-recover=all -g1 -DRUSHLIGHT_SANITIZE)
+  # Memory from NumPy may be misaligned, which every supported processor allows.
+  add_compile_options(-O1 -fsanitize=${RUSHLIGHT_SANITIZE} -fno-sanitize=alignment -fno-sanitize-recover=all -g1 -DRUSHLIGHT_SANITIZE)
   add_link_options(-fsanitize=${RUSHLIGHT_SANITIZE})
 endif()
 

@@ -1,4 +1,4 @@
-"""The arguments with which `operators.py` calls each operator."""
+"""Large arguments for each operator, to time it and to compare its results at several thread counts."""
 
 SETUP = """
 import functools
@@ -77,11 +77,21 @@ top("index_select", "x, 0, rows", "x, 1, rows")
 top("index_add index_copy", "x, 0, rows, y", "x, 1, rows, y")
 top("index_reduce", "x, 0, rows, y, 'mean'", "x, 0, rows, y, 'amax'")
 top("index_fill", "x, 0, rows, 1", "x, 1, rows, 1")
-top("index_put", "x, (picks, picks.T), y", "x, (rows,), y, True")
-top("masked_fill", "x, mask, 1")
+top("index_put index_put_", "x, (picks, picks.T), y", "x, (rows,), y, True")
+top("masked_fill Tensor.masked_fill_", "x, mask, 1")
 top("masked_select", "x, mask")
-top("masked_scatter", "x, mask, y")
+top("masked_scatter Tensor.masked_scatter_", "x, mask, y")
 top("where", "mask, x, y")
+top("Tensor.where", "x, mask, y")
+top("bitwise_not", "picks")
+top("Tensor.float_power_", "t.double(), y")
+top("embedding_renorm_", "t, rows, 1.0, 2.0")
+top("range", "1, N * N")
+top("reshape view_copy", "x.T, (1, N, N)")
+top("expand_copy", "w, (N, N)")
+top("split_with_sizes_copy", "x, [300, 400], 1")
+top("view_as_complex_copy", "u(N * N, 2)")
+top("view_as_real_copy", "torch.complex(x, y)")
 top("nonzero argwhere", "mask")
 top("nonzero_static", "mask, size=N * N")
 top("clamp", "x, 0.3, 0.6", "x, y, z")
@@ -219,7 +229,16 @@ top("max_pool3d", "u(2, 16, 22, 22, 22), 2")
 top("permute_copy", "x, (1, 0)")
 top("narrow_copy unfold_copy", "x, 1, 9, 600")
 top("prelu", "x, w")
-top("rms_norm", "x, [N]")
+top("rms_norm layer_norm", "x, [N]")
+top("batch_norm instance_norm", "images, None, None, None, None, True, 0.1, 1e-5, False")
+top("channel_shuffle", "images, 2")
+top("convolution", "images, u(16, 16, 3, 3), None, [1, 1], [1, 1], [2, 2], False, [0, 0], 1")
+top("grid_sampler grid_sampler_2d", "images, u(8, 60, 60, 2), 0, 2, True")
+top("grid_sampler_3d", "u(2, 16, 22, 22, 22), u(2, 22, 22, 22, 3), 0, 1, True")
+top("affine_grid_generator", "u(16, 2, 3), (16, 3, 130, 130), True")
+top("cosine_embedding_loss", "x, y, signs")
+top("poisson_nll_loss", "x, y, True, True, 1e-8, 1")
+top("ctc_loss", "u(200, 16, 30), below(29, 16, 40) + 1, [200] * 16, [40] * 16")
 for law in "Beta(x, y)", "Dirichlet(x)", "Gamma(x, y)", "StudentT(x + 2)", "Normal(x, y)":
     CALLS[f"distributions.{law}.rsample"] = [""]
 for kind in "tuvw":

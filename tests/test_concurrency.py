@@ -54,18 +54,39 @@ def test_threads_compute_and_differentiate_at_once(any_thread_count):
     assert shared.grad.equal(5 * sum(total for _, total in results)[:, None].expand(300, 300))
 
 
+def test_threads_that_draw_at_once_share_out_one_sequence():
+    def first_numbers(apply):
+        generator = torch.Generator().manual_seed(0)
+        drawn = apply(lambda _: torch.rand(1_000_000, generator=generator), range(12))
+        return sorted(each[[0, -1]].tolist() for each in drawn), generator.get_state().tolist()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert first_numbers(pool.map) == first_numbers(map)
+
+
 def test_grad_mode_belongs_to_one_thread():
     with torch.no_grad(), ThreadPoolExecutor(1) as pool:
         assert pool.submit(lambda: (torch.ones(1, requires_grad=True) * 2).requires_grad).result()
 
 
-def test_large_kernels_release_the_gil():
-    a, has_started = torch.ones(1200, 1200), threading.Event()
-    a[:9] @ a
+LARGE_KERNELS = {
+    "matmul": lambda x: x @ x,
+    "exp": torch.exp,
+    "sort": torch.sort,
+    "bincount": lambda x: x.view(torch.int64).flatten().bincount(),
+    "uniform": torch.rand_like,
+    "poisson": lambda x: torch.poisson(x.view(torch.float64)),
+}
 
-    def multiply():
+
+@pytest.mark.parametrize("name", LARGE_KERNELS)
+def test_large_kernels_release_the_gil(name):
+    x, has_started = torch.zeros(1200, 1200), threading.Event()
+    LARGE_KERNELS[name](x)
+
+    def compute():
         has_started.set()
-        return a @ a
+        return LARGE_KERNELS[name](x)
 
     # With so long an interval the other thread gives the GIL up only of its own accord.
     interval = sys.getswitchinterval()
@@ -75,10 +96,10 @@ def test_large_kernels_release_the_gil():
             attempts = []
             while len(attempts) < 20 and not any(attempts):
                 has_started.clear()
-                product = pool.submit(multiply)
+                work = pool.submit(compute)
                 has_started.wait()
-                attempts.append(not product.done())
-                product.result()
+                attempts.append(not work.done())
+                work.result()
     finally:
         sys.setswitchinterval(interval)
     assert any(attempts)
@@ -118,6 +139,11 @@ LONG_WORK = {
     "row sums": lambda: repeated(10**5, 10**8).sum(1),
     "attention": lambda: functional.scaled_dot_product_attention(*(repeated(1, 1, 10**6, 4),) * 3),
     "convolution": lambda: functional.conv2d(repeated(512, 256, 100, 100), repeated(32, 256, 31, 31)),
+    "pooling": lambda: functional.max_pool2d(repeated(1, 2000, 2000), 300, 1),
+    "distances": lambda: torch.cdist(repeated(10**4, 2000), repeated(10**4, 2000), 3),
+    "alignment": lambda: functional.ctc_loss(repeated(10**6, 1, 2), torch.ones(1, 10**5).long(), [10**6], [10**5]),
+    "one polynomial": lambda: torch.special.legendre_polynomial_p(repeated(1), 10**12),
+    "a list that repeats itself": lambda: torch.tensor([[[]] * 10**6] * 10**5),
 }
 
 
@@ -145,6 +171,13 @@ def test_an_interrupt_never_leaves_half_a_write(any_thread_count, is_in_place):
         time.sleep(10)
     assert x.min() == x.max()
     assert x._version == (x[0] != 30)
+
+
+def test_an_endless_write_gives_way_and_counts_as_a_write():
+    x = torch.ones(3)
+    with alarm(signal.default_int_handler, 0.15), pytest.raises(KeyboardInterrupt):
+        x[:1, None].addmm_(repeated(1, 2**50), repeated(2**50, 1))
+    assert x._version
 
 
 def test_exit_is_clean_with_daemon_threads_running():

@@ -183,34 +183,11 @@ def test_a_refused_write_changes_nothing():
     assert x.equal(torch.arange(100_000))
 
 
-def test_results_do_not_depend_on_the_thread_count():
-    torch.manual_seed(0)
-    a, b, rows = torch.randn(700, 531), torch.randn(531, 300), torch.randint(9, (700,))
-
-    few, many, wide = torch.randn(7, 8192), torch.randn(16, 8192), torch.randn(8192 * 2, 66)
-
-    def results(threads):
-        torch.set_num_threads(threads)
-        made = [
-            a.sum(),
-            a.sum(0),
-            a.var(1),
-            a @ b,
-            a[:1] @ b,
-            few @ many.T,
-            few[:2].view(1, -1) @ wide[:, ::2],
-            a @ b[:, 0],
-            a.softmax(0),
-            a.exp(),
-            a[:9].index_add(0, rows, a),
-        ]
-        return [each.numpy().tobytes() for each in made]
-
-    before = torch.get_num_threads()
-    try:
-        assert results(1) == results(2) == results(7)
-    finally:
-        torch.set_num_threads(before)
+@pytest.mark.parametrize("dtype", [torch.complex64, torch.complex128])
+def test_a_complex_product_is_never_fused(dtype):
+    a, b = torch.randn(2, 4088, dtype=dtype)
+    expected = torch.complex(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real)
+    assert (a * b).equal(expected) and a.clone().mul_(b).equal(expected)
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,7 @@ struct Method : PyObject {
 };
 PyTypeObject* method_type;
 
-// The name of the outermost operator that this thread is in, for errors that a device finds after it has returned.
-constinit thread_local PyObject* running_name = nullptr;
-Ref<> running_operator() { return or_none(running_name); }
+Ref<> running_operator() { return or_none(thread_state.running_name); }
 
 // Puts the operator's name in front of the pending exception's message.
 [[gnu::cold]] PyObject* blame(Operator& op) {
@@ -38,7 +36,8 @@ PyObject* enter(PyObject* callable, Operator& op, PyObject* const* given, Index 
   PyObject* result = guarded([&] {
     if (Ref<> answer = intercept(callable, given, count, names)) return answer.release();
     was_intercepted = false;
-    Scoped named(running_name, running_name ? running_name : op.name);
+    PyObject*& outermost = thread_state.running_name;
+    Scoped named(outermost, outermost ? outermost : op.name);
     return proceed().release();
   });
   return result || was_intercepted ? result : blame(op);

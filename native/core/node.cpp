@@ -12,8 +12,6 @@ RUSHLIGHT_ARGUMENT(Node, Node&, as_instance<Node>(object));
 
 namespace {
 
-using References = SmallVector<PyObject*, 16>;
-
 // Turns what a node saves into a function that gives it back. It is null outside `saved_tensors_hooks`.
 thread_local PyObject* packer = nullptr;
 
@@ -21,18 +19,6 @@ Ref<> swap_packer(PyObject* next) { return swap_optional(packer, next); }
 
 // What the packer made is held in a cell, which no argument ever is.
 bool is_packed(const Node::Saved& saved) { return saved.value && PyCell_Check(saved.value); }
-
-// Releases references from a work list, so that a long chain of nodes does not recurse.
-void release_all(References& references) {
-  static thread_local References* draining = nullptr;
-  if (draining) return draining->append(references);
-  Scoped outermost(draining, &references);
-  while (!references.empty()) {
-    PyObject* last = references.back();
-    references.pop_back();
-    Py_XDECREF(last);
-  }
-}
 
 void take_saved(Node& node, References& references) {
   for (Node::Saved& saved : node.lists.saved) {

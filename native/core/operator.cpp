@@ -78,7 +78,13 @@ Ref<> run_mutating(Operator& op, Arguments& arguments, bool is_tracked) {
   separate_inputs(target, arguments, 1, definition.is_elementwise);
   Ref<Node> node = is_tracked && is_differentiable(target.dtype) ? record(op, arguments) : Ref<Node>();
   cpu::Uninterrupted whole;
-  run_primitive(op, arguments, &target);
+  try {
+    run_primitive(op, arguments, &target);
+  } catch (const PythonError&) {
+    // Unlike a refusal, an interrupt may come after some elements have changed.
+    if (!PyErr_ExceptionMatches(PyExc_Exception)) note_write(target, op.name);
+    throw;
+  }
   note_write(target, op.name);
   if (node) {
     attach_results(*node, &target);

@@ -35,6 +35,17 @@ void raise_in_python() {
   }
 }
 
+void release_all(References& references) {
+  static thread_local References* draining = nullptr;
+  if (draining) return draining->append(references);
+  Scoped outermost(draining, &references);
+  while (!references.empty()) {
+    PyObject* last = references.back();
+    references.pop_back();
+    Py_XDECREF(last);
+  }
+}
+
 PyObject* Hook::get() {
   if (!found_) found_ = Py_XNewRef(PyDict_GetItemString(table, name_));
   if (!found_) fail(PyExc_SystemError, "the hook '", name_, "' has not been installed");

@@ -96,6 +96,10 @@ void replace(T*& slot, std::type_identity_t<Ref<T>> value) {
   Ref<T> old = Ref<T>::adopt(std::exchange(slot, value.release()));
 }
 
+using References = SmallVector<PyObject*, 16>;
+// Releases references from a work list, so that a long chain of objects does not recurse.
+void release_all(References& references);
+
 // For a slot in which null stands for None. Returns what it held.
 inline Ref<> swap_optional(PyObject*& slot, PyObject* value) {
   PyObject* before = std::exchange(slot, value == Py_None ? nullptr : Py_NewRef(value));

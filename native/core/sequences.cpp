@@ -11,6 +11,7 @@ class Flattener {
   explicit Flattener(PyObject* data) {
     measure(data);
     check_shape(shape, DType::Complex128);
+    leaves.reserve(product(DimSpan(shape).first(list_depth_)));
     collect(data, 0);
   }
 
@@ -19,6 +20,8 @@ class Flattener {
   std::optional<DType> dtype;
 
  private:
+  Index list_depth_ = 0;
+
   // A number, a tuple or list, or a tensor.
   static Ref<> classify(PyObject* value) {
     static Hook foreign_data("foreign_data");
@@ -33,6 +36,7 @@ class Flattener {
       if (shape.size() == kMaxDims)
         fail(PyExc_ValueError, "the data contains itself, or is nested more than ", kMaxDims, " deep");
       shape.push_back(Py_SIZE(value.get()));
+      ++list_depth_;
       if (!shape.back()) return;
       if (PyUnicode_Check(items(value)[0]))
         fail(PyExc_ValueError, "expected numbers, but found the string '", items(value)[0], "'");
@@ -63,7 +67,8 @@ class Flattener {
                 : PyLong_Check(value) ? DType::Int64
                                       : as_scalar(value).natural_dtype();
     if (dtype != own) dtype = promote(dtype.value_or(own), own);
-    leaves.push_back(std::move(value));
+    // An alias keeps the shape that was checked, whatever reading the later elements does to the tensor.
+    leaves.push_back(block ? Ref<>(detach(*block)) : std::move(value));
   }
 
   bool has_length(PyObject* sequence, Index depth) const {
@@ -100,11 +105,12 @@ Ref<Tensor> from_data(PyObject* data, std::optional<DType> wanted) {
 
 Ref<> nest(const Array& array, const char* first, Index dim) {
   if (dim == array.ndim()) return read_element(first, array.dtype);
-  checked(PyErr_CheckSignals());
   Ref<> list = own(PyList_New(array.shape[dim]));
   Index step = array.strides[dim] * itemsize(array.dtype);
-  for (Index at = 0; at < array.shape[dim]; ++at)
+  for (Index at = 0; at < array.shape[dim]; ++at) {
+    if (at % 4096 == 0) checked(PyErr_CheckSignals());
     PyList_SET_ITEM(list.get(), at, nest(array, first + at * step, dim + 1).release());
+  }
   return list;
 }
 

@@ -47,7 +47,11 @@ void destroy(Storage* storage) {
   if (storage->is_awaited) storage->break_promise();
   if (is_held(storage->source)) held -= storage->nbytes;
   if (storage->source == Storage::Source::kAllocator) deallocate(storage->data, storage->nbytes);
-  Py_XDECREF(storage->owner);
+  // The owner may be an array on another tensor's memory, and so on.
+  if (storage->owner) {
+    References owner{storage->owner};
+    release_all(owner);
+  }
   PyObject_Free(storage);
   Py_DECREF(Storage::type);
 }

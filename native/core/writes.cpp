@@ -68,7 +68,7 @@ void separate_inputs(Tensor& target, Arguments& arguments, Index first, bool is_
 void note_write(Tensor& target, PyObject* writer) {
   Version& version = target.version();
   ++version.count;
-  version.last_writer = writer;
+  version.last_writer = thread_state.running_name ? thread_state.running_name : writer;
 }
 
 Ref<> clone(Tensor& source) {

@@ -1,7 +1,7 @@
 // The one loop planner. It broadcasts operands, orders dimensions by memory, merges them, and cuts them into tiles.
 #pragma once
 
-#include "core/geometry.h"
+#include "cpu/threads.h"
 
 namespace rushlight::cpu {
 
@@ -90,9 +90,11 @@ struct Tiling {
   template <class Visit>
   void walk(Index begin, Index end, Visit visit) const {
     Cursor cursor(grid, 0, begin);
-    for (Index at = begin; at < end; ++at, cursor.advance())
+    for (Index at = begin; at < end; ++at, cursor.advance()) {
+      if (at % 1024 == 1023) heed_signals();
       visit(Tile{cursor.data, std::min(rows, row.size - cursor.counter[row_axis] * rows),
                  std::min(columns, column.size - cursor.counter[column_axis] * columns)});
+    }
   }
 
   Plan grid;  // Its elements are the tiles.

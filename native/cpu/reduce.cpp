@@ -148,8 +148,7 @@ class Reducer {
       (folds_rows_ ? fold_.each_row : fold_.each_column)(cascade.next(), values.data, values.row_step, tile.rows,
                                                          tile.columns);
       cascade.push(width(tile));
-      if (++folded % 1024 == 0) heed_signals();
-      if (folded < group) return;
+      if (++folded < group) return;
       deliver(tile, cascade.finish(width(tile)));
       folded = 0;
     });

@@ -35,6 +35,14 @@ struct Entry {
   bool operator<(const Entry& other) const { return packed < other.packed; }
 };
 
+// Calls `visit(position)` for each of a line's, and heeds signals on the way along a long one.
+[[gnu::always_inline]] inline void walk(Index count, auto visit) {
+  for (Index at = 0; at < count;) {
+    if (at) heed_signals();
+    for (Index end = std::min(count, at + 16 * kGrain); at < end; ++at) visit(at);
+  }
+}
+
 // Sorts a few entries by counting the smaller ones, which leaves no branch to mispredict.
 constexpr Index kFew = 12;
 template <class E>
@@ -103,15 +111,14 @@ E* radix_sort(E* entries, E* spare, Index count) {
   std::fill_n(later, mask + 1, 0);
   for (Index at = 0; at < count; ++at) ++later[entries[at].key() >> low & mask];
   for (int pass = 0; pass < passes; ++pass, low += width) {
-    if (count > kGrain) heed_signals();
     std::exclusive_scan(later, later + mask + 1, starts, Position{0});
     std::fill_n(later, mask + 1, 0);
-    for (Index at = 0; at < count; ++at) {
+    walk(count, [&](Index at) {
       E entry = entries[at];
       auto digits = entry.key() >> low;
       spare[starts[digits & mask]++] = entry;
       if (pass + 1 < passes) ++later[digits >> width & mask];
-    }
+    });
     std::swap(entries, spare);
   }
   return entries;
@@ -144,8 +151,8 @@ void sort_lines(T* values, Index* positions, const T* input, Index lines, Index 
       const T* elements = input + line * length;
       E* entries = buffers.as<E>();
       // When few are kept, the buffer is thinned whenever it fills, and what cannot get in any more is passed over.
-      Index count = 0, at = 0;
-      for (; at < room; ++at) entries[count++] = E(key_of<Keyed>(elements[at]) ^ flip, at);
+      Index count = room, at = room;
+      walk(room, [&](Index next) { entries[next] = E(key_of<Keyed>(elements[next]) ^ flip, next); });
       while (at < length) {
         Index last = kept - 1;
         sort_where(entries, entries + count, Wanted<E>{entries, 0, {&last, 1}});
@@ -162,10 +169,10 @@ void sort_lines(T* values, Index* positions, const T* input, Index lines, Index 
       if (keeps_few || kept * 4 < count || count < 16 * Index{sizeof(Key)})
         sort_where(entries, entries + count, Wanted<E>{entries, kept});
       else entries = radix_sort<Position>(entries, entries + room, count);
-      for (Index rank = 0; rank < kept; ++rank) {
+      walk(kept, [&](Index rank) {
         positions[line * kept + rank] = entries[rank].position();
         values[line * kept + rank] = elements[entries[rank].position()];
-      }
+      });
     }
   });
 }

@@ -20,6 +20,7 @@ constexpr Index kPiecesPerThread = 8;
 // Long enough to bridge the Python between two kernels, short enough to leave an idle core alone.
 constexpr auto kSpinTime = std::chrono::microseconds(300);
 constexpr auto kSignalPeriod = std::chrono::milliseconds(100);
+constexpr auto kLongestHold = std::chrono::seconds(5);
 // In grains. Work of this length is cut up so that signals are heeded between its pieces.
 constexpr Index kLongWork = 1024;
 
@@ -46,13 +47,25 @@ bool spin_until(Condition condition) {
 // One parallel loop, from the release of the GIL until it is taken again.
 struct Kernel {
   PyThreadState* caller;
-  bool heeds_signals;
   std::chrono::steady_clock::time_point next_check = std::chrono::steady_clock::now() + kSignalPeriod;
   std::atomic<bool> was_stopped = false;
 };
 // The one that this thread is working for.
 constinit thread_local Kernel* running = nullptr;
 constinit thread_local bool is_worker = false, is_uninterrupted = false, is_in_order = false;
+// It is set when a write first heeds signals, which spares small ones the clock.
+constinit thread_local std::optional<std::chrono::steady_clock::time_point> end_of_hold;
+
+bool holds_signals_off() {
+  if (!is_uninterrupted) return false;
+  if (!end_of_hold) end_of_hold = std::chrono::steady_clock::now() + kLongestHold;
+  return std::chrono::steady_clock::now() < *end_of_hold;
+}
+
+bool begin_hold(bool applies) {
+  if (!is_uninterrupted) end_of_hold.reset();
+  return is_uninterrupted || applies;
+}
 
 void run_piece(RangeFunction function, void* body, Index count, Index pieces, Index piece) {
   auto first_item = [=](Index at) { return count / pieces * at + std::min(at, count % pieces); };
@@ -192,7 +205,7 @@ void run_ranges(Index count, Index grains, RangeFunction function, void* body) {
     return std::min({std::max(fewest, grains / kLongWork), grains, count, Index{1} << 24});
   };
   std::exception_ptr error;
-  Kernel kernel{PyEval_SaveThread(), !is_uninterrupted};
+  Kernel kernel{PyEval_SaveThread()};
   try {
     Scoped inside(running, &kernel);
     if (threads < 2 || !pool->run(threads, count, pieces(threads * kPiecesPerThread), function, body))
@@ -207,9 +220,9 @@ void run_ranges(Index count, Index grains, RangeFunction function, void* body) {
 
 void heed_signals() {
   Kernel* kernel = running;
-  if (!kernel && !is_uninterrupted) checked(PyErr_CheckSignals());
-  if (!kernel || !kernel->heeds_signals) return;
-  if (!is_worker && !kernel->was_stopped && std::chrono::steady_clock::now() >= kernel->next_check) {
+  if (!kernel) return void(holds_signals_off() || checked(PyErr_CheckSignals()));
+  if (!is_worker && !kernel->was_stopped && std::chrono::steady_clock::now() >= kernel->next_check &&
+      !holds_signals_off()) {
     Scoped outside(running, nullptr);  // A handler may compute.
     take_gil(kernel->caller);
     kernel->was_stopped = PyErr_CheckSignals() < 0;
@@ -221,7 +234,7 @@ void heed_signals() {
 
 InOrder::InOrder(const Array& target) : Scoped(is_in_order, may_overlap_itself(target.shape, target.strides)) {}
 
-Uninterrupted::Uninterrupted(bool applies) : Scoped(is_uninterrupted, is_uninterrupted || applies) {}
+Uninterrupted::Uninterrupted(bool applies) : Scoped(is_uninterrupted, begin_hold(applies)) {}
 
 Scratch::Scratch(Index bytes) : borrowed_(round_up(bytes, 64)) {
   Arena& own = arena;

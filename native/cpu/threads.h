@@ -54,7 +54,7 @@ class InOrder : Scoped<bool> {
   explicit InOrder(const Array& target);
 };
 
-// Keeps signals from stopping a write half way, until the end of the scope.
+// Keeps signals from stopping a write half way, until the end of the scope or for a few seconds.
 class Uninterrupted : Scoped<bool> {
  public:
   explicit Uninterrupted(bool applies = true);

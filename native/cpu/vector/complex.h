@@ -34,12 +34,6 @@ RUSHLIGHT_FROM_STD(acosh)
 RUSHLIGHT_FROM_STD(atanh)
 #undef RUSHLIGHT_FROM_STD
 
-// The built-in product calls a library routine to repair infinities, which stops the loop from vectorising.
-template <ComplexNumber Z>
-RUSHLIGHT_INLINE Z mul(Z a, Z b) {
-  return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
-}
-
 // The real parts of `a` and `b`, as one number.
 template <ComplexNumber Z>
 RUSHLIGHT_INLINE Z join(Z a, Z b) {

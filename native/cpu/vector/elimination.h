@@ -46,14 +46,6 @@ Coefficients<T> adjoint(Matrix<T> matrix) {
 template <class T>
 void subtract_product(Matrix<T> out, Coefficients<T> a, Coefficients<T> b, Index rows, Index columns, Index depth);
 
-// The built-in complex product calls a library routine to repair infinities.
-template <class T>
-RUSHLIGHT_INLINE T times(T a, T b) {
-  if constexpr (ComplexNumber<T>)
-    return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
-  else return a * b;
-}
-
 // For a vector of real and imaginary parts in turn.
 template <class V>
 RUSHLIGHT_INLINE V times_i(V parts) {

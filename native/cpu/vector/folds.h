@@ -19,7 +19,7 @@ struct Prod {
   static constexpr T kIdentity{1};
   template <class V>
   RUSHLIGHT_INLINE V operator()(V a, V b) const {
-    return a * b;
+    return times(a, b);
   }
 };
 

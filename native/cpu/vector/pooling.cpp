@@ -59,6 +59,7 @@ void pool_box(const Task& task) {
     Index position;
   };
   SmallVector<Row, 16> rows;
+  Vigil vigil;
   for (Window deep : along(kDepth)) {
     for (Window high : along(kHeight)) {
       auto row_at = [&, &staged = staged](Index z, Index y) {
@@ -69,6 +70,7 @@ void pool_box(const Task& task) {
       for (Index z = 0; z < deep.count; ++z)
         for (Index y = 0; y < high.count; ++y)
           rows.push_back(row_at(deep.first + z * windows[kDepth].step, high.first + y * windows[kHeight].step));
+      vigil.note(rows.size() * box.shape[kWidth] * (along(kWidth).front().count + along(kWidth).back().count));
       const Index corner = row_at(deep.first, high.first).position;
       for (Window wide : along(kWidth)) {
         V best[kVectors];

@@ -198,6 +198,24 @@ RUSHLIGHT_INLINE V extreme(V a, V b) {
   return kLarger ? (a > b ? a : b) : (a < b ? a : b);
 }
 
+// GCC fuses the steps of a complex product in some loops, whatever it is told, unless each is fenced in.
+RUSHLIGHT_INLINE auto unfused(auto product) {
+#if __has_builtin(__builtin_assoc_barrier)
+  return __builtin_assoc_barrier(product);
+#else
+  return product;
+#endif
+}
+
+// The built-in complex product calls a library routine to repair infinities, which stops a loop from vectorising.
+template <class V>
+RUSHLIGHT_INLINE V times(V a, V b) {
+  if constexpr (ComplexNumber<V>)
+    return {unfused(a.real() * b.real()) - unfused(a.imag() * b.imag()),
+            unfused(a.real() * b.imag()) + unfused(a.imag() * b.real())};
+  else return a * b;
+}
+
 // `a * b + c`, rounded once where the processor can.
 template <class V>
 RUSHLIGHT_INLINE V multiply_add(V a, V b, V c) {
