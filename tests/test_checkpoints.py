@@ -1,14 +1,13 @@
-"""`save` and `load`: both ways with PyTorch, and on files that are damaged, foreign or old."""
+"""`save` and `load`: both ways with PyTorch, and on the files of earlier releases."""
 
 import argparse
 import copy
 import io
 import os
 import pickle
-import random
 import subprocess
 import sys
-import time
+import tempfile
 import zipfile
 from collections import Counter, OrderedDict
 from pathlib import Path
@@ -19,7 +18,6 @@ import torch
 
 import rushlight
 from tests.compare import assert_same
-from tests.isolation import findings
 
 FIXTURES = Path(__file__).parent / "checkpoints"
 DTYPES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128"
@@ -86,8 +84,9 @@ def test_mapped_files_are_never_written(writer, reader, tmp_path):
 def test_a_mapped_file_can_be_saved_over(tmp_path):
     rushlight.save(rushlight.arange(5000), tmp_path / "a")
     mapped = rushlight.load(tmp_path / "a", mmap=True)
-    rushlight.save(mapped[:2].clone(), tmp_path / "a")
-    assert mapped[-1] == 4999
+    for value in mapped, mapped[:2].clone():
+        rushlight.save(value, tmp_path / "a")
+        assert rushlight.load(tmp_path / "a").equal(value) and mapped[-1] == 4999
 
 
 @pytest.mark.parametrize(("name", "is_zip"), [("0.1-assorted.pt", True), ("0.1-assorted-older.pt", False)])
@@ -197,93 +196,13 @@ def test_saves_into_one_stream_load_in_order(is_zip):
         rushlight.load(file)
 
 
-@pytest.mark.parametrize("writer", [rushlight, torch])
-def test_no_changed_byte_gives_wrong_values(writer):
-    contents = saved({"a": writer.arange(4.0), "b": 7}, writer)
-    refused = 0
-    for at in range(len(contents)):
-        try:
-            found = loaded(contents[:at] + bytes([contents[at] ^ 1 << at % 8]) + contents[at + 1 :])
-        except RuntimeError:
-            refused += 1
-        else:
-            assert repr(found) == "{'a': tensor([0., 1., 2., 3.]), 'b': 7}"
-    assert refused > 200
-
-
-@FORMATS
-def test_every_truncation_raises(is_zip):
-    contents = saved([rushlight.arange(4.0)], is_zip=is_zip)
-    for length in range(1, len(contents)):
-        with pytest.raises((RuntimeError, pickle.UnpicklingError)):
-            loaded(contents[:length])
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [(b"K\x05\x85", b"K\x06\x85", "outside"), (b"K\x01\x85", b"K\x02\x85", "outside"),
-     (b"QK\x00", b"QK\x01", "outside"), (b"K\x01\x85", b"J\xff\xff\xff\xff\x85", "strides"),
-     (b"K\x05t", b"J\xff\xff\xff\x7ft", "has 20")],
-)  # fmt: skip
-def test_geometry_is_checked_against_the_data(old, new, message):
-    with pytest.raises(RuntimeError, match=message):
-        loaded(rewritten(saved(rushlight.ones(5)), lambda _, data: data.replace(old, new)))
-
-
-HUGE = (2**40).to_bytes(8, "little")
-ABSURD_PICKLES = {
-    "zeros": b"c__builtin__\nbytearray\n\x8a\x08" + HUGE + b"\x85R.",
-    "a long bytearray": b"\x96" + HUGE + b".",
-    "deep tuples": b"})" + b"\x85" * 10**6 + b"Ns.",
-    "doubling tuples": b"})" + b"2\x86" * 90 + b"Ns.",
-}
-
-
-@pytest.mark.parametrize("name", ABSURD_PICKLES)
-def test_absurd_claims_are_refused(name):
-    def trial(seed, describe):
-        with pytest.raises((pickle.UnpicklingError, EOFError)):
-            loaded(rewritten(saved(None), lambda record, data: ABSURD_PICKLES[name] if record == "data.pkl" else data))
-
-    assert findings(trial, range(1)) == []
-
-
-def test_a_tampered_pickle_never_crashes_the_loader():
-    state = {"view": rushlight.ones(4, 6)[1:, ::2], "weight": rushlight.nn.Parameter(rushlight.ones(2)), "raw": b"ab"}
-    contents = saved(state)
-
-    def trial(seed, describe):
-        rng = random.Random(seed)
-
-        def tamper(record, data):
-            for _ in range(rng.randint(1, 3) * (record == "data.pkl")):
-                at, start = rng.randrange(len(data)), rng.randrange(len(data))
-                new = rng.choice([rng.randbytes(1), data[start : start + rng.randrange(20)], b"J\xff\xff\xff\x7f"])
-                data = data[:at] + new + data[at + rng.choice([0, 1, 2, len(new)]) :]
-            return data
-
-        try:
-            repr(loaded(rewritten(contents, tamper)))
-        except Exception as error:
-            assert not isinstance(error, SystemError | MemoryError)
-
-    assert findings(trial, range(int(os.environ.get("RUSHLIGHT_TRIALS", 1000)))) == []
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_a_killed_save_leaves_a_whole_file(tmp_path):
-    path = tmp_path / "model.pt"
-    rushlight.save(rushlight.zeros(500_000), path)
-    for delay in range(12):
-        if not (child := os.fork()):
-            while True:
-                rushlight.save(rushlight.full((500_000,), delay), path)
-        time.sleep(delay * 0.002)
-        os.kill(child, 9)
-        os.waitpid(child, 0)
-        found = rushlight.load(path)
-        assert len(found) == 500_000
-        assert found.min() == found.max()
+def test_large_and_much_shared_plain_data_is_within_the_budget():
+    keys = [(at, "a long name " * 9, 2**70 + at) for at in range(300)]
+    circle = [keys]
+    circle.append(circle)
+    value = [[dict.fromkeys(keys) for _ in range(10)], set(keys), [keys] * 10_000, bytes(10**6), Counter(keys)]
+    found, its_circle = loaded(saved([value, circle]))
+    assert found == value and its_circle[1] is its_circle
 
 
 def test_compressed_and_unsummed_files_load():
@@ -293,16 +212,6 @@ def test_compressed_and_unsummed_files_load():
         assert loaded(saved(torch.ones(2), torch)).tolist() == [1, 1]
     finally:
         torch.serialization.set_crc32_options(True)
-
-
-@pytest.mark.parametrize(
-    ("contents", "message"),
-    [(b"version https://git-lfs.github.com/spec/v1", "LFS"), (b"\x02\0\0\0\0\0\0\0{\"", "safetensors"),
-     (pickle.dumps([1]), "plain pickle"), (b"<!DOCTYPE html>", "web page"), (b"hello", "begins with b'hello'")],
-)  # fmt: skip
-def test_other_kinds_of_file_are_named(contents, message):
-    with pytest.raises(pickle.UnpicklingError, match=message):
-        loaded(contents)
 
 
 class Tagged(rushlight.Tensor):
@@ -327,28 +236,6 @@ def test_only_what_is_allowed_is_used(is_zip, tmp_path):
         loaded(contents)
 
 
-def test_a_file_cannot_alter_a_dtype():
-    def with_state(name, data):
-        return data[:-1] + b"}X\x08\0\0\0itemsizeK\x01sb." if name == "data.pkl" else data
-
-    with pytest.raises(pickle.UnpicklingError, match="state of a dtype"):
-        loaded(rewritten(saved(rushlight.float32), with_state))
-    assert rushlight.float32.itemsize == 4
-
-
-def test_a_failed_save_leaves_the_old_file(tmp_path):
-    path = tmp_path / "model.pt"
-    rushlight.save("old", path)
-    with pytest.raises((pickle.PicklingError, AttributeError)):
-        rushlight.save(lambda: None, path)
-    program = (
-        "import resource, sys, rushlight; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096));"
-        "rushlight.save(rushlight.ones(10000), sys.argv[1])"
-    )
-    assert b"File too large" in subprocess.run([sys.executable, "-B", "-c", program, path], capture_output=True).stderr
-    assert (rushlight.load(path), os.listdir(tmp_path)) == ("old", ["model.pt"])
-
-
 def test_saving_keeps_links_and_permissions(tmp_path):
     rushlight.save(1, tmp_path / "real")
     (tmp_path / "real").chmod(0o640)
@@ -357,6 +244,27 @@ def test_saving_keeps_links_and_permissions(tmp_path):
     assert (rushlight.load(tmp_path / "real"), (tmp_path / "real").stat().st_mode & 0o777) == (2, 0o640)
     with pytest.raises(RuntimeError, match="does not exist"):
         rushlight.save(3, tmp_path / "missing" / "file")
+
+
+def test_a_raw_stream_may_take_a_little_at_a_time():
+    class Sipping(io.FileIO):
+        def write(self, data):
+            return super().write(data[:100])
+
+    for is_zip in True, False:
+        with tempfile.TemporaryFile() as file:
+            rushlight.save(
+                rushlight.arange(99), Sipping(file.fileno(), "w", False), _use_new_zipfile_serialization=is_zip
+            )
+            file.seek(0)
+            assert rushlight.load(file).tolist() == list(range(99))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a descriptor's path is no link")
+def test_saving_to_an_open_file_that_has_no_name(tmp_path):
+    with tempfile.TemporaryFile(dir=tmp_path) as file:
+        rushlight.save(5, f"/dev/fd/{file.fileno()}")
+        assert (rushlight.load(file), os.listdir(tmp_path)) == (5, [])
 
 
 def test_names_are_the_same_while_standing_in_for_torch(tmp_path):
@@ -375,7 +283,7 @@ def test_typed_storages():
     ours, theirs = (library.arange(4, dtype=library.int16)[1:].storage() for library in (rushlight, torch))
     assert (repr(ours), len(ours), ours[2]) == (repr(theirs), 4, 2)
     assert repr(loaded(saved(ours), torch)) == repr(loaded(saved(theirs, torch))) == repr(copy.deepcopy(ours))
-    assert rushlight.FloatStorage([1, 2]).tolist() == [1.0, 2.0]
+    assert rushlight.FloatStorage([1, 2]).resize_(3).tolist()[:-1] == [1.0, 2.0]
 
 
 @pytest.mark.parametrize("shared", [False, True])

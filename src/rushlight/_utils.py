@@ -11,15 +11,17 @@ from typing import Any
 from . import _core, _dtypes
 from ._core import Tensor, UntypedStorage
 from ._ops import quantized
+from ._ops.create import empty_strided
 from ._ops.join import stack
 from ._typing import DType, Ints
 from .storage import TypedStorage
 
 
 def _view(storage: UntypedStorage, dtype: DType, offset: int, shape: Ints, strides: Ints) -> Tensor:
-    if min(strides, default=0) < 0 or dtype._is_quantized:
-        raise RuntimeError(f"a saved tensor cannot be of {dtype} with the strides {list(strides)}")
-    return _core.view_storage(storage, dtype, shape, strides, offset)
+    tensor = _core.view_storage(storage, dtype, shape, strides, offset)
+    if min(tensor.stride(), default=0) < 0:
+        raise RuntimeError(f"a saved tensor cannot have the strides {list(strides)}")
+    return tensor
 
 
 def _check_is_read(storage: TypedStorage) -> None:
@@ -32,9 +34,11 @@ def _rebuild_tensor_v3(
     metadata: dict[str, bool] | None = None,
 ) -> Tensor:  # fmt: skip
     tensor = _view(storage.untyped(), dtype, offset, shape, strides)
-    for pending, is_set in (metadata or {}).items():
+    for pending in (name for name, is_set in (metadata or {}).items() if is_set):
         _check_is_read(storage)
-        tensor = {"conj": Tensor.conj, "neg": Tensor.neg}[pending](tensor) if is_set else tensor
+        # On the storage, since an expanded tensor may have any size.
+        cells = tensor.as_strided((storage.nbytes() // dtype.itemsize,), (1,), 0)
+        tensor = {"conj": Tensor.conj, "neg": Tensor.neg}[pending](cells).as_strided(shape, strides, offset).detach()
     tensor.requires_grad = requires_grad
     return tensor
 
@@ -51,9 +55,7 @@ def _rebuild_tensor(storage: TypedStorage, offset: int, shape: Ints, strides: In
 
 
 def _rebuild_meta_tensor_no_storage(dtype: DType, shape: Ints, strides: Ints, requires_grad: bool) -> Tensor:
-    span = 0 if 0 in shape else 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
-    storage = _core.empty((span,), dtype, "meta").untyped_storage()
-    return _view(storage, dtype, 0, shape, strides).requires_grad_(requires_grad)
+    return empty_strided(shape, strides, dtype=dtype, device="meta", requires_grad=requires_grad)
 
 
 def _rebuild_qtensor(
@@ -71,7 +73,7 @@ def _rebuild_qtensor(
         pairs = storage._elements()
         held = stack((pairs & 15, pairs >> 4), 1).untyped_storage()
     integers = _view(held, quantized.HELD_AS[storage.dtype], offset, shape, strides)
-    scheme, scale, zero_point, *axis = mapping
+    scheme, scale, zero_point, *axis = mapping[:5]
     if scheme is quantized.per_tensor_affine:
         return quantized.Quantizer(storage.dtype, float(scale), int(zero_point)).wrap(integers)
     if not scale.shape == zero_point.shape == (integers.size(axis[0]),):

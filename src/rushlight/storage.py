@@ -90,6 +90,11 @@ class TypedStorage:
         self._untyped_storage.copy_(source.untyped())
         return self
 
+    def resize_(self, size: int) -> TypedStorage:
+        """Enlarge to `size` elements."""
+        self._untyped_storage.resize_(size * self.dtype.itemsize)
+        return self
+
     def clone(self) -> TypedStorage:
         """A copy."""
         return self._over(self._untyped_storage.clone())

@@ -44,7 +44,7 @@ class _Methods:
         return self
 
     def __len__(self: Any) -> int:
-        return len(as_bytes(self))
+        return self.nbytes()
 
     size = __len__
 
@@ -131,11 +131,8 @@ class _Methods:
             os.close(descriptor)
 
     def __reduce__(self: Any) -> tuple[Any, ...]:
-        contents = (
-            self.nbytes()
-            if self.device.type == "meta"
-            else bytes(memoryview(as_bytes(self).to("cpu", copy=True).untyped_storage()))
-        )
+        # Exporting the storage itself would fix it in place.
+        contents = self.nbytes() if self.device.type == "meta" else bytes(self.cpu().clone())
         return _rebuild_storage, (contents, str(self.device))
 
     def __repr__(self: Any) -> str:

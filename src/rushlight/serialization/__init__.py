@@ -5,13 +5,13 @@ from __future__ import annotations
 import pickle
 from typing import Any
 
-from .._layouts import layout, strided
 from . import _archive, _older
 from ._files import FileLike, is_path, reading, writing
 from ._loader import Loader, MapLocation, default_restore_location
 from ._names import _get_layout
 from ._safety import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
 from ._saver import Saver
+from ._wrong_kinds import WrongFileError, wrong_kind
 
 __all__ = [
     "add_safe_globals", "clear_safe_globals", "default_restore_location", "get_safe_globals", "load", "safe_globals",
@@ -66,31 +66,7 @@ def load(
         if opening.startswith(_archive.SIGNATURE):
             return _archive.read(stream, loader, bool(mmap))
         if not _older.begins(opening):
-            raise _wrong_kind(opening)
+            raise wrong_kind(opening)
         if mmap:
             raise RuntimeError("load(): mmap=True needs the zip format, and this file has the older one; save it again")
         return _older.read(stream, loader)
-
-
-class WrongFileError(RuntimeError, pickle.UnpicklingError):
-    """The file is not a checkpoint. Programs catch either of these."""
-
-
-def _wrong_kind(opening: bytes) -> Exception:
-    if not opening:
-        return EOFError(
-            "load(): there is nothing to read: the file is empty, or the stream is at its end; seek(0) first"
-        )
-    signs = {
-        "a Git LFS pointer; fetch the real file with `git lfs pull`": opening.startswith(b"version https://git-lfs"),
-        "a safetensors file; use safetensors.torch.load_file": opening[8:10] == b'{"',
-        "a NumPy array; use numpy.load": opening.startswith(b"\x93NUMPY"),
-        "compressed with gzip; unpack it first": opening.startswith(b"\x1f\x8b"),
-        "an HDF5 file; use h5py": opening.startswith(b"\x89HDF"),
-        "a web page, so the download probably failed": opening.lstrip().lower().startswith((b"<!doctype", b"<html")),
-        "a tar archive; unpack it, or if PyTorch 0.1 wrote it, save it again with a later one": opening[257:262]
-        == b"ustar",
-        "a plain pickle; use pickle.load if you trust it": opening.startswith(pickle.PROTO),
-    }
-    guess = next((kind for kind, matches in signs.items() if matches), f"something that begins with {opening[:16]!r}")
-    return WrongFileError(f"load(): this is not a checkpoint, but {guess}")

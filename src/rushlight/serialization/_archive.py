@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
-from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from .._core import UntypedStorage
 from .._tensor.storage import over_buffer
@@ -21,7 +21,10 @@ from ._loader import Loader
 
 SIGNATURE = b"PK\x03\x04"
 ALIGNMENT = 64
-MOST_COMPRESSION = 1032  # What deflating can reach.
+# How many times larger than its place in the file a record can be. PyTorch knows no other methods.
+MOST_EXPANSION = {ZIP_STORED: 1, ZIP_DEFLATED: 1032}
+# A byte of the pickle costs far more to load than a byte of a storage, so it may not expand as far.
+FREE_PICKLE_BYTES, MOST_PICKLE_EXPANSION = 1 << 20, 32
 # The fixed part of a record's header, which ends with the lengths of its name and of its extra fields.
 HEADER = struct.Struct("<26xHH")
 EXTRA_FIELD = struct.Struct("<2sH")
@@ -30,34 +33,17 @@ ZIP64_FIELD_SIZE, ZIP64_FROM = 20, 1 << 30
 ZIP_ERRORS = (BadZipFile, EOFError, NotImplementedError, UnicodeDecodeError, struct.error, zlib.error)
 
 
-class _Tape:
-    """A stream that only goes forward, and counts from where the archive starts."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self.stream, self.flush, self.position = stream, stream.flush, 0
-
-    def write(self, data: bytes) -> int:
-        self.stream.write(data)
-        self.position += len(data)
-        return len(data)
-
-    def tell(self) -> int:
-        return self.position
-
-
 def write(stream: IO[bytes], pickled: bytes, storages: list[TypedStorage]) -> None:
-    tape: Any = _Tape(stream)
-
     def record(name: str, size: int) -> IO[bytes]:
         entry, is_large = ZipInfo(f"archive/{name}"), size >= ZIP64_FROM
         header = HEADER.size + len(entry.filename) + EXTRA_FIELD.size + is_large * ZIP64_FIELD_SIZE
-        padding = -(tape.position + header) % ALIGNMENT
+        padding = -(stream.tell() + header) % ALIGNMENT
         entry.extra = EXTRA_FIELD.pack(b"FB", padding) + bytes(padding)
         opened = archive.open(entry, "w", force_zip64=is_large)
         entry.extra = b""  # The directory at the end needs no padding.
         return opened
 
-    with ZipFile(tape, "w") as archive:
+    with ZipFile(stream, "w") as archive:
         for name, contents in ("data.pkl", pickled), ("byteorder", sys.byteorder.encode()), ("version", b"3\n"):
             with record(name, len(contents)) as opened:
                 opened.write(contents)
@@ -112,6 +98,16 @@ def _first_archive(window: Any) -> ZipFile:
         window.size = begin
 
 
+def _check_sizes(entries: list[ZipInfo], file_size: int) -> None:
+    if (total := sum(entry.compress_size for entry in entries)) > file_size:
+        raise damaged(f"its records claim {total} bytes, in a file of {file_size}")
+    for entry in entries:
+        if entry.compress_type not in MOST_EXPANSION:
+            raise damaged(f"{entry.filename} is compressed by the unknown method {entry.compress_type}")
+        if entry.file_size > MOST_EXPANSION[entry.compress_type] * entry.compress_size:
+            raise damaged(f"{entry.filename} claims {entry.file_size} bytes, which {entry.compress_size} cannot hold")
+
+
 class _Records:
     def __init__(self, window: _Window, is_mapped: bool) -> None:
         self.window, self.archive = window, _first_archive(window)
@@ -120,26 +116,27 @@ class _Records:
             raise RuntimeError(f"load(): this zip file is not a checkpoint; it holds {self.archive.namelist()[:5]}")
         if "constants.pkl" in self.entries:
             raise RuntimeError("load(): this is a TorchScript program, which is not supported; save its state_dict()")
-        if (size := self.entries["data.pkl"].file_size) > MOST_COMPRESSION * window.size:
-            raise damaged(f"its pickle claims {size} bytes, in a file of {window.size}")
+        _check_sizes(self.archive.infolist(), window.size)
         if not any(entry.CRC for entry in self.entries.values()):  # PyTorch can be told to write no checksums.
             for entry in self.entries.values():
                 del entry.CRC
         self.memory = mmap.mmap(window.stream.fileno(), 0, access=mmap.ACCESS_COPY) if is_mapped else None
 
     def read(self, name: str) -> bytes:
+        size = self.entries[name].file_size
+        if size > FREE_PICKLE_BYTES + MOST_PICKLE_EXPANSION * self.window.size:
+            raise RuntimeError(
+                f"load(): a file of {self.window.size} bytes would unpack to a {name} of {size}. If you trust it, zip "
+                "it again without compression"
+            )
         with self.archive.open(self.entries[name]) as opened:
-            return read_exactly(opened, self.entries[name].file_size)
+            return read_exactly(opened, size)
 
     def storage(self, key: str, nbytes: int) -> UntypedStorage:
         entry = self.entries.get(f"data/{key}")
         if entry is None or entry.file_size != nbytes:
-            raise damaged(
-                f"storage {key} should have {nbytes} bytes, but {f'has {entry.file_size}' if entry else 'is missing'}"
-            )
-        most = self.window.size * (1 if entry.compress_type == ZIP_STORED else MOST_COMPRESSION)
-        if nbytes > most or (entry.compress_type == ZIP_STORED and nbytes != entry.compress_size):
-            raise damaged(f"storage {key} claims {nbytes} bytes, which the file does not hold")
+            found = f"has {entry.file_size}" if entry else "is missing"
+            raise damaged(f"storage {key} should have {nbytes} bytes, but {found}")
         with _reporting_damage(), self.archive.open(entry) as opened:
             if self.memory is not None and nbytes:
                 return self._mapped(self.memory, entry)

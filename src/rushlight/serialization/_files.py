@@ -7,7 +7,7 @@ import io
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import IO, Any, TypeAlias
 
 from .. import _core, _dtypes
@@ -46,18 +46,37 @@ def reading(file: Any) -> Iterator[IO[bytes]]:
         yield file
 
 
-@contextmanager
-def writing(file: Any) -> Iterator[IO[bytes]]:
+class _Tape:
+    """A stream that takes all that it is given, only goes forward, and counts from where it began."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self.stream, self.flush, self.position = stream, stream.flush, 0
+
+    def write(self, data: bytes) -> int:
+        taken = self.stream.write(data)
+        while isinstance(self.stream, io.RawIOBase) and taken < len(data):
+            taken += self.stream.write(data[taken:])
+        self.position += len(data)
+        return len(data)
+
+    def tell(self) -> int:
+        return self.position
+
+
+def _destination(file: Any) -> AbstractContextManager[IO[bytes]]:
     if not is_path(file):
         _check_stream(file, "save", "write", "flush")
-        yield file
-        file.flush()
-    elif os.path.exists(file) and not os.path.isfile(file):  # A device or a pipe must not be replaced.
-        with open(file, "wb") as stream:
-            yield stream
-    else:
-        with _replacing(os.path.realpath(os.fsdecode(file))) as stream:
-            yield stream
+        return nullcontext(file)
+    path = os.path.realpath(os.fsdecode(file))
+    # A device, a pipe, or an open file that has lost its name cannot be replaced.
+    return open(file, "wb") if os.path.exists(file) and not os.path.isfile(path) else _replacing(path)
+
+
+@contextmanager
+def writing(file: Any) -> Iterator[Any]:
+    with _destination(file) as stream:
+        yield _Tape(stream)
+        stream.flush()
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from .._typing import Device
 from ..storage import TypedStorage
 from ._files import damaged
 from ._names import find_ours, is_theirs
-from ._safety import SafeUnpickler
+from ._safe_unpickler import SafeUnpickler
 
 MapLocation: TypeAlias = Callable[[UntypedStorage, str], Any] | Device | str | Mapping[str, str] | None
 Fetch: TypeAlias = Callable[[str, int], UntypedStorage]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import reprlib
 import struct
 import sys
 from typing import IO, Any
@@ -43,15 +44,19 @@ def read(stream: IO[bytes], loader: Loader) -> Any:
 
     try:
         _, version, _ = (loader.unpickle(stream) for _ in range(3))
-        if version != VERSION:
-            raise RuntimeError(f"load(): the format's version is {version!r}, and only {VERSION} is known")
+        if not isinstance(version, int) or version != VERSION:
+            raise RuntimeError(f"load(): the format's version is {reprlib.repr(version)}, and only {VERSION} is known")
         result = loader.unpickle(stream, reserve, is_reserving=True)
         keys = loader.unpickle(stream)
+    except (MemoryError, OverflowError) as error:
+        raise damaged("it gives a length that no memory can hold") from error
     except Exception as error:
         if remaining(stream):
             raise
         raise damaged("it ends early") from error
-    if set(keys) != loader.storages.keys():
+    if not isinstance(keys, list) or not all(isinstance(key, str) for key in keys):
+        raise damaged("its list of storages is missing")
+    if sorted(keys) != sorted(loader.storages):
         raise damaged("the storages that it holds are not those that its tensors use")
     for key in keys:
         storage = loader.storages[key]
