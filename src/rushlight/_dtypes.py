@@ -83,6 +83,12 @@ float8_e5m2fnuz = _define("float8_e5m2fnuz", 1)
 float8_e8m0fnu = _define("float8_e8m0fnu", 1)
 float4_e2m1fn_x2 = _define("float4_e2m1fn_x2", 1)
 
+
+def _refuse_change(self: dtype, name: str, value: object = None) -> None:
+    raise AttributeError(f"the {name} of {self} cannot be changed")
+
+
+dtype.__setattr__ = dtype.__delattr__ = _refuse_change  # type: ignore[assignment, method-assign]
 _core.hooks["builtin_dtypes"] = {builtins.bool: bool, builtins.int: int64, builtins.float: float64, complex: complex128}
 
 

@@ -76,7 +76,9 @@ class Generator:
     def set_state(self, new_state: Tensor) -> Generator:
         """Return to a position that `get_state` gave."""
         seed, left, is_seeded, _, *words, spare, has_spare = _unpack(SAVED_STATE, new_state)
-        if not is_seeded or not 0 < left <= WORDS:
+        # The first word counts for one bit. From zeros alone, the generator would give zeros for ever.
+        is_stuck = not words[0] & 2**31 and not any(word % 2**32 for word in words[1:])
+        if not is_seeded or not 0 < left <= WORDS or is_stuck:
             raise RuntimeError("set_state(): these bytes are not a generator's state")
         KERNEL_STATE.pack_into(
             self._bytes, 0, *(word % 2**32 for word in words), WORDS + 1 - left, bool(has_spare), spare

@@ -43,8 +43,10 @@ class device:
         object.__setattr__(self, "type", name)
         object.__setattr__(self, "index", int(number) if colon else index)
 
-    def __setattr__(self, name: str, value: object) -> None:
+    def __setattr__(self, name: str, value: object = None) -> None:
         raise AttributeError(f"a device's {name} cannot be changed")
+
+    __delattr__ = __setattr__
 
     def __str__(self) -> str:
         return self.type if self.index is None else f"{self.type}:{self.index}"

@@ -119,7 +119,8 @@ def _plan(equation: str, shapes: tuple[Ints, ...]) -> tuple[Callable[[Sequence[T
         for label, size in zip(labels, shape, strict=True):
             if size != 1 and sizes.setdefault(label, size) != size:
                 raise RuntimeError(
-                    f"the subscript {label} of {equation!r} has both size {sizes[label]} and size {size}"
+                    f"the subscript {label} of {equation!r} has both size {sizes[label]} and size {size}, "
+                    f"in the shapes {', '.join(str(list(each)) for each in shapes)}"
                 )
     has_sums = any(label not in output for labels in inputs for label in labels)
     if len(terms) == 1:

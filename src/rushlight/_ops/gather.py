@@ -190,5 +190,5 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
     shape = list(_core.broadcast_shapes([(*each.shape[:dim], 1, *each.shape[dim + 1 :]) for each in (input, indices)]))
     shape[dim] = -1
     if not indices.is_meta and indices.numel() and indices._all_samples.min() < 0:
-        indices = indices.where(indices >= 0, indices + length)
+        indices = indices.where((indices >= 0) | (indices < -length), indices + length)
     return gather(input.expand(shape), dim, indices.expand(shape))

@@ -17,7 +17,10 @@ def _repoint(input: Tensor, storage: UntypedStorage, offset: int, shape: Ints, s
     """Give `input` another geometry, enlarging the storage if it reaches beyond it."""
     if 0 not in shape and len(shape) == len(strides):
         reach = sum((size - 1) * max(stride, 0) for size, stride in zip(shape, strides, strict=True))
-        storage._grow(min((offset + reach + 1) * input.dtype.itemsize, 2**63 - 1))
+        if (nbytes := min((offset + reach + 1) * input.dtype.itemsize, 2**63 - 1)) > storage.nbytes():
+            # A geometry that is to be refused must not enlarge anything first.
+            _core.view_storage(UntypedStorage(nbytes, device="meta"), input.dtype, shape, strides, offset)
+            storage._grow(nbytes)
     _core.assign(input, _core.view_storage(storage, input.dtype, shape, strides, offset))
     _core.count_write(input, writer)
     return input

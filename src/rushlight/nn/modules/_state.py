@@ -199,6 +199,16 @@ class Stateful(Members):
             if key.startswith(prefix) and not is_known:
                 unexpected_keys.append(key)
 
+    def _apart(self, state: Mapping[str, Any]) -> dict[str, Any]:
+        """`state`, with copies of any of the module's own tensors that stand under other keys."""
+        own = dict([*self.named_parameters(remove_duplicate=False), *self.named_buffers(remove_duplicate=False)])
+        memory, apart = {each.untyped_storage() for each in own.values()}, OrderedDict(state)
+        for key, saved in state.items():
+            is_own = isinstance(saved, Tensor) and saved.untyped_storage() in memory and not is_lazy(saved)
+            if is_own and not (key in own and saved.is_set_to(own[key])):
+                apart[key] = saved.detach().clone()
+        return apart
+
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> _IncompatibleKeys:
@@ -222,7 +232,7 @@ class Stateful(Members):
             for hook in list(module._load_state_dict_post_hooks.values()):
                 hook(module, keys)
 
-        visit(self, "", OrderedDict(state_dict))
+        visit(self, "", OrderedDict(state_dict) if assign else self._apart(state_dict))
         unmatched = [
             f"{kind} key(s) in state_dict: " + ", ".join(f'"{key}"' for key in names) + ". "
             for kind, names in zip(("Missing", "Unexpected"), keys, strict=True)
