@@ -1,87 +1,32 @@
-"""Write what is derived from the operators' definitions: the index of their names, and their type stubs.
+"""Write what is derived from the definitions: the index of the operators' names, and the stubs that editors read.
 
 With `--check`, only say whether the committed files are stale.
 """
 
 import inspect
+import os
 import re
 import sys
 import textwrap
 from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from declarations import Stub
+from surface import public_members, submodules
+
 import rushlight
-from rushlight import _core
+from rushlight import _core, _lookups
+from rushlight._lookups.table import ALIASES, HINTS, UNSUPPORTED
 from rushlight._publish import Pending, exports, families
-from rushlight._signature import Kind, Signature, is_variadic, parameters_of
-from rushlight._tensor.typed import CPU_TYPES
 
 PACKAGE = Path(__file__).parents[1] / "src" / "rushlight"
-HEADER = """# Written by tools/generate_stubs.py.
-# ruff: noqa
-# fmt: off
-import builtins
-from collections.abc import Iterator, Sequence
-from typing import Any
-
-from ._core import Size, Tensor
-from ._dtypes import dtype as DType
-"""
-# Callers may pass more than the body of an operator receives.
-SPELLINGS = {
-    **dict.fromkeys(("Value", "Condition", "Tensor"), "Tensor"),
-    **{name: f"builtins.{name}" for name in ("int", "float", "bool", "str", "complex", "tuple", "list")},
-    **{name: name for name in ("None", "Sequence", "Iterator", "Size", "DType")},
-    "Ints": "builtins.int | Sequence[builtins.int]",
-}
-
-
-def spelled(annotation: str) -> str:
-    names = re.findall(r"[A-Za-z_]\w*", annotation)
-    if not names or not set(names) <= SPELLINGS.keys():
-        return "Any"
-    return re.sub(r"[A-Za-z_]\w*", lambda name: SPELLINGS[name[0]], annotation)
-
-
-def declaration(name: str, target: Any, is_method: bool) -> str:
-    function = getattr(target, "__wrapped__", target)
-    definition = getattr(target, "_definition", None)
-    parameters = definition.parameters() if definition else parameters_of(function)
-    signature = Signature(parameters, False, is_variadic(function), {})
-    parts = []
-    for at, parameter in enumerate(parameters):
-        annotation = spelled(parameter.annotation + " | None" * parameter.is_optional)
-        is_last = at == signature.positional - 1
-        if at == signature.positional and not (signature.is_variadic or (definition and signature.gathers)):
-            parts.append("*")
-        if is_last and signature.is_variadic:
-            parts.append(f"*{parameter.name}: Any")
-        elif is_last and definition and signature.gathers and parameter.kind == Kind.INTS:
-            parts.append(f"{parameter.name}: {annotation}{' = ...' * (not parameter.is_required)}, *more: builtins.int")
-        else:
-            parts.append(f"{parameter.name}: {annotation}{' = ...' * (not parameter.is_required)}")
-    if is_method:
-        parts[0] = "self"
-    elif definition:
-        parts += ["*"] * ("*" not in "".join(parts)) + ["out: Any = ..."]
-    is_inplace = (
-        definition
-        and name.endswith("_")
-        and (
-            not name.endswith("__") or (target._operator.__name__[-2:] != "__" and target._operator.__name__[-1] == "_")
-        )
-    )
-    result = (
-        "Any" if definition and definition.option("returns") else spelled(function.__annotations__.get("return", ""))
-    )
-    result = "Tensor" if definition and result == "None" and not name.startswith("__") else result
-    if definition and name.startswith("__") and definition.option("symbol") and len(parts) > 1:
-        parts = ["self", "other: Any"]
-    if definition and definition.option("overload"):
-        parts = [parts[0], "*arguments: Any", "**keywords: Any"]
-    ignored = "  # type: ignore[override]" * (name in ("__eq__", "__ne__"))
-    return f"def {name}({', '.join(parts)}) -> {'Tensor' if is_inplace else result}: ...{ignored}"
+# These gather operators or load names on first use, and their source shows neither to a type checker.
+PACKAGES = "backends cuda distributed fft linalg nn nn.functional nn.utils signal.windows special utils"
+# PyTorch's underscore does not keep programs from these.
+ALSO_OFFERED = {"rushlight": ["__version__", "_assert", "_check", "_sample_dirichlet", "_standard_gamma"]}
 
 
 def everything(part: int) -> dict[str, Any]:
@@ -98,37 +43,87 @@ def index() -> Iterator[str]:
         yield "}"
 
 
-def methods() -> Iterator[str]:
-    yield "class TensorMethods:"
-    members = {
-        name: member
-        for name, member in vars(rushlight.Tensor).items()
-        if not isinstance(member, Pending | _core.Method)
-    }
-    for name, member in sorted((members | everything(1)).items()):
+def methods() -> Stub:
+    own = {name: each for name, each in vars(rushlight.Tensor).items() if not isinstance(each, Pending | _core.Method)}
+    members = own | everything(1)
+    stub = Stub(members, "TensorMethods")
+    for name, member in sorted(members.items()):
         if isinstance(member, _core.Method) or inspect.isfunction(member):
-            yield f"    {declaration(name, member, True)}"
+            stub.add_function(name, member)
         elif isinstance(member, property):
-            getter = getattr(member.fget, "__wrapped__", member.fget)
-            yield f"    {name}: {spelled(getter.__annotations__['return'])}"
+            stub.add_property(name, member)
+    return stub
 
 
-def functions() -> Iterator[str]:
-    for name, member in sorted((CPU_TYPES | everything(0)).items()):
-        if isinstance(member, _core.Operator):
-            yield declaration(name, member, False)
+def functions() -> Stub:
+    stub = Stub(everything(0))
+    for name, member in sorted(everything(0).items()):
+        stub.add_function(name, member)
+    return stub
+
+
+@cache
+def _defined_in(module: str) -> set[str]:
+    file = Path(vars(sys.modules[module])["__file__"])
+    source = (file.with_name("_core.pyi") if module == "rushlight._core" else file).read_text()
+    assigned = " ".join(re.findall(r"(?m)^[\w, =]+(?==|: )", source)).replace("=", " ").replace(",", " ")
+    return {*re.findall(r"(?m)^(?:def|class) (\w+)", source), *assigned.split()}
+
+
+def _source_of(name: str, value: Any) -> str | None:
+    """The module whose text defines it. There is none for what a loop makes."""
+    for module_name, module in sorted(sys.modules.items()):
+        is_ours = module_name.startswith("rushlight.") and module_name.removeprefix("rushlight.") not in PACKAGES.split()
+        if is_ours and "__file__" in vars(module) and vars(module).get(name, ...) is value and name in _defined_in(module_name):
+            return module_name
+    return None
+
+
+def _looked_up(package: str) -> set[str]:
+    listed = package.partition(".")[2]
+    modules = {each.rpartition(".")[2] for each in _lookups.MODULES if each.rpartition(".")[0] == package}
+    return {*modules, *ALIASES.get(listed, ()), *HINTS.get(listed, ()), *UNSUPPORTED.get(listed, "").split()}
+
+
+def package(name: str) -> Stub:
+    module = import_module(name)
+    members = public_members(module) | {each: getattr(module, each) for each in ALSO_OFFERED.get(name, ())}
+    stub = Stub(members, doc=module.__doc__)
+    stub.lines += [f"from . import {each} as {each}" for each in submodules(module) if each not in members]
+    declared = everything(0) if module is rushlight else {}
+    stub.lines += ["from ._functions import *"] * bool(declared)
+    for each, value in members.items():
+        if each in declared:
+            continue
+        if not isinstance(value, _core.Operator) and (source := _source_of(each, value)):
+            stub.lines.append(f"from {source} import {each} as {each}")
+        elif isinstance(value, _core.Operator) or inspect.isfunction(value):
+            stub.add_function(each, value)
         else:
-            yield f"{name}: Any"
+            stub.add_constant(each, value)
+    for each in sorted(_looked_up(name) - {*members, *submodules(module)}):
+        if each[:1].isalpha():
+            stub.add_constant(each, ...)
+    return stub
+
+
+def update(name: str, text: str) -> bool:
+    """Whether the file had to change."""
+    if (PACKAGE / name).exists() and (PACKAGE / name).read_text() == text:
+        return False
+    if "--check" in sys.argv:
+        sys.exit(f"{name} is stale; run ./dev format")
+    (PACKAGE / name).write_text(text)
+    return True
 
 
 def main() -> None:
-    files = {"_index.py": index(), "_methods.pyi": [HEADER, *methods()], "_functions.pyi": [HEADER, *functions()]}
-    for name, lines in files.items():
-        text = "\n".join([*lines, ""])
-        if "--check" not in sys.argv:
-            (PACKAGE / name).write_text(text)
-        elif (PACKAGE / name).read_text() != text:
-            sys.exit(f"{name} is stale; run ./dev format")
+    if update("_index.py", "\n".join([*index(), ""])):
+        os.execv(sys.executable, [sys.executable, *sys.argv])  # This process finds its names by the old index.
+    update("_methods.pyi", methods().text())
+    update("_functions.pyi", functions().text())
+    for name in "rushlight", *(f"rushlight.{each}" for each in PACKAGES.split()):
+        update("/".join([*name.split(".")[1:], "__init__.pyi"]), package(name).text())
 
 
 if __name__ == "__main__":

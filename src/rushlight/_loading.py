@@ -9,11 +9,23 @@ from typing import Any
 
 
 def submodule_loader(package: str, owners: dict[str, str] | None = None) -> Callable[[str], Any]:
-    """A module `__getattr__`. `owners` maps further names to the submodules that define them."""
+    """A module `__getattr__`. `owners` maps further names to the submodules that define them.
+
+    The module also gets a `__dir__` that lists what is yet to be loaded, for completion.
+    """
+    namespace = vars(sys.modules[package])
+
+    def names() -> list[str]:
+        from pkgutil import iter_modules
+
+        submodules = (each.name for each in iter_modules(namespace.get("__path__", ())))
+        return sorted({*namespace, *(owners or ()), *(name for name in submodules if not name.startswith("_"))})
+
+    namespace["__dir__"] = names
 
     def load(name: str) -> Any:
         if owners and name in owners:
-            found = vars(sys.modules[package])[name] = getattr(import_module(f"{package}.{owners[name]}"), name)
+            found = namespace[name] = getattr(import_module(f"{package}.{owners[name]}"), name)
             return found
         if name.isidentifier() and not name.startswith("__"):
             try:

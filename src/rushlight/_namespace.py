@@ -12,6 +12,7 @@ from ._publish import exports, promise_methods
 
 FAMILY_OF = {name: family for family, names in FUNCTIONS.items() for name in names.split()}
 load_submodule = submodule_loader("rushlight", OWNERS)
+_loadable_names = sys.modules["rushlight"].__dir__
 promise_methods(METHODS)
 
 
@@ -29,7 +30,4 @@ def _own_names() -> list[str]:
 
 
 def names() -> list[str]:
-    from pkgutil import iter_modules
-
-    submodules = (each.name for each in iter_modules(sys.modules["rushlight"].__path__))
-    return sorted({*_own_names(), *(name for name in submodules if not name.startswith("_"))})
+    return sorted({*_loadable_names(), *FAMILY_OF})

@@ -33,6 +33,8 @@ from ._layouts import strided
 from ._signature import Kind, Parameter, Signature, is_variadic, parameters_of, running_module
 
 if TYPE_CHECKING:
+    import inspect
+
     from ._core import Operator
 
 Result = TypeVar("Result")
@@ -196,15 +198,22 @@ def _overwriting(definition: Definition, name: str) -> Definition:
     return blocking
 
 
+def _is_inplace(op: Any) -> bool:
+    return op.__name__.endswith("_") and not op.__name__.endswith("__")
+
+
+def _takes_out(op: Any) -> bool:
+    return not _is_inplace(op) and op._role != Role.VIEW
+
+
 @hook
 def describe_operator(op: Any) -> SimpleNamespace:
     definition: Definition = op._definition
     parameters = definition.parameters()
     names = [parameter.name for parameter in parameters]
-    is_inplace = op.__name__.endswith("_") and not op.__name__.endswith("__")
+    is_inplace = _is_inplace(op)
     if is_inplace and not definition.option("differentiable"):
         definition = _overwriting(definition, op.__name__)
-    takes_out = not is_inplace and op._role != Role.VIEW
     rules, slots = _describe_rules(definition, parameters)
     node = definition.option("node") or f"{full_name(op).title().replace('_', '')}Backward0"
 
@@ -212,7 +221,9 @@ def describe_operator(op: Any) -> SimpleNamespace:
         return node_type(IN_PLACE_NODES.get(name, name) if is_inplace else name)
 
     return SimpleNamespace(
-        signature=Signature(parameters, takes_out, is_variadic(definition.function), definition.option("keywords")),
+        signature=Signature(
+            parameters, _takes_out(op), is_variadic(definition.function), definition.option("keywords")
+        ),
         role=op._role,
         body=getattr(op._body, "native", op._body),
         # The in-place and out-of-place forms have other bodies.
@@ -226,6 +237,25 @@ def describe_operator(op: Any) -> SimpleNamespace:
         dtype_parameter=names.index("dtype") if "dtype" in names else -1,
         **{name: definition.option(name) for name in NATIVE_OPTIONS},
     )
+
+
+@hook
+def python_signature(op: Any) -> inspect.Signature:
+    """An operator's or a method's `__signature__`: its body's, with the keywords that the binder adds."""
+    import inspect
+
+    def keyword(name: str, annotation: str, default: Any) -> inspect.Parameter:
+        return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+    extras = op._definition.extra_parameters
+    added = [keyword(each.name, each.annotation + " | None" * each.is_optional, each.default) for each in extras]
+    if isinstance(op, _core.Operator) and _takes_out(op):
+        added.append(keyword("out", "Any", None))
+    own = inspect.signature(op._definition.function)
+    # A formula returns a `Value`, and the body of a write returns nothing.
+    gives_tensor = own.return_annotation in ("Value", "None") and op.__name__ != "__setitem__"
+    result = "Tensor" if gives_tensor else own.return_annotation
+    return own.replace(parameters=[*own.parameters.values(), *added], return_annotation=result)
 
 
 def store(target: Tensor, result: Tensor) -> Tensor:

@@ -36,6 +36,3 @@ if TYPE_CHECKING:
 else:
     __getattr__ = submodule_loader(__name__, _OWNERS)
     __all__ = [*_OWNERS, *(name for name in dir() if name.startswith("is_"))]
-
-    def __dir__():
-        return [*globals(), *_OWNERS]

@@ -1,0 +1,237 @@
+# Written by tools/generate_stubs.py.
+# ruff: noqa
+# fmt: off
+"""Rushlight: tensors and autograd that run PyTorch programs unchanged. Use it as `import rushlight as torch`."""
+import builtins
+from typing import Any
+
+from . import accelerator as accelerator
+from . import amp as amp
+from . import array_api as array_api
+from . import autograd as autograd
+from . import backends as backends
+from . import compiler as compiler
+from . import cpu as cpu
+from . import cuda as cuda
+from . import distributed as distributed
+from . import distributions as distributions
+from . import fft as fft
+from . import func as func
+from . import futures as futures
+from . import hub as hub
+from . import library as library
+from . import linalg as linalg
+from . import masked as masked
+from . import mps as mps
+from . import multiprocessing as multiprocessing
+from . import nn as nn
+from . import ops as ops
+from . import optim as optim
+from . import overrides as overrides
+from . import random as random
+from . import return_types as return_types
+from . import serialization as serialization
+from . import signal as signal
+from . import special as special
+from . import storage as storage
+from . import testing as testing
+from . import torch_version as torch_version
+from . import types as types
+from . import utils as utils
+from . import version as version
+from . import xpu as xpu
+from ._functions import *
+from rushlight._errors import AcceleratorError as AcceleratorError
+BFloat16Storage: Any
+BFloat16Tensor: Any
+BoolStorage: Any
+BoolTensor: Any
+ByteStorage: Any
+ByteTensor: Any
+CharStorage: Any
+CharTensor: Any
+ComplexDoubleStorage: Any
+ComplexFloatStorage: Any
+DoubleStorage: Any
+DoubleTensor: Any
+FloatStorage: Any
+FloatTensor: Any
+from rushlight._random import Generator as Generator
+from rushlight.amp.grad_scaler import GradScaler as GradScaler
+HalfStorage: Any
+HalfTensor: Any
+IntStorage: Any
+IntTensor: Any
+LongStorage: Any
+LongTensor: Any
+from rushlight._errors import OutOfMemoryError as OutOfMemoryError
+QInt32Storage: Any
+QInt8Storage: Any
+QUInt4x2Storage: Any
+QUInt8Storage: Any
+ShortStorage: Any
+ShortTensor: Any
+from rushlight._core import Size as Size
+from rushlight._core import Tensor as Tensor
+from rushlight.storage import TypedStorage as TypedStorage
+from rushlight._core import UntypedStorage as UntypedStorage
+from rushlight._switches import are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled
+from rushlight.amp.autocast_mode import autocast as autocast
+from rushlight._dtypes import bfloat16 as bfloat16
+from rushlight._dtypes import bool as bool
+from rushlight._ops.views import broadcast_shapes as broadcast_shapes
+from rushlight._dtypes import can_cast as can_cast
+from rushlight._dtypes import cdouble as cdouble
+from rushlight._dtypes import cfloat as cfloat
+from rushlight._dtypes import chalf as chalf
+from rushlight._layouts import channels_last as channels_last
+from rushlight._layouts import channels_last_3d as channels_last_3d
+from rushlight.amp.autocast_mode import clear_autocast_cache as clear_autocast_cache
+def compile(model: Any = None, *, fullgraph: builtins.bool = False, dynamic: builtins.bool | None = None, backend: Any = None, mode: str | None = None, options: dict[str, Any] | None = None, name: str | None = None, disable: builtins.bool = False, recompile_limit: builtins.int | None = None, isolate_recompiles: builtins.bool = False) -> Any:
+    """Make a function or module fuse its chains of element-wise operators, and a reduction that ends one.
+
+    It works as a decorator, with or without arguments. Results and gradients are those of the plain function, whatever
+    Python it holds. `backend="eager"` fuses nothing, and `disable=True` returns `model` itself. The other arguments
+    tune a tracer and a code generator; there is neither, so they change nothing."""
+from rushlight._dtypes import complex128 as complex128
+from rushlight._dtypes import complex32 as complex32
+from rushlight._dtypes import complex64 as complex64
+from rushlight._layouts import contiguous_format as contiguous_format
+from rushlight._random import default_generator as default_generator
+from rushlight._devices.device import device as device
+from rushlight._dtypes import double as double
+from rushlight._dtypes import dtype as dtype
+e: builtins.float
+from rushlight.autograd.grad_mode import enable_grad as enable_grad
+from rushlight._limits import finfo as finfo
+from rushlight._dtypes import float as float
+from rushlight._dtypes import float16 as float16
+from rushlight._dtypes import float32 as float32
+from rushlight._dtypes import float4_e2m1fn_x2 as float4_e2m1fn_x2
+from rushlight._dtypes import float64 as float64
+from rushlight._dtypes import float8_e4m3fn as float8_e4m3fn
+from rushlight._dtypes import float8_e4m3fnuz as float8_e4m3fnuz
+from rushlight._dtypes import float8_e5m2 as float8_e5m2
+from rushlight._dtypes import float8_e5m2fnuz as float8_e5m2fnuz
+from rushlight._dtypes import float8_e8m0fnu as float8_e8m0fnu
+from rushlight._tensor.exchange import from_dlpack as from_dlpack
+from rushlight._ops.data import from_numpy as from_numpy
+from rushlight.amp.autocast_mode import get_autocast_cpu_dtype as get_autocast_cpu_dtype
+from rushlight.amp.autocast_mode import get_autocast_dtype as get_autocast_dtype
+from rushlight.amp.autocast_mode import get_autocast_gpu_dtype as get_autocast_gpu_dtype
+from rushlight._devices.device import get_default_device as get_default_device
+from rushlight._dtypes import get_default_dtype as get_default_dtype
+from rushlight._switches import get_deterministic_debug_mode as get_deterministic_debug_mode
+from rushlight._device_modules import get_device_module as get_device_module
+from rushlight._switches import get_float32_matmul_precision as get_float32_matmul_precision
+from rushlight._switches import get_num_interop_threads as get_num_interop_threads
+from rushlight._threads import get_num_threads as get_num_threads
+from rushlight._random import get_rng_state as get_rng_state
+from rushlight._dtypes import half as half
+from rushlight._limits import iinfo as iinfo
+inf: builtins.float
+from rushlight.autograd.grad_mode import inference_mode as inference_mode
+from rushlight._random import initial_seed as initial_seed
+from rushlight._dtypes import int as int
+from rushlight._dtypes import int16 as int16
+from rushlight._dtypes import int32 as int32
+from rushlight._dtypes import int64 as int64
+from rushlight._dtypes import int8 as int8
+from rushlight.autograd.anomaly_mode import is_anomaly_check_nan_enabled as is_anomaly_check_nan_enabled
+from rushlight.autograd.anomaly_mode import is_anomaly_enabled as is_anomaly_enabled
+from rushlight.amp.autocast_mode import is_autocast_cache_enabled as is_autocast_cache_enabled
+from rushlight.amp.autocast_mode import is_autocast_cpu_enabled as is_autocast_cpu_enabled
+from rushlight.amp.autocast_mode import is_autocast_enabled as is_autocast_enabled
+from rushlight._switches import is_deterministic_algorithms_warn_only_enabled as is_deterministic_algorithms_warn_only_enabled
+from rushlight._core import is_grad_enabled as is_grad_enabled
+from rushlight._core import is_inference_mode_enabled as is_inference_mode_enabled
+from rushlight._kinds import is_storage as is_storage
+from rushlight._tensor.attributes import is_tensor as is_tensor
+from rushlight._layouts import layout as layout
+def load(f: Any, map_location: Any = None, pickle_module: Any = None, *, weights_only: builtins.bool | None = None, mmap: builtins.bool | None = None, **pickle_load_args: Any) -> Any:
+    """Read what `save` wrote, here or in PyTorch.
+
+    `map_location` moves the tensors: it is a device, a dict from saved devices to new ones, or a function of a storage
+    and its saved device. Unless `weights_only` is False, the file may hold only tensors, plain data and what
+    `add_safe_globals` allows, and so can run no code. With `mmap`, elements are read when they are first used."""
+from rushlight._dtypes import long as long
+from rushlight._random import manual_seed as manual_seed
+from rushlight._layouts import memory_format as memory_format
+nan: builtins.float
+newaxis: None
+from rushlight.autograd.grad_mode import no_grad as no_grad
+from rushlight._ops.quantized import per_channel_affine as per_channel_affine
+from rushlight._ops.quantized import per_channel_affine_float_qparams as per_channel_affine_float_qparams
+from rushlight._ops.quantized import per_channel_symmetric as per_channel_symmetric
+from rushlight._ops.quantized import per_tensor_affine as per_tensor_affine
+from rushlight._ops.quantized import per_tensor_symmetric as per_tensor_symmetric
+pi: builtins.float
+from rushlight._layouts import preserve_format as preserve_format
+from rushlight._dtypes import promote_types as promote_types
+from rushlight._dtypes import qint32 as qint32
+from rushlight._dtypes import qint8 as qint8
+from rushlight._ops.quantized import qscheme as qscheme
+from rushlight._dtypes import quint4x2 as quint4x2
+from rushlight._dtypes import quint8 as quint8
+def save(obj: object, f: Any, pickle_module: Any = ..., pickle_protocol: builtins.int = 2, _use_new_zipfile_serialization: builtins.bool = True) -> None:
+    """Write an object and its tensors to a path or a binary stream. Tensors that share memory are written once.
+
+    A file at the path is replaced only when the new one is complete."""
+from rushlight._random import seed as seed
+from rushlight.autograd.anomaly_mode import set_anomaly_enabled as set_anomaly_enabled
+from rushlight.amp.autocast_mode import set_autocast_cache_enabled as set_autocast_cache_enabled
+from rushlight.amp.autocast_mode import set_autocast_dtype as set_autocast_dtype
+from rushlight.amp.autocast_mode import set_autocast_enabled as set_autocast_enabled
+from rushlight._devices.device import set_default_device as set_default_device
+from rushlight._dtypes import set_default_dtype as set_default_dtype
+from rushlight._switches import set_default_tensor_type as set_default_tensor_type
+from rushlight._switches import set_deterministic_debug_mode as set_deterministic_debug_mode
+from rushlight._switches import set_float32_matmul_precision as set_float32_matmul_precision
+from rushlight.autograd.grad_mode import set_grad_enabled as set_grad_enabled
+from rushlight._switches import set_num_interop_threads as set_num_interop_threads
+from rushlight._threads import set_num_threads as set_num_threads
+from rushlight._tensor.printing import set_printoptions as set_printoptions
+from rushlight._random import set_rng_state as set_rng_state
+from rushlight._dtypes import short as short
+from rushlight._sparse import sparse_coo_tensor as sparse_coo_tensor
+from rushlight._layouts import strided as strided
+from rushlight._tensor.exchange import to_dlpack as to_dlpack
+from rushlight._kinds import typename as typename
+from rushlight._dtypes import uint16 as uint16
+from rushlight._dtypes import uint32 as uint32
+from rushlight._dtypes import uint64 as uint64
+from rushlight._dtypes import uint8 as uint8
+from rushlight._switches import use_deterministic_algorithms as use_deterministic_algorithms
+from rushlight.func._vmap import vmap as vmap
+from rushlight.torch_version import __version__ as __version__
+from rushlight._assertions import _assert as _assert
+from rushlight._assertions import _check as _check
+Event: Any
+PyTorchFileReader: Any
+ScriptModule: Any
+ScriptObject: Any
+Stream: Any
+SymBool: Any
+SymFloat: Any
+SymInt: Any
+ao: Any
+export: Any
+fx: Any
+jagged: Any
+jit: Any
+legacy_contiguous_format: Any
+nested: Any
+onnx: Any
+profiler: Any
+quantization: Any
+sparse: Any
+sparse_bsc: Any
+sparse_bsr: Any
+sparse_coo: Any
+sparse_csc: Any
+sparse_csr: Any
+sparse_csr_tensor: Any
+sym_float: Any
+sym_int: Any
+sym_max: Any
+sym_min: Any

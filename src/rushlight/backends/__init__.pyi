@@ -1,0 +1,14 @@
+# Written by tools/generate_stubs.py.
+# ruff: noqa
+# fmt: off
+"""Switches for the libraries that PyTorch computes with. Rushlight uses none, so they are only remembered."""
+
+from . import cpu as cpu
+from . import cuda as cuda
+from . import cudnn as cudnn
+from . import mha as mha
+from . import mkl as mkl
+from . import mkldnn as mkldnn
+from . import mps as mps
+from . import openmp as openmp
+from . import opt_einsum as opt_einsum
