@@ -86,11 +86,22 @@ def test_installing_as_torch_and_undoing_it(environment):
     assert run("-c", PROBE).stdout == "__main__ []\n"
     listed = run("-c", "import importlib.metadata as m; print(*m.files('torch'))").stdout.split()
     assert sorted(listed) == sorted(
-        str(each.relative_to(packages)) for each in packages.glob("torch*/*") if each.is_file()
+        str(each.relative_to(packages))
+        for each in packages.glob("torch*/**/*")
+        if each.is_file() and each.suffix != ".pyc"
     )
     for _ in range(2):
         assert run("-m", "rushlight", "--uninstall-as-torch").returncode == 0
     assert set(packages.iterdir()) == before and "No module named 'torch'" in run("-c", "import torch").stderr
+
+
+def test_someone_elses_stubs_are_kept(environment):
+    run, packages = environment
+    (packages / "torch-stubs").mkdir()
+    (packages / "torch-stubs/__init__.pyi").write_text("theirs = 1")
+    for option in "--install-as-torch", "--uninstall-as-torch":
+        assert run("-m", "rushlight", option).returncode == 0
+        assert [each.read_text() for each in packages.glob("torch-stubs/*")] == ["theirs = 1"]
 
 
 @pytest.mark.parametrize("name", ["torch/__init__.py", "torch-2.13.0.dist-info/METADATA"])

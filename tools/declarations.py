@@ -45,7 +45,9 @@ class Stub:
         self.results: set[tuple[str, ...]] = set()
 
     def unhidden(self, text: str) -> str:
-        return re.sub(r"\w+", lambda word: "builtins." * (word[0] in BUILTINS and word[0] in self.names) + word[0], text)
+        return re.sub(
+            r"\w+", lambda word: "builtins." * (word[0] in BUILTINS and word[0] in self.names) + word[0], text
+        )
 
     def spelled(self, annotation: Any) -> str:
         if not isinstance(annotation, str):
@@ -128,7 +130,9 @@ class Stub:
 
 def _without_flags(parameters: list[Parameter]) -> list[Parameter]:
     first = next(at for at, each in enumerate(parameters) if each.name in FLAGS_FOR_MORE)
-    later = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in parameters[first:] if each.name not in FLAGS_FOR_MORE]
+    later = [
+        each.replace(kind=Parameter.KEYWORD_ONLY) for each in parameters[first:] if each.name not in FLAGS_FOR_MORE
+    ]
     return parameters[:first] + later
 
 

@@ -73,8 +73,15 @@ def _defined_in(module: str) -> set[str]:
 def _source_of(name: str, value: Any) -> str | None:
     """The module whose text defines it. There is none for what a loop makes."""
     for module_name, module in sorted(sys.modules.items()):
-        is_ours = module_name.startswith("rushlight.") and module_name.removeprefix("rushlight.") not in PACKAGES.split()
-        if is_ours and "__file__" in vars(module) and vars(module).get(name, ...) is value and name in _defined_in(module_name):
+        is_ours = (
+            module_name.startswith("rushlight.") and module_name.removeprefix("rushlight.") not in PACKAGES.split()
+        )
+        if (
+            is_ours
+            and "__file__" in vars(module)
+            and vars(module).get(name, ...) is value
+            and name in _defined_in(module_name)
+        ):
             return module_name
     return None
 

@@ -87,12 +87,7 @@ from rushlight._dtypes import chalf as chalf
 from rushlight._layouts import channels_last as channels_last
 from rushlight._layouts import channels_last_3d as channels_last_3d
 from rushlight.amp.autocast_mode import clear_autocast_cache as clear_autocast_cache
-def compile(model: Any = None, *, fullgraph: builtins.bool = False, dynamic: builtins.bool | None = None, backend: Any = None, mode: str | None = None, options: dict[str, Any] | None = None, name: str | None = None, disable: builtins.bool = False, recompile_limit: builtins.int | None = None, isolate_recompiles: builtins.bool = False) -> Any:
-    """Make a function or module fuse its chains of element-wise operators, and a reduction that ends one.
-
-    It works as a decorator, with or without arguments. Results and gradients are those of the plain function, whatever
-    Python it holds. `backend="eager"` fuses nothing, and `disable=True` returns `model` itself. The other arguments
-    tune a tracer and a code generator; there is neither, so they change nothing."""
+from rushlight._compile import compile as compile
 from rushlight._dtypes import complex128 as complex128
 from rushlight._dtypes import complex32 as complex32
 from rushlight._dtypes import complex64 as complex64
@@ -122,7 +117,7 @@ from rushlight.amp.autocast_mode import get_autocast_gpu_dtype as get_autocast_g
 from rushlight._devices.device import get_default_device as get_default_device
 from rushlight._dtypes import get_default_dtype as get_default_dtype
 from rushlight._switches import get_deterministic_debug_mode as get_deterministic_debug_mode
-from rushlight._device_modules import get_device_module as get_device_module
+from rushlight._top_level.device_modules import get_device_module as get_device_module
 from rushlight._switches import get_float32_matmul_precision as get_float32_matmul_precision
 from rushlight._switches import get_num_interop_threads as get_num_interop_threads
 from rushlight._threads import get_num_threads as get_num_threads
@@ -145,20 +140,15 @@ from rushlight.amp.autocast_mode import is_autocast_enabled as is_autocast_enabl
 from rushlight._switches import is_deterministic_algorithms_warn_only_enabled as is_deterministic_algorithms_warn_only_enabled
 from rushlight._core import is_grad_enabled as is_grad_enabled
 from rushlight._core import is_inference_mode_enabled as is_inference_mode_enabled
-from rushlight._kinds import is_storage as is_storage
+from rushlight._top_level.kinds import is_storage as is_storage
 from rushlight._tensor.attributes import is_tensor as is_tensor
 from rushlight._layouts import layout as layout
-def load(f: Any, map_location: Any = None, pickle_module: Any = None, *, weights_only: builtins.bool | None = None, mmap: builtins.bool | None = None, **pickle_load_args: Any) -> Any:
-    """Read what `save` wrote, here or in PyTorch.
-
-    `map_location` moves the tensors: it is a device, a dict from saved devices to new ones, or a function of a storage
-    and its saved device. Unless `weights_only` is False, the file may hold only tensors, plain data and what
-    `add_safe_globals` allows, and so can run no code. With `mmap`, elements are read when they are first used."""
+from rushlight.serialization import load as load
 from rushlight._dtypes import long as long
 from rushlight._random import manual_seed as manual_seed
 from rushlight._layouts import memory_format as memory_format
 nan: builtins.float
-newaxis: None
+from rushlight.array_api import newaxis as newaxis
 from rushlight.autograd.grad_mode import no_grad as no_grad
 from rushlight._ops.quantized import per_channel_affine as per_channel_affine
 from rushlight._ops.quantized import per_channel_affine_float_qparams as per_channel_affine_float_qparams
@@ -173,10 +163,7 @@ from rushlight._dtypes import qint8 as qint8
 from rushlight._ops.quantized import qscheme as qscheme
 from rushlight._dtypes import quint4x2 as quint4x2
 from rushlight._dtypes import quint8 as quint8
-def save(obj: object, f: Any, pickle_module: Any = ..., pickle_protocol: builtins.int = 2, _use_new_zipfile_serialization: builtins.bool = True) -> None:
-    """Write an object and its tensors to a path or a binary stream. Tensors that share memory are written once.
-
-    A file at the path is replaced only when the new one is complete."""
+from rushlight.serialization import save as save
 from rushlight._random import seed as seed
 from rushlight.autograd.anomaly_mode import set_anomaly_enabled as set_anomaly_enabled
 from rushlight.amp.autocast_mode import set_autocast_cache_enabled as set_autocast_cache_enabled
@@ -184,7 +171,7 @@ from rushlight.amp.autocast_mode import set_autocast_dtype as set_autocast_dtype
 from rushlight.amp.autocast_mode import set_autocast_enabled as set_autocast_enabled
 from rushlight._devices.device import set_default_device as set_default_device
 from rushlight._dtypes import set_default_dtype as set_default_dtype
-from rushlight._switches import set_default_tensor_type as set_default_tensor_type
+from rushlight._tensor.typed import set_default_tensor_type as set_default_tensor_type
 from rushlight._switches import set_deterministic_debug_mode as set_deterministic_debug_mode
 from rushlight._switches import set_float32_matmul_precision as set_float32_matmul_precision
 from rushlight.autograd.grad_mode import set_grad_enabled as set_grad_enabled
@@ -193,10 +180,10 @@ from rushlight._threads import set_num_threads as set_num_threads
 from rushlight._tensor.printing import set_printoptions as set_printoptions
 from rushlight._random import set_rng_state as set_rng_state
 from rushlight._dtypes import short as short
-from rushlight._sparse import sparse_coo_tensor as sparse_coo_tensor
+from rushlight._top_level.sparse import sparse_coo_tensor as sparse_coo_tensor
 from rushlight._layouts import strided as strided
 from rushlight._tensor.exchange import to_dlpack as to_dlpack
-from rushlight._kinds import typename as typename
+from rushlight._top_level.kinds import typename as typename
 from rushlight._dtypes import uint16 as uint16
 from rushlight._dtypes import uint32 as uint32
 from rushlight._dtypes import uint64 as uint64
@@ -204,8 +191,12 @@ from rushlight._dtypes import uint8 as uint8
 from rushlight._switches import use_deterministic_algorithms as use_deterministic_algorithms
 from rushlight.func._vmap import vmap as vmap
 from rushlight.torch_version import __version__ as __version__
-from rushlight._assertions import _assert as _assert
-from rushlight._assertions import _check as _check
+from rushlight._top_level.assertions import _assert as _assert
+from rushlight._top_level.assertions import _check as _check
+def _sample_dirichlet(input: Tensor, generator: Generator | None = None, *, out: Any = None) -> Tensor:
+    """Shares that sum to 1 along the last dimension, from the Dirichlet distributions of these concentrations."""
+def _standard_gamma(input: Tensor, generator: Generator | None = None, *, out: Any = None) -> Tensor:
+    """Positive numbers from the gamma distributions that have these shapes and rate 1."""
 Event: Any
 PyTorchFileReader: Any
 ScriptModule: Any

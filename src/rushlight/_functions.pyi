@@ -143,11 +143,11 @@ def atanh(input: Tensor, *, out: Any = None) -> Tensor:
     """The inverse of `tanh`."""
 def atanh_(input: Tensor) -> Tensor:
     """The inverse of `tanh`."""
-def atleast_1d(*tensors: Any, out: Any = None) -> Tensor | Any:
+def atleast_1d(*tensors: Any, out: Any = None) -> Any:
     """Each tensor, with dimensions of size 1 added until it has 1."""
-def atleast_2d(*tensors: Any, out: Any = None) -> Tensor | Any:
+def atleast_2d(*tensors: Any, out: Any = None) -> Any:
     """Each tensor, with dimensions of size 1 added until it has 2."""
-def atleast_3d(*tensors: Any, out: Any = None) -> Tensor | Any:
+def atleast_3d(*tensors: Any, out: Any = None) -> Any:
     """Each tensor, with dimensions of size 1 added until it has 3."""
 def avg_pool1d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = ..., ceil_mode: bool = False, count_include_pad: bool = True, *, out: Any = None) -> Tensor:
     """The mean of each window. The padding counts as zeros, or with `count_include_pad=False`, not at all."""
@@ -328,7 +328,7 @@ def deg2rad(input: Tensor, *, out: Any = None) -> Tensor:
     """Convert degrees to radians."""
 def deg2rad_(input: Tensor) -> Tensor:
     """Convert degrees to radians."""
-def dequantize(tensors: Any, *, out: Any = None) -> Tensor | Any:
+def dequantize(tensors: Any, *, out: Any = None) -> Any:
     """The float32 values that a quantized tensor stands for, or those of each in a list."""
 def det(input: Tensor, *, out: Any = None) -> Tensor:
     """`linalg.det`."""
@@ -547,7 +547,7 @@ def histogram(input: Tensor, bins: Any = 100, *, range: Any = None, weight: Tens
     """Count the elements, or add up their `weight`, in bins that are given by their number or their edges.
 
     Equal bins cover `range`, or else the elements. With `density` the histogram integrates to 1."""
-def histogramdd(input: Tensor, bins: Any, range: Any = None, weight: Tensor | None = None, density: bool = False, *, out: Any = None) -> Any:
+def histogramdd(input: Tensor, bins: Any, range: Any = None, weight: Tensor | None = None, density: bool = False, *, out: Any = None) -> tuple[Tensor, tuple[Tensor, ...]]:
     """`histogram` of points whose coordinates run along the last dimension. `range` lists a pair for each."""
 def hsplit(input: Tensor, indices_or_sections: Any, *, out: Any = None) -> tuple[Tensor, ...]:
     """Split a vector, or another tensor along its second dimension, into equal parts or at the positions in a list."""
@@ -744,10 +744,10 @@ def matrix_power(input: Tensor, n: int, *, out: Any = None) -> Tensor:
 def max(input: Tensor, dim: None = None, *, out: Any = None) -> Tensor:
     """The largest element; along `dim`, the values and the indices where they first occur; or with a second tensor, the largest of each pair."""
 @overload
-def max(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
+def max(input: Tensor, dim: int, keepdim: bool = False, *, out: Any = None) -> _ValuesIndices:
     """The largest element; along `dim`, the values and the indices where they first occur; or with a second tensor, the largest of each pair."""
 @overload
-def max(input: Tensor, dim: int, keepdim: bool = False, *, out: Any = None) -> _ValuesIndices:
+def max(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The largest element; along `dim`, the values and the indices where they first occur; or with a second tensor, the largest of each pair."""
 def max_pool1d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = ..., dilation: Ints = ..., ceil_mode: bool = False, *, out: Any = None) -> Tensor:
     """The maximum of each window. `stride` defaults to `kernel_size`; `ceil_mode` keeps a last, partial window."""
@@ -773,10 +773,10 @@ def meshgrid(*tensors: Any, indexing: str | None = None, out: Any = None) -> tup
 def min(input: Tensor, dim: None = None, *, out: Any = None) -> Tensor:
     """The smallest element; along `dim`, the values and the indices where they first occur; or with a second tensor, the smallest of each pair."""
 @overload
-def min(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
+def min(input: Tensor, dim: int, keepdim: bool = False, *, out: Any = None) -> _ValuesIndices:
     """The smallest element; along `dim`, the values and the indices where they first occur; or with a second tensor, the smallest of each pair."""
 @overload
-def min(input: Tensor, dim: int, keepdim: bool = False, *, out: Any = None) -> _ValuesIndices:
+def min(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The smallest element; along `dim`, the values and the indices where they first occur; or with a second tensor, the smallest of each pair."""
 def minimum(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The smaller element of each pair. NaN wins."""
@@ -842,7 +842,11 @@ def negative_(input: Tensor) -> Tensor:
     """Change the sign."""
 def nextafter(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The neighbouring float in the direction of `other`."""
-def nonzero(input: Tensor, *, as_tuple: bool = False, out: Any = None) -> Tensor | Any:
+@overload
+def nonzero(input: Tensor, *, out: Any = None) -> Tensor:
+    """Where the elements are not zero: one row each, or with `as_tuple` one vector for each dimension."""
+@overload
+def nonzero(input: Tensor, *, as_tuple: bool = False, out: Any = None) -> Any:
     """Where the elements are not zero: one row each, or with `as_tuple` one vector for each dimension."""
 def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1, out: Any = None) -> Tensor:
     """`nonzero`, cut to `size` rows or filled up to that many with `fill_value`."""
@@ -922,7 +926,7 @@ def quantile(input: Tensor, q: Operand, dim: int | None = None, keepdim: bool = 
     Between two elements, `interpolation` is "linear", "lower", "higher", "midpoint" or "nearest"."""
 def quantize_per_channel(input: Tensor, scales: Tensor, zero_points: Tensor, axis: int, dtype: DType, *, out: Any = None) -> Tensor:
     """`quantize_per_tensor`, with a scale and a zero point for each slice along `axis`."""
-def quantize_per_tensor(input: Any, scale: Operand, zero_point: Operand, dtype: DType, *, out: Any = None) -> Tensor | Any:
+def quantize_per_tensor(input: Any, scale: Operand, zero_point: Operand, dtype: DType, *, out: Any = None) -> Any:
     """Round `input / scale + zero_point` to the nearest integer that the quantized `dtype` holds.
 
     A list of tensors takes a vector of scales and one of zero points."""
@@ -1112,9 +1116,9 @@ def squeeze_copy(input: Tensor, dim: Ints | None = None, *more: int, out: Any = 
     """What the view `squeeze` shows, in contiguous memory of its own."""
 def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None) -> Tensor:
     """Join tensors of one shape along a new dimension."""
-def std(input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Number | None = None, out: Any = None) -> Tensor | Any:
+def std(input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Number | None = None, out: Any = None) -> Tensor:
     """The standard deviation. The divisor is the count less `correction`, which is 1 by default."""
-def std_mean(input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Number | None = None, out: Any = None) -> Any:
+def std_mean(input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Number | None = None, out: Any = None) -> tuple[Tensor, Tensor]:
     """The standard deviation and the mean. The divisor is the count less `correction`, which is 1 by default."""
 def stft(input: Tensor, n_fft: int, hop_length: int | None = None, win_length: int | None = None, window: Tensor | None = None, center: bool = True, pad_mode: str = 'reflect', normalized: bool = False, onesided: bool | None = None, return_complex: bool | None = None, align_to_window: bool | None = None, *, out: Any = None) -> Tensor:
     """The spectra of windowed frames of `n_fft` points, `hop_length` apart, as frequencies by frames.
@@ -1203,11 +1207,21 @@ def unflatten(input: Tensor, dim: int, sizes: Ints, *, out: Any = None) -> Tenso
     """Split a dimension into several, where one size may be -1."""
 def unfold_copy(input: Tensor, dimension: int, size: int, step: int, *, out: Any = None) -> Tensor:
     """What the view `unfold` shows, in contiguous memory of its own."""
-def unique(input: Tensor, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None, *, out: Any = None) -> Tensor | Any:
+@overload
+def unique(input: Tensor, sorted: bool = True, *, dim: int | None = None, out: Any = None) -> Tensor:
     """The distinct elements, or slices along `dim`. They always come sorted.
 
     On request there follow the place of each original among them, and how often each occurs."""
-def unique_consecutive(input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None, *, out: Any = None) -> Tensor | Any:
+@overload
+def unique(input: Tensor, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None, *, out: Any = None) -> Any:
+    """The distinct elements, or slices along `dim`. They always come sorted.
+
+    On request there follow the place of each original among them, and how often each occurs."""
+@overload
+def unique_consecutive(input: Tensor, *, dim: int | None = None, out: Any = None) -> Tensor:
+    """Like `unique`, but merges only equal neighbours, and keeps their order."""
+@overload
+def unique_consecutive(input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None, *, out: Any = None) -> Any:
     """Like `unique`, but merges only equal neighbours, and keeps their order."""
 def unravel_index(indices: Tensor, shape: Ints, *more: int, out: Any = None) -> tuple[Tensor, ...]:
     """The coordinates in `shape` of positions in its flattened form, one tensor for each dimension."""
@@ -1223,9 +1237,9 @@ def unsqueeze_copy(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
     """What the view `unsqueeze` shows, in contiguous memory of its own."""
 def vander(x: Tensor, N: int | None = None, increasing: bool = False, *, out: Any = None) -> Tensor:
     """The matrix whose columns are the powers of a vector, from the power `N - 1` down to 0 unless `increasing`."""
-def var(input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Number | None = None, out: Any = None) -> Tensor | Any:
+def var(input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Number | None = None, out: Any = None) -> Tensor:
     """The variance. The divisor is the count less `correction`, which is 1 by default."""
-def var_mean(input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Number | None = None, out: Any = None) -> Any:
+def var_mean(input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Number | None = None, out: Any = None) -> tuple[Tensor, Tensor]:
     """The variance and the mean. The divisor is the count less `correction`, which is 1 by default."""
 def vdot(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """`dot`, with the first vector conjugated."""
@@ -1243,7 +1257,11 @@ def vsplit(input: Tensor, indices_or_sections: Any, *, out: Any = None) -> tuple
     """Split along the first dimension, into equal parts or at the positions in a list."""
 def vstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """Join tensors along their first dimension. A vector counts as a row."""
-def where(condition: Tensor, input: Operand | None = None, other: Operand | None = None, *, out: Any = None) -> Tensor | Any:
+@overload
+def where(condition: Tensor, input: Operand, other: Operand, *, out: Any = None) -> Tensor:
+    """Take `input` where `condition` holds and `other` elsewhere. Alone, `condition` gives where it holds."""
+@overload
+def where(condition: Tensor, /, *, out: Any = None) -> tuple[Tensor, ...]:
     """Take `input` where `condition` holds and `other` elsewhere. Alone, `condition` gives where it holds."""
 def xlogy(input: Operand, other: Operand, *, out: Any = None) -> Tensor:
     """`input * log(other)`, which is 0 where `input` is 0, unless `other` is NaN."""

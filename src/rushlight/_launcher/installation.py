@@ -6,11 +6,14 @@ import shutil
 import site
 import sys
 import sysconfig
+from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from importlib.metadata import distributions
 from pathlib import Path
 
 SOURCE = Path(__file__).parent / "path"
+PACKAGE = Path(__file__).parents[1]
+STUBS = Path("torch-stubs")
 
 
 def _destination() -> Path:
@@ -34,10 +37,21 @@ def _other_torch() -> str | None:
     return None
 
 
+def _stubs() -> Iterator[tuple[Path, str]]:
+    """Files that lead editors and type checkers from each public `torch` module to Rushlight's."""
+    for file in PACKAGE.rglob("*.py"):
+        path = file.relative_to(PACKAGE)
+        parts = path.parent.parts if path.stem == "__init__" else path.with_suffix("").parts
+        if not any(part.startswith("_") for part in parts):
+            text = f"from {'.'.join(['rushlight', *parts])} import *  # Rushlight stands in for torch.\n"
+            yield STUBS / path.with_suffix(".pyi"), text + "__version__: str\n" * (not parts)
+
+
 def _remove() -> bool:
     """Delete what is ours and nothing else. Return whether there was anything."""
     package, records = _destination() / "torch", _destination().glob("torch-*.dist-info")
     folders = [folder for folder in records if _is_ours(folder / "METADATA")]
+    folders += [_destination() / STUBS] * _is_ours(_destination() / STUBS / "__init__.pyi")
     for folder in folders:
         shutil.rmtree(folder)
     if not _is_ours(package / "__init__.py"):
@@ -65,6 +79,8 @@ def install() -> str:
         metadata / "top_level.txt": shipped / "top_level.txt",
     }
     files = {name: file.read_text() for name, file in copied.items()} | {metadata / "INSTALLER": "rushlight\n"}
+    if not (_destination() / STUBS).exists():  # Those would be someone else's.
+        files.update(_stubs())
     # With this list pip can remove the stand-in itself, as it does before it installs PyTorch.
     files[metadata / "RECORD"] = "".join(f"{name.as_posix()},,\n" for name in (*files, metadata / "RECORD"))
     for name, text in files.items():

@@ -1,7 +1,7 @@
 # Written by tools/generate_stubs.py.
 # ruff: noqa
 # fmt: off
-"""Switches for the libraries that PyTorch computes with. Rushlight uses none, so they are only remembered."""
+"""Switches for the libraries that PyTorch computes with. Those for TensorFloat-32 act; the rest are only kept."""
 
 from . import cpu as cpu
 from . import cuda as cuda

@@ -5,6 +5,7 @@
 from collections.abc import Callable
 from collections.abc import Sequence
 from typing import Any
+from typing import overload
 from rushlight._arguments import Ints
 from rushlight._arguments import Number
 from rushlight._arguments import Operand
@@ -18,7 +19,13 @@ def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None], 
     """The means of windows that are spread evenly to give `output_size`, in which None keeps the input's size."""
 def adaptive_avg_pool3d(input: Tensor, output_size: int | Sequence[int | None], *, out: Any = None) -> Tensor:
     """The means of windows that are spread evenly to give `output_size`, in which None keeps the input's size."""
-def adaptive_max_pool1d(input: Tensor, output_size: int | Sequence[int | None], return_indices: bool = False, *, out: Any = None) -> Tensor | Any:
+@overload
+def adaptive_max_pool1d(input: Tensor, output_size: int | Sequence[int | None], *, out: Any = None) -> Tensor:
+    """The maxima of windows that are spread evenly to give `output_size`, in which None keeps the input's size.
+
+    With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flat plane."""
+@overload
+def adaptive_max_pool1d(input: Tensor, output_size: int | Sequence[int | None], return_indices: bool = False, *, out: Any = None) -> Any:
     """The maxima of windows that are spread evenly to give `output_size`, in which None keeps the input's size.
 
     With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flat plane."""
@@ -26,7 +33,13 @@ def adaptive_max_pool1d_with_indices(input: Tensor, output_size: int | Sequence[
     """The maxima of windows that are spread evenly to give `output_size`, in which None keeps the input's size.
 
     With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flat plane."""
-def adaptive_max_pool2d(input: Tensor, output_size: int | Sequence[int | None], return_indices: bool = False, *, out: Any = None) -> Tensor | Any:
+@overload
+def adaptive_max_pool2d(input: Tensor, output_size: int | Sequence[int | None], *, out: Any = None) -> Tensor:
+    """The maxima of windows that are spread evenly to give `output_size`, in which None keeps the input's size.
+
+    With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flat plane."""
+@overload
+def adaptive_max_pool2d(input: Tensor, output_size: int | Sequence[int | None], return_indices: bool = False, *, out: Any = None) -> Any:
     """The maxima of windows that are spread evenly to give `output_size`, in which None keeps the input's size.
 
     With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flat plane."""
@@ -34,7 +47,13 @@ def adaptive_max_pool2d_with_indices(input: Tensor, output_size: int | Sequence[
     """The maxima of windows that are spread evenly to give `output_size`, in which None keeps the input's size.
 
     With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flat plane."""
-def adaptive_max_pool3d(input: Tensor, output_size: int | Sequence[int | None], return_indices: bool = False, *, out: Any = None) -> Tensor | Any:
+@overload
+def adaptive_max_pool3d(input: Tensor, output_size: int | Sequence[int | None], *, out: Any = None) -> Tensor:
+    """The maxima of windows that are spread evenly to give `output_size`, in which None keeps the input's size.
+
+    With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flat plane."""
+@overload
+def adaptive_max_pool3d(input: Tensor, output_size: int | Sequence[int | None], return_indices: bool = False, *, out: Any = None) -> Any:
     """The maxima of windows that are spread evenly to give `output_size`, in which None keeps the input's size.
 
     With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flat plane."""
@@ -136,7 +155,13 @@ def feature_alpha_dropout(input: Tensor, p: float = 0.5, training: bool = False,
     """`alpha_dropout` of whole channels."""
 def fold(input: Tensor, output_size: Ints, kernel_size: Ints, dilation: Ints = ..., padding: Ints = ..., stride: Ints = ..., *, out: Any = None) -> Tensor:
     """Add each column of a matrix to its window of an image. It is the gradient of `unfold`."""
-def fractional_max_pool2d(input: Tensor, kernel_size: Ints, output_size: Ints | None = None, output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, _random_samples: Tensor | None = None, *, out: Any = None) -> Tensor | Any:
+@overload
+def fractional_max_pool2d(input: Tensor, kernel_size: Ints, output_size: Ints | None = None, output_ratio: float | Sequence[float] | None = None, *, _random_samples: Tensor | None = None, out: Any = None) -> Tensor:
+    """The maxima of windows at random spacings, which give `output_size`, or `output_ratio` of the input's size.
+
+    With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flat plane."""
+@overload
+def fractional_max_pool2d(input: Tensor, kernel_size: Ints, output_size: Ints | None = None, output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, _random_samples: Tensor | None = None, *, out: Any = None) -> Any:
     """The maxima of windows at random spacings, which give `output_size`, or `output_ratio` of the input's size.
 
     With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flat plane."""
@@ -144,7 +169,13 @@ def fractional_max_pool2d_with_indices(input: Tensor, kernel_size: Ints, output_
     """The maxima of windows at random spacings, which give `output_size`, or `output_ratio` of the input's size.
 
     With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flat plane."""
-def fractional_max_pool3d(input: Tensor, kernel_size: Ints, output_size: Ints | None = None, output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, _random_samples: Tensor | None = None, *, out: Any = None) -> Tensor | Any:
+@overload
+def fractional_max_pool3d(input: Tensor, kernel_size: Ints, output_size: Ints | None = None, output_ratio: float | Sequence[float] | None = None, *, _random_samples: Tensor | None = None, out: Any = None) -> Tensor:
+    """The maxima of windows at random spacings, which give `output_size`, or `output_ratio` of the input's size.
+
+    With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flat plane."""
+@overload
+def fractional_max_pool3d(input: Tensor, kernel_size: Ints, output_size: Ints | None = None, output_ratio: float | Sequence[float] | None = None, return_indices: bool = False, _random_samples: Tensor | None = None, *, out: Any = None) -> Any:
     """The maxima of windows at random spacings, which give `output_size`, or `output_ratio` of the input's size.
 
     With `return_indices`, or under a name that ends in `_with_indices`, also their positions in the flat plane."""
@@ -229,7 +260,13 @@ def lp_pool3d(input: Tensor, norm_type: float, kernel_size: Ints, stride: Ints |
     """Raise to the power `norm_type`, sum each window, and take the root. Partial windows are scaled up."""
 def margin_ranking_loss(input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, size_average: bool | None = None, reduce: bool | None = None, reduction: str = 'mean', *, out: Any = None) -> Tensor:
     """By how much `input1` fails to lead `input2` by `margin` where the target is 1, or to trail it where it is -1."""
-def max_pool1d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = ..., dilation: Ints = ..., ceil_mode: bool = False, return_indices: bool = False, *, out: Any = None) -> Tensor | Any:
+@overload
+def max_pool1d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = ..., dilation: Ints = ..., ceil_mode: bool = False, *, out: Any = None) -> Tensor:
+    """The maximum of each window. `stride` defaults to `kernel_size`; `ceil_mode` keeps a last, partial window.
+
+    With `return_indices`, or under a name that ends in `_with_indices`, also its position in the flattened plane."""
+@overload
+def max_pool1d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = ..., dilation: Ints = ..., ceil_mode: bool = False, return_indices: bool = False, *, out: Any = None) -> Any:
     """The maximum of each window. `stride` defaults to `kernel_size`; `ceil_mode` keeps a last, partial window.
 
     With `return_indices`, or under a name that ends in `_with_indices`, also its position in the flattened plane."""
@@ -237,7 +274,13 @@ def max_pool1d_with_indices(input: Tensor, kernel_size: Ints, stride: Ints | Non
     """The maximum of each window. `stride` defaults to `kernel_size`; `ceil_mode` keeps a last, partial window.
 
     With `return_indices`, or under a name that ends in `_with_indices`, also its position in the flattened plane."""
-def max_pool2d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = ..., dilation: Ints = ..., ceil_mode: bool = False, return_indices: bool = False, *, out: Any = None) -> Tensor | Any:
+@overload
+def max_pool2d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = ..., dilation: Ints = ..., ceil_mode: bool = False, *, out: Any = None) -> Tensor:
+    """The maximum of each window. `stride` defaults to `kernel_size`; `ceil_mode` keeps a last, partial window.
+
+    With `return_indices`, or under a name that ends in `_with_indices`, also its position in the flattened plane."""
+@overload
+def max_pool2d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = ..., dilation: Ints = ..., ceil_mode: bool = False, return_indices: bool = False, *, out: Any = None) -> Any:
     """The maximum of each window. `stride` defaults to `kernel_size`; `ceil_mode` keeps a last, partial window.
 
     With `return_indices`, or under a name that ends in `_with_indices`, also its position in the flattened plane."""
@@ -245,7 +288,13 @@ def max_pool2d_with_indices(input: Tensor, kernel_size: Ints, stride: Ints | Non
     """The maximum of each window. `stride` defaults to `kernel_size`; `ceil_mode` keeps a last, partial window.
 
     With `return_indices`, or under a name that ends in `_with_indices`, also its position in the flattened plane."""
-def max_pool3d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = ..., dilation: Ints = ..., ceil_mode: bool = False, return_indices: bool = False, *, out: Any = None) -> Tensor | Any:
+@overload
+def max_pool3d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = ..., dilation: Ints = ..., ceil_mode: bool = False, *, out: Any = None) -> Tensor:
+    """The maximum of each window. `stride` defaults to `kernel_size`; `ceil_mode` keeps a last, partial window.
+
+    With `return_indices`, or under a name that ends in `_with_indices`, also its position in the flattened plane."""
+@overload
+def max_pool3d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = ..., dilation: Ints = ..., ceil_mode: bool = False, return_indices: bool = False, *, out: Any = None) -> Any:
     """The maximum of each window. `stride` defaults to `kernel_size`; `ceil_mode` keeps a last, partial window.
 
     With `return_indices`, or under a name that ends in `_with_indices`, also its position in the flattened plane."""

@@ -9,8 +9,10 @@ from . import clip_grad as clip_grad
 from . import convert_parameters as convert_parameters
 from . import fusion as fusion
 from . import init as init
+from . import memory_format as memory_format
 from . import parametrizations as parametrizations
 from . import parametrize as parametrize
+from . import prune as prune
 from . import rnn as rnn
 from . import stateless as stateless
 def clip_grad_norm(parameters: Any, max_norm: float, norm_type: float | str = 2.0, error_if_nonfinite: bool = False, foreach: bool | None = None) -> Tensor:
@@ -18,6 +20,8 @@ def clip_grad_norm(parameters: Any, max_norm: float, norm_type: float | str = 2.
 from rushlight.nn.utils.clip_grad import clip_grad_norm_ as clip_grad_norm_
 from rushlight.nn.utils.clip_grad import clip_grad_value_ as clip_grad_value_
 from rushlight.nn.utils.clip_grad import clip_grads_with_norm_ as clip_grads_with_norm_
+from rushlight.nn.utils.memory_format import convert_conv2d_weight_memory_format as convert_conv2d_weight_memory_format
+from rushlight.nn.utils.memory_format import convert_conv3d_weight_memory_format as convert_conv3d_weight_memory_format
 from rushlight.nn.utils.fusion import fuse_conv_bn_eval as fuse_conv_bn_eval
 from rushlight.nn.utils.fusion import fuse_conv_bn_weights as fuse_conv_bn_weights
 from rushlight.nn.utils.fusion import fuse_linear_bn_eval as fuse_linear_bn_eval
@@ -30,4 +34,3 @@ from rushlight.nn.utils.init import skip_init as skip_init
 from rushlight.nn.utils.spectral_norm import spectral_norm as spectral_norm
 from rushlight.nn.utils.convert_parameters import vector_to_parameters as vector_to_parameters
 from rushlight.nn.utils.weight_norm import weight_norm as weight_norm
-prune: Any
