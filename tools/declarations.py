@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator
 from inspect import Parameter
 from typing import Any
 
-from surface import signature_of, with_synonyms
+from surface import with_synonyms
 
 from rushlight._operator import describe_operator
 
@@ -80,7 +80,7 @@ class Stub:
 
     def _forms(self, name: str, function: Any) -> Iterator[tuple[list[str], str]]:
         """The parameters and the result of each way to call it."""
-        signature = signature_of(function)
+        signature = inspect.signature(function)
         parameters = list(signature.parameters.values())
         op = getattr(function, "_operator", function)
         if not hasattr(op, "_definition"):
@@ -109,7 +109,7 @@ class Stub:
             self.lines.append(textwrap.indent(_docstring(function.__doc__) or "...", "    "))
 
     def add_property(self, name: str, member: property) -> None:
-        self.lines.append(f"{name}: {self.spelled(signature_of(member.fget).return_annotation)}")
+        self.lines.append(f"{name}: {self.spelled(inspect.signature(member.fget).return_annotation)}")
         self.lines += filter(None, [_docstring(member.__doc__)])
 
     def add_constant(self, name: str, value: Any) -> None:

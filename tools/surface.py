@@ -1,15 +1,11 @@
 """What is public, as the running package has it. The stubs, the API reference and their tests all start here."""
 
-import inspect
 import pkgutil
 import re
 from collections.abc import Iterator
 from importlib import import_module
 from types import ModuleType
 from typing import Any
-
-from rushlight import _core
-from rushlight._operator import python_signature
 
 # A formula's words for what callers know by other names.
 SYNONYMS = {"Value": "Tensor", "Condition": "Tensor", "Coefficient": "Number"}
@@ -48,8 +44,3 @@ def public_members(module: ModuleType) -> dict[str, Any]:
         for name, value in members.items()
         if not isinstance(value, ModuleType) and (listed or _is_offered(module, name, value))
     }
-
-
-def signature_of(function: Any) -> inspect.Signature:
-    is_operator = isinstance(function, _core.Operator | _core.Method)
-    return python_signature(function) if is_operator else inspect.signature(function)

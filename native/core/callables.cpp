@@ -101,7 +101,13 @@ Ref<> bound_arguments(PyObject* op, PyObject* given, PyObject* keywords) {
 Ref<> qualified_name(PyObject* self) { return attribute(self, "__qualname__"); }
 
 PyObject* print(PyObject* self) {
-  return guarded([&] { return PyUnicode_FromFormat("<operator %S>", qualified_name(self).get()); });
+  static Hook print_operator("print_operator");
+  return guarded([&] { return print_operator(self).release(); });
+}
+
+Ref<> signature(PyObject* self) {
+  static Hook python_signature("python_signature");
+  return python_signature(self);
 }
 
 template <class Object>
@@ -111,7 +117,8 @@ PyTypeObject* define_callable(Module& module, const char* name, unsigned flags, 
       {"__dictoffset__", T_PYSSIZET, offsetof(Object, dict), READONLY, nullptr},
       {},
   };
-  static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr}, {}};
+  static PyGetSetDef properties[] = {
+      {"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr}, property<signature>("__signature__"), {}};
   static PyMethodDef methods[] = {method<qualified_name>("__reduce__"), {}};
   flags |= Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION;
   return module.type<Object>(

@@ -27,6 +27,8 @@ class Size(tuple[int, ...]):
     def __getitem__(self, key: slice, /) -> Size: ...
 
 class UntypedStorage:
+    """A block of memory, which tensors are views of."""
+
     device: Device
     def __init__(self, size_or_bytes: Any = ..., *, device: _Place = ...) -> None: ...
     def nbytes(self) -> int: ...
@@ -39,17 +41,30 @@ class UntypedStorage:
     def __getattr__(self, name: str) -> Any: ...
 
 class Tensor(TensorMethods):
+    """An array of numbers with one dtype, on one device, that can record its history."""
+
     shape: Size
+    """The size of each dimension."""
     ndim: builtins.int
+    """The number of dimensions."""
     dtype: PythonDType
+    """The type of the elements."""
     device: Device
+    """Where the elements are held."""
     is_cpu: builtins.bool
+    """Whether the elements are in main memory."""
     requires_grad: builtins.bool
-    grad: Tensor | None
-    grad_fn: Node | None
+    """Whether gradients flow to this tensor."""
+    grad: Tensor | Any  # With None in place of Any, every use would need a test first.
+    """The gradient that backward passes have added up, or None."""
+    grad_fn: Node | Any
+    """The graph node that made this tensor, or None for a leaf."""
     is_leaf: builtins.bool
+    """Whether the tensor has no history."""
     output_nr: builtins.int
+    """Which result of its node this tensor is."""
     layout: Any
+    """Always `strided`: tensors are dense."""
     is_sparse: builtins.bool
     is_nested: builtins.bool
     is_mkldnn: builtins.bool
@@ -67,25 +82,41 @@ class Tensor(TensorMethods):
     def __float__(self) -> builtins.float: ...
     def __hash__(self) -> builtins.int: ...
     @overload
-    def size(self, dim: None = None) -> Size: ...
+    def size(self, dim: None = None) -> Size:
+        """The shape, or the size of one dimension."""
     @overload
-    def size(self, dim: builtins.int) -> builtins.int: ...
+    def size(self, dim: builtins.int) -> builtins.int:
+        """The shape, or the size of one dimension."""
     @overload
-    def stride(self, dim: None = None) -> tuple[builtins.int, ...]: ...
+    def stride(self, dim: None = None) -> tuple[builtins.int, ...]:
+        """The strides in elements, or one of them."""
     @overload
-    def stride(self, dim: builtins.int) -> builtins.int: ...
-    def dim(self) -> builtins.int: ...
-    def ndimension(self) -> builtins.int: ...
-    def numel(self) -> builtins.int: ...
-    def nelement(self) -> builtins.int: ...
-    def item(self) -> Any: ...
-    def tolist(self) -> Any: ...
-    def data_ptr(self) -> builtins.int: ...
-    def storage_offset(self) -> builtins.int: ...
-    def untyped_storage(self) -> UntypedStorage: ...
-    def is_inference(self) -> builtins.bool: ...
+    def stride(self, dim: builtins.int) -> builtins.int:
+        """The strides in elements, or one of them."""
+    def dim(self) -> builtins.int:
+        """The number of dimensions."""
+    def ndimension(self) -> builtins.int:
+        """The number of dimensions."""
+    def numel(self) -> builtins.int:
+        """The number of elements."""
+    def nelement(self) -> builtins.int:
+        """The number of elements."""
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+    def tolist(self) -> Any:
+        """The elements, as nested lists of Python numbers."""
+    def data_ptr(self) -> builtins.int:
+        """The address of the first element."""
+    def storage_offset(self) -> builtins.int:
+        """How many elements of the storage come before the first one."""
+    def untyped_storage(self) -> UntypedStorage:
+        """The bytes that hold the elements."""
+    def is_inference(self) -> builtins.bool:
+        """Whether the tensor was made in inference mode."""
 
 class Node:
+    """A step in a graph of gradients, as `grad_fn` gives it."""
+
     next_functions: tuple[tuple[Node | None, int], ...]
     _was_compiled: bool
     _output_count: int
@@ -184,8 +215,12 @@ def begin_writes(targets: Sequence[Tensor], source: Tensor, writer: str, /) -> T
 def holds_alone(holder: list[Any], position: int, /) -> bool: ...
 
 # This thread's modes. Each `swap` returns the old value.
-def is_grad_enabled() -> bool: ...
-def is_inference_mode_enabled() -> bool: ...
+def is_grad_enabled() -> bool:
+    """Whether this thread records history."""
+
+def is_inference_mode_enabled() -> bool:
+    """Whether this thread is inside `inference_mode`."""
+
 def swap_grad_enabled(enabled: bool, /) -> bool: ...
 def swap_inference(enabled: bool, /) -> bool: ...
 def swap_overrides_enabled(enabled: bool, /) -> bool: ...

@@ -258,6 +258,14 @@ def python_signature(op: Any) -> inspect.Signature:
     return own.replace(parameters=[*own.parameters.values(), *added], return_annotation=result)
 
 
+@hook
+def print_operator(op: Any) -> str:
+    """It lists the parameters, since that is the only way in which `help` shows them."""
+    own = python_signature(op)
+    bare = own.replace(parameters=[each.replace(annotation=own.empty) for each in own.parameters.values()])
+    return f"<operator {op.__qualname__}{bare.replace(return_annotation=own.empty)}>"
+
+
 def store(target: Tensor, result: Tensor) -> Tensor:
     """Write an out-of-place result back to the tensor that it was computed from."""
     if target.shape != result.shape:

@@ -87,7 +87,8 @@ class Bernoulli(_Trials, ExponentialFamily):
         return self.probs.expand(self._extended_shape(sample_shape)).bernoulli()
 
     def _log_prob(self, x: Tensor) -> Tensor:
-        return -F.binary_cross_entropy_with_logits(*broadcast_all(self.logits, x), reduction="none")
+        logits, x = broadcast_all(self.logits, x)
+        return -F.binary_cross_entropy_with_logits(logits, x, reduction="none")
 
     def entropy(self) -> Tensor:
         return self._trial_entropy()
