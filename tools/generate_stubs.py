@@ -97,8 +97,6 @@ def package(name: str) -> Stub:
     members = public_members(module) | {each: getattr(module, each) for each in ALSO_OFFERED.get(name, ())}
     stub = Stub(members, doc=module.__doc__)
     stub.lines += [f"from . import {each} as {each}" for each in submodules(module) if each not in members]
-    if module is rushlight.linalg:  # The older names of its functions are built on its parts.
-        stub.lines += [f"from . import {each} as {each}" for each in ("_lu", "_qr", "_symmetric", "_triangular")]
     declared = everything(0) if module is rushlight else {}
     stub.lines += ["from ._functions import *"] * bool(declared)
     for each, value in members.items():

@@ -13,6 +13,7 @@ from . import backends as backends
 from . import compiler as compiler
 from . import cpu as cpu
 from . import cuda as cuda
+from . import debug as debug
 from . import distributed as distributed
 from . import distributions as distributions
 from . import fft as fft
@@ -28,6 +29,7 @@ from . import nn as nn
 from . import ops as ops
 from . import optim as optim
 from . import overrides as overrides
+from . import profiler as profiler
 from . import random as random
 from . import return_types as return_types
 from . import serialization as serialization
@@ -213,7 +215,6 @@ jit: Any
 legacy_contiguous_format: Any
 nested: Any
 onnx: Any
-profiler: Any
 quantization: Any
 sparse: Any
 sparse_bsc: Any

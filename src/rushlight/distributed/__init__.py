@@ -1,7 +1,5 @@
 """Training on many processes and machines, over MPI. Nothing here loads MPI before `init_process_group`."""
 
-from typing import TYPE_CHECKING
-
 from .._loading import submodule_loader
 from ._probes import *
 
@@ -25,14 +23,5 @@ _NAMES = {
 }
 _OWNERS = {name: owner for owner, names in _NAMES.items() for name in names.split()}
 
-if TYPE_CHECKING:
-    from ._buckets import GradBucket
-    from ._collectives import *
-    from ._groups import *
-    from ._messages import *
-    from ._objects import *
-    from ._reductions import ReduceOp
-    from ._work import DistBackendError, DistError, Work, default_pg_timeout
-else:
-    __getattr__ = submodule_loader(__name__, _OWNERS)
-    __all__ = [*_OWNERS, *(name for name in dir() if name.startswith("is_"))]
+__getattr__ = submodule_loader(__name__, _OWNERS)
+__all__ = [*_OWNERS, *(name for name in dir() if name.startswith("is_"))]

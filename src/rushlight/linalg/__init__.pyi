@@ -10,10 +10,6 @@ from rushlight._arguments import Operand
 from rushlight._core import Tensor
 from rushlight._dtypes import dtype as DType
 
-from . import _lu as _lu
-from . import _qr as _qr
-from . import _symmetric as _symmetric
-from . import _triangular as _triangular
 from rushlight._errors import LinAlgError as LinAlgError
 def cholesky(input: Tensor, *, upper: bool = False, out: Any = None) -> Tensor:
     """The lower triangle L for which `L @ L.mH` is the input, or with `upper` its adjoint. Only that triangle is read.

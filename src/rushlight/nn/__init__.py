@@ -1,7 +1,5 @@
 """The parts of neural networks."""
 
-from typing import TYPE_CHECKING
-
 from .._loading import submodule_loader as _submodule_loader
 from . import functional, init, modules, parameter, utils
 from .functional._linear_cross_entropy import LinearCrossEntropyOptions
@@ -9,6 +7,4 @@ from .modules import *
 from .parallel import DataParallel
 from .parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
 
-if not TYPE_CHECKING:
-    __getattr__ = _submodule_loader(__name__)
-del TYPE_CHECKING
+__getattr__ = _submodule_loader(__name__)
