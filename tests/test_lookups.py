@@ -66,6 +66,15 @@ def test_hints_change_nothing():
     assert rushlight._dynamo.config.cache_size_limit == 4
 
 
+def test_symbolic_arithmetic_is_plain_arithmetic():
+    on_both(lambda torch: (torch.sym_sum([1, 2]), torch.sym_sum(3, 4), torch.sym_ite(False, 1, 2), torch.sym_not(0)))
+
+
+def test_absent_back_ends_say_so():
+    assert not rushlight.backends.mps.is_macos_or_newer(13, 0)
+    assert rushlight.backends.quantized.supported_engines == [rushlight.backends.quantized.engine] == ["none"]
+
+
 def test_isinstance_looks_at_elements():
     kinds = list[int], tuple[int, str], dict[str, float], typing.Optional[int], int  # noqa: UP045
     values = [1, 2], [1, "a"], (1, "a"), (1, 2), {"a": 1.0}, {1: 1.0}, None, 3

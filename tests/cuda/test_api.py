@@ -61,7 +61,9 @@ def test_a_second_gpu():
 
 
 def test_streams_and_events():
-    side, start, end = cuda.Stream(), cuda.Event(enable_timing=True), cuda.Event(enable_timing=True)
+    side, start, end = cuda.Stream(), cuda.Event(enable_timing=True), torch.Event(device="cuda", enable_timing=True)
+    with pytest.raises(ValueError, match="expected a cuda device"):
+        torch.Event(device="meta")
     start.record()
     x = torch.ones(5000, device="cuda")
     side.wait_stream(cuda.current_stream())

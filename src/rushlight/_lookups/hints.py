@@ -35,6 +35,11 @@ def annotate(the_type: Any, the_value: Any) -> Any:
     return the_value
 
 
+def total(*terms: Any) -> Any:
+    """The sum of the arguments, or of the one list that holds them."""
+    return sum(terms[0] if terms and isinstance(terms[0], list | tuple) else terms)
+
+
 def conforms(value: Any, kind: Any) -> bool:
     """`isinstance` for types such as `list[int]` and `Tensor | None`, which also looks at the elements."""
     origin, parts = typing.get_origin(kind), typing.get_args(kind)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from enum import Enum, Flag
+from operator import not_
 from typing import Any, Final
 
 from .._layouts import layout
-from .hints import Block, Finished, Settings, WithoutOverrides, annotate, conforms, decorator, never, nothing, unchanged
+from .hints import Block, Finished, Settings, WithoutOverrides, annotate, conforms, decorator, never, nothing, total, unchanged
 
 
 def _all(value: Any, names: str) -> dict[str, Any]:
@@ -43,7 +44,8 @@ HINTS: dict[str, dict[str, Any]] = {
     "": {
         **{name: layout(name) for name in ("sparse_bsc", "sparse_bsr", "sparse_coo", "sparse_csc", "sparse_csr")},
         "jagged": layout("jagged"),
-        "sym_float": float, "sym_int": int, "sym_max": max, "sym_min": min,
+        "sym_float": float, "sym_int": int, "sym_max": max, "sym_min": min, "sym_not": not_,
+        "sym_ite": lambda b, t, f: t if b else f, "sym_sum": total,
     },
     "_C": {
         **_all(nothing, "_log_api_usage_once _get_tracing_state _jit_set_profiling_executor _jit_set_profiling_mode"),
@@ -60,6 +62,7 @@ HINTS: dict[str, dict[str, Any]] = {
     "_dynamo.utils": {"is_compile_supported": never},
     "_inductor": {"config": Settings()},
     "_jit_internal": {**_all(decorator, "_copy_to_script_wrapper export ignore unused"), "is_scripting": never},
+    "backends.quantized": {"engine": "none", "supported_engines": ["none"]},
     "cuda": {"is_current_stream_capturing": never},
     "distributed.elastic.multiprocessing.errors": {"record": unchanged},
     "distributed.rpc": {"is_available": never},

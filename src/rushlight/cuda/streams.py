@@ -10,7 +10,7 @@ from .._core import settle
 from .._devices.cuda import check_index, chosen
 from .._devices.cuda.gpu import DEFAULT_STREAM, Gpu
 from .._typing import Device, DeviceLike
-from ._gpus import gpu_at
+from ._gpus import gpu_at, index_of
 
 __all__ = [
     "Event", "ExternalStream", "Stream", "StreamContext", "current_stream", "default_stream", "set_stream", "stream",
@@ -135,8 +135,11 @@ def _destroy_event(gpu: Gpu, handle: int, process: int) -> None:
 class Event:
     """A point in a stream's work. With `blocking`, a thread that waits for it sleeps rather than spins."""
 
-    def __init__(self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> None:
-        check_index(chosen.index)
+    def __init__(
+        self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False, *,
+        device: DeviceLike | None = None,
+    ) -> None:  # fmt: skip
+        check_index(index_of(device))  # It must be a GPU. The first `record` decides which.
         if interprocess:
             raise NotImplementedError("Event(): events cannot be shared between processes")
         self._is_timed, self._sleeps = bool(enable_timing), bool(blocking)
