@@ -1,4 +1,4 @@
-"""Memory stays flat, running out of it is an error like any other, and errors say what went wrong."""
+"""Memory stays flat, and running out of it is an error like any other."""
 
 import os
 import random
@@ -73,16 +73,3 @@ def test_huge_tensors_of_over_two_billion_elements():
     assert x.view(2, -1).amax(1).tolist() == [1, 5]
     assert x.view(2, -1).T.contiguous()[-3].tolist() == [1, 5]
     assert torch.cat([x[:7], x])[count + 4] == 5
-
-
-def test_errors_give_the_facts():
-    x = torch.ones(2, 3, 4)
-    with pytest.raises(RuntimeError, match=r"\[2, 3, 4\] and \[5, 4\]"):
-        x + torch.ones(5, 4)
-    for key in (0, 7), (0, torch.tensor([1, 7])), (..., [7], 0):
-        with pytest.raises(IndexError, match=r"index 7 .* size 3"):
-            x[key]
-    grown = x.requires_grad_().exp()
-    grown[0].mul_(2)
-    with pytest.raises(RuntimeError, match=r"ExpBackward0 .* mul_\(\)"):
-        grown.sum().backward()

@@ -18,13 +18,15 @@ PyTypeObject* method_type;
 
 Ref<> running_operator() { return or_none(thread_state.running_name); }
 
-// Puts the operator's name in front of the pending exception's message.
-[[gnu::cold]] PyObject* blame(Operator& op) {
+// Has the pending exception's message tell of this call.
+[[gnu::cold]] PyObject* blame(Operator& op, std::span<PyObject* const> given) {
   static Hook name_error("name_error");
   PyObject *type, *error, *traceback;
   PyErr_Fetch(&type, &error, &traceback);
   PyErr_NormalizeException(&type, &error, &traceback);
-  guarded([&] { return name_error(error, op.name), 0; });
+  guarded([&] {
+    return name_error(error, op.name, make_tuple(given.size(), [&](Index at) { return share(given[at]); })), 0;
+  });
   PyErr_Restore(type, error, traceback);
   return nullptr;
 }
@@ -40,7 +42,7 @@ PyObject* enter(PyObject* callable, Operator& op, PyObject* const* given, Index 
     Scoped named(outermost, outermost ? outermost : op.name);
     return proceed().release();
   });
-  return result || was_intercepted ? result : blame(op);
+  return result || was_intercepted ? result : blame(op, {given, given + count + (names ? Py_SIZE(names) : 0)});
 }
 
 PyObject* call_operator(PyObject* self, PyObject* const* given, size_t flagged_count, PyObject* names) {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ._core import Tensor
 from ._hooks import hook
 
 
@@ -35,10 +36,17 @@ class SliceIndexError(IndexError, RuntimeError):
     """An index of whole slices is out of range. Programs expect either type, as PyTorch's depends on the layout."""
 
 
+def _shapes_left_out(message: str, arguments: tuple[object, ...]) -> str:
+    """A step inside an operator speaks of the shapes that it saw, which may be only parts of the caller's."""
+    shapes = [str(list(Tensor.size(each))) for each in arguments if isinstance(each, Tensor) and each.ndim]
+    is_told = "shape" not in message or not 1 < len(shapes) < 9 or all(shape in message for shape in shapes)
+    return "" if is_told else f" (the tensors given have the shapes {', '.join(shapes)})"
+
+
 @hook
-def name_error(error: BaseException, name: str) -> None:
+def name_error(error: BaseException, name: str, arguments: tuple[object, ...]) -> None:
     """Put an operator's name before the message. The outermost one wins, since that is what the user called."""
     is_ours = isinstance(error, RuntimeError | IndexError | TypeError | ValueError | OverflowError)
     if is_ours and len(error.args) == 1 and isinstance(error.args[0], str):
         message = vars(error).setdefault("_bare_message", error.args[0])
-        error.args = (f"{name}(): {message}",)
+        error.args = (f"{name}(): {message}{_shapes_left_out(message, arguments)}",)
