@@ -31,6 +31,9 @@ SCALAR = [
     "Weibull(a, b)",
     "Pareto(a, b)",
     "InverseGamma(a, b)",
+    "GeneralizedPareto(x, a, p - 0.5)",
+    "ContinuousBernoulli(p)",
+    "ContinuousBernoulli(logits=x)",
     "Bernoulli(p)",
     "Bernoulli(logits=x)",
     "Binomial(7, p)",
@@ -94,7 +97,7 @@ GRADIENT_SLACK = dict.fromkeys(
     ["Beta", "Chi2", "Dirichlet", "FisherSnedecor", "Gamma", "InverseGamma", "StudentT"], 3e8
 )
 # It also approximates trigamma and Bessel functions, and takes a multinomial's factorial in float32.
-DENSITY_SLACK = dict.fromkeys(["Beta", "Multinomial", "VonMises", "Wishart"], 1e5)
+DENSITY_SLACK = dict.fromkeys(["Beta", "Multinomial", "VonMises", "Wishart"], 1e5) | {"GeneralizedPareto": 5}
 
 
 def build(library, expression, dtype="float64", shift=0.0):
@@ -167,10 +170,11 @@ def test_gradients_of_samples(expression):
 @pytest.mark.parametrize("expression", SCALAR + VECTOR + OTHER)
 def test_densities_and_moments(expression):
     rushlight.manual_seed(1)
-    points = build(rushlight, expression)[0].sample((4,)).numpy()
+    dtype = "float32" if family(expression) == "GeneralizedPareto" else "float64"  # PyTorch's raises in float64.
+    points = build(rushlight, expression, dtype)[0].sample((4,)).numpy()
 
     def program(library):
-        d, leaves = build(library, expression)
+        d, leaves = build(library, expression, dtype)
         value, wider = library.tensor(points), d.expand((4, *d.batch_shape))
         found = [with_gradients(library, d.log_prob(value), leaves), wider.log_prob(value[0])]
         # PyTorch's Kumaraswamy mode is NaN where it exists, and its icdf ignores that the transform falls.
@@ -260,6 +264,31 @@ def test_wishart_samples_have_its_mean():
     rushlight.manual_seed(0)
     d = build(rushlight, "Wishart(4 + b, m @ m.T)")[0]
     assert ((d.sample((4000,)).mean(0) - d.mean).abs() < 5 * d.stddev / math.sqrt(4000)).all()
+
+
+def test_lkj_has_pytorchs_density_and_the_right_correlations():
+    rushlight.manual_seed(0)
+    concentration = rushlight.tensor([0.7, 3.0], dtype=rushlight.float64)
+    factors = ours.LKJCholesky(4, concentration).sample((5000,))
+    squares = ((factors @ factors.mT) ** 2).mean(0)
+    expected = (1 / (2 * concentration + 3))[:, None, None].expand(2, 4, 4)
+    rushlight.testing.assert_close(squares.tril(-1), expected.tril(-1), rtol=0.06, atol=0)
+    on_both(lambda t: build(t, "LKJCholesky(4, b[:2])")[0].log_prob(t.tensor(factors[:5].numpy())), 100)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [*(f"ContinuousBernoulli(logits=b * {k})" for k in (0, 1e-3, 30, -30)), "GeneralizedPareto(x, a, 0 * b)"],
+)
+def test_formulas_hold_at_their_singular_points(expression):
+    d, leaves = build(rushlight, expression)
+    levels = ((rushlight.arange(4000, dtype=rushlight.float64) + 0.5) / 4000)[:, None, None]
+    points = d.icdf(levels)
+    assert_same(d.cdf(points), levels.expand_as(points), 100)
+    found = points.mean(0), points.var(0), -d.log_prob(points).mean(0)
+    for estimate, exact in zip(found, (d.mean, d.variance, d.entropy()), strict=True):
+        rushlight.testing.assert_close(estimate, exact.expand_as(estimate), rtol=5e-3, atol=2e-4)
+    assert rushlight.autograd.grad(points.sum(), leaves["b"])[0].isfinite().all()
 
 
 def test_kumaraswamy_mode_and_quantiles():

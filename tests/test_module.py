@@ -198,6 +198,7 @@ def test_init(call):
         "get_total_norm([ps[0] / 0], error_if_nonfinite=True)",
         "vector_to_parameters(parameters_to_vector(ps) * 2, ps)",
         "convert_conv2d_weight_memory_format(t.nn.Conv2d(2, 3, 2), t.channels_last).weight.stride()",
+        "rnn.pad_sequence([each.requires_grad_() for each in seqs], True, 2.0, 'left'), rnn.pad_sequence(seqs)",
         "rnn.pad_sequence([each.requires_grad_() for each in seqs]).grad_fn.name().endswith('CopySlices')",
         "skip_init(t.nn.Linear, 2, 3).weight.shape, t.rand(1)", "rnn.pad_sequence(seqs, True, 2.0, 'left')",
         "rnn.pack_sequence(seqs, False).double()", "rnn.unpack_sequence(rnn.pack_sequence(seqs, False))",

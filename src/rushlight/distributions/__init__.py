@@ -21,9 +21,12 @@ from ._multivariate import LowRankMultivariateNormal, MultivariateNormal, Wishar
 from ._relaxed import RelaxedBernoulli, RelaxedOneHotCategorical
 from ._wrappers import Independent, MixtureSameFamily, TransformedDistribution
 from .constraint_registry import biject_to, transform_to
+from .continuous_bernoulli import ContinuousBernoulli
 from .distribution import Distribution
 from .exp_family import ExponentialFamily
+from .generalized_pareto import GeneralizedPareto
 from .kl import kl_divergence, register_kl
+from .lkj_cholesky import LKJCholesky
 from .transforms import *
 from .von_mises import VonMises
 

@@ -25,10 +25,12 @@ class _Chances(Distribution):
 
     @lazy_property
     def probs(self) -> Tensor:
+        """The probabilities."""
         return logits_to_probs(self.logits, self._binary)
 
     @lazy_property
     def logits(self) -> Tensor:
+        """The log-odds of success, or the log-probabilities of the categories."""
         return probs_to_logits(self.probs, self._binary)
 
     @property
@@ -37,6 +39,7 @@ class _Chances(Distribution):
 
     @property
     def param_shape(self) -> Size:
+        """The shape of `probs` and `logits`."""
         return self._param.shape
 
 

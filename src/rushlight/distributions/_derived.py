@@ -36,10 +36,12 @@ class LogNormal(_OfNormal):
 
     @property
     def loc(self) -> Tensor:
+        """The mean of the logarithm."""
         return self.base_dist.loc
 
     @property
     def scale(self) -> Tensor:
+        """The standard deviation of the logarithm."""
         return self.base_dist.scale
 
     @property
@@ -69,10 +71,12 @@ class LogisticNormal(_OfNormal):
 
     @property
     def loc(self) -> Tensor:
+        """The mean of the Gaussian."""
         return self.base_dist.base_dist.loc
 
     @property
     def scale(self) -> Tensor:
+        """The standard deviation of the Gaussian."""
         return self.base_dist.base_dist.scale
 
 
@@ -89,6 +93,7 @@ class _Folded(_Derived):
 
     @property
     def scale(self) -> Tensor:
+        """The scale before folding."""
         return self.base_dist.scale
 
     @property
@@ -250,10 +255,12 @@ class InverseGamma(_Derived):
 
     @property
     def concentration(self) -> Tensor:
+        """That of the gamma variable."""
         return self.base_dist.concentration
 
     @property
     def rate(self) -> Tensor:
+        """That of the gamma variable, and so the scale of its reciprocal."""
         return self.base_dist.rate
 
     @property

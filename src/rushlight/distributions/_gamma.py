@@ -119,6 +119,7 @@ class Chi2(Gamma):
 
     @property
     def df(self) -> Tensor:
+        """The degrees of freedom."""
         return 2 * self.concentration
 
     def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> Self:

@@ -80,14 +80,17 @@ class _Covariance(Distribution):
 
     @lazy_property
     def scale_tril(self) -> Tensor:
+        """The lower Cholesky factor of the covariance."""
         return self._batched(self._factor)
 
     @lazy_property
     def covariance_matrix(self) -> Tensor:
+        """The covariance, whichever form was given."""
         return self._batched(self._factor @ self._factor.mT)
 
     @lazy_property
     def precision_matrix(self) -> Tensor:
+        """The inverse of the covariance."""
         return self._batched(rl.cholesky_inverse(self._factor))
 
 

@@ -77,14 +77,17 @@ class _Relaxed(TransformedDistribution):
 
     @property
     def temperature(self) -> Tensor:
+        """How far samples are blurred from the discrete ones."""
         return self.base_dist.temperature
 
     @property
     def probs(self) -> Tensor:
+        """The probabilities of the discrete distribution."""
         return self.base_dist.probs
 
     @property
     def logits(self) -> Tensor:
+        """The logits of the discrete distribution."""
         return self.base_dist.logits
 
 

@@ -55,6 +55,7 @@ class Transform:
 
     @property
     def inv(self) -> Transform:
+        """The inverse transform."""
         return _InverseTransform(self)
 
     @property
@@ -64,6 +65,7 @@ class Transform:
 
     @property
     def event_dim(self) -> int:
+        """How many of the last dimensions it transforms as one."""
         if self.domain.event_dim != self.codomain.event_dim:
             raise ValueError(f"{self} changes the number of dimensions: use domain.event_dim or codomain.event_dim")
         return self.domain.event_dim

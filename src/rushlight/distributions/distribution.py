@@ -117,10 +117,12 @@ class Distribution:
 
     @property
     def batch_shape(self) -> Size:
+        """The shape over which its parameters vary."""
         return self._batch_shape
 
     @property
     def event_shape(self) -> Size:
+        """The shape of one sample from one member of the batch."""
         return self._event_shape
 
     def _lacks(self, what: str) -> NotImplementedError:
@@ -128,18 +130,22 @@ class Distribution:
 
     @property
     def mean(self) -> Tensor:
+        """The expected value."""
         raise self._lacks("mean")
 
     @property
     def mode(self) -> Tensor:
+        """The likeliest value."""
         raise self._lacks("mode")
 
     @property
     def variance(self) -> Tensor:
+        """The variance of each element."""
         raise self._lacks("variance")
 
     @property
     def stddev(self) -> Tensor:
+        """The square root of `variance`."""
         return self.variance.sqrt()
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:

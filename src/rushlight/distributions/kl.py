@@ -19,6 +19,7 @@ from ._gamma import Beta, Dirichlet, Exponential, Gamma
 from ._location import Cauchy, Laplace, Normal, Uniform
 from ._multivariate import _Gaussian, _solve
 from ._wrappers import Independent, TransformedDistribution
+from .continuous_bernoulli import ContinuousBernoulli
 from .distribution import Distribution
 from .exp_family import ExponentialFamily
 from .utils import _sum_rightmost, euler_constant
@@ -178,13 +179,15 @@ def _inside(p: Any, q: Any, divergence: Tensor) -> Tensor:
     return divergence.where(rl.as_tensor((low >= floor) & (high <= ceiling), device=divergence.device), math.inf)
 
 
-@_rule([Beta, Exponential, Gamma, Gumbel, Laplace, Pareto, Uniform], Normal)
+@_rule([Beta, ContinuousBernoulli, Exponential, Gamma, Gumbel, Laplace, Pareto, Uniform], Normal)
 def _to_normal(p: Any, q: Normal) -> Tensor:
     return p.variance / (2 * q.variance) - q._log_prob(p.mean) - p.entropy()
 
 
-@_rule([Beta, Exponential, Gamma, Pareto, Uniform], Exponential)
-def _to_exponential(p: Any, q: Exponential) -> Tensor:
+@_rule([Beta, ContinuousBernoulli, Exponential, Gamma, Pareto, Uniform], Exponential)
+@_rule([Beta, ContinuousBernoulli, Uniform], ContinuousBernoulli)
+def _to_linear(p: Any, q: Distribution) -> Tensor:
+    """For a `q` whose log-density is a straight line."""
     return _inside(p, q, -q._log_prob(p.mean) - p.entropy())
 
 
@@ -215,7 +218,7 @@ def _to_pareto(p: Any, q: Pareto) -> Tensor:
     return _inside(p, q, (q.alpha + 1) * _mean_log(p) - q.alpha * q.scale.log() - q.alpha.log() - p.entropy())
 
 
-@_rule([Beta, Uniform], Uniform)
+@_rule([Beta, ContinuousBernoulli, Uniform], Uniform)
 def _to_uniform(p: Any, q: Uniform) -> Tensor:
     return _inside(p, q, q.entropy() - p.entropy())
 
@@ -227,9 +230,9 @@ def _uniform_to_beta(p: Uniform, q: Beta) -> Tensor:
     return _inside(p, q, q._dirichlet._log_area - logs - p.entropy())
 
 
-@_rule([Gumbel, Laplace, Normal], Beta, Exponential, Gamma, Pareto, Uniform)
-@_rule([Exponential, Gamma, Pareto], Beta, Uniform)
-@_rule([Beta, Exponential, Gamma], Pareto)
+@_rule([Gumbel, Laplace, Normal], Beta, ContinuousBernoulli, Exponential, Gamma, Pareto, Uniform)
+@_rule([Exponential, Gamma, Pareto], Beta, ContinuousBernoulli, Uniform)
+@_rule([Beta, ContinuousBernoulli, Exponential, Gamma], Pareto)
 @_rule([Poisson], Bernoulli, Binomial)
 def _infinite(p: Distribution, q: Distribution) -> Tensor:
     return p.mean.new_full(rl.broadcast_shapes(p.batch_shape, q.batch_shape), math.inf)

@@ -81,9 +81,11 @@ class UninitializedTensorMixin(Tensor):
 
     @property
     def shape(self) -> Size:  # type: ignore[override]
+        """Raises, since there is none yet."""
         raise RuntimeError("this tensor has no shape until its lazy module has been called or loaded")
 
     def numel(self) -> int:
+        """Raises, since the size is not known yet."""
         raise ValueError("this tensor has no size until its lazy module has been called or loaded")
 
     @classmethod

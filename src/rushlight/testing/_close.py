@@ -41,6 +41,8 @@ def _distances(actual: Tensor, expected: Tensor) -> Tensor:
 
 @dataclass
 class Comparison:
+    """The options of `assert_close`, carried through nested containers."""
+
     allow_subclasses: bool
     tolerances: tuple[float, float] | None
     equal_nan: bool

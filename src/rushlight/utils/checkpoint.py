@@ -71,6 +71,7 @@ class CheckpointFunction(Function):
 
     @staticmethod
     def forward(ctx: Any, run_function: Callable[..., Any], preserve_rng_state: bool, *args: Any) -> Any:
+        """Run the function, and keep only its arguments."""
         ctx.run_again = _repeatable(run_function, preserve_rng_state)
         ctx.others = [None if isinstance(each, Tensor) else each for each in args]
         ctx.save_for_backward(*(each if isinstance(each, Tensor) else None for each in args))
@@ -78,6 +79,7 @@ class CheckpointFunction(Function):
 
     @staticmethod
     def backward(ctx: Any, *grad_outputs: Any) -> Any:
+        """Run it again, recorded, and differentiate that run."""
         inputs = [
             each if each is None else each.detach().requires_grad_(each.requires_grad) for each in ctx.saved_tensors
         ]

@@ -33,10 +33,7 @@ def _pairs(entries: Any) -> list[tuple[str, Any]]:
 
 class _ModuleSequence(Module):
     def _name_at(self, index: int) -> str:
-        """Names need not be positions, so they are counted off from the nearer end."""
-        before = _position(index, len(self._modules))
-        after = len(self._modules) - 1 - before
-        return next(islice(self._modules if before < after else reversed(self._modules), min(before, after), None))
+        return next(islice(self._modules, _position(index, len(self._modules)), None))
 
     def _renumber(self, modules: Iterable[Module]) -> None:
         self._modules = {str(at): module for at, module in enumerate(modules)}

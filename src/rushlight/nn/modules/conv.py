@@ -164,6 +164,7 @@ class _ConvTranspose(_ConvTransposeNd):
         super().__init__(in_channels, out_channels, *geometry, groups, bias, padding_mode, device, dtype)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        """With a stride, several sizes of result are possible, and `output_size` picks one."""
         stride, padding, dilation = self.stride, self.padding, self.dilation
         extra = self._output_padding(input, output_size, stride, padding, self.kernel_size, self._dims, dilation)
         function = getattr(F, f"conv_transpose{self._dims}d")

@@ -17,6 +17,7 @@ class CosineSimilarity(Module):
         self.dim, self.eps = dim, eps
 
     def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        """One cosine for each pair, after `x1` and `x2` are broadcast together."""
         return F.cosine_similarity(x1, x2, self.dim, self.eps)
 
 
@@ -28,4 +29,5 @@ class PairwiseDistance(Module):
         self.norm, self.eps, self.keepdim = p, eps, keepdim
 
     def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        """One distance for each pair, after `x1` and `x2` are broadcast together."""
         return F.pairwise_distance(x1, x2, self.norm, self.eps, self.keepdim)

@@ -111,4 +111,5 @@ class Bilinear(Layer):
             init.uniform_(parameter, -(self.in1_features**-0.5), self.in1_features**-0.5)
 
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
+        """The two inputs must agree in all dimensions but the last."""
         return F.bilinear(input1, input2, self.weight, self.bias)

@@ -47,6 +47,7 @@ class L1Loss(_Loss):
     """The absolute error."""
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """`target` holds the true values, in the shape of `input`."""
         return F.l1_loss(input, target, reduction=self.reduction)
 
 
@@ -54,6 +55,7 @@ class MSELoss(_Loss):
     """The squared error."""
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """`target` holds the true values, in the shape of `input`."""
         return F.mse_loss(input, target, reduction=self.reduction)
 
 
@@ -67,6 +69,7 @@ class SmoothL1Loss(_Loss):
         self.beta = beta
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """`target` holds the true values, in the shape of `input`."""
         return F.smooth_l1_loss(input, target, reduction=self.reduction, beta=self.beta)
 
 
@@ -78,6 +81,7 @@ class HuberLoss(_Loss):
         self.delta = delta
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """`target` holds the true values, in the shape of `input`."""
         return F.huber_loss(input, target, self.reduction, self.delta)
 
 
@@ -96,6 +100,7 @@ class NLLLoss(_WeightedLoss):
         self.ignore_index = ignore_index
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """`input` is shaped (batch, classes, ...), and `target` holds class numbers in the shape (batch, ...)."""
         return F.nll_loss(input, target, self.weight, ignore_index=self.ignore_index, reduction=self.reduction)
 
 
@@ -119,6 +124,7 @@ class CrossEntropyLoss(_WeightedLoss):
         self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """`input` is shaped (batch, classes, ...). `target` holds class numbers, or probabilities in that shape."""
         return F.cross_entropy(
             input, target, self.weight, None, self.ignore_index, None, self.reduction, self.label_smoothing
         )
@@ -148,6 +154,7 @@ class LinearCrossEntropyLoss(_WeightedLoss):
         self.linear = Linear(in_features, num_classes * math.prod(out_features), bias, device, dtype)
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """`input` is shaped (batch, in_features), and `target` is as for `CrossEntropyLoss`."""
         shape, bias = (self.num_classes, *self.out_features), self.linear.bias
         return F.linear_cross_entropy(
             input,
@@ -170,6 +177,7 @@ class BCELoss(_WeightedLoss):
     """The binary cross-entropy of probabilities."""
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """Both hold probabilities of yes, in one shape."""
         return F.binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
 
 
@@ -188,6 +196,7 @@ class BCEWithLogitsLoss(_WeightedLoss):
         self.register_buffer("pos_weight", pos_weight)
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """`input` holds log-odds and `target` probabilities of yes, in one shape."""
         return F.binary_cross_entropy_with_logits(
             input, target, self.weight, None, None, self.reduction, self.pos_weight
         )
@@ -207,6 +216,7 @@ class KLDivLoss(_Loss):
         self.log_target = log_target
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """`target` holds probabilities, or with `log_target` their logarithms."""
         return F.kl_div(input, target, reduction=self.reduction, log_target=self.log_target)
 
 
@@ -226,6 +236,7 @@ class PoissonNLLLoss(_Loss):
         self.log_input, self.full, self.eps = log_input, full, eps
 
     def forward(self, log_input: Tensor, target: Tensor) -> Tensor:
+        """The first argument holds the rates, as logarithms unless the option `log_input` is off."""
         return F.poisson_nll_loss(log_input, target, self.log_input, self.full, eps=self.eps, reduction=self.reduction)
 
 
@@ -237,6 +248,7 @@ class GaussianNLLLoss(_Loss):
         self.full, self.eps = full, eps
 
     def forward(self, input: Tensor, target: Tensor, var: Tensor | float) -> Tensor:
+        """`input` holds the predicted means, and `var` the variances."""
         return F.gaussian_nll_loss(input, target, var, self.full, self.eps, self.reduction)
 
 
@@ -248,6 +260,7 @@ class CTCLoss(_Loss):
         self.blank, self.zero_infinity = blank, zero_infinity
 
     def forward(self, log_probs: Tensor, targets: Tensor, input_lengths: Any, target_lengths: Any) -> Tensor:
+        """`log_probs` is shaped (time, batch, classes). Targets are padded rows, or joined end to end."""
         return F.ctc_loss(
             log_probs, targets, input_lengths, target_lengths, self.blank, self.reduction, self.zero_infinity
         )
@@ -257,6 +270,7 @@ class SoftMarginLoss(_Loss):
     """The logistic loss, for targets of 1 and -1."""
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """`input` holds scores, and `target` the signs that they should have."""
         return F.soft_margin_loss(input, target, reduction=self.reduction)
 
 
@@ -264,6 +278,7 @@ class MultiLabelSoftMarginLoss(_WeightedLoss):
     """The logistic loss for targets of 1 and 0, averaged over the classes."""
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """Both are shaped (batch, classes)."""
         return F.multilabel_soft_margin_loss(input, target, self.weight, reduction=self.reduction)
 
 
@@ -271,6 +286,7 @@ class MultiLabelMarginLoss(_Loss):
     """The hinge loss between each of several target classes and each other class."""
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """Both are shaped (batch, classes). A row of `target` lists classes up to its first -1."""
         return F.multilabel_margin_loss(input, target, reduction=self.reduction)
 
 
@@ -292,6 +308,7 @@ class MultiMarginLoss(_WeightedLoss):
         self.p, self.margin = p, margin
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """`input` is shaped (batch, classes), and `target` holds a class number for each row."""
         return F.multi_margin_loss(input, target, self.p, self.margin, self.weight, reduction=self.reduction)
 
 
@@ -307,6 +324,7 @@ class MarginRankingLoss(_MarginLoss):
     """How far one input falls short of exceeding the other by `margin`, in the order that the target's sign gives."""
 
     def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
+        """`target` is 1 where `input1` should be the larger, and otherwise -1."""
         return F.margin_ranking_loss(input1, input2, target, self.margin, reduction=self.reduction)
 
 
@@ -314,6 +332,7 @@ class CosineEmbeddingLoss(_MarginLoss):
     """Pulls the cosine of each pair towards 1 for a target of 1, and below `margin` for -1."""
 
     def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
+        """The inputs are shaped (batch, features), and `target` holds a sign for each row."""
         return F.cosine_embedding_loss(input1, input2, target, self.margin, reduction=self.reduction)
 
 
@@ -326,6 +345,7 @@ class HingeEmbeddingLoss(_MarginLoss):
         super().__init__(margin, size_average, reduce, reduction)
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """`input` holds distances, and `target` a sign for each."""
         return F.hinge_embedding_loss(input, target, self.margin, reduction=self.reduction)
 
 
@@ -352,6 +372,7 @@ class TripletMarginLoss(_MarginLoss):
         self.p, self.eps, self.swap = p, eps, swap
 
     def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+        """All three hold vectors along their last dimension."""
         return F.triplet_margin_loss(
             anchor, positive, negative, self.margin, self.p, self.eps, self.swap, reduction=self.reduction
         )
@@ -372,6 +393,7 @@ class TripletMarginWithDistanceLoss(_MarginLoss):
         self.distance_function, self.swap = PairwiseDistance() if distance_function is None else distance_function, swap
 
     def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+        """All three are passed in pairs to `distance_function`."""
         options: dict[str, Any] = {"margin": self.margin, "swap": self.swap, "reduction": self.reduction}
         return F.triplet_margin_with_distance_loss(
             anchor, positive, negative, distance_function=self.distance_function, **options

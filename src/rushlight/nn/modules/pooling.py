@@ -73,6 +73,7 @@ class _MaxUnpoolNd(Layer):
         self.kernel_size, self.stride, self.padding = (repeated(each, self._dims) for each in sizes)
 
     def forward(self, input: Tensor, indices: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        """`indices` come from pooling with `return_indices`, and `output_size` is the size before that."""
         function = getattr(F, f"max_unpool{self._dims}d")
         return function(input, indices, self.kernel_size, self.stride, self.padding, output_size)
 

@@ -156,6 +156,11 @@ class RNNBase(_Recurrent):
         return output.squeeze(1), [each.squeeze(1) for each in state]
 
     def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
+        """The output and the last state, from `input` and the first state `hx`, which is zero by default.
+
+        `input` is shaped (steps, batch, features), unless `batch_first`, and may lack the batch or be packed. A state
+        is shaped (layers * directions, batch, features).
+        """
         run: Any = self._run_packed if isinstance(input, PackedSequence) else self._run_padded
         output, state = run(input, hx)
         return output, tuple(state) if self.mode == "LSTM" else state[0]
@@ -266,6 +271,7 @@ class RNNCell(RNNCellBase):
         self.nonlinearity = nonlinearity
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
+        """The next state, from the last one, which is zero by default."""
         return self._step(_plain_mode(self.nonlinearity, RuntimeError), input, hx)[0]
 
 
@@ -289,6 +295,7 @@ class LSTMCell(_GatedCell):
     _mode = "LSTM"
 
     def forward(self, input: Tensor, hx: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor]:
+        """The next pair `(h, c)`, from the last one, which is zero by default."""
         hidden, memory = self._step(self._mode, input, hx)
         return hidden, memory
 
@@ -299,4 +306,5 @@ class GRUCell(_GatedCell):
     _mode = "GRU"
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
+        """The next state, from the last one, which is zero by default."""
         return self._step(self._mode, input, hx)[0]

@@ -123,6 +123,7 @@ class EmbeddingBag(_Table):
         self.mode, self.include_last_offset = mode, include_last_offset
 
     def forward(self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None) -> Tensor:
+        """A bag is a row of `input`, or the stretch of a vector that starts at one of `offsets`."""
         settings = self.max_norm, self.norm_type, self.scale_grad_by_freq, self.mode, self.sparse
         return F.embedding_bag(
             input, self.weight, offsets, *settings, per_sample_weights, self.include_last_offset, self.padding_idx

@@ -105,6 +105,7 @@ class TransformerEncoderLayer(_Block):
         src_key_padding_mask: Tensor | None = None,
         is_causal: bool = False,
     ) -> Tensor:
+        """`src` is shaped (positions, batch, d_model), unless `batch_first`. Masks are as in `MultiheadAttention`."""
         stream = self._residual(src, self.norm1, self._sa_block, src_mask, src_key_padding_mask, is_causal=is_causal)
         return self._residual(stream, self.norm2, self._ff_block)
 
@@ -130,6 +131,7 @@ class TransformerDecoderLayer(_Block):
         tgt_is_causal: bool = False,
         memory_is_causal: bool = False,
     ) -> Tensor:
+        """The `tgt_` options are for the self-attention, and the `memory_` ones for the attention to `memory`."""
         stream = self._residual(tgt, self.norm1, self._sa_block, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
         masks = memory_mask, memory_key_padding_mask, memory_is_causal
         stream = self._residual(stream, self.norm2, self._mha_block, memory, *masks)
@@ -168,6 +170,7 @@ class TransformerEncoder(_Stack):
         src_key_padding_mask: Tensor | None = None,
         is_causal: bool | None = None,
     ) -> Tensor:
+        """Every layer gets the same masks."""
         return self._through_layers(
             src, src_mask=mask, src_key_padding_mask=src_key_padding_mask, is_causal=bool(is_causal)
         )
@@ -190,6 +193,7 @@ class TransformerDecoder(_Stack):
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Tensor:
+        """Every layer gets the same `memory` and masks."""
         own = {"tgt_mask": tgt_mask, "tgt_key_padding_mask": tgt_key_padding_mask, "tgt_is_causal": bool(tgt_is_causal)}
         other = {"memory_mask": memory_mask, "memory_key_padding_mask": memory_key_padding_mask}
         return self._through_layers(tgt, memory, **own, **other, memory_is_causal=memory_is_causal)
@@ -248,6 +252,7 @@ class Transformer(Module):
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Tensor:
+        """Encode `src`, and decode `tgt` against it. The result has the shape of `tgt`."""
         batch_dim = 0 if self.batch_first else 1
         if {src.size(-1), tgt.size(-1)} != {self.d_model} or (
             src.ndim == 3 and src.size(batch_dim) != tgt.size(batch_dim)

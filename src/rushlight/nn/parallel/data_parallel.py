@@ -30,6 +30,7 @@ class DataParallel(Module):
         self.output_device, self.dim = output_device, dim
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        """Call `module`, after moving the tensors among the arguments to its GPU."""
         if not self.device_ids:
             return self.module(*inputs, **kwargs)
         from ...utils._pytree import tree_map_only

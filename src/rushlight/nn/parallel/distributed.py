@@ -142,6 +142,7 @@ class DistributedDataParallel(Module, Joinable):
         broadcast_all(self._shared(self.module.named_buffers()), root, self.process_group)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        """Call `module`, and have the backward pass from its result average the gradients."""
         is_recorded = _core.is_grad_enabled()
         averages = is_recorded and self.require_backward_grad_sync
         root, self.reducer.scale = 0, 1.0
@@ -197,15 +198,18 @@ class DistributedDataParallel(Module, Joinable):
         )
 
     def join_hook(self, **kwargs: Any) -> JoinHook:
+        """What answers the others' collectives once this rank has no more batches."""
         self._divides_by_all = kwargs.get("divide_by_initial_world_size", True)
         return _StandIn(self)
 
     @property
     def join_device(self) -> Device:
+        """The device of the parameters."""
         return self.device
 
     @property
     def join_process_group(self) -> Any:
+        """The ranks that train together."""
         return self.process_group
 
     def _share_plans(self, *flags: bool) -> tuple[int, bool, bool]:

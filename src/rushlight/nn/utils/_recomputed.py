@@ -16,6 +16,7 @@ class Recomputed:
     suffixes: tuple[str, ...]  # Of the tensors that stand in for the weight.
 
     def compute_weight(self, module: Module) -> Tensor:
+        """The weight, from the tensors that stand in for it."""
         raise NotImplementedError
 
     def __call__(self, module: Module, inputs: Any) -> None:
@@ -30,6 +31,7 @@ class Recomputed:
         return weight
 
     def install(self, module: Module, *tensors: Tensor) -> None:
+        """Put these tensors in the weight's place, and register the hook."""
         delattr(module, self.name)
         for suffix, tensor in zip(self.suffixes, tensors, strict=True):
             register: Any = module.register_parameter if isinstance(tensor, Parameter) else module.register_buffer
@@ -37,6 +39,7 @@ class Recomputed:
         module.register_forward_pre_hook(self)
 
     def parts(self, module: Module) -> list[Tensor]:
+        """The tensors that stand in for the weight."""
         return [getattr(module, self.name + suffix) for suffix in self.suffixes]
 
     @classmethod
@@ -45,6 +48,7 @@ class Recomputed:
 
     @classmethod
     def uninstall(cls, module: Module, name: str) -> None:
+        """Drop the hook, and leave the weight's present value as a parameter."""
         if not (keys := cls._keys(module, name)):
             raise ValueError(f"{name!r} of {type(module).__name__} has no {cls.__name__} hook")
         weight = module._forward_pre_hooks.pop(keys[0]).compute_weight(module)

@@ -107,6 +107,7 @@ class ParametrizationList(ModuleList):
             _repoint(original, part)
 
     def forward(self) -> Tensor:
+        """The tensor: the originals, passed through each function in turn."""
         values = self._originals()
         for step in self:
             values = [step(*values)]

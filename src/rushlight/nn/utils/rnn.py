@@ -134,11 +134,17 @@ def pad_sequence(
     if not (parts := list(sequences)):
         raise RuntimeError("pad_sequence(): expected at least one sequence")
     longest = max(each.size(0) for each in parts)
-    first, order = parts[0], -1 if padding_side == "left" else 1
-    filler = first.new_full((longest, *first.shape[1:]), padding_value)
-    # Joined, and not written to slices, since the gradient of each write would copy that of the whole batch.
-    rows = [cat((part.to(first).expand(-1, *first.shape[1:]), filler[len(part) :])[::order]) for part in parts]
-    return with_node_name(stack(rows, 0 if batch_first else 1), "CopySlices")
+    first, is_left, dim = parts[0], padding_side == "left", 0 if batch_first else 1
+    if any(each.requires_grad for each in parts):
+        # Joining is slower than writing to slices, but the gradient of each write would copy that of the whole batch.
+        filler = first.new_full((longest, *first.shape[1:]), padding_value)
+        pairs = ((part.to(first).expand(-1, *first.shape[1:]), filler[len(part) :]) for part in parts)
+        return with_node_name(stack([cat(pair[::-1] if is_left else pair) for pair in pairs], dim), "CopySlices")
+    sizes = (len(parts), longest) if batch_first else (longest, len(parts))
+    padded = first.new_full((*sizes, *first.shape[1:]), padding_value)
+    for at, part in enumerate(parts):
+        padded.select(dim, at).narrow(0, longest - len(part) if is_left else 0, len(part)).copy_(part)
+    return padded
 
 
 def unpad_sequence(padded_sequences: Tensor, lengths: Tensor, batch_first: bool = False) -> list[Tensor]:

@@ -12,6 +12,8 @@ from ._plateau import ReduceLROnPlateau
 
 
 class CombinedScheduler(LRScheduler):
+    """What `SequentialLR` and `ChainedScheduler` share: their parts act on one optimizer, and are saved together."""
+
     def __init__(self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None) -> None:
         if not schedulers:
             raise ValueError(f"{type(self).__name__} needs at least one scheduler")

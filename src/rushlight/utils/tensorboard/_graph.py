@@ -25,6 +25,8 @@ def _tensors_in(tree: Any) -> list[Tensor]:
 
 
 class Recorder(TorchFunctionMode):
+    """Adds a node for each operator, named after the modules that are running."""
+
     def __init__(self) -> None:
         self.graph = GraphDef(versions={"producer": 22})
         self.scopes: list[str] = []

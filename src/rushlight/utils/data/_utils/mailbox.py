@@ -56,6 +56,8 @@ class _Unpickler(pickle.Unpickler):
 
 
 class Mailbox:
+    """`put` replaces what it holds, and `get` gives a copy. A pipe tells the two processes whose turn it is."""
+
     def __init__(self, file: SharedFile | None = None) -> None:
         self.file = file or SharedFile()
         self.size = 0

@@ -24,6 +24,8 @@ PATIENCE = 2
 
 
 class Worker:
+    """One process, with its pipe and its mailboxes."""
+
     def __init__(
         self, context: Any, info: WorkerInfo, fetcher: Fetcher, init: Callable[[int], Any] | None, depth: int
     ) -> None:
