@@ -10,10 +10,17 @@ from typing import NamedTuple
 from .group import Group
 from .limits import Limits, measured_limits
 from .processes import LIBRARIES, Worker, check_memory, check_peak, check_sharing, check_startup
+from .scaling import check_scaling
 
 # Each is a module that defines `GROUP`.
 GROUPS = ("overhead", "pointwise", "reduce", "movement", "matmul", "half", "linalg", "models", "fusion", "transforms")
-CHECKS = {"memory": check_memory, "peak": check_peak, "sharing": check_sharing, "startup": check_startup}
+CHECKS = {
+    "memory": check_memory,
+    "peak": check_peak,
+    "scaling": check_scaling,
+    "sharing": check_sharing,
+    "startup": check_startup,
+}
 NEAR_THE_LIMIT = 0.9
 
 
