@@ -234,6 +234,13 @@ def test_the_older_interface():
         assert absent is None and not _hooks.watchers
 
 
+def test_a_loop_too_short_for_its_schedule_gives_an_empty_table():
+    with profile(schedule=schedule(wait=0, warmup=2, active=1)) as running:
+        torch.ones(1)
+        running.step()
+    assert running.key_averages().table() == ""
+
+
 def test_misuse():
     with pytest.warns(UserWarning, match="CUDA is not available"):
         running = profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA])

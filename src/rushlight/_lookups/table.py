@@ -26,6 +26,10 @@ ALIASES = {
         "_get_accelerator": "._top_level.device_modules:_get_accelerator",
         "_disabled_torch_function_impl": "._tensor.subclasses:no_override",
     },
+    "autograd": {name: f".profiler:{name}" for name in ("DeviceType", "ProfilerActivity", "kineto_available")},
+    "autograd.profiler_util": {
+        name: f".profiler._events:{name}" for name in ("EventList", "FunctionEvent", "FunctionEventAvg")
+    },
     "distributed.constants": {"default_pg_timeout": ".distributed._work:default_pg_timeout"},
     "_C._nn": {"_parse_to": "._lookups.adapters:parse_to"},
     "_dynamo": {"OptimizedModule": "._compile.module:OptimizedModule", "reset": ".compiler:reset"},

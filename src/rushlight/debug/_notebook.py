@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from html import escape
+from math import isqrt
 
 from .. import _core, _dtypes
 from .._core import Tensor
 from ._summary import Tally, elements, format_number, one_line, real_numbers, unnoticed
 
-MOST_READ, SAMPLE = 1 << 24, 1 << 16
+MOST_READ, SAMPLE = 1 << 26, 1 << 16
 BARS, WIDTH, HEIGHT = 40, 280, 40
 GOLDEN = (5**0.5 - 1) / 2
 
@@ -30,7 +31,7 @@ def _histogram(sample: Tensor, tally: Tally) -> str:
     numbers = real_numbers(sample).double().flatten()
     # Halving keeps the widest range finite.
     low, span = tally.low / 2, tally.high / 2 - tally.low / 2
-    count = min(BARS, tally.high - tally.low + 1) if isinstance(tally.low, int) else BARS
+    count = min(BARS, tally.high - tally.low + 1 if isinstance(tally.low, int) else 4 + isqrt(len(numbers)))
     places = (numbers[numbers.isfinite()] / 2 - low) / (span or 1)
     counts = (places * count).long().clamp(0, count - 1).bincount(minlength=count).tolist()
     step = WIDTH / count

@@ -97,10 +97,12 @@ class profile:
         experimental_config: None = None,
         execution_trace_observer: None = None,
         acc_events: bool = False,
+        use_cuda: bool | None = None,
     ) -> None:
         if experimental_config is not None or execution_trace_observer is not None:
             raise NotImplementedError("profile(): experimental_config and execution_trace_observer are not supported")
         asked = supported_activities() if activities is None else set(map(ProfilerActivity, activities))
+        asked |= {ProfilerActivity.CUDA} if use_cuda else set()
         self.activities = asked & supported_activities()
         for absent in asked - self.activities:
             warnings.warn(f"profile(): {absent.name} is not available, so it is not timed", stacklevel=2)
@@ -135,6 +137,7 @@ class profile:
         """End, and hand over what has been recorded."""
         self._is_started = False
         self._end_cycle()
+        self._events = self._events or EventList()
 
     def step(self) -> None:
         """Say that the next iteration begins."""
@@ -168,7 +171,7 @@ class profile:
     def events(self) -> EventList:
         """Every event of the last cycle that has ended."""
         if self._events is None:
-            raise AssertionError("the profile has no events yet: it is still running, or its schedule recorded no step")
+            raise AssertionError("the profile has no events yet: it has not started, or is still running")
         return self._events
 
     def key_averages(self, group_by_input_shape: bool = False, group_by_stack_n: int = 0) -> EventList:
