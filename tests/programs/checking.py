@@ -14,7 +14,7 @@ import torch
 
 import rushlight
 from rushlight import _core
-from tests.programs.known import ASPECTS, ELEMENTS, REFUSALS, Case, excused
+from tests.programs.known import ASPECTS, CRASHES, ELEMENTS, REFUSALS, Case, excused
 from tests.programs.prelude import names
 from tests.programs.values import EPSILON, INEXACT, Accuracy, allowance, distance, largest, name_of, overwrite, read
 
@@ -161,6 +161,8 @@ class Lockstep:
     def run(self, step):
         """Check one step, and return its tensors."""
         operands = self.operands(step)
+        if step.operator and excused(CRASHES, Case(step, operands), self.counts):
+            return []
         theirs = step.run(self.theirs)
         if isinstance(theirs, Exception) and excused(REFUSALS, Case(step, operands, repr(theirs)), self.counts):
             return self._after_refusal(step, operands)

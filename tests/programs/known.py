@@ -44,6 +44,15 @@ def refusal(subject, message, source=""):
     return Known(subject, lambda case: case.says(message) and case.calls(source))
 
 
+# PyTorch would end the process.
+CRASHES = (
+    Known(
+        "The lowest integer",
+        lambda case: case.calls(r"lcm|gcd|fmod|remainder|%|//|floor_div|rounding_mode")
+        and any(x.dtype in ("int32", "int64") and (x.elements == np.iinfo(x.dtype).min).any() for x in case.operands),
+    ),
+)
+
 # PyTorch raises, and Rushlight need not.
 REFUSALS = (
     refusal("Dtypes that PyTorch's kernels lack", r"not implemented for '|[Uu]nsupported (dtype|input type)"),
@@ -105,7 +114,7 @@ def excused(table, case, counts):
     found = np.False_
     for known in table:
         holds = known.holds(case)
-        if np.any(holds):
+        if holds is not False and np.any(holds):
             counts["known", known.subject] += 1
             found = found | holds
     return found
