@@ -122,6 +122,24 @@ def test_only_the_arguments_that_pytorch_writes_are_written(row):
 
 
 @every_row
+def test_results_can_be_overwritten_where_pytorch_does_not_save_them(row):
+    def differentiate_after_a_write(lib, case):
+        def tracked(tensor, spec):
+            return tensor.requires_grad_().clone() if tensor.is_floating_point() and spec.grad else tensor
+
+        results = leaves(call(lib, row.name, *build(lib, case, "float64", finish=tracked)))
+        results = [each for each in results if isinstance(each, lib.Tensor) and each.requires_grad]
+        lib.stack([each.mul_(2).real.sum() for each in results]).sum().backward()
+
+    for case in good_cases(row)[:2] if row.gradients and "float64" in row.dtypes else ():
+        try:
+            differentiate_after_a_write(torch, case)
+        except ERRORS:
+            continue
+        differentiate_after_a_write(rushlight, case)
+
+
+@every_row
 def test_other_forms(row):
     """The method, the in-place method, `out=` and the meta device, wherever PyTorch has them."""
     short = row.name.removeprefix("Tensor.")

@@ -124,8 +124,12 @@ Ref<> run(Operator& op, Arguments& arguments) {
 Ref<> run_with_out(Operator& op, Arguments& arguments) {
   static Hook write_out("write_out");
   const Definition& definition = op.definition();
-  bool is_tracked = survey(definition, arguments);
-  for_each_tensor(arguments.out, [&](Tensor& tensor) { is_tracked |= tensor.requires_grad(); });
+  bool has_history =
+      survey(definition, arguments) && (definition.role == Role::kComposite || !definition.slots.empty());
+  bool is_tracked = false;
+  for_each_tensor(arguments.out, [&](Tensor& tensor) {
+    is_tracked |= tensor.requires_grad() || (has_history && is_differentiable(tensor.dtype));
+  });
   if (is_tracked && thread_state.grad_enabled)
     fail(PyExc_RuntimeError, "out= cannot record gradients, but one of the tensors requires them");
   Tensor* out = if_tensor(arguments.out);

@@ -11,6 +11,7 @@ Options that all of them take:
 - `overload`: a function that gets the calls whose arguments do not fit the signature.
 - `shortcut`: a native function that gets the arguments before the body does, and returns the result or None.
 - `differentiable=False`: its results never depend smoothly on its inputs.
+- `follows_out=False`: its `dtype` does not default to that of `out=`.
 - `mixes_devices=True`: its tensors may be on different devices.
 """
 
@@ -42,7 +43,7 @@ DEFINED: list[Operator[Any]] = []
 OPTIONS = {
     "aliases": (), "symbol": "", "inplace": False, "outplace": False, "function": True, "method": True, "public": True,
     "node": None, "returns": (), "keywords": {}, "differentiable": True, "mixes_devices": False, "name": "",
-    "is_elementwise": False, "may_fill_repeats": False, "overload": None, "shortcut": None,
+    "is_elementwise": False, "may_fill_repeats": False, "overload": None, "shortcut": None, "follows_out": True,
 }  # fmt: skip
 # The nodes whose in-place forms PyTorch prints under another number.
 IN_PLACE_NODES = {
@@ -234,7 +235,7 @@ def describe_operator(op: Any) -> SimpleNamespace:
         slots=slots,
         node_type=typed(node) if isinstance(node, str) else lambda *arguments: typed(node(*arguments)),
         result_type=result_type(full_name(op), definition.option("returns")) if definition.option("returns") else None,
-        dtype_parameter=names.index("dtype") if "dtype" in names else -1,
+        dtype_parameter=names.index("dtype") if "dtype" in names and definition.option("follows_out") else -1,
         **{name: definition.option(name) for name in NATIVE_OPTIONS},
     )
 
@@ -353,7 +354,7 @@ def _define(function: Callable[..., Any], role: int, options: dict[str, Any]) ->
         return with_node_name(input, IN_PLACE_NODES[node]) if node in IN_PLACE_NODES else input
 
     def cloned(input: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
-        result = input.clone()
+        result = input.clone(memory_format=options["outplace"])
         function(result, *arguments, **keywords)
         return result
 
@@ -385,7 +386,8 @@ composite = _decorator(Role.COMPOSITE)
 operator = _decorator(Role.FUNCTION)
 # Returns one or more views of its first argument, or a copy where no view will do.
 view = _decorator(Role.VIEW)
-# Writes to its first argument, which is also its result. `outplace=True` also defines the form that writes to a clone.
+# Writes to its first argument, which is also its result. With `outplace=` a memory format, it also defines the form
+# that writes to a clone in that format.
 mutating = _decorator(Role.MUTATING)
 
 

@@ -1,1 +1,1 @@
-"""Seeded random programs, written as lines of Python and run on both libraries. `python -m tests.programs` runs many."""
+"""Seeded random programs, written as lines of Python and run on both libraries."""

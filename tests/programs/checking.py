@@ -42,7 +42,7 @@ class Step:
     writes: bool = False
     has_layout: bool = True
     is_derivative: bool = False
-    has_sums: bool = True
+    topic: str = ""
     through: tuple = ()  # The steps that a derivative goes through.
 
     @cached_property
@@ -88,15 +88,16 @@ class Variable:
     def __init__(self, source, ours, theirs, elements):
         self.source, self.ours, self.theirs = source, ours, theirs
         self.shape, self.dtype, self.elements = tuple(theirs.shape), name_of(theirs.dtype), elements
+        self.has_other_layout = False
         self.memory = theirs.untyped_storage()._cdata
-        self.is_leaf = theirs.requires_grad and (theirs.is_leaf or (theirs._base is not None and theirs._base.is_leaf))
+        self.is_leaf = theirs.requires_grad and (theirs if theirs._base is None else theirs._base).is_leaf
 
     def __str__(self):
         return self.source
 
     @property
-    def is_leaf_view(self):
-        return self.theirs.requires_grad and self.theirs._base is not None and not self.theirs._base.requires_grad
+    def is_view(self):
+        return self.theirs._base is not None or self.ours._base is not None
 
     def reread(self):
         self.elements = read(self.ours)
@@ -140,6 +141,12 @@ def kind_of(outcome):
     return next((kind for kind in ERRORS if isinstance(outcome, kind)), type(outcome)).__name__
 
 
+def summary(outcome):
+    if isinstance(outcome, Exception):
+        return f"{type(outcome).__name__}: {outcome}"
+    return "no error" + " and no elements" * (getattr(outcome[0], "numel", list)() == 0 if outcome else False)
+
+
 def describe(wrong, got, want, operands=()):
     at = tuple(np.argwhere(wrong)[0].tolist())
     given = [each.elements[at].item() for each in operands if each.shape == got.shape]
@@ -164,13 +171,13 @@ class Lockstep:
         if step.operator and excused(CRASHES, Case(step, operands), self.counts):
             return []
         theirs = step.run(self.theirs)
-        if isinstance(theirs, Exception) and excused(REFUSALS, Case(step, operands, repr(theirs)), self.counts):
+        if isinstance(theirs, Exception) and excused(REFUSALS, Case(step, operands, summary(theirs)), self.counts):
             return self._after_refusal(step, operands)
         self.steps.append(step)
         ours = step.run(self.ours)
         if isinstance(theirs, Exception) or isinstance(ours, Exception):
             if kind_of(theirs) not in [kind.__name__ for kind in type(ours).__mro__]:
-                shown = [repr(each) if isinstance(each, Exception) else "no error" for each in (ours, theirs)]
+                shown = [summary(each) for each in (ours, theirs)]
                 self._differ(step, "error", " for ".join(shown), operands)
             self.outcomes[step] = ours
             self.counts["steps that raise"] += 1
@@ -193,15 +200,18 @@ class Lockstep:
             self._follow_write(step, made[0].memory)
         return made
 
+    def _unless_known(self, step, aspect, detail, operands):
+        if not excused(ASPECTS.get(aspect, ()), Case(step, operands, detail), self.counts):
+            given = [(each.dtype, each.shape, each.theirs.stride()) for each in operands]
+            raise Difference(step, aspect, f"{detail}; given {given}")
+
     def _differ(self, step, aspect, detail, operands):
-        if excused(ASPECTS.get(aspect, ()), Case(step, operands, detail), self.counts):
-            raise Diverged
-        raise Difference(step, aspect, f"{detail}; given {[(each.dtype, each.shape, each.theirs.stride()) for each in operands]}")
+        self._unless_known(step, aspect, detail, operands)
+        raise Diverged
 
     def _after_refusal(self, step, operands):
         for each in operands if step.writes else ():
-            if read(each.ours).tobytes() != each.elements.tobytes():
-                self._differ(step, "refused write", f"{each} has changed", operands)
+            self._require(step, "refused write", read(each.ours), each.elements)
             if read(each.theirs).tobytes() != each.elements.tobytes() or each.theirs.requires_grad:
                 raise Diverged  # PyTorch may have changed the elements or the history before it raised.
         return []
@@ -226,9 +236,11 @@ class Lockstep:
             is_shared = each.ours.untyped_storage().data_ptr() == address
             if got.size and is_shared != (each.memory == result.memory):
                 self._differ(step, "aliasing", f"{is_shared} for {not is_shared}", operands)
-        if step.has_layout and ours.stride() != theirs.stride() and layout(ours) != layout(theirs):
+        result.has_other_layout = ours.stride() != theirs.stride() and layout(ours) != layout(theirs)
+        if result.has_other_layout and step.has_layout:
             contiguous = "ours" if ours.is_contiguous() else "theirs" if theirs.is_contiguous() else "neither"
-            self._differ(step, f"layout, {contiguous} contiguous", f"{ours.stride()} for {theirs.stride()}", operands)
+            detail = f"{ours.stride()} for {theirs.stride()}, {contiguous} contiguous"
+            self._unless_known(step, "layout", detail, operands)
 
     def _compare_elements(self, step, at, result, want, operands):
         got = result.elements
@@ -333,7 +345,11 @@ class Lockstep:
                 raise Difference(step, "compiled form", f"{facts[0]} for {facts[1]}")
             self.counts["results deferred"] += _core.is_deferred(tensor)
             # Only sums may differ. Looking at any other result would keep it from being fused.
-            if step.accuracy in (Accuracy.SUMMED, Accuracy.DERIVED) and variable.dtype in EPSILON and step.has_sums:
+            if (
+                step.accuracy in (Accuracy.SUMMED, Accuracy.DERIVED)
+                and variable.dtype in EPSILON
+                and step.topic != "elementwise"
+            ):
                 got = read(tensor.detach().clone())
                 if got.tobytes() != want.tobytes():
                     wrong = distance(got, want) > self.allowance(step, variable.dtype, want, self.operands(step))

@@ -74,7 +74,7 @@ class Draw:
         elif layout < 0.5 and rank in (4, 5):
             view = f".contiguous(memory_format=torch.channels_last{'_3d' * (rank - 4)})"
         if has_grad and program.has_gradients and dtype in FLOATS + COMPLEXES and self.chance(0.7):
-            view += ".requires_grad_()"
+            view += ".detach()" * bool(view) + ".requires_grad_()"
         return program.given(self.program.data(kind, stored, dtype, view))
 
     @cached_property

@@ -154,7 +154,9 @@ def indexing():
     some.expressions(*["{x}[{key}]"] * 4, *["{x}[{unrepeated_key}]"] * 2)
     some.calls("take_along_dim", "{x}, {index(n, *resized(k))}, {dim}")
     some.calls("index_copy", "{x}, {dim}, {unrepeated(n, part)}, {like(*resized(part))}")
-    some.calls("scatter", "{x}, {dim}, {unrepeated(n, *resized(part), dim=axis)}, {pick(element, like(*resized(part)))}")
+    some.calls(
+        "scatter", "{x}, {dim}, {unrepeated(n, *resized(part), dim=axis)}, {pick(element, like(*resized(part)))}"
+    )
     some.calls("select_scatter", "{x}, {like(*shape[:axis], *shape[axis + 1 :])}, {dim}, {position}")
     some.calls("slice_scatter", "{x}, {like(*resized(len(range(0, part, few))))}, {dim}, 0, {part}, {few}")
     pick.rank(2, 2).calls("diagonal_scatter", "{x}, {like(min(shape))}")
@@ -164,7 +166,9 @@ def indexing():
     added.calls("scatter_add", "{x}, {dim}, {index(n, *resized(k))}, {like(*resized(k))}")
     added.calls("index_put", "{x}, ({index(shape[0], k, is_signed=True)},), {like(k, *shape[1:])}, True")
     how = "{pick('prod', 'mean', 'amax', 'amin')!r}, include_self={flag}"
-    added.on(dtypes=REALS).calls("scatter_reduce", "{x}, {dim}, {index(n, *resized(few))}, {like(*resized(few))}, " + how)
+    added.on(dtypes=REALS).calls(
+        "scatter_reduce", "{x}, {dim}, {index(n, *resized(few))}, {like(*resized(few))}, " + how
+    )
     added.on(dtypes=REALS).calls("index_reduce", "{x}, {dim}, {index(n, few)}, {like(*resized(few))}, " + how)
     bags = "{index(shape[0], few, 3)}, {x}, mode={pick('sum', 'mean', 'max')!r}"
     added.rank(2, 2).on(dtypes=FLOATS, is_finite=True).calls("F.embedding_bag", bags)
@@ -208,7 +212,7 @@ def sorting():
     # The order of ties is open, so these give only values, or get no ties.
     ranked = {"topk": "{part}, {dim}, {flag}", "kthvalue": "{part}, {dim}, {flag}"}
     for name, arguments in (ranked | dict.fromkeys(("median", "nanmedian", "mode"), "{dim}, {flag}")).items():
-        exact.expressions(f"{{x}}.detach().{name}({arguments}).values")
+        exact.on(is_finite=name == "mode").expressions(f"{{x}}.detach().{name}({arguments}).values")
         exact.on(kind="distinct", most=60, dtypes=(*INTEGERS, *FLOATS)).calls(name, f"{{x}}, {arguments}")
     finite = exact.on(is_finite=True, dtypes=REALS)
     finite.calls("unique unique_consecutive", "{x}.detach(), return_inverse={flag}, return_counts={flag}")
@@ -226,8 +230,12 @@ def products():
     product = Family("products", SUMMED, (*INTEGERS, *INEXACT), most=20_000)
     vector, matrix, batch, some = product.rank(1, 1), product.rank(2, 2), product.rank(3, 3), product.rank(1, 4)
     scaled = ", beta={factor}, alpha={pick(1, 2)}"
-    some.calls("matmul", "{x}, {like(shape[-1], k)}", "{x}, {like(shape[-1])}", "{x}, {like(*shape[:-2], shape[-1], k)}")
-    some.expressions("{like(k, shape[-min(rank, 2)])} @ {x}", "{like(few, *[1] * (rank - 2), k, shape[-min(rank, 2)])} @ {x}")
+    some.calls(
+        "matmul", "{x}, {like(shape[-1], k)}", "{x}, {like(shape[-1])}", "{x}, {like(*shape[:-2], shape[-1], k)}"
+    )
+    some.expressions(
+        "{like(k, shape[-min(rank, 2)])} @ {x}", "{like(few, *[1] * (rank - 2), k, shape[-min(rank, 2)])} @ {x}"
+    )
     some.calls("F.linear", "{x}, {like(k, shape[-1])}, {maybe(like(k))}")
     some.calls("inner", "{x}, {like(k, shape[-1])}")
     some.calls("tensordot", "{x}, {like(k, n)}, ([{axis}], [1])")
@@ -254,7 +262,9 @@ def layers():
     layer = Family("layers", SUMMED, FLOATS, most=20_000, is_finite=True)
     channels = "{maybe(like(shape[1]))}, {maybe(like(shape[1]))}"
     norm = layer.on(accuracy=DERIVED)
-    norm.rank(1).calls("F.layer_norm", "{x}, {shape[axis:]}, {maybe(like(*shape[axis:]))}, {maybe(like(*shape[axis:]))}, 0.01")
+    norm.rank(1).calls(
+        "F.layer_norm", "{x}, {shape[axis:]}, {maybe(like(*shape[axis:]))}, {maybe(like(*shape[axis:]))}, 0.01"
+    )
     norm.rank(1).calls("F.rms_norm", "{x}, {shape[axis:]}, {maybe(like(*shape[axis:]))}, 0.01")
     norm.rank(2, 5).calls("F.group_norm", "{x}, {groups}, " + channels + ", 0.01")
     norm.rank(2, 5).calls("F.batch_norm", "{x}, None, None, " + channels + ", True, eps=0.01")
@@ -272,7 +282,9 @@ def layers():
     for count in 1, 2, 3:
         image, bias = layer.rank(count + 2, count + 2), "{maybe(like(groups * few))}"
         weight = "{like(groups * few, shape[1] // groups, *window)}"
-        image.calls(f"F.conv{count}d", f"{{x}}, {weight}, {bias}, {{steps}}, {{each(0, 2, spatial)}}, {{steps}}, {{groups}}")
+        image.calls(
+            f"F.conv{count}d", f"{{x}}, {weight}, {bias}, {{steps}}, {{each(0, 2, spatial)}}, {{steps}}, {{groups}}"
+        )
         image.calls(f"F.conv{count}d", f"{{x}}, {weight}, {bias}, padding='same', groups={{groups}}")
         weight = "{like(shape[1], few, *window)}"
         image.calls(f"F.conv_transpose{count}d", f"{{x}}, {weight}, {bias}, {{steps}}, {{margins}}, 0, {{groups}}")
@@ -281,9 +293,13 @@ def layers():
         pool.calls(f"F.avg_pool{count}d", "{x}, {window}, {steps}, {margins}, {flag}, {flag}")
         pool.calls(f"F.adaptive_avg_pool{count}d F.adaptive_max_pool{count}d", "{x}, {each(1, 4, spatial)}")
         mode = ("linear", "bilinear", "trilinear")[count - 1]
-        image.on(most=500).calls("F.interpolate", f"{{x}}, {{each(1, 7, spatial)}}, mode={mode!r}, align_corners={{flag}}")
+        image.on(most=500).calls(
+            "F.interpolate", f"{{x}}, {{each(1, 7, spatial)}}, mode={mode!r}, align_corners={{flag}}"
+        )
     image = layer.rank(4, 4).on(most=500)
-    image.rank(3, 5).calls("F.interpolate", "{x}, scale_factor={pick(2, 1.5, 0.5)}, mode={pick('nearest', 'nearest-exact', 'area')!r}")
+    image.rank(3, 5).calls(
+        "F.interpolate", "{x}, scale_factor={pick(2, 1.5, 0.5)}, mode={pick('nearest', 'nearest-exact', 'area')!r}"
+    )
     image.calls("F.interpolate", "{x}, {each(1, 7, 2)}, mode={pick('bicubic', 'bilinear')!r}, antialias={flag}")
     image.calls("F.unfold", "{x}, {window}, 1, {margins}, {steps}")
 
@@ -291,11 +307,16 @@ def layers():
 def losses():
     loss = Family("losses", SUMMED, FLOATS, is_finite=True)
     loss.calls("F.mse_loss F.l1_loss F.smooth_l1_loss F.huber_loss", "{x}, {twin}, {reduction}")
-    loss.calls("F.soft_margin_loss F.hinge_embedding_loss", "{x}, {constant(*shape, kind='normal')}.sign(), {reduction}")
+    loss.calls(
+        "F.soft_margin_loss F.hinge_embedding_loss", "{x}, {constant(*shape, kind='normal')}.sign(), {reduction}"
+    )
     loss.calls("F.margin_ranking_loss", "{x}, {twin}, {constant(*shape, kind='normal')}.sign(), 0.25, {reduction}")
     loss.calls("F.kl_div F.poisson_nll_loss", "{x}, {like(*shape, kind='unit')}, {reduction}")
     weight = "{maybe(constant(*narrower))}"
-    loss.calls("F.binary_cross_entropy_with_logits", f"{{x}}, {{like(*shape, kind='unit')}}, {weight}, {{reduction}}, pos_weight={weight}")
+    loss.calls(
+        "F.binary_cross_entropy_with_logits",
+        f"{{x}}, {{like(*shape, kind='unit')}}, {weight}, {{reduction}}, pos_weight={weight}",
+    )
     loss.on(kind="unit").calls("F.binary_cross_entropy", f"{{x}}, {{twin}}, {weight}, {{reduction}}")
     loss.calls("F.gaussian_nll_loss", "{x}, {twin}, {like(*shape, kind='unit')}, {reduction}")
     classes = "{x}, {index(shape[1], shape[0], *shape[2:])}, {maybe(constant(shape[1]))}, ignore_index={pick(-100, 0)}"

@@ -3,6 +3,7 @@
 import itertools
 import random
 from contextlib import suppress
+from functools import cache
 
 import torch
 
@@ -74,9 +75,12 @@ class Program:
 
     def given(self, step):
         """Add an operand."""
-        (made,) = self.lockstep.run(step)
+        made = self.lockstep.run(step)
+        if not made:
+            raise Diverged
+        (made,) = made
         self.pool.insert(0, made)
-        if made.theirs.requires_grad and made.theirs.is_leaf:
+        if made.is_leaf:
             self.leaves.append(made)
         return made
 
@@ -110,7 +114,7 @@ class Program:
         if self.has_gradients and self.rng.random() < 0.03:
             before = f"with torch.no_grad(): {before}"
         options = {"operator": row.name or row.template, "accuracy": family.accuracy}
-        options |= {"has_layout": family.has_layout, "has_sums": family.topic != "elementwise"}
+        options |= {"has_layout": family.has_layout, "topic": family.topic}
         step, made = self._run(expression, before, writes=draw.writes, **options)
         if draw.writes:
             if not self._is_usable(draw.x):
@@ -121,12 +125,10 @@ class Program:
             made = [each for each in made if not each.theirs.requires_grad]
         usable = [each for each in made if self._is_usable(each)]
         if len(usable) == len(made) and self.rng.random() < 0.5:
-            self._differentiate(made, operands, step.operator, [step])
-        if spelling == "function" and len(made) == 1 and self.rng.random() < 0.15:
+            self._differentiate(made, operands, step.operator, [step], may_disturb=True)
+        if spelling == "function" and len(made) == 1 and self.rng.random() < 0.15 and takes_out(row.name):
             self._repeat_with_out(expression, made[0], options)
-        for each in usable[:3]:
-            # Later steps would see a layout that is not compared.
-            self.pool.append(each if family.has_layout else self._run(f"{each}.clone(memory_format=torch.contiguous_format)")[1][0])
+        self.pool += [each for each in usable[:3] if not each.has_other_layout]
 
     def _is_usable(self, variable):
         if variable.elements.size > MOST_ELEMENTS // 2 or len(variable.shape) > 6 or variable.dtype not in DTYPES:
@@ -149,18 +151,23 @@ class Program:
             self.pool.remove(out)
 
     def _seeds(self, outputs):
-        return [
-            f"data('normal', {self.rng.randrange(STARTS)}, {each.shape}, {each.dtype!r})" for each in outputs
-        ]
+        return [f"data('normal', {self.rng.randrange(STARTS)}, {each.shape}, {each.dtype!r})" for each in outputs]
 
-    def _differentiate(self, outputs, inputs, operator, through):
+    def _differentiate(self, outputs, inputs, operator, through, may_disturb=False):
         outputs = [each for each in outputs if each.theirs.requires_grad and each.dtype in INEXACT][:8]
         involved = [*inputs, *outputs]
         inputs = list(dict.fromkeys(each for each in inputs if each.theirs.requires_grad))
         if not outputs or not inputs:
             return
-        epsilon = max(EPSILON.get(each.dtype, 0) for each in involved)
+        epsilon = max(
+            EPSILON.get(each.dtype, 0)
+            for each in (involved if may_disturb else self.pool)
+            if each.theirs.requires_grad or may_disturb
+        )
         options = {"accuracy": Accuracy.DERIVED, "epsilon": epsilon, "is_derivative": True, "through": tuple(through)}
+        # A write gives a view a new history, which does not lead to it from earlier results.
+        if may_disturb and self.rng.random() < 0.2 and not any(each.is_view for each in inputs):
+            self._disturb(self.rng.choice(involved))
         goes_on = self.rng.random() < 0.4
         seeds = self._seeds(outputs)
         if goes_on:  # The second derivative also goes to the first one's seed.
@@ -173,13 +180,30 @@ class Program:
             _, seconds = self._run(call, operator=f"second derivative of {operator}", **options)
             self.counts["second derivatives"] += bool(seconds)
 
+    def _disturb(self, variable):
+        """Write to a tensor, which spoils a derivative only if that has saved it."""
+        if not variable.overlaps_itself:
+            self._run(
+                f"{variable}.copy_({variable}.clone())",
+                "with torch.no_grad(): ",
+                operator="copy_",
+                writes=True,
+                has_layout=False,
+            )
+
     def _differentiate_all(self):
         """Through the whole program, unless 16 bits would leave too few digits."""
         recorded = [each for each in self.pool if each.theirs.requires_grad]
         if all(EPSILON[each.dtype] < 1e-4 and self._is_usable(each) for each in recorded):
             outputs = [each for each in recorded if each not in self.leaves]
-            coarsest = [each for each in recorded if EPSILON[each.dtype] > 1e-10][:1]
-            self._differentiate(self.rng.sample(outputs, len(outputs)), self.leaves + coarsest, "a program", self.lockstep.steps)
+            self._differentiate(self.rng.sample(outputs, len(outputs)), self.leaves, "a program", self.lockstep.steps)
+
+
+@cache
+def takes_out(name):
+    """Whether PyTorch's function does. It has that form if it has an overload with such a parameter."""
+    packet = getattr(torch.ops.aten, name.removeprefix("torch.").replace(".", "_"), None)
+    return packet is not None and any("out" in each for each in packet.overloads())
 
 
 def _listed(items):

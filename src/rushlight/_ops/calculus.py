@@ -93,7 +93,8 @@ def _doubled_trapezoids(y: Tensor, x: Tensor | None, dx: Number | None, dim: int
         raise RuntimeError(
             f"expected numeric samples and a real step, got {y.dtype} and {dx if x is None else x.dtype}"
         )
-    before, after = _neighbours(y, dim)
+    # Short integers would overflow in their sums.
+    before, after = _neighbours(y if y.dtype._is_inexact else y.long(), dim)
     if x is None:
         return before + after
     dim = wrap_dim(dim, y.ndim)

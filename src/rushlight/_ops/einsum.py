@@ -99,6 +99,8 @@ def _contract(left: Term, right: Term, wanted: set[Any], output: Labels) -> Term
         # The batch stays in its dimensions, since merging those could need a copy.
         batch = [[label] for label in kept if label in left.labels and label in right.labels]
         rows, columns = ([label for label in kept if label not in other.labels] for other in (right, left))
+        if rows and columns and kept.index(columns[-1]) < kept.index(rows[0]):
+            left, right, rows, columns = right, left, columns, rows
         kept = [*(label for (label,) in batch), *rows, *columns]
         product, a, b = matmul, left.arranged([*batch, rows, summed]), right.arranged([*batch, summed, columns])
         has_its_shape = len(rows) == len(columns) == 1
@@ -110,7 +112,9 @@ def _contract(left: Term, right: Term, wanted: set[Any], output: Labels) -> Term
 
 
 @lru_cache(maxsize=1024)
-def _plan(equation: str, shapes: tuple[Ints, ...]) -> tuple[Callable[[Sequence[Tensor]], Tensor], str]:
+def _plan(
+    equation: str, shapes: tuple[Ints, ...], are_integers: bool
+) -> tuple[Callable[[Sequence[Tensor]], Tensor], str]:
     """The function that computes the result, and the name of the result's node."""
     inputs, output = _parse(equation, tuple(map(len, shapes)))
     terms = [_without_repeats(Term(labels, tuple(shapes[at]), itemgetter(at))) for at, labels in enumerate(inputs)]
@@ -123,6 +127,10 @@ def _plan(equation: str, shapes: tuple[Ints, ...]) -> tuple[Callable[[Sequence[T
                     f"in the shapes {', '.join(str(list(each)) for each in shapes)}"
                 )
     has_sums = any(label not in output for labels in inputs for label in labels)
+    lone = Counter(label for term in terms for label in term.labels if len(terms) == 1 or term.size(label) != 1)
+    if are_integers and any(count == 1 and label not in output for label, count in lone.items()):
+        # A sum within one operand is a `sum`, which widens integers.
+        terms = [term.then(term.labels, methodcaller("long")) for term in terms]
     if len(terms) == 1:
         # Even an order that stays is a step, which gives the result a node of its own.
         last = terms[0].summed_down_to(set(output))
@@ -174,5 +182,6 @@ def einsum(*args: Any) -> Tensor:
         operands = tuple(operands[0])
     if not all(isinstance(operand, Tensor) for operand in operands):
         raise TypeError(f"expected tensors, got {', '.join(type(operand).__name__ for operand in operands)}")
-    compute, node = _plan(equation, tuple([operand.shape for operand in operands]))
+    are_integers = not any(operand.dtype._is_inexact for operand in operands)
+    compute, node = _plan(equation, tuple([operand.shape for operand in operands]), are_integers)
     return with_node_name(compute(operands), node)

@@ -8,6 +8,7 @@ from .. import _core
 from .._core import kernels, wrap_dim
 from .._devices.interface import Selection
 from .._errors import SliceIndexError
+from .._layouts import contiguous_format
 from .._operator import Patch, composite, mutating, operator, with_node_name
 from .._typing import Number, Operand, Size, Tensor
 from .checks import as_indices, check_same_dtype
@@ -95,7 +96,7 @@ SCATTER_REDUCTIONS = {None: "assign", "add": "sum", "multiply": "prod"}
 
 
 @mutating(
-    outplace=True,
+    outplace=contiguous_format,
     keywords={"value": "src"},
     node=lambda input, dim, index, src, reduce: f"ScatterBackward{int(not isinstance(src, Tensor))}",
 )
@@ -118,7 +119,7 @@ def _scatter_gradients(
 scatter_.derivatives(input=_scatter_gradients, src=_scatter_gradients, index=None)
 
 
-@mutating(outplace=True)
+@mutating(outplace=contiguous_format)
 def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
     """Add each element of `src` at the position along `dim` that `index` names."""
     scatter_elements(input, dim, index, src, "sum")
@@ -154,7 +155,7 @@ def scatter_slices(input: Tensor, dim: int, index: Tensor, source: Tensor, how: 
     kernels(input).scatter(input, source, selection, how)
 
 
-@mutating(outplace=True)
+@mutating(outplace=contiguous_format)
 def index_add_(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1) -> None:
     """Add `alpha` times each slice of `source` to the slice along `dim` that `index` names."""
     scatter_slices(input, dim, index, source if alpha == 1 else source * source.new_full((), alpha), "sum")

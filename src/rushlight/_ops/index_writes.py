@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .. import _core, _dtypes
 from .._core import kernels
+from .._layouts import contiguous_format, preserve_format
 from .._operator import mutating
 from .._typing import Operand, Tensor
 from .checks import check_same_dtype
@@ -11,7 +12,7 @@ from .gather import scatter_slices, select_slices
 from .stacking import with_ndim
 
 
-@mutating(outplace=True)
+@mutating(outplace=contiguous_format)
 def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> None:
     """Copy each slice of `source` to the slice along `dim` that `index` names."""
     slices = with_ndim(source, 1)
@@ -30,7 +31,9 @@ index_copy_.derivatives(
 )
 
 
-@mutating(outplace=True, node=lambda input, dim, index, value: f"IndexFillBackward{int(isinstance(value, Tensor))}")
+@mutating(
+    outplace=preserve_format, node=lambda input, dim, index, value: f"IndexFillBackward{int(isinstance(value, Tensor))}"
+)
 def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> None:
     """Set the slices along `dim` that `index` names to `value`."""
     if index.ndim > 1:
@@ -60,7 +63,7 @@ def write_flat(input: Tensor, positions: Tensor, values: Tensor, how: str) -> No
         kernels(input).copy(input, dense)
 
 
-@mutating(outplace=True)
+@mutating(outplace=preserve_format)
 def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> None:
     """Write the elements of `source` to these positions of the flattened tensor, or with `accumulate` add them."""
     check_same_dtype(input, source)

@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._core import kernels
+from .._layouts import contiguous_format
 from .._operator import composite, mutating, operator
 from .._pointwise.logic import where
 from .._typing import Operand, Size, Tensor
@@ -23,7 +24,7 @@ def argwhere(input: Tensor) -> Tensor:
 @composite
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     """Where the elements are not zero: one row each, or with `as_tuple` one vector for each dimension."""
-    return argwhere(input if input.ndim else input[None]).unbind(1) if as_tuple else argwhere(input)
+    return argwhere(input if input.ndim else input[None]).t().contiguous().unbind() if as_tuple else argwhere(input)
 
 
 @operator
@@ -74,7 +75,7 @@ for _fill in masked_fill, masked_fill_:
     )
 
 
-@mutating(outplace=True, keywords={"tensor": "source"})
+@mutating(outplace=contiguous_format, keywords={"tensor": "source"})
 def _masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> None:
     check_mask(mask)
     check_same_dtype(input, source)

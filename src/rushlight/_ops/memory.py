@@ -111,7 +111,7 @@ def _fill(input: Tensor, value: Operand) -> None:
 
 
 @mutating(
-    outplace=True,
+    outplace=preserve_format,
     function=True,
     may_fill_repeats=True,
     shortcut=_core.cpu.plain_fill_,

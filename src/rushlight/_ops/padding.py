@@ -104,7 +104,8 @@ def pad_from_inside(input: Tensor, pad: Ints, mode: str) -> Tensor:
         input, pad = _cut(input, pad), tuple(_added(pad))
     _check_edges(input, pad, mode)
     added = _added(pad)
-    out = blank_in_format_of(input, _padded_shape(input.shape, added))
+    shape = _padded_shape(input.shape, added)
+    out = input.new_empty(shape) if mode == "circular" else blank_in_format_of(input, shape)
     kernels(out).copy(_cut(out, _negated(added)), input)
     for dim, before, after in _borders(added):
         # The dimensions that are not yet padded have nothing in their borders.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from .._operator import composite
 from .._typing import Ints, Tensor
 from .images import check_filled
-from .pooling_windows import average, find_maxima, maxima, sliding, stretched, window_sizes
+from .pooling_windows import average, find_maxima, maxima, sliding, stretched, window_sizes, without_channels_last_3d
 
 if TYPE_CHECKING:
     from .._core import Operator
@@ -73,7 +73,7 @@ def adaptive_average(input: Tensor, dims: int, output_size: Ints) -> Tensor:
 def adaptive_maxima(input: Tensor, dims: int, output_size: Ints) -> tuple[Tensor, ...]:
     grid = stretched(input, dims, output_size)
     check_filled(input, dims + 1)
-    return tuple(find_maxima(input, grid, "AdaptiveMaxPool{}DBackward0"))
+    return tuple(find_maxima(without_channels_last_3d(input, grid), grid, "AdaptiveMaxPool{}DBackward0"))
 
 
 @composite(method=False)

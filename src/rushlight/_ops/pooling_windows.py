@@ -88,6 +88,11 @@ def _pool(input: Tensor, grid: Grid, takes_max: bool, positions: Tensor | None =
     return out
 
 
+def without_channels_last_3d(input: Tensor, grid: Grid) -> Tensor:
+    """Of PyTorch's 3-d pools only `max_pool3d` keeps that format, and programs `view` what the others give."""
+    return input.contiguous() if len(grid) == 3 and has_channels_last(input) else input
+
+
 def _counts(like: Tensor, size: Ints, grid: Grid) -> Tensor:
     """How many elements of a plane each window holds."""
     return _pool(ones((), dtype=like.dtype._computed_as, device=like.device).expand(1, *size), grid, False)
@@ -152,6 +157,7 @@ def window_sizes(input: Tensor, grid: Grid, counts_padding: bool) -> Tensor | in
 @operator(public=False, node=lambda input, grid, sizes, name: _node(name, grid))
 def average(input: Tensor, grid: Grid, sizes: Any, name: str) -> Tensor:
     """The sum of each window over `sizes`, a number or a constant tensor. `name` is the pattern of the node's."""
+    input = without_channels_last_3d(input, grid)
     if not input.dtype._is_inexact:
         return _pool(input.long(), grid, False).div_(sizes, rounding_mode="trunc").to(input.dtype)
     sums = _pool(input, grid, False)

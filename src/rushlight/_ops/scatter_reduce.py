@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _dtypes
+from .._layouts import contiguous_format
 from .._operator import Patch, mutating
 from .._typing import Size, Tensor
 from .gather import scatter_elements, scatter_slices
@@ -141,7 +142,7 @@ def _gradients(kind: type[Elements]) -> Callable[..., Any]:
     return rule
 
 
-@mutating(outplace=True, keywords={"src": "source"})
+@mutating(outplace=contiguous_format, keywords={"src": "source"})
 def scatter_reduce_(
     input: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, *, include_self: bool = True
 ) -> None:
@@ -154,7 +155,7 @@ def scatter_reduce_(
     _reduce_into(input, Elements(dim, index), source, reduce, include_self)
 
 
-@mutating(outplace=True)
+@mutating(outplace=contiguous_format)
 def index_reduce_(
     input: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, *, include_self: bool = True
 ) -> None:

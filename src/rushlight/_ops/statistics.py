@@ -105,8 +105,7 @@ def corrcoef(input: Tensor) -> Tensor:
 _squared_deviation = fused(lambda input, mean: (input - mean) * conj(input - mean))
 
 
-@operator(node=lambda input, dim, keepdim, correction, is_root: "StdBackward0" if is_root else "VarBackward0")
-def _spread(input: Tensor, dim: Ints | None, keepdim: bool, correction: float, is_root: bool) -> Tensor:
+def _wide_variance(input: Tensor, dim: Ints | None, keepdim: bool, correction: float) -> Tensor:
     check_inexact(input)
     dims, wide = wrap_dims(dim, input.ndim), input.dtype._computed_as
     freedom = reduced_count(input.shape, dim) - correction
@@ -117,20 +116,32 @@ def _spread(input: Tensor, dim: Ints | None, keepdim: bool, correction: float, i
 
         warnings.warn(
             f"a correction of {correction:g} leaves no degrees of freedom in the shape {list(input.shape)}",
-            stacklevel=3,
+            stacklevel=4,
         )
-    return (variance.sqrt_() if is_root else variance).to(input.dtype.to_real())
+    return variance
 
 
-def _spread_gradient(
-    grad: Tensor, input: Tensor, result: Tensor, dim: Ints | None, correction: float, is_root: bool
-) -> Tensor:
-    scale = where(result == 0, 0, grad / where(result == 0, 1, result)) if is_root else 2 * grad
+@operator(node="VarBackward0")
+def _variance(input: Tensor, dim: Ints | None, keepdim: bool, correction: float) -> Tensor:
+    return _wide_variance(input, dim, keepdim, correction).to(input.dtype.to_real())
+
+
+@operator(node="StdBackward0")
+def _deviation(input: Tensor, dim: Ints | None, keepdim: bool, correction: float) -> Tensor:
+    return _wide_variance(input, dim, keepdim, correction).sqrt_().to(input.dtype.to_real())
+
+
+def _spread_gradient(scale: Tensor, input: Tensor, dim: Ints | None, correction: float) -> Tensor:
     freedom = max(reduced_count(input.shape, dim) - correction, 0)
     return restore_dims(scale / freedom, input.shape, dim) * (input - input.mean(dim, keepdim=True))
 
 
-_spread.derivatives(input=_spread_gradient)
+_variance.derivatives(input=lambda grad, input, dim, correction: _spread_gradient(2 * grad, input, dim, correction))
+_deviation.derivatives(
+    input=lambda grad, input, result, dim, correction: _spread_gradient(
+        where(result == 0, 0, grad / where(result == 0, 1, result)), input, dim, correction
+    )
+)
 
 
 def _define_spread(name: str, doc: str) -> Any:
@@ -147,7 +158,7 @@ def _define_spread(name: str, doc: str) -> Any:
         if unbiased is not None and correction is not None:
             raise TypeError("give unbiased or correction, not both")
         correction = int(unbiased is not False) if correction is None else correction
-        result = _spread(input, dim, keepdim, correction, name.startswith("std"))
+        result = (_deviation if name.startswith("std") else _variance)(input, dim, keepdim, correction)
         if not name.endswith("mean"):
             return result
         node = f"{name[:3].title()}MeanBackward0"

@@ -10,6 +10,7 @@ from typing import Any
 from .. import _core, _dtypes
 from .._core import is_basic, kernels
 from .._devices.interface import Selection
+from .._layouts import preserve_format
 from .._operator import Patch, composite, mutating, operator, view
 from .._tensor.arrays import foreign_operand, is_numpy
 from .._typing import Ints, Operand, Size, Tensor
@@ -194,7 +195,7 @@ def _without_leading_ones(value: Tensor, ndim: int) -> Tensor:
     return value.view(value.shape[extra:]) if extra > 0 and value.shape[:extra].numel() == 1 else value
 
 
-@mutating(outplace=True, mixes_devices=True)
+@mutating(outplace=preserve_format, mixes_devices=True)
 def _index_put_(input: Tensor, indices: Any, values: Tensor, accumulate: bool) -> None:
     check_same_dtype(input, values)
     if _is_whole_mask(input, indices) and not values.ndim and not accumulate:

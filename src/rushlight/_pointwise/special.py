@@ -19,8 +19,8 @@ def sinc(input: Value) -> Value:
     return where(input == 0, 1, sin(math.pi * input) / (math.pi * input))
 
 
-def _sinc_gradient(grad: Value, input: Value, result: Value) -> Value:
-    slope = (cos(math.pi * input) - result) / where(input == 0, 1, input)
+def _sinc_gradient(grad: Value, input: Value) -> Value:
+    slope = (cos(math.pi * input) - sinc(input)) / where(input == 0, 1, input)
     return grad * conj(where(input == 0, 0 - input * (math.pi**2 / 3), slope))
 
 
@@ -33,7 +33,7 @@ def erfinv(input: Value) -> Value:
     return input * primitive("erfinv_ratio", -log((1 - input) * (1 + input)))
 
 
-erfinv.derivatives(input=lambda grad, result: grad * exp(result * result) * (math.sqrt(math.pi) / 2))
+erfinv.derivatives(input=lambda grad, input: grad * exp(erfinv(input) * erfinv(input)) * (math.sqrt(math.pi) / 2))
 
 
 @pointwise(FLOATING)

@@ -9,7 +9,7 @@ from .._ops.norms import vector_norm, widened
 from .._typing import DType, Ints, Tensor
 
 
-@composite
+@composite(follows_out=False)
 def norm(
     input: Tensor, p: Any = "fro", dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:

@@ -15,7 +15,7 @@ from ._inverse import inv_ex
 from ._svd import svdvals
 
 
-@composite(keywords={"input": "x"})
+@composite(keywords={"input": "x"}, follows_out=False)
 def vector_norm(
     x: Tensor, ord: float = 2.0, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -28,7 +28,7 @@ def _check_matrix_order(ord: Any) -> None:
         raise RuntimeError(f"{ord!r} is not the order of a matrix norm")
 
 
-@composite(keywords={"A": "input"})
+@composite(keywords={"A": "input"}, follows_out=False)
 def matrix_norm(
     input: Tensor, ord: Any = "fro", dim: Ints = (-2, -1), keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -58,7 +58,7 @@ def matrix_norm(
     return with_node_name(result.view(reduced_shape(input.shape, dims, True)), node)
 
 
-@composite(keywords={"A": "input"})
+@composite(keywords={"A": "input"}, follows_out=False)
 def norm(
     input: Tensor, ord: Any = None, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:

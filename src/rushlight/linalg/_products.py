@@ -45,7 +45,7 @@ def cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
             f"got the shapes {list(input.shape)} and {list(other.shape)}"
         )
     a, b = (each.to(each.dtype._computed_as).unbind(dim) for each in (input, other))
-    return stack([a[at - 2] * b[at - 1] - a[at - 1] * b[at - 2] for at in range(3)], dim).to(input.dtype)
+    return stack([a[at - 2] * b[at - 1] - a[at - 1] * b[at - 2] for at in range(3)], dim).to(input.dtype).contiguous()
 
 
 cross.derivatives(

@@ -98,7 +98,8 @@ def binary_cross_entropy_with_logits(
     check_broadcasts_to(input.shape, weight, "weight")
     check_broadcasts_to(input.shape, pos_weight, "pos_weight")
     boost = 1 if pos_weight is None else pos_weight.to(target.dtype)
-    return _of_logits(input.to(target.dtype), target, boost, weight, reduction)
+    losses: Tensor = _of_logits(input.to(target.dtype), target, boost, weight, reduction)
+    return losses.contiguous() if target.is_contiguous() else losses
 
 
 @composite
