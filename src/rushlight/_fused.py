@@ -30,8 +30,7 @@ class Fused:
         return self._native
 
     def __call__(self, *arguments: Any) -> Tensor:
-        result: Tensor = self.native(*arguments)
-        return result
+        return self.native(*arguments)
 
     def unfused(self, *arguments: Any) -> Tensor:
         tensors = [each for each in arguments if isinstance(each, Tensor)]

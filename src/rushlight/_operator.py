@@ -154,6 +154,11 @@ def _named_results(name: str, fields: tuple[str, ...], values: tuple[Any, ...]) 
     return result_type(name, fields)(values)
 
 
+def no_effect(grad: Tensor) -> Tensor:
+    """The rule for an input that the result does not depend on, such as one that is overwritten."""
+    return grad.new_zeros(grad.shape)
+
+
 def _source(name: str, positions: dict[str, int], fields: tuple[str, ...]) -> tuple[int, int, str | None]:
     if name in ("grad", "grads", "needs") and name not in positions:
         return getattr(Origin, name.upper()), 0, None
@@ -195,7 +200,7 @@ def _overwriting(definition: Definition, name: str) -> Definition:
     node = f"{name.title().replace('_', '')}Backward"
     options = {"differentiable": True, "node": lambda *operands: f"{node}{int(isinstance(operands[-1], Tensor))}"}
     blocking = Definition(definition.function, definition.options | options)
-    blocking.rules = {each.name: lambda grad: grad.new_zeros(grad.shape) for each in definition.parameters()}
+    blocking.rules = dict.fromkeys((each.name for each in definition.parameters()), no_effect)
     return blocking
 
 

@@ -74,8 +74,7 @@ def _padded(targets: Tensor, lengths: Ints) -> Tensor:
         raise RuntimeError(f"targets of shape {list(targets.shape)} do not fit the lengths {list(lengths)}")
     counts = tensor(lengths, dtype=_dtypes.int64, device=targets.device)
     places = (counts.cumsum(0) - counts)[:, None] + arange(longest, device=targets.device)
-    padded: Tensor = targets[places.clamp(max=len(targets) - 1)]
-    return padded
+    return targets[places.clamp(max=len(targets) - 1)]
 
 
 @composite

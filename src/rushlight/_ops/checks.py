@@ -3,7 +3,13 @@
 from __future__ import annotations
 
 from .. import _dtypes
-from .._typing import DType, Tensor
+from .._typing import DType, Sequence, Tensor
+
+
+def check_tensors(values: Sequence[object]) -> None:
+    """For `*tensors`, which the binder leaves unchecked."""
+    if not all(isinstance(each, Tensor) for each in values):
+        raise TypeError(f"expected tensors, got {', '.join(type(each).__name__ for each in values)}")
 
 
 def check_same_dtype(first: Tensor, *others: Tensor) -> None:
@@ -15,6 +21,11 @@ def check_same_dtype(first: Tensor, *others: Tensor) -> None:
 def check_ndim(name: str, tensor: Tensor, ndim: int) -> None:
     if tensor.ndim != ndim:
         raise RuntimeError(f"{name} must have {ndim} dimensions, but its shape is {list(tensor.shape)}")
+
+
+def check_least_ndim(tensor: Tensor, ndim: int) -> None:
+    if tensor.ndim < ndim:
+        raise RuntimeError(f"expected at least {ndim} dimensions, got the shape {list(tensor.shape)}")
 
 
 def check_matrices(tensor: Tensor, square: bool = False) -> None:
@@ -35,6 +46,11 @@ def check_floating(tensor: Tensor) -> None:
 def check_mask(mask: Tensor) -> None:
     if mask.dtype is not _dtypes.bool:
         raise RuntimeError(f"the mask must be a bool tensor, not {mask.dtype}")
+
+
+def check_probability(p: float) -> None:
+    if not 0 <= p <= 1:
+        raise RuntimeError(f"the probability must be from 0 to 1, got {p}")
 
 
 def happens(condition: Tensor) -> bool:

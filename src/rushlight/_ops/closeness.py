@@ -10,6 +10,7 @@ from .._fused import fused
 from .._operator import composite, operator
 from .._pointwise import comparison, complex_numbers
 from .._typing import Tensor
+from .checks import check_same_dtype
 
 
 def _is_within(distance: Any, size: Any, rtol: Any, atol: Any) -> Any:
@@ -27,8 +28,7 @@ _are_close, _are_within = fused(_is_close, BOOLEAN), fused(_is_within, BOOLEAN)
 @operator(differentiable=False)
 def isclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Tensor:
     """True where the elements differ by at most `atol + rtol * abs(other)`."""
-    if input.dtype is not other.dtype:
-        raise RuntimeError(f"expected tensors of one dtype, got {input.dtype} and {other.dtype}")
+    check_same_dtype(input, other)
     if rtol < 0 or atol < 0:
         raise RuntimeError(f"the tolerances rtol={rtol} and atol={atol} must not be negative")
     wide = input.dtype._computed_as if input.dtype._is_inexact else _dtypes.float64

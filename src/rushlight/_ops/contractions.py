@@ -11,43 +11,43 @@ from .._core import wrap_dim
 from .._operator import composite, operator, with_node_name
 from .._typing import Number, Tensor
 from .checks import check_same_dtype
-from .matrix import _check_factors, _scaled, multiply, outer
+from .matrix import check_factors, multiply, outer, scaled
 
 
 @operator(inplace=True, function=True)
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * mat @ vec`. With `beta=0`, `input` is not read."""
-    _check_factors(mat, vec, 2, 1)
+    check_factors(mat, vec, 2, 1)
     return multiply(mat, vec[:, None], input.expand(len(mat))[:, None], beta, alpha).view(-1)
 
 
 addmv.derivatives(
-    input=lambda grad, beta: _scaled(grad, beta),
-    mat=lambda grad, vec, alpha: outer(_scaled(grad, alpha), vec.conj()),
-    vec=lambda grad, mat, alpha: _scaled(mat.mH @ grad, alpha),
+    input=lambda grad, beta: scaled(grad, beta),
+    mat=lambda grad, vec, alpha: outer(scaled(grad, alpha), vec.conj()),
+    vec=lambda grad, mat, alpha: scaled(mat.mH @ grad, alpha),
 )
 
 
 @operator(inplace=True)
 def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input` plus `alpha` times the sum of the products of two batches of matrices."""
-    _check_factors(batch1, batch2, 3, 3)
+    check_factors(batch1, batch2, 3, 3)
     if batch1.size(2) != batch2.size(1):
         raise RuntimeError(f"the shapes {list(batch1.shape)} and {list(batch2.shape)} cannot be multiplied")
     return multiply(batch1.transpose(0, 1).flatten(1), batch2.flatten(0, 1), input, beta, alpha)
 
 
 addbmm.derivatives(
-    input=lambda grad, beta: _scaled(grad, beta),
-    batch1=lambda grad, batch2, alpha: _scaled(grad, alpha) @ batch2.mH,
-    batch2=lambda grad, batch1, alpha: batch1.mH @ _scaled(grad, alpha),
+    input=lambda grad, beta: scaled(grad, beta),
+    batch1=lambda grad, batch2, alpha: scaled(grad, alpha) @ batch2.mH,
+    batch2=lambda grad, batch1, alpha: batch1.mH @ scaled(grad, alpha),
 )
 
 
 @operator(inplace=True)
 def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * outer(vec1, vec2)`. With `beta=0`, `input` is not read."""
-    _check_factors(vec1, vec2, 1, 1)
+    check_factors(vec1, vec2, 1, 1)
     input, dtype = input.expand(len(vec1), len(vec2)), _core.result_type((input, vec1, vec2))
     for factor in beta, alpha:
         category = _core.result_type((factor,))._category
@@ -63,9 +63,9 @@ def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: 
 
 
 addr.derivatives(
-    input=lambda grad, beta: _scaled(grad, beta),
-    vec1=lambda grad, vec2, alpha: _scaled(grad @ vec2.to(grad.dtype).conj(), alpha),
-    vec2=lambda grad, vec1, alpha: _scaled(vec1.to(grad.dtype).conj() @ grad, alpha),
+    input=lambda grad, beta: scaled(grad, beta),
+    vec1=lambda grad, vec2, alpha: scaled(grad @ vec2.to(grad.dtype).conj(), alpha),
+    vec2=lambda grad, vec1, alpha: scaled(vec1.to(grad.dtype).conj() @ grad, alpha),
 )
 
 

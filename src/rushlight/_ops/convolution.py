@@ -114,9 +114,8 @@ def _convolution(
     """With no `padding` the result keeps the input's size. With an `output_padding` the convolution is transposed."""
     check_images(input, dims)
     if input.ndim == dims + 1:
-        return _convolution(input[None], weight, bias, stride, padding, dilation, output_padding, groups, dims).squeeze(
-            0
-        )
+        batched = _convolution(input[None], weight, bias, stride, padding, dilation, output_padding, groups, dims)
+        return batched.squeeze(0)
     check_ndim("weight", weight, dims + 2)
     check_same_dtype(input, weight, weight if bias is None else bias)
     if input.dtype is _dtypes.bool:

@@ -8,7 +8,7 @@ from typing import Any
 from .. import _dtypes
 from .._operator import composite, with_node_name
 from .._typing import Ints, Tensor
-from .checks import check_ndim, check_same_dtype
+from .checks import check_ndim, check_same_dtype, check_tensors
 from .join import stack
 from .stacking import as_tensors
 
@@ -35,7 +35,8 @@ def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
 @composite
 def cartesian_prod(*tensors: Tensor) -> Tensor:
     """Every way to take one element from each vector, one row each."""
-    for tensor in as_tensors((tensors,)):
+    check_tensors(tensors)
+    for tensor in tensors:
         check_ndim("each tensor", tensor, 1)
     return tensors[0] if len(tensors) == 1 else stack([grid.flatten() for grid in meshgrid(*tensors)], 1)
 

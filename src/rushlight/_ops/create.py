@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 from typing import TYPE_CHECKING
 
 from .. import _core
@@ -10,7 +9,7 @@ from .._core import get_default_dtype, kernels
 from .._layouts import memory_format
 from .._operator import factory
 from .._typing import DeviceLike, DType, Ints, Number, Tensor
-from .memory import blank_like, empty_in_format
+from .memory import blank_like, empty_in_format, empty_in_order
 
 if TYPE_CHECKING:
     from .._core import Operator
@@ -143,11 +142,9 @@ def empty_permuted(
     size: Ints, physical_layout: Ints, *, dtype: DType | None = None, device: DeviceLike | None = None
 ) -> Tensor:
     """An uninitialised tensor whose dimensions lie in memory in the order `physical_layout`, the outermost first."""
-    dims = list(builtins.range(len(size)))
-    if sorted(physical_layout) != dims:
+    if sorted(physical_layout) != list(range(len(size))):
         raise RuntimeError(f"the order {list(physical_layout)} must name each dimension of {list(size)} once")
-    ordered = _core.empty([size[dim] for dim in physical_layout], dtype or get_default_dtype(), device)
-    return _core.permute(ordered, [physical_layout.index(dim) for dim in dims])
+    return empty_in_order(size, physical_layout, dtype or get_default_dtype(), device)
 
 
 @factory

@@ -9,9 +9,8 @@ from typing import Any
 from .. import _core
 from .._operator import composite, operator
 from .._typing import Number, Sequence, Size, Tensor
-from .checks import check_ndim
+from .checks import check_ndim, check_tensors
 from .create import zeros
-from .stacking import as_tensors
 from .view_copies import copy_of_view
 
 
@@ -82,7 +81,7 @@ _block_diag.derivatives(tensors=lambda grad, tensors_shape: list(_blocks(grad, t
 @composite
 def block_diag(*tensors: Tensor) -> Tensor:
     """The matrix that has these matrices along its diagonal, and zeros elsewhere. A vector counts as a row."""
-    tensors = as_tensors((tensors,))
+    check_tensors(tensors)
     for position, tensor in enumerate(tensors):
         if tensor.ndim > 2:
             raise RuntimeError(f"tensor {position} has more than 2 dimensions: its shape is {list(tensor.shape)}")

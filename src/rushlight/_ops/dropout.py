@@ -10,7 +10,7 @@ from .._fused import fused
 from .._operator import composite, operator, with_node_name
 from .._pointwise.logic import where
 from .._typing import Tensor
-from .checks import check_inexact
+from .checks import check_inexact, check_probability
 from .random import draw
 
 # The value that SELU approaches from above, which alpha dropout uses in place of zero.
@@ -48,8 +48,7 @@ def drop(
     input: Tensor, p: float, train: bool, inplace: bool, by_channel: bool = False, is_alpha: bool = False
 ) -> Tensor:
     """Every form of dropout."""
-    if not 0 <= p <= 1:
-        raise RuntimeError(f"the probability must be from 0 to 1, got {p}")
+    check_probability(p)
     if not train or not p or not input.numel():
         return input
     if p == 1:
@@ -73,7 +72,7 @@ def _define(name: str, doc: str, by_channel: bool, is_alpha: bool) -> None:
         return body
 
     composite(method=False)(form(False))
-    composite(method=False, is_elementwise=True)(form(True))
+    composite(method=False, function=True)(form(True))
 
 
 _define("dropout", "In training, zero each element with probability `p`, and scale up the rest.", False, False)
@@ -85,8 +84,7 @@ _define("feature_alpha_dropout", "`alpha_dropout` of whole channels.", True, Tru
 @composite(method=False)
 def native_dropout(input: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
     """`dropout`, and the mask of the elements that it kept. A `train` of None counts as True."""
-    if not 0 <= p <= 1:
-        raise RuntimeError(f"the probability must be from 0 to 1, got {p}")
+    check_probability(p)
     if train is False:
         output, keeps = input.clone(), input.new_ones(input.shape, dtype=_dtypes.bool)
     else:

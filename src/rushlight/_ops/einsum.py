@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from .._operator import composite, with_node_name
 from .._typing import Ints, Tensor
+from .checks import check_tensors
 
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 # A label is a letter, or for a dimension under the ellipsis, its negative position from the end of those.
@@ -180,8 +181,7 @@ def einsum(*args: Any) -> Tensor:
     equation, operands = (args[0], args[1:]) if isinstance(args[0], str) else _from_sublists(args)
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
         operands = tuple(operands[0])
-    if not all(isinstance(operand, Tensor) for operand in operands):
-        raise TypeError(f"expected tensors, got {', '.join(type(operand).__name__ for operand in operands)}")
+    check_tensors(operands)
     are_integers = not any(operand.dtype._is_inexact for operand in operands)
     compute, node = _plan(equation, tuple([operand.shape for operand in operands]), are_integers)
     return with_node_name(compute(operands), node)

@@ -53,7 +53,7 @@ def table_gradient(
 embedding.derivatives(weight=table_gradient, indices=None)
 
 
-@composite(method=False, is_elementwise=True)
+@composite(method=False, function=True)
 def embedding_renorm_(input: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
     """Shrink each row that `indices` names until its norm is at most `max_norm`."""
     indices = indices.reshape(-1)

@@ -12,11 +12,10 @@ from .._typing import Ints, Size, Tensor
 from .reduce import reduce, restore_dims
 
 
-def _shared_among_ties(grad: Tensor, input: Tensor, result: Tensor, dim: Ints | None = None) -> Tensor:
+def shared_among_ties(grad: Tensor, input: Tensor, result: Tensor, dim: Ints | None = None) -> Tensor:
     extreme = restore_dims(result, input.shape, dim)
     ties = (input == extreme) | (input.isnan() & extreme.isnan())
-    shares: Tensor = where(ties, restore_dims(grad, input.shape, dim) / ties.sum(dim, keepdim=True), 0)
-    return shares
+    return where(ties, restore_dims(grad, input.shape, dim) / ties.sum(dim, keepdim=True), 0)
 
 
 # The dtypes that the kernel compares in place of others.
@@ -60,14 +59,14 @@ def _define_extremes(name: str, adjective: str) -> None:
 
     of_dims.__doc__ = f"The {adjective} element, over `dim` or over everything. Ties share the gradient."
     operator(name=f"a{name}")(of_dims).derivatives(
-        input=lambda grad, input, result, dim: _shared_among_ties(grad, input, result, dim)
+        input=lambda grad, input, result, dim: shared_among_ties(grad, input, result, dim)
     )
 
     @operator(name=f"_{name}_of_all", node=f"{title}Backward1", shortcut=getattr(_core.cpu, f"plain_{name}"))
     def of_all(input: Tensor) -> Tensor:
         return reduce(name, input, None, False, input.dtype)
 
-    of_all.derivatives(input=_shared_among_ties)
+    of_all.derivatives(input=shared_among_ties)
 
     @operator(name=f"_{name}", returns=("values", "indices"))
     def along(input: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:

@@ -28,10 +28,9 @@ def nan_to_num(
     if input.dtype.is_complex:
         return complex(nan_to_num(input.real, nan, posinf, neginf), nan_to_num(input.imag, nan, posinf, neginf))
     largest = finfo(input.dtype).max
-    finite: Tensor = made_finite(
+    return made_finite(
         input, 0 if nan is None else nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
     )
-    return finite
 
 
 _where_finite = fused(lambda grad, input: where(isfinite(input), grad, 0))
@@ -51,10 +50,7 @@ def _next_short_float(input: Tensor, other: Tensor) -> Tensor:
     """Formulas would step in float32. Here the bits of the magnitude are counted up or down instead."""
     start = where(input == 0, input.copysign(other), input)
     stepped = start.view(_dtypes.int16) + where((input == 0) | ((other > input) == (input > 0)), 1, -1).short()
-    result: Tensor = where(
-        input == other, other, where(input.isnan() | other.isnan(), math.nan, stepped.view(input.dtype))
-    )
-    return result
+    return where(input == other, other, where(input.isnan() | other.isnan(), math.nan, stepped.view(input.dtype)))
 
 
 @operator(inplace=True)

@@ -19,8 +19,7 @@ def _order(n: int) -> int:
 @composite
 def polygamma(n: int, input: Tensor) -> Tensor:
     """The `n`-th derivative of `digamma`."""
-    result: Tensor = special.polygamma(input, _order(n))
-    return result
+    return special.polygamma(input, _order(n))
 
 
 @composite(name="polygamma", function=False)

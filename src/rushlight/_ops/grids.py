@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from .. import _core
 from .._core import kernels
-from .._fused import fused
 from .._operator import composite, operator
 from .._typing import Ints, Tensor
 from .checks import check_floating, check_ndim, check_same_dtype
 from .join import stack
 from .ranges import linspace
-from .reduce import sum_of
+from .reduce import product, sum_of
 
 # Along each axis, for the modes bilinear, nearest and bicubic.
 TAPS = (2, 1, 4)
 
 
 def _dense(tensor: Tensor) -> Tensor:
-    dense: Tensor = tensor.to(tensor.dtype._computed_as).contiguous()
-    return dense
+    return tensor.to(tensor.dtype._computed_as).contiguous()
 
 
 # `rule` is the taps, the padding and whether corners align. `orders` says how often the interpolant is differentiated
@@ -37,9 +35,6 @@ def _spread(samples: Tensor, grid: Tensor, rule: tuple[int, int, bool], orders: 
     return image.to(samples.dtype)
 
 
-_product = fused(lambda input, other: input * other)
-
-
 def _grid_gradient(grad: Tensor, image: Tensor, grid: Tensor, rule: tuple[int, int, bool], orders: Ints) -> Tensor:
     if rule[0] == 1:
         return grid.new_zeros(grid.shape)
@@ -48,7 +43,7 @@ def _grid_gradient(grad: Tensor, image: Tensor, grid: Tensor, rule: tuple[int, i
         slopes = _sample(image, grid, rule, [order + (at == axis) for at, order in enumerate(orders)])
         if _core.is_grad_enabled():
             return (slopes * grad).sum(1)
-        return sum_of(_product, (slopes, grad), (1,), False, grad.dtype)
+        return sum_of(product, (slopes, grad), (1,), False, grad.dtype)
 
     return stack([along(axis) for axis in range(len(orders))], -1)
 

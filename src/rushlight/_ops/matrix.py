@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from .. import _core
 from .._core import kernels
-from .._fused import fused
 from .._operator import composite, operator, with_node_name
 from .._typing import Number, Tensor
 from .checks import check_same_dtype
-from .reduce import sum_of
+from .reduce import product, sum_of
 
 
 def multiply(a: Tensor, b: Tensor, addend: Tensor | None = None, beta: Number = 1, alpha: Number = 1) -> Tensor:
@@ -31,9 +30,6 @@ def multiply(a: Tensor, b: Tensor, addend: Tensor | None = None, beta: Number = 
     return out
 
 
-_product = fused(lambda input, other: input * other)
-
-
 def _multiply_with_vector(input: Tensor, other: Tensor) -> Tensor:
     if (
         input.ndim == other.ndim == 1
@@ -41,7 +37,7 @@ def _multiply_with_vector(input: Tensor, other: Tensor) -> Tensor:
         and input.dtype._is_inexact
         and len(input) == len(other)
     ):
-        return sum_of(_product, (input, other), None, False, input.dtype)
+        return sum_of(product, (input, other), None, False, input.dtype)
     if not input.ndim or not other.ndim:
         raise RuntimeError(
             f"both factors need at least one dimension, but the shapes are {list(input.shape)} and {list(other.shape)}"
@@ -91,32 +87,32 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
 @operator(shortcut=_core.cpu.plain_mm)
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
     """The product of two matrices."""
-    _check_factors(input, mat2, 2, 2)
+    check_factors(input, mat2, 2, 2)
     return multiply(input, mat2)
 
 
 @operator
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     """The products of two equally long batches of matrices."""
-    _check_factors(input, mat2, 3, 3)
+    check_factors(input, mat2, 3, 3)
     return multiply(input, mat2)
 
 
 @operator(shortcut=_core.cpu.plain_mv)
 def mv(input: Tensor, vec: Tensor) -> Tensor:
     """The product of a matrix and a vector."""
-    _check_factors(input, vec, 2, 1)
+    check_factors(input, vec, 2, 1)
     return _multiply_with_vector(input, vec)
 
 
 @operator(keywords={"other": "tensor"}, shortcut=_core.cpu.plain_dot)
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     """The sum of the products of two vectors' elements."""
-    _check_factors(input, tensor, 1, 1)
+    check_factors(input, tensor, 1, 1)
     return _multiply_with_vector(input, tensor)
 
 
-def _check_factors(left: Tensor, right: Tensor, left_ndim: int, right_ndim: int) -> None:
+def check_factors(left: Tensor, right: Tensor, left_ndim: int, right_ndim: int) -> None:
     if left.ndim != left_ndim or right.ndim != right_ndim or (left_ndim == 3 and len(left) != len(right)):
         raise RuntimeError(
             f"expected factors of {left_ndim} and {right_ndim} dimensions{' with equal batches' * (left_ndim == 3)}, "
@@ -137,42 +133,42 @@ mv.derivatives(input=lambda grad, vec: grad[:, None] * vec.conj(), vec=lambda gr
 dot.derivatives(input=lambda grad, tensor: grad * tensor.conj(), tensor=lambda grad, input: grad * input.conj())
 
 
-def _scaled(grad: Tensor, factor: Number) -> Tensor:
+def scaled(grad: Tensor, factor: Number) -> Tensor:
     return grad if factor == 1 else grad * factor.conjugate()
 
 
 @operator(inplace=True)
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * mat1 @ mat2`. With `beta=0`, `input` is not read."""
-    _check_factors(mat1, mat2, 2, 2)
+    check_factors(mat1, mat2, 2, 2)
     return multiply(mat1, mat2, input, beta, alpha)
 
 
 addmm.derivatives(
-    input=lambda grad, beta: _scaled(grad, beta),
-    mat1=lambda grad, mat2, alpha, mat1_contiguous: _scaled(_left_gradient(grad, mat2, 2, mat1_contiguous), alpha),
-    mat2=lambda grad, mat1, alpha, mat2_contiguous: _scaled(_right_gradient(grad, mat1, 2, mat2_contiguous), alpha),
+    input=lambda grad, beta: scaled(grad, beta),
+    mat1=lambda grad, mat2, alpha, mat1_contiguous: scaled(_left_gradient(grad, mat2, 2, mat1_contiguous), alpha),
+    mat2=lambda grad, mat1, alpha, mat2_contiguous: scaled(_right_gradient(grad, mat1, 2, mat2_contiguous), alpha),
 )
 
 
 @operator(inplace=True)
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`addmm` for two equally long batches of matrices."""
-    _check_factors(batch1, batch2, 3, 3)
+    check_factors(batch1, batch2, 3, 3)
     return multiply(batch1, batch2, input, beta, alpha)
 
 
 baddbmm.derivatives(
-    input=lambda grad, beta: _scaled(grad, beta),
-    batch1=lambda grad, batch2, alpha: _scaled(grad @ batch2.mH, alpha),
-    batch2=lambda grad, batch1, alpha: _scaled(batch1.mH @ grad, alpha),
+    input=lambda grad, beta: scaled(grad, beta),
+    batch1=lambda grad, batch2, alpha: scaled(grad @ batch2.mH, alpha),
+    batch2=lambda grad, batch1, alpha: scaled(batch1.mH @ grad, alpha),
 )
 
 
 @composite(aliases=("ger",))
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """The matrix of the products of two vectors' elements."""
-    _check_factors(input, vec2, 1, 1)
+    check_factors(input, vec2, 1, 1)
     return input[:, None] * vec2
 
 

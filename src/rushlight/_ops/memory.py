@@ -7,14 +7,17 @@ from .._core import kernels
 from .._devices.device import CPU
 from .._hooks import hook
 from .._layouts import channels_last, channels_last_3d, contiguous_format, memory_format, memory_order, preserve_format
-from .._operator import composite, mutating, operator
+from .._operator import composite, mutating, no_effect, operator
 from .._typing import DeviceLike, DType, Ints, Operand, Tensor
 
 
 def empty_in_format(shape: Ints, dtype: DType, device: DeviceLike | None, format: memory_format | None) -> Tensor:
     if format is None or format is contiguous_format:
         return _core.empty(shape, dtype, device)
-    order = memory_order(format, len(shape))
+    return empty_in_order(shape, memory_order(format, len(shape)), dtype, device)
+
+
+def empty_in_order(shape: Ints, order: Ints, dtype: DType, device: DeviceLike | None) -> Tensor:
     ordered = _core.empty([shape[dim] for dim in order], dtype, device)
     return _core.permute(ordered, [order.index(dim) for dim in range(len(shape))])
 
@@ -97,7 +100,7 @@ def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> None:
         copy_elements(input, src)
 
 
-copy_.derivatives(input=lambda grad: grad.new_zeros(grad.shape), src=lambda grad: grad)
+copy_.derivatives(input=no_effect, src=lambda grad: grad)
 
 
 def _fill(input: Tensor, value: Operand) -> None:
@@ -122,7 +125,7 @@ def fill_(input: Tensor, value: Operand) -> None:
     _fill(input, value)
 
 
-fill_.derivatives(input=lambda grad: grad.new_zeros(grad.shape), value=lambda grad: grad)
+fill_.derivatives(input=no_effect, value=lambda grad: grad)
 
 
 @mutating(may_fill_repeats=True, function=True)
@@ -131,4 +134,4 @@ def zero_(input: Tensor) -> None:
     kernels(input).fill(input, 0)
 
 
-zero_.derivatives(input=lambda grad: grad.new_zeros(grad.shape))
+zero_.derivatives(input=no_effect)

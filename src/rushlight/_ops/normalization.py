@@ -36,8 +36,7 @@ class Cut:
 def _dense(tensor: Tensor | None, dtype: DType) -> Tensor | None:
     if tensor is None or (tensor._is_row_major and tensor.dtype is dtype):
         return tensor
-    dense: Tensor = tensor.to(dtype).contiguous()
-    return dense
+    return tensor.to(dtype).contiguous()
 
 
 @operator(returns=("output", "moments"), node=lambda input, weight, bias, known, cut: cut.node)

@@ -13,7 +13,7 @@ from .._pointwise.arithmetic import pow
 from .._pointwise.complex_numbers import abs, conj, sgn
 from .._pointwise.logic import where
 from .._typing import DType, Ints, Number, Tensor
-from .checks import check_inexact
+from .checks import check_inexact, check_least_ndim
 from .reduce import restore_dims, sum_of
 
 _square = fused(lambda input: input * conj(input))
@@ -85,8 +85,7 @@ def renorm(input: Tensor, p: Number, dim: int, maxnorm: Number) -> Tensor:
     """Scale down each slice along `dim` whose `p`-norm is over `maxnorm`, to that norm."""
     if not all(isinstance(each, int | float) for each in (p, maxnorm)) or not (p > 0 and maxnorm >= 0):
         raise RuntimeError(f"p must be positive and maxnorm not negative, but they are {p} and {maxnorm}")
-    if input.ndim < 2:
-        raise RuntimeError(f"expected at least 2 dimensions, got the shape {list(input.shape)}")
+    check_least_ndim(input, 2)
     others = [each for each in range(input.ndim) if each != wrap_dim(dim, input.ndim)]
     norms = vector_norm(input.to(input.dtype._computed_as), p, others, True)
     is_long = norms > maxnorm

@@ -25,8 +25,7 @@ def _division(rounding_mode: str | None) -> Any:
 @composite(aliases=("divide",))
 def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
     """Divide exactly, or rounding toward zero (`"trunc"`) or down (`"floor"`)."""
-    quotient: Tensor = _division(rounding_mode)(input, other)
-    return quotient
+    return _division(rounding_mode)(input, other)
 
 
 @composite(aliases=("divide",))
@@ -45,8 +44,7 @@ attach("__idiv__", _division(None).inplace, is_symbol=True)
 @composite(method=False)
 def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
     """`other - alpha * input`."""
-    difference: Tensor = arithmetic.sub(other, input, alpha=alpha)
-    return difference
+    return arithmetic.sub(other, input, alpha=alpha)
 
 
 @composite
@@ -101,8 +99,7 @@ def angle(input: Tensor) -> Tensor:
     """The angle from the positive real axis, in radians."""
     if input.dtype.is_complex:
         return with_node_name(input.imag.atan2(input.real), "AngleBackward0")
-    result: Tensor = complex_numbers.angle(input)
-    return result
+    return complex_numbers.angle(input)
 
 
 @composite
@@ -116,8 +113,7 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
 @composite
 def _where_method(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
     """Keep the elements where `condition` holds, and take `other` elsewhere."""
-    chosen: Tensor = logic.where.operator(condition, input, other)
-    return chosen
+    return logic.where.operator(condition, input, other)
 
 
 attach("where", _where_method)
@@ -141,8 +137,7 @@ def _power_dtype(input: Operand, exponent: Operand) -> DType:
 def float_power(input: Operand, exponent: Operand) -> Tensor:
     """`input ** exponent`, computed and returned in float64 or complex128."""
     dtype = _power_dtype(input, exponent)
-    power: Tensor = pow(*(each.to(dtype) if isinstance(each, Tensor) else each for each in (input, exponent)))
-    return power
+    return pow(*(each.to(dtype) if isinstance(each, Tensor) else each for each in (input, exponent)))
 
 
 @composite

@@ -10,10 +10,10 @@ from .. import _core, _dtypes
 from .._core import get_default_dtype, kernels
 from .._layouts import memory_format
 from .._limits import finfo, iinfo
-from .._operator import composite, factory, mutating, operator
+from .._operator import composite, factory, mutating, no_effect, operator
 from .._random import Generator, state_of
 from .._typing import DeviceLike, DType, Ints, Operand, Tensor
-from .checks import check_floating
+from .checks import check_floating, check_probability
 from .complex_views import view_as_real
 from .memory import blank_like
 from .sorting import searchsorted
@@ -30,7 +30,7 @@ def sampler(function: Callable[..., None]) -> Any:
     """Define an operator that overwrites a tensor with random numbers, through which no gradient passes."""
     name = function.__name__
     op = mutating(keywords=BOUND_KEYWORDS.get(name, {}), node=NODES.get(name))(function)
-    op.derivatives(input=lambda grad: grad.new_zeros(grad.shape))
+    op.derivatives(input=no_effect)
     return op
 
 
@@ -151,8 +151,7 @@ def exponential_(input: Tensor, lambd: float = 1.0, *, generator: Generator | No
 def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Generator | None = None) -> None:
     """Fill with ones at probability `p`, and zeros."""
     if not isinstance(p, Tensor):
-        if not 0 <= p <= 1:
-            raise RuntimeError(f"the probability must be from 0 to 1, got {p}")
+        check_probability(p)
         return draw(input, _dtypes.bool, "random_below", generator, p)
     check_floating(p)
     if not p.is_meta and not ((p >= 0) & (p <= 1)).all():
@@ -161,17 +160,16 @@ def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Generator | None =
     kernels(input).copy(input, drawn < p.expand(input.shape))
 
 
-bernoulli_.derivatives(p=lambda grad: grad.new_zeros(grad.shape))
+bernoulli_.derivatives(p=no_effect)
 
 
 @operator
 def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | None = None) -> Tensor:
     """Ones at the probabilities in `input`, or at `p`, and zeros."""
-    drawn: Tensor = bernoulli_(input.new_empty(input.shape), input if p is None else p, generator=generator)
-    return drawn
+    return bernoulli_(input.new_empty(input.shape), input if p is None else p, generator=generator)
 
 
-bernoulli.derivatives(input=lambda grad: grad.new_zeros(grad.shape))
+bernoulli.derivatives(input=no_effect)
 
 
 def _define_factories(name: str, doc: str, fill: Callable[[Tensor, float, float, Generator | None], Tensor]) -> Any:
@@ -258,7 +256,7 @@ def _normal_around(mean: Operand, std: Operand, generator: Generator | None) -> 
     return _normal(out, 0.0, 1.0, generator).mul_(std).add_(mean)
 
 
-_normal_around.derivatives(mean=lambda grad: grad.new_zeros(grad.shape), std=lambda grad: grad.new_zeros(grad.shape))
+_normal_around.derivatives(mean=no_effect, std=no_effect)
 
 
 @factory

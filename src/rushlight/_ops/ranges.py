@@ -10,6 +10,11 @@ from .._operator import factory
 from .._typing import DeviceLike, DType, Number, Operand, Tensor
 
 
+def _check_steps(start: Number, end: Number, step: Number) -> None:
+    if not step or not math.isfinite(end - start) or not (end - start) * step >= 0:
+        raise RuntimeError(f"steps of {step} do not lead from {start} to {end}")
+
+
 @factory
 def arange(
     start: Number = 0,
@@ -26,8 +31,7 @@ def arange(
     dtype = dtype or (_dtypes.int64 if are_integers else get_default_dtype())
     if dtype is _dtypes.bool or dtype.is_complex:
         raise NotImplementedError(f"not implemented for {dtype}")
-    if not step or not math.isfinite(end - start) or not (end - start) * step >= 0:
-        raise RuntimeError(f"steps of {step} do not lead from {start} to {end}")
+    _check_steps(start, end, step)
     if dtype is _dtypes.int64 and abs(step) >= 1:
         start, end, step, are_integers = int(start), int(end), int(step), True
     count = -((start - end) // step) if are_integers else math.ceil(min((end - start) / step, 2.0**63))
@@ -98,8 +102,7 @@ def range(
         raise NotImplementedError(f"not implemented for {dtype}")
     if not dtype.is_floating_point and math.isfinite(start + end + step):
         start, end, step = int(start), int(end), int(step)
-    if not step or not math.isfinite(end - start) or not (end - start) * step >= 0:
-        raise RuntimeError(f"steps of {step} do not lead from {start} to {end}")
+    _check_steps(start, end, step)
     out = _core.empty((int(min((end - start) / step + 1, 2**63 - 1)),), dtype, device)
     kernels(out).fill_range(out, start, step)
     return out

@@ -11,7 +11,7 @@ from .._operator import composite, operator, with_node_name
 from .._pointwise.logic import where
 from .._typing import Operand, Tensor
 from .checks import happens
-from .extremes import _shared_among_ties, gradient_at_indices
+from .extremes import gradient_at_indices, shared_among_ties
 from .join import cat
 from .ranges import arange
 from .sorting import comparable, first_in_order
@@ -77,7 +77,7 @@ def _define_median(name: str, skips_nan: bool, doc: str) -> None:
             return input.new_full((), math.nan, dtype=_dtypes.float32).to(input.dtype)
         return along(input.reshape(-1), 0, False)[0]
 
-    of_all.derivatives(input=_shared_among_ties)
+    of_all.derivatives(input=shared_among_ties)
 
     def any_form(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
         if dim is None and keepdim:

@@ -9,12 +9,8 @@ from .._core import wrap_dim
 from .._layouts import channels_last, channels_last_3d, contiguous_format
 from .._operator import composite, operator
 from .._typing import Ints, Sequence, Tensor
+from .checks import check_least_ndim
 from .memory import empty_in_format
-
-
-def _check_least_ndim(input: Tensor, ndim: int) -> None:
-    if input.ndim < ndim:
-        raise RuntimeError(f"expected at least {ndim} dimensions, got the shape {list(input.shape)}")
 
 
 def blank_in_format_of(input: Tensor, shape: Sequence[int]) -> Tensor:
@@ -27,21 +23,21 @@ def blank_in_format_of(input: Tensor, shape: Sequence[int]) -> Tensor:
 @composite
 def fliplr(input: Tensor) -> Tensor:
     """A copy with the columns in reverse order."""
-    _check_least_ndim(input, 2)
+    check_least_ndim(input, 2)
     return flip(input, 1)
 
 
 @composite
 def flipud(input: Tensor) -> Tensor:
     """A copy with the rows in reverse order."""
-    _check_least_ndim(input, 1)
+    check_least_ndim(input, 1)
     return flip(input, 0)
 
 
 @operator
 def rot90(input: Tensor, k: int = 1, dims: Ints = (0, 1)) -> Tensor:
     """Turn by `k` right angles, from the first of `dims` towards the second."""
-    _check_least_ndim(input, 2)
+    check_least_ndim(input, 2)
     if len(dims) != 2 or wrap_dim(dims[0], input.ndim) == wrap_dim(dims[1], input.ndim):
         raise RuntimeError(f"expected two different dimensions, got {list(dims)}")
     if not k % 4:
@@ -90,7 +86,7 @@ def _pixel_blocks(deep: Tensor, wide: Tensor, factor: int) -> tuple[Tensor, Tens
 @operator(method=False)
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Spread each group of `upscale_factor` squared channels over a square block of pixels."""
-    _check_least_ndim(input, 3)
+    check_least_ndim(input, 3)
     (*batch, channels, height, width), factor = input.shape, upscale_factor
     if factor < 1 or channels % factor**2:
         raise RuntimeError(f"the factor {factor} must be positive, and its square must divide the {channels} channels")
@@ -103,7 +99,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
 @operator(method=False)
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     """Stack each square block of pixels as channels, which undoes `pixel_shuffle`."""
-    _check_least_ndim(input, 3)
+    check_least_ndim(input, 3)
     (*batch, channels, height, width), factor = input.shape, downscale_factor
     if factor < 1 or height % factor or width % factor:
         raise RuntimeError(f"the factor {factor} must be positive, and divide the height {height} and width {width}")
@@ -120,7 +116,7 @@ pixel_unshuffle.derivatives(input=lambda grad, downscale_factor: pixel_shuffle(g
 @operator(method=False, aliases=("native_channel_shuffle",))
 def channel_shuffle(input: Tensor, groups: int) -> Tensor:
     """Split the channels into groups, and deal them out one from each group in turn."""
-    _check_least_ndim(input, 3)
+    check_least_ndim(input, 3)
     channels = input.size(1)
     if groups < 1 or channels % groups:
         raise RuntimeError(f"{channels} channels cannot form {groups} equal groups")

@@ -19,8 +19,7 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
         raise RuntimeError(
             f"an input of shape {list(input.shape)} needs 1 or {channels} slopes, not the shape {list(weight.shape)}"
         )
-    result: Tensor = prelu_kernel(input, weight.reshape((-1, *(1,) * (input.ndim - 2)) if input.ndim else ()))
-    return result
+    return prelu_kernel(input, weight.reshape((-1, *(1,) * (input.ndim - 2)) if input.ndim else ()))
 
 
 def _random_slopes(input: Tensor, lower: float, upper: float, training: bool, generator: Generator | None) -> Operand:
@@ -45,11 +44,10 @@ def rrelu(
     generator: Generator | None = None,
 ) -> Tensor:
     """Multiply each negative element by a slope drawn from `lower` to `upper`, or outside training by their mean."""
-    result: Tensor = rrelu_with_noise(input, _random_slopes(input, lower, upper, training, generator))
-    return result
+    return rrelu_with_noise(input, _random_slopes(input, lower, upper, training, generator))
 
 
-@composite(method=False, is_elementwise=True)
+@composite(method=False, function=True)
 def rrelu_(
     input: Tensor,
     lower: float = 1 / 8,

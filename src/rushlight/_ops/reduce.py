@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._core import kernels, reduced_shape, wrap_dims
-from .._fused import Fused
+from .._fused import Fused, fused
 from .._operator import composite, operator
 from .._typing import DType, Ints, Size, Tensor
 
@@ -26,6 +26,9 @@ def reduce(name: str, input: Tensor, dim: Ints | None, keepdim: bool, dtype: DTy
         error = IndexError if dim else RuntimeError
         raise error(f"there is no extreme of no elements: the shape is {list(input.shape)}, and dim={dim or None}")
     return out
+
+
+product = fused(lambda input, other: input * other)
 
 
 def sum_of(formula: Fused, inputs: tuple[Tensor, ...], dims: Ints | None, keepdim: bool, dtype: DType) -> Tensor:

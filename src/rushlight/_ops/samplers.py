@@ -7,7 +7,7 @@ import math
 from .. import _core, _dtypes
 from .._core import kernels
 from .._limits import finfo
-from .._operator import operator
+from .._operator import no_effect, operator
 from .._random import Generator, state_of
 from .._typing import Tensor
 from .checks import check_floating, check_same_dtype
@@ -62,7 +62,7 @@ def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     return _by_rejection("poisson", generator, input).to(input.dtype)
 
 
-poisson.derivatives(input=lambda grad: grad.new_zeros(grad.shape))
+poisson.derivatives(input=no_effect)
 
 
 @operator(node="NotImplemented")

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._operator import composite
 from .._typing import Sequence, Tensor
+from .checks import check_least_ndim, check_tensors
 from .join import cat
 from .slices import tensor_split
 
@@ -14,8 +15,7 @@ from .slices import tensor_split
 def as_tensors(given: tuple[Any, ...]) -> tuple[Tensor, ...]:
     """The tensors of a call that takes them one by one or as one list."""
     tensors = tuple(given[0]) if len(given) == 1 and isinstance(given[0], tuple | list) else given
-    if not all(isinstance(each, Tensor) for each in tensors):
-        raise TypeError(f"expected tensors, got {', '.join(type(each).__name__ for each in tensors)}")
+    check_tensors(tensors)
     return tensors
 
 
@@ -74,8 +74,7 @@ def column_stack(tensors: Sequence[Tensor]) -> Tensor:
 
 def _define_split(name: str, least_ndim: int, wanted_dim: int, doc: str) -> None:
     def split(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
-        if input.ndim < least_ndim:
-            raise RuntimeError(f"expected at least {least_ndim} dimensions, got the shape {list(input.shape)}")
+        check_least_ndim(input, least_ndim)
         dim, cuts = min(wanted_dim, input.ndim - 1), indices_or_sections
         if not isinstance(cuts, tuple | list):
             if not hasattr(cuts, "__index__"):

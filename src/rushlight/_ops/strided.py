@@ -27,9 +27,8 @@ class Layout(NamedTuple):
 
     def span(self) -> tuple[int, int]:
         reaches = [max(size - 1, 0) * stride for size, stride in zip(self.shape, self.strides, strict=True)]
-        return self.offset + sum(min(reach, 0) for reach in reaches), self.offset + sum(
-            max(reach, 0) for reach in reaches
-        ) + 1
+        below, above = sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches)
+        return self.offset + below, self.offset + above + 1
 
     def in_reals(self) -> Layout:
         if not self.is_complex:

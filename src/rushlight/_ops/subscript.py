@@ -27,13 +27,8 @@ def _last_step(input: Tensor, key: Any) -> str:
     parts = key if isinstance(key, tuple) else (key,)
     for part in reversed(parts):
         if part is not Ellipsis and (part != WHOLE or not isinstance(key, tuple)):
-            return (
-                "UnsqueezeBackward0"
-                if part is None
-                else "SliceBackward0"
-                if isinstance(part, slice)
-                else "SelectBackward0"
-            )
+            step = "Unsqueeze" if part is None else "Slice" if isinstance(part, slice) else "Select"
+            return f"{step}Backward0"
     return "AliasBackward0"
 
 
@@ -169,7 +164,7 @@ def _is_whole_mask(input: Tensor, indices: Indices) -> bool:
 def _index(input: Tensor, indices: Any) -> Tensor:
     rows = indices[0] if len(indices) == 1 and input.ndim else None
     if rows is not None and rows.dtype is _dtypes.int64 and rows.device is input.device:
-        # Picking rows is by far the commonest case, and needs no search.
+        # Picking rows is by far the commonest case, and the shortcut leaves it alone on a GPU or when large.
         shape, walks = (*rows.shape, *input.shape[1:]), _row_walks(rows.ndim, input.ndim)
         selection = Selection._make(((0,), indices, walks, rows.ndim, True, IndexError))
     elif _is_whole_mask(input, indices):
@@ -231,8 +226,7 @@ def index_put_(input: Tensor, indices: Indices, values: Tensor, accumulate: bool
 @composite
 def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
     """`index_put_` on a copy."""
-    copy: Tensor = _index_put_.outplace(input, _as_tuple(indices), values, accumulate)
-    return copy
+    return _index_put_.outplace(input, _as_tuple(indices), values, accumulate)
 
 
 def _as_tuple(indices: Indices) -> Indices:

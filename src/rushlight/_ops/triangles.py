@@ -17,8 +17,7 @@ def _keep(input: Tensor, diagonal: int, upper: bool) -> Tensor:
     # The mask is constant along diagonals, so one vector viewed with a backward stride serves as all its rows.
     offsets = arange(-rows, columns, device=input.device)
     marks = (offsets >= diagonal if upper else offsets <= diagonal).as_strided((rows, columns), (-1, 1), rows)
-    kept: Tensor = where.operator(marks, input, False, out=input.new_empty(input.shape))
-    return kept
+    return where.operator(marks, input, False, out=input.new_empty(input.shape))
 
 
 @operator(inplace=True)

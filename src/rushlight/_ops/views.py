@@ -10,7 +10,7 @@ from .._operator import Patch, composite
 from .._operator import view as view_operator
 from .._publish import attribute
 from .._typing import DType, Ints, Sequence, Size, Tensor
-from .checks import check_matrices
+from .checks import check_matrices, check_tensors
 
 
 def _reshaped(grad: Tensor, input_shape: Size) -> Tensor:
@@ -239,8 +239,7 @@ def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
 @composite
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """Views of the tensors, all in the shape that they broadcast to."""
-    if not all(isinstance(each, Tensor) for each in tensors):
-        raise TypeError(f"expected tensors, got {', '.join(type(each).__name__ for each in tensors)}")
+    check_tensors(tensors)
     shape = _core.broadcast_shapes([each.shape for each in tensors])
     return tuple(each if each.shape == shape else expand(each, shape) for each in tensors)
 

@@ -68,12 +68,11 @@ def _converted(result: Any, cls: type) -> Any:
 @method
 def as_subclass(self: Tensor, cls: type) -> Tensor:
     """The same memory and history, as an instance of `cls`."""
-    shown: Tensor = (
+    return (
         without_overrides(_as_subclass, self, cls)
         if self.requires_grad and _core.is_grad_enabled()
         else _core.alias_as(self, cls)
     )
-    return shown
 
 
 def _default_override(

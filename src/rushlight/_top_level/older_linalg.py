@@ -6,6 +6,7 @@ import math
 
 from .. import linalg
 from .._operator import composite, operator, result_type
+from .._ops.checks import check_tensors
 from .._pointwise.logic import where
 from .._typing import Tensor
 from ..linalg._checks import check_system
@@ -44,8 +45,7 @@ def slogdet(input: Tensor) -> tuple[Tensor, Tensor]:
 def logdet(input: Tensor) -> Tensor:
     """The logarithm of each determinant, which is NaN for a negative real one."""
     sign, magnitude = linalg.slogdet(input)
-    result: Tensor = sign.log() + magnitude if input.is_complex() else where(sign == -1, math.nan, magnitude)
-    return result
+    return sign.log() + magnitude if input.is_complex() else where(sign == -1, math.nan, magnitude)
 
 
 @composite
@@ -211,8 +211,7 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
 @composite
 def chain_matmul(*matrices: Tensor) -> Tensor:
     """The product of one or more matrices, taken in the cheapest order."""
-    if not all(isinstance(each, Tensor) for each in matrices):
-        raise TypeError(f"expected tensors, got {[type(each).__name__ for each in matrices]}")
+    check_tensors(matrices)
     if not matrices or any(each.ndim != 2 for each in matrices):
         raise RuntimeError(f"expected one or more matrices, got the shapes {[list(each.shape) for each in matrices]}")
     return linalg.multi_dot(matrices) if len(matrices) > 1 else matrices[0].clone()

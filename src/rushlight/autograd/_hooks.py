@@ -79,8 +79,7 @@ def _hooks_of(node: Any) -> Hooks:
         node._hooks = Hooks()
         if type(node) is AccumulateGrad:
             node.variable._leaf_hooks = node._hooks
-    hooks: Hooks = node._hooks
-    return hooks
+    return node._hooks
 
 
 def _target_of(tensor: Tensor, action: str) -> Node:

@@ -44,8 +44,7 @@ class AccumulateGrad(Node):
     @property
     def variable(self) -> Tensor:
         """The leaf."""
-        leaf: Tensor = self._saved()[0]
-        return leaf
+        return self._saved()[0]
 
     def _backward(self, grads: Grads) -> tuple[()]:
         leaf = self._saved()[0]

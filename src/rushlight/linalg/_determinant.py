@@ -19,10 +19,7 @@ def _factors_of_determinant(A: Tensor) -> Tensor:
     check_factorable(A, square=True)
     LU, pivots, _ = factor(transposed(A))  # The transpose rounds as PyTorch does.
     diagonal = diagonals(LU)
-    signed: Tensor = where(
-        pivots == arange(1, A.size(-1) + 1, dtype=pivots.dtype, device=A.device), diagonal, -diagonal
-    )
-    return signed
+    return where(pivots == arange(1, A.size(-1) + 1, dtype=pivots.dtype, device=A.device), diagonal, -diagonal)
 
 
 @operator(keywords={"input": "A"})
