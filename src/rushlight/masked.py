@@ -27,7 +27,7 @@ def _reduction(name: str, filler: float) -> Any:
         input: Tensor, dim: Any = None, *, keepdim: bool = False, dtype: DType | None = None, mask: Tensor | None = None
     ) -> Tensor:
         result = _filled(input, mask, dtype, filler)
-        dims = range(input.ndim) if dim is None else [dim] if isinstance(dim, int) else dim
+        dims = [dim] if isinstance(dim, int) else dim or range(input.ndim)
         for each in dims:
             result = getattr(result, name)(each, True)
         return (result if keepdim else result.squeeze(tuple(dims))).to(dtype)

@@ -29,7 +29,7 @@ class TypedStorage:
         if wrap_storage is None:
             (given,), held = args or (0,), HELD_AS.get(self.dtype, self.dtype)
             elements = _core.empty((given,), held, "cpu") if isinstance(given, int) else _core.from_data(given, held)
-            wrap_storage = elements.to(device or "cpu").untyped_storage()
+            wrap_storage = elements.to("cpu" if device is None else device).untyped_storage()
         self._untyped_storage = wrap_storage
 
     def _elements(self) -> Tensor:

@@ -9,23 +9,13 @@ from typing import Any
 
 from .._core import Tensor, settle, swap_deferring
 from .._hooks import watched, watchers
+from .._tensor.nested import tensors_in
 from . import fusion as fusion  # These two supply what the native core calls back.
 from . import stand_ins as stand_ins
 
 BACKENDS = ("inductor", "cudagraphs", "eager", "aot_eager")
 MODES = ("default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
 switches = SimpleNamespace(is_forced_eager=False)
-
-
-def _tensors_in(values: Iterable[Any], seen: set[int]) -> list[Tensor]:
-    found = []
-    for value in values:
-        if isinstance(value, Tensor):
-            found.append(value)
-        elif isinstance(value, tuple | list | dict) and id(value) not in seen:
-            seen.add(id(value))
-            found += _tensors_in(value.values() if isinstance(value, dict) else value, seen)
-    return found
 
 
 def run(defers: bool, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -36,7 +26,7 @@ def run(defers: bool, function: Callable[..., Any], /, *args: Any, **kwargs: Any
         return result
     finally:
         if swap_deferring(was_deferring) and not was_deferring:
-            results = (result,) if type(result) is Tensor else _tensors_in((result,), set())
+            results = (result,) if type(result) is Tensor else tensors_in(result)
             watched("fused", partial(settle, results)) if watchers else settle(results)
 
 

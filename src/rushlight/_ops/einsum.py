@@ -144,14 +144,14 @@ def _plan(
     ]
 
     def wanted_after(pair: tuple[int, int]) -> set[Any]:
-        return {*output, *(label for at, term in enumerate(terms) if at not in pair for label in term.labels)}
+        both = terms[pair[0]].labels + terms[pair[1]].labels
+        return {label for label in both if uses[label] > both.count(label)}
 
     def result_size(pair: tuple[int, int]) -> int:
-        return math.prod(
-            sizes.get(label, 1) for label in wanted_after(pair) & {*terms[pair[0]].labels, *terms[pair[1]].labels}
-        )
+        return math.prod(sizes.get(label, 1) for label in wanted_after(pair))
 
     while len(terms) > 1:
+        uses = Counter((*output, *(label for term in terms for label in term.labels)))
         pair = min(combinations(range(len(terms)), 2), key=result_size)
         terms[pair[0]] = _contract(terms[pair[0]], terms[pair[1]], wanted_after(pair), output)
         del terms[pair[1]]

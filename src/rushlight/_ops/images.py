@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import pairwise
 
 from .. import _core
-from .._layouts import channels_last, channels_last_3d
+from .._layouts import channels_last, channels_last_3d, contiguous_format, memory_format
 from .._typing import DType, Ints, Tensor
 from .memory import empty_in_format
 
@@ -21,9 +21,12 @@ def has_channels_last(tensor: Tensor) -> bool:
     return rises and strides[0] > strides[1]
 
 
+def image_format(ndim: int, is_channels_last: bool) -> memory_format:
+    return (channels_last if ndim == 4 else channels_last_3d) if is_channels_last else contiguous_format
+
+
 def empty_images(like: Tensor, shape: Ints, is_channels_last: bool, dtype: DType | None = None) -> Tensor:
-    format = (channels_last if len(shape) == 4 else channels_last_3d) if is_channels_last else None
-    return empty_in_format(shape, dtype or like.dtype, like.device, format)
+    return empty_in_format(shape, dtype or like.dtype, like.device, image_format(len(shape), is_channels_last))
 
 
 def per_dimension(name: str, values: Ints, dims: int, least: int = 1) -> Ints:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from operator import index
 from typing import Any
 
 from .. import _core, _dtypes
@@ -21,7 +22,7 @@ from .sorting import searchsorted
 # `from` cannot be a parameter's name.
 BOUND_KEYWORDS = {"uniform_": {"from": "a", "to": "b"}, "random_": {"from": "start"}}
 NODES = {
-    "random_": lambda input, start, to, _: f"RandomBackward{(start is None) + (to is None)}",
+    "random_": lambda input, start, to, _: f"RandomBackward{(start is None) + (to is ...)}",
     "bernoulli_": lambda input, p, _: f"BernoulliBackward{1 if isinstance(p, Tensor) else 2}",
 }
 
@@ -125,17 +126,17 @@ def normal_(input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Ge
 
 
 @sampler
-def random_(
-    input: Tensor, start: int | None = None, to: int | None = None, *, generator: Generator | None = None
-) -> None:
-    """Fill with integers from `start` up to but not including `to`. One bound is the upper; none, the dtype's."""
-    if to is None and start is not None:
-        start, to = 0, start
-    if to is not None:
-        _integers(input, start or 0, to, generator)
-    else:
-        highest = _exact_integers(input.dtype)[1]
+def random_(input: Tensor, start: int | None = None, to: Any = ..., *, generator: Generator | None = None) -> None:
+    """Fill with integers from `start` up to but not including `to`. One bound is the upper.
+
+    With no bounds, or with None as `to`, they reach as far as the dtype holds every integer.
+    """
+    highest = _exact_integers(input.dtype)[1]
+    if start is None and (to is ... or to is None):
         draw(input, _dtypes.int64, "random_integers", generator, 0, highest, input.dtype.itemsize == 8)
+    else:
+        low, high = (0, start) if to is ... else (start or 0, highest + 1 if to is None else to)
+        _integers(input, low, index(high), generator)  # type: ignore[arg-type]
 
 
 @sampler

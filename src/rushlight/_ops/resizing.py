@@ -10,6 +10,7 @@ from .._core import UntypedStorage
 from .._layouts import memory_format, preserve_format
 from .._operator import composite, with_node_name
 from .._typing import Ints, Tensor
+from .images import has_channels_last, image_format
 from .memory import empty_in_format
 
 
@@ -40,7 +41,9 @@ def resize_(input: Tensor, size: Ints, *, memory_format: memory_format | None = 
 @composite(function=True)
 def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: memory_format | None = None) -> Tensor:
     """`resize_` to the shape of another tensor."""
-    return resize_(input, the_template.shape, memory_format=None if memory_format is preserve_format else memory_format)
+    if memory_format is preserve_format:
+        memory_format = image_format(the_template.ndim, has_channels_last(the_template))
+    return resize_(input, the_template.shape, memory_format=memory_format)
 
 
 @composite

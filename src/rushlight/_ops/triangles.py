@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import _dtypes
-from .._devices.device import get_default_device
+from .._devices import resolve_device
 from .._operator import factory, operator
 from .._pointwise.logic import where
 from .._typing import DeviceLike, DType, Tensor
@@ -56,7 +56,7 @@ def _define_triangle(name: str, is_upper: bool) -> None:
             steps[1] = 1
             steps[0, 0], steps[1, 0] = top, firsts[0]
             steps[0, ends[:-1]], steps[1, ends[:-1]] = 1, firsts[1:] - stops[:-1] + 1
-        return steps.cumsum(1).to(device or get_default_device(), dtype)
+        return steps.cumsum(1).to(resolve_device(device), dtype)
 
     indices.__name__ = f"{name}_indices"
     indices.__doc__ = f"The rows and the columns of the elements that `{name}` keeps, as the two rows of a matrix."

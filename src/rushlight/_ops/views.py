@@ -285,13 +285,18 @@ def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     return _core.restride(input, [*shape[: input.ndim], size], [*strides[: input.ndim], within], input.storage_offset())
 
 
-def _add_windows(total: Tensor, grad: Tensor, dimension: int, size: int, step: int) -> None:
-    # No two windows overlap within one slice of `step` positions.
-    windows = total.unfold(dimension, size, step)
-    for first in range(0, size, step):
-        windows[..., first : first + step].add_(grad[..., first : first + step])
+def add_windows(total: Tensor, windows: Tensor, dim: int, step: int) -> Tensor:
+    """Add each of `windows` to the place that `unfold` takes it from, by whichever way takes fewer additions."""
+    dim, size = wrap_dim(dim, total.ndim), windows.size(-1)
+    places = total.unfold(dim, size, step)
+    if total.ndim and windows.size(dim) * step < size:
+        for at, window in enumerate(windows.unbind(dim)):
+            places.select(dim, at).add_(window)
+    elif size:
+        # No two windows overlap within one slice of `step` positions.
+        for at, part in enumerate(windows.split(step, -1)):
+            places.narrow(-1, at * step, part.size(-1)).add_(part)
+    return total
 
 
-unfold.derivatives(
-    input=lambda grad, dimension, size, step: Patch(lambda total: _add_windows(total, grad, dimension, size, step))
-)
+unfold.derivatives(input=lambda grad, dimension, step: Patch(lambda total: add_windows(total, grad, dimension, step)))

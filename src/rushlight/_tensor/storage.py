@@ -28,9 +28,9 @@ def over_buffer(buffer: Any) -> UntypedStorage:
 @hook
 def construct_storage(size_or_bytes: Any = 0, *, device: DeviceLike | None = None) -> UntypedStorage:
     if isinstance(size_or_bytes, int):
-        return _core.empty((size_or_bytes,), _dtypes.uint8, device or "cpu").untyped_storage()
+        return _core.empty((size_or_bytes,), _dtypes.uint8, "cpu" if device is None else device).untyped_storage()
     given = bytes(size_or_bytes)
-    return _core.from_buffer(given, _dtypes.uint8).to(device or "cpu", copy=True).untyped_storage()
+    return _core.from_buffer(given, _dtypes.uint8).to("cpu" if device is None else device, copy=True).untyped_storage()
 
 
 class _Methods:

@@ -139,8 +139,8 @@ def set_default_tensor_type(t: Any, /) -> None:
     if not isinstance(kind, TensorType):
         raise TypeError(f"set_default_tensor_type(): expected a type such as torch.FloatTensor, got {t!r}")
     resolve_device("cuda" if kind.is_cuda else "cpu")
-    set_default_device("cuda" if kind.is_cuda else None)
     set_default_dtype(kind.dtype)
+    set_default_device("cuda" if kind.is_cuda else None)
 
 
 # Checkpoints name a dtype by its class of storage. The later dtypes have none.

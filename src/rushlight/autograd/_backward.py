@@ -13,11 +13,14 @@ from ._ending import ending
 from ._walk import Edge, conform_gradient, walk_back
 
 Tensors = Tensor | Sequence[Tensor]
+Inputs = Tensors | Mapping[str, Tensor]
 MaybeTensors = Tensor | Sequence[Tensor | None] | None
 
 
 def _as_tuple(tensors: Any) -> tuple[Any, ...]:
-    return (tensors,) if isinstance(tensors, Tensor) else tuple(tensors)
+    if isinstance(tensors, Tensor):
+        return (tensors,)
+    return tuple(tensors.values() if hasattr(tensors, "keys") else tensors)
 
 
 def _edges(tensors: tuple[Tensor, ...], role: str) -> list[Edge]:
@@ -83,7 +86,8 @@ def _run(
 
 def backward(
     tensors: Tensors,
-    grad_tensors: MaybeTensors = None,
+    grad_tensors: Inputs = Tensors | Mapping[str, Tensor]
+MaybeTensors = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     *,
@@ -128,7 +132,8 @@ method(_tensor_backward)
 def grad(
     outputs: Tensors,
     inputs: Tensors,
-    grad_outputs: MaybeTensors = None,
+    grad_outputs: Inputs = Tensors | Mapping[str, Tensor]
+MaybeTensors = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     only_inputs: bool = True,

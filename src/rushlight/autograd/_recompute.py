@@ -5,27 +5,17 @@ The graph stays as it is. A node that has lost its tensors passes its work to it
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import _core
-from .._core import Node, Tensor
+from .._core import Node
+from .._tensor.nested import tensors_in
 from ._walk import AccumulateGrad, Grads
 
 
 class CheckpointError(RuntimeError):
     """A checkpointed function did something else when it was run again."""
-
-
-def tensors_in(value: Any) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, tuple | list | Mapping):
-        for each in value.values() if isinstance(value, Mapping) else value:
-            yield from tensors_in(each)
-    elif is_dataclass(value) and not isinstance(value, type):
-        yield from tensors_in([getattr(value, field.name) for field in fields(value)])
 
 
 def present_moment() -> Node:

@@ -100,41 +100,31 @@ class FunctionCtx(Node):
 
     def _record(self, inputs: tuple[Any, ...], outputs: tuple[Any, ...]) -> tuple[Any, ...]:
         """Make this node the history of `outputs`, and return the tensors that the caller is to get."""
-        if not all(_is_among(each, outputs) for each in self.dirty_tensors):
+        dirty, given, constant = (
+            set(map(id, self.dirty_tensors)),
+            set(map(id, inputs)),
+            set(map(id, self.non_differentiable)),
+        )
+        if not dirty.issubset(map(id, outputs)):
             raise RuntimeError(f"{self._forward_cls.__name__} marked a tensor as dirty, but did not return it")
         results: list[Any] = []
-        for output in outputs:
-            is_dirty = _is_among(output, self.dirty_tensors)
-            is_smooth = (
-                isinstance(output, Tensor)
-                and output.dtype._is_inexact
-                and not _is_among(output, self.non_differentiable)
-            )
-            if (
-                isinstance(output, Tensor)
-                and not is_dirty
-                and (output.requires_grad or output._base is not None or _is_among(output, inputs))
-            ):
+        place_of: dict[int, int] = {}  # For each tensor that has this node as its history, its first position.
+        for place, output in enumerate(outputs):
+            key, is_tensor = id(output), isinstance(output, Tensor)
+            is_smooth = is_tensor and output.dtype._is_inexact and key not in constant
+            if is_tensor and key not in dirty and (output.requires_grad or output._base is not None or key in given):
                 output = _core.alias_as(output, Tensor)
-            self._add_output(output, is_smooth, is_dirty and is_smooth)
+            self._add_output(output, is_smooth, is_smooth and key in dirty)
             results.append(output)
+            if is_tensor and output.requires_grad and (key in dirty or key not in given):
+                place_of.setdefault(key, place)
         for saved in (*self.to_save, *self.saved_for_forward):
-            places = [
-                at
-                for at, output in enumerate(outputs)
-                if output is saved and getattr(results[at], "requires_grad", False)
-            ]
-            is_result = places and (_is_among(saved, self.dirty_tensors) or not _is_among(saved, inputs))
-            self._save(saved, places[0] if is_result else -1)
+            self._save(saved, place_of.get(id(saved), -1))
         self._is_tensor_output = tuple(isinstance(output, Tensor) for output in outputs)
         self._backward_count = len(self.to_save)
         self._input_forms = tuple((each.shape, each.dtype, each.device) for each in inputs if isinstance(each, Tensor))
         self._forget_marks()
         return tuple(results)
-
-
-def _is_among(value: object, others: tuple[Any, ...]) -> bool:
-    return any(value is other for other in others)
 
 
 class Function:

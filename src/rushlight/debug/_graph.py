@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import _core
 from .._core import Node, Tensor
-from ..autograd._recompute import tensors_in
+from .._tensor.nested import tensors_in
 from ..autograd._walk import AccumulateGrad
 from ._drawing import Drawing
 from ._summary import format_form

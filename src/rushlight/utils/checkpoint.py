@@ -13,8 +13,9 @@ from .._core import Node, Tensor
 from .._interception import current_interceptor
 from .._loading import submodule_loader
 from .._random import remember_generators
+from .._tensor.nested import tensors_in
 from ..autograd import Function, backward, enable_grad
-from ..autograd._recompute import CheckpointError, Region, present_moment, tensors_in
+from ..autograd._recompute import CheckpointError, Region, present_moment
 
 __all__ = ["CheckpointError", "CheckpointFunction", "checkpoint", "checkpoint_sequential", "noop_context_fn"]
 

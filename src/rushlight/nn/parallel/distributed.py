@@ -12,8 +12,8 @@ from ... import distributed as dist
 from ..._devices.device import device as Device
 from ..._dtypes import int64
 from ..._ops.create import zeros
+from ..._tensor.nested import tensors_in
 from ..._typing import DeviceLike, Tensor
-from ...autograd._recompute import tensors_in
 from ...distributed._buckets import MEBIBYTE, broadcast_all
 from ...distributed._groups import resolve
 from ...distributed._reducer import Reducer
