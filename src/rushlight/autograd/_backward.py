@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import _core
@@ -86,12 +86,11 @@ def _run(
 
 def backward(
     tensors: Tensors,
-    grad_tensors: Inputs = Tensors | Mapping[str, Tensor]
-MaybeTensors = None,
+    grad_tensors: MaybeTensors = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     *,
-    inputs: Tensors | None = None,
+    inputs: Inputs | None = None,
 ) -> None:
     """Add the gradients of `tensors` to the `grad` of every leaf that they depend on, or only of `inputs`.
 
@@ -119,7 +118,7 @@ def _tensor_backward(
     gradient: Tensor | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
-    inputs: Tensors | None = None,
+    inputs: Inputs | None = None,
 ) -> None:
     """Add this tensor's gradient to the `grad` of every leaf that it depends on. See `autograd.backward`."""
     backward(self, gradient, retain_graph, create_graph, inputs=inputs)
@@ -131,9 +130,8 @@ method(_tensor_backward)
 
 def grad(
     outputs: Tensors,
-    inputs: Tensors,
-    grad_outputs: Inputs = Tensors | Mapping[str, Tensor]
-MaybeTensors = None,
+    inputs: Inputs,
+    grad_outputs: MaybeTensors = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     only_inputs: bool = True,
