@@ -119,7 +119,7 @@ def _where_method(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
 attach("where", _where_method)
 
 
-_step = fused(lambda input, values: where(input == 0, values, input > 0), 0)
+_step = fused(lambda input, values: logic.where(input == 0, values, input > 0), 0)
 
 
 @operator(inplace=True, node="NotImplemented")
