@@ -158,6 +158,15 @@ def test_hooks_and_retained_gradients():
     on_both(program)
 
 
+def test_inputs_may_be_named():
+    def program(torch):
+        a, b = torch.ones(2, requires_grad=True), torch.ones(1, requires_grad=True)
+        (a * b).sum().backward(inputs={"a": a})
+        return torch.autograd.grad((a * b).sum(), {"b": b, "a": a}), a.grad, b.grad
+
+    on_both(program)
+
+
 def test_custom_functions():
     def program(torch):
         class Cube(torch.autograd.Function):

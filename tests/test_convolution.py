@@ -111,23 +111,6 @@ def test_results_keep_the_memory_format(channels, input_last, weight_last):
     on_both(program)
 
 
-@pytest.mark.parametrize(
-    ("shape", "filters", "groups"), [((16, 8, 20, 20), 24, 1), ((1, 64, 7, 7), 96, 1), ((8, 40, 12, 12), 40, 40)]
-)
-def test_convolution_does_not_depend_on_the_thread_count(shape, filters, groups):
-    inputs = [images(rushlight, each, "float32") for each in (shape, (filters, shape[1] // groups, 3, 3))]
-    before, runs = rushlight.get_num_threads(), []
-    try:
-        for threads in 1, 3:
-            rushlight.set_num_threads(threads)
-            runs.append(
-                with_gradients(rushlight, rushlight.conv2d(*inputs, padding=1, groups=groups), inputs, "float32")
-            )
-    finally:
-        rushlight.set_num_threads(before)
-    assert_same(*runs, slack=0)
-
-
 @pytest.mark.parametrize("count", [2, 3])
 def test_pointwise_convolution_of_many_channels(count):
     shapes = [(2, 130, 7, 9), (20, 130, 1, 1), (20,)][:count]

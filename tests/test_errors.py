@@ -5,6 +5,7 @@ import re
 import pytest
 
 import rushlight as torch
+from rushlight.nn import functional as F  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -42,20 +42,9 @@ def test_lists_that_repeat_beyond_all_memory_are_refused_at_once():
 def test_an_element_cannot_change_an_earlier_one():
     kept = torch.tensor(1.0)
 
-    class Keeping(torch.Tensor):
-        @classmethod
-        def __torch_function__(cls, func, types, args=(), kwargs=None):
-            return kept
-
-        def detach(self):
-            return self
-
-        def cpu(self):
-            return self
-
     class Meddling(float):
         def __float__(self):
             kept.data = torch.ones(10**6)
             return 2.0
 
-    assert torch.tensor([Keeping(1), Meddling()]).tolist() == [1, 2]
+    assert torch.tensor([kept, Meddling()]).tolist() == [1, 2]

@@ -52,6 +52,33 @@ def test_work_on_many_modules_is_linear(work):
     assert cost(200) <= 11 * cost(20)
 
 
+def test_loading_a_deep_module_is_linear():
+    def cost(depth):
+        model = nn.Identity()
+        for _ in range(depth):
+            model = nn.Sequential(model, nn.PReLU())
+        state = model.state_dict()
+        return lines_run(lambda: model.load_state_dict(state))
+
+    assert cost(100) <= 11 * cost(10)
+
+
+def test_filling_rows_copies_the_gradient_once_and_spoils_none_that_is_held():
+    row, seed, places, seen = rushlight.ones(2, requires_grad=True), rushlight.ones(6, 2), [], []
+    rows = rushlight.zeros(6, 2)
+    for at in range(6):
+        rows[at] = row * at
+        rows.grad_fn.register_prehook(lambda grads: places.append(grads[0].data_ptr()))
+        if at == 0:
+            rows.register_hook(seen.append)
+        if at == 1:
+            rows.grad_fn.register_hook(lambda _, incoming: seen.append(incoming[0]))
+    rows.backward(seed)
+    assert len(set(places[1:5])) == 1
+    assert (row.grad.tolist(), seed.sum()) == ([15, 15], 12)
+    assert [each[:, 0].tolist() for each in seen] == [[1, 1, 0, 0, 0, 0], [1, 0, 0, 0, 0, 0]]
+
+
 def test_the_gradient_of_a_padded_batch_is_not_copied_for_each_sequence():
     padded = nn.utils.rnn.pad_sequence([rushlight.ones(1 + at % 3, requires_grad=True) for at in range(20)])
     nodes, sizes = [padded.grad_fn], []

@@ -88,29 +88,6 @@ def grid_of(image):
     return image[:, :2].permute(0, 2, 3, 1)
 
 
-THREADED = {
-    **NORMS,
-    "columns": lambda f, x: f.batch_norm(channels_last(rushlight, x), None, None, x[0, :, 0, 0], training=True),
-    "lines": lambda f, x: f.layer_norm(x, x.shape[-1:], x[0, 0, 0]),
-    "attention": lambda f, x: f.scaled_dot_product_attention(x, x, x, x[0, 0, :, :1].T, is_causal=True),
-    "resizing": lambda f, x: f.interpolate(x, (77, 91), mode="bicubic"),
-    "grid": lambda f, x: f.grid_sample(x, grid_of(x), align_corners=False),
-}
-
-
-@pytest.mark.parametrize("kind", THREADED)
-def test_results_do_not_depend_on_the_thread_count(kind):
-    input, threads, results = rushlight.randn(3, 4, 300, 40, requires_grad=True), rushlight.get_num_threads(), []
-    try:
-        for count in 1, 3:
-            rushlight.set_num_threads(count)
-            result = THREADED[kind](functional, input)
-            results.append((result, *rushlight.autograd.grad(result, input, result.detach().sin())))
-    finally:
-        rushlight.set_num_threads(threads)
-    assert all(map(rushlight.equal, *results))
-
-
 @pytest.mark.parametrize("is_causal", [False, True])
 def test_attention_on_packed_projections(is_causal):
     def program(lib):

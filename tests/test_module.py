@@ -124,6 +124,38 @@ def test_state_hooks_and_extra_state():
     on_both(program)
 
 
+def test_listing_follows_overrides_and_refuses_a_circle():
+    def program(library):
+        class Closed(library.nn.Sequential):
+            def named_modules(self, memo=None, prefix="", remove_duplicate=True):
+                yield f"{prefix}!", self
+
+        nn, shared = library.nn, library.nn.PReLU()
+        model = nn.Sequential(nn.Sequential(shared, Closed(nn.PReLU()), None, shared), shared, nn.PReLU())
+        names = [[name for name, _ in model.named_modules(None, "top", flag)] for flag in (True, False)]
+        model[0].append(model)
+        with pytest.raises(RecursionError):
+            list(model.named_modules(remove_duplicate=False))
+        return names, [name for name, _ in model.named_modules()]
+
+    on_both(program)
+
+
+def test_a_nested_module_may_rename_the_keys_below_it():
+    def program(library):
+        def rename(module, state, prefix, *_):
+            state.update({key.replace("old", "0.0"): state.pop(key) for key in [*state] if "old" in key})
+
+        nn = library.nn
+        model = nn.Sequential(nn.Sequential(nn.Sequential(nn.Sequential(nn.Linear(1, 1)), nn.PReLU())))
+        model[0][0].register_load_state_dict_pre_hook(rename)
+        keys = "0.0.old.weight", "0.0.old.spare", "0.0.1.weight", "0.0.2.weight", "0.1.a.b", "0.0.0.0.bias.x", "1."
+        result = model.load_state_dict({key: library.ones(1, 1)[0 if "1.w" in key else ...] for key in keys}, False)
+        return [sorted(each) for each in result], model.state_dict()
+
+    on_both(program)
+
+
 def test_lookup_follows_the_tables_and_the_class_hierarchy():
     class Fixed:
         weight = "fixed"

@@ -141,6 +141,12 @@ def attention(make):
     return lambda: functional.scaled_dot_product_attention(query, key, value, **options)
 
 
+def resampling(make):
+    x = make.tensor(*[size + 1 for size in make.sizes(4, 5e4)])
+    grid, mode = make.tensor(len(x), 40, 50, 2), make.pick(["bilinear", "bicubic"])
+    return lambda: functional.interpolate(x, (40, 50), mode=mode) + functional.grid_sample(x, grid, mode)
+
+
 def repeated_indices(make):
     shape, dim = make.sizes(3, 3e5), make.pick(range(3))
     x, rows, cells = (
@@ -162,7 +168,7 @@ def factorisations(make):
     "family",
     [
         *(product, along_a_dimension, sum_of_a_compiled_chain, convolution),
-        *(normalisation, attention, repeated_indices, factorisations),
+        *(normalisation, attention, resampling, repeated_indices, factorisations),
     ],
 )
 def test_random_shapes(family):

@@ -38,7 +38,8 @@ def public_members(module: ModuleType) -> dict[str, Any]:
     """By name, in order, and without submodules."""
     # The top package computes its `__all__`, which would leave out nothing.
     listed = vars(module).get("__all__")
-    members = {name: getattr(module, name) for name in sorted(listed or dir(module)) if name[0] != "_"}
+    # A submodule may need an optional package.
+    members = {name: getattr(module, name, module) for name in sorted(listed or dir(module)) if name[0] != "_"}
     return {
         name: value
         for name, value in members.items()

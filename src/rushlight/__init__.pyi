@@ -225,5 +225,8 @@ sparse_csr: Any
 sparse_csr_tensor: Any
 sym_float: Any
 sym_int: Any
+sym_ite: Any
 sym_max: Any
 sym_min: Any
+sym_not: Any
+sym_sum: Any

@@ -32,7 +32,8 @@ def submodule_loader(package: str, owners: dict[str, str] | None = None) -> Call
                 return import_module(f"{package}.{name}")
             except ModuleNotFoundError as error:
                 if error.name != f"{package}.{name}":
-                    raise
+                    # `hasattr` and `inspect.getmembers` must work without the optional packages.
+                    raise AttributeError(f"{package}.{name} needs the package {error.name!r}") from error
             from ._lookups import member
 
             if (found := member(package, name)) is not None:

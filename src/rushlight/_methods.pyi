@@ -1007,8 +1007,10 @@ class TensorMethods:
         """Convert radians to degrees."""
     def rad2deg_(self) -> Self:
         """Convert radians to degrees."""
-    def random_(self, start: builtins.int | None = None, to: builtins.int | None = None, *, generator: Generator | None = None) -> Self:
-        """Fill with integers from `start` up to but not including `to`. One bound is the upper; none, the dtype's."""
+    def random_(self, start: builtins.int | None = None, to: Any = ..., *, generator: Generator | None = None) -> Self:
+        """Fill with integers from `start` up to but not including `to`. One bound is the upper.
+
+        With no bounds, or with None as `to`, they reach as far as the dtype holds every integer."""
     def ravel(self) -> Tensor:
         """The elements as a contiguous vector."""
     real: Tensor

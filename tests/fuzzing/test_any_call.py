@@ -240,7 +240,7 @@ def test_functions_and_classes():
             f"{place}.{name}": (lambda draw, module=module: module, name)
             for place, module in modules.items()
             for name in usable_names(module)
-            if callable(found := getattr(module, name)) and str(found.__module__).startswith("rushlight")
+            if callable(found := getattr(module, name, None)) and str(found.__module__).startswith("rushlight")
         },
     )
 

@@ -26,8 +26,8 @@ from tests.fuzzing.spoiling import (
 from tests.layer_table import LAYERS
 from tests.test_operators import find
 
-# These get no `out=`: they write to other arguments first, or may take for ever, and a write cannot be interrupted.
-WRITES_OR_LASTS = re.compile("batch_norm|instance_norm|embedding|polynomial")
+# These get no `out=`: they write to other arguments first.
+WRITES_FIRST = re.compile("batch_norm|instance_norm|embedding")
 
 
 def blank_like(results):
@@ -39,7 +39,7 @@ def test_operators_on_spoiled_arguments():
         row, arguments, keywords = good_call(rows, rng)
         inplace = f"{row.name.removeprefix('Tensor.')}_"
         name = f"Tensor.{inplace}" if hasattr(torch.Tensor, inplace) and rng.random() < 0.3 else row.name
-        if name == row.name and not WRITES_OR_LASTS.search(name) and rng.random() < 0.3:
+        if name == row.name and not WRITES_FIRST.search(name) and rng.random() < 0.3:
             with any_answer():
                 keywords["out"] = blank_like(find(torch, name)(*arguments, **keywords))
         spoil_some(rng, arguments, keywords)

@@ -7,7 +7,19 @@ from operator import not_
 from typing import Any, Final
 
 from .._layouts import layout
-from .hints import Block, Finished, Settings, WithoutOverrides, annotate, conforms, decorator, never, nothing, total, unchanged
+from .hints import (
+    Block,
+    Finished,
+    Settings,
+    WithoutOverrides,
+    annotate,
+    conforms,
+    decorator,
+    never,
+    nothing,
+    total,
+    unchanged,
+)
 
 
 def _all(value: Any, names: str) -> dict[str, Any]:

@@ -137,13 +137,16 @@ def _write_to_base(base: Tensor, view: Tensor) -> None:
 
 
 def _split_at_write(
-    grad: Tensor, needs: tuple[bool, bool], base_layout: Layout, view_layout: Layout
+    grads: list[Tensor], needs: tuple[bool, bool], base_layout: Layout, view_layout: Layout
 ) -> tuple[Tensor | None, Tensor]:
+    # Reusing the gradient keeps a loop that fills a tensor row by row from copying all of it for each row.
+    is_spare, grad = _core.holds_alone(grads, 0) and not _core.is_grad_enabled(), grads[0]
     if _is_plain_window(grad, base_layout, view_layout):
-        outside = grad.clone() if needs[0] else None
+        inside = view_layout.read(grad, base_layout.offset).clone()
+        outside = None if not needs[0] else grad if is_spare else grad.clone()
         if outside is not None:
             view_layout.read(outside, base_layout.offset).zero_()
-        return outside, view_layout.read(grad, base_layout.offset).clone()
+        return outside, inside
     if 0 in view_layout.shape:
         return grad, grad.new_zeros(view_layout.shape)
     cells = Cells(base_layout, view_layout)

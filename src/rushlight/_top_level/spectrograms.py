@@ -5,6 +5,7 @@ from __future__ import annotations
 from .._operator import composite, with_node_name
 from .._ops.checks import check_inexact, happens
 from .._ops.complex_views import view_as_real
+from .._ops.views import add_windows
 from .._typing import Tensor
 from ..fft import fft, ifft, irfft, rfft
 from ..nn.functional import pad
@@ -74,15 +75,7 @@ def stft(
 def _overlap_add(frames: Tensor, hop: int) -> Tensor:
     """Add up frames that start `hop` points apart."""
     *batch, count, length = frames.shape
-    pieces = -(-length // hop)
-    total = frames.new_zeros((*batch, count + pieces - 1, hop))
-    if pieces <= count:
-        for at, piece in enumerate(frames.split(hop, -1)):
-            total[..., at : at + count, : piece.size(-1)].add_(piece)
-    else:
-        for at, frame in enumerate(frames.unbind(-2)):
-            total.flatten(-2).narrow(-1, at * hop, length).add_(frame)
-    return total.flatten(-2)[..., : length + hop * (count - 1)]
+    return add_windows(frames.new_zeros((*batch, length + hop * (count - 1))), frames, -1, hop)
 
 
 @composite

@@ -138,8 +138,8 @@ def grad(
     allow_unused: bool | None = None,
     is_grads_batched: bool = False,
     materialize_grads: bool = False,
-) -> tuple[Any, ...]:
-    """The gradient of `outputs` with respect to each of `inputs`. No leaf's `grad` changes.
+) -> Any:
+    """The gradient of `outputs` with respect to each of `inputs`: a tuple, or for a dict a dict. No `grad` changes.
 
     An input that the outputs do not depend on is an error, unless `allow_unused` (None) or `materialize_grads` (zeros).
     With `is_grads_batched`, each row of `grad_outputs` has its own results, which are stacked.
@@ -148,7 +148,7 @@ def grad(
         raise NotImplementedError("grad(): only_inputs=False is not supported")
     if materialize_grads and allow_unused is False:
         raise ValueError("grad(): materialize_grads=True contradicts allow_unused=False")
-    inputs = _as_tuple(inputs)
+    names, inputs = list(inputs) if hasattr(inputs, "keys") else None, _as_tuple(inputs)
     if is_grads_batched or vmapped.levels:
         from ..func._autograd import grad_for_each_row, grad_under_vmap
 
@@ -168,4 +168,4 @@ def grad(
             raise RuntimeError(
                 f"grad(): the outputs do not depend on input {position}; pass allow_unused=True to get None for it"
             )
-    return tuple(results)
+    return tuple(results) if names is None else dict(zip(names, results, strict=True))

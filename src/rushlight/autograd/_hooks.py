@@ -39,13 +39,15 @@ class Hooks:
     def around(self, node: Node, grads: Grads, wanted: set[Node] | None) -> Grads:
         for function in tuple(self.before.values()):
             grads = _replaced(function(tuple(grads)), grads)
+        # A node may write to a gradient that nothing else holds.
+        incoming = tuple(grads) if (after := tuple(self.after.values())) else ()
         results = node._differentiate(grads, wanted)
         if isinstance(node, AccumulateGrad):
             for function in tuple(self.after_accumulation.values()):
                 function(node.variable)
-        for function in tuple(self.after.values()):
+        for function in after:
             results = [_as_tensor(result, *edge) for result, edge in zip(results, node.next_functions, strict=True)]
-            results = _replaced(function(tuple(results), tuple(grads)), results)
+            results = _replaced(function(tuple(results), incoming), results)
         return results
 
 

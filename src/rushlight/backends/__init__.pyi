@@ -2,6 +2,7 @@
 # ruff: noqa
 # fmt: off
 """Switches for the libraries that PyTorch computes with. Those for TensorFloat-32 act; the rest are only kept."""
+from typing import Any
 
 from . import cpu as cpu
 from . import cuda as cuda
@@ -12,3 +13,4 @@ from . import mkldnn as mkldnn
 from . import mps as mps
 from . import openmp as openmp
 from . import opt_einsum as opt_einsum
+quantized: Any

@@ -52,6 +52,7 @@ class OriginWatcher(Watcher):
         return run()
 
     def derivative(self, run: Run, node: Node, grads: list[Any]) -> Any:
+        grads = grads.copy()  # A node may write to a gradient that nothing else holds.
         try:
             results = run()
         except Exception as error:

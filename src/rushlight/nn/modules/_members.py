@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from ..._core import Tensor
 from ..parameter import Buffer, Parameter
@@ -196,15 +197,28 @@ class Members(Hooked):
         self, memo: set[Module] | None = None, prefix: str = "", remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Module]]:
         """This module and all below it, parents first, with their paths. Those in `memo` are passed over."""
-        seen, module = set() if memo is None else memo, cast("Module", self)
-        if module in seen:
-            return
-        if remove_duplicate:
-            seen.add(module)
-        yield prefix, module
-        for name, child in self._modules.items():
-            if child is not None:
-                yield from child.named_modules(seen, joined(prefix, name), remove_duplicate)
+        seen = set() if memo is None else memo
+        # Nested generators would hand each module up through every level above it.
+        levels: list[tuple[str, Iterator[tuple[str, Any]]]] = [("", iter([(prefix, self)]))]
+        while levels:
+            if len(levels) > sys.getrecursionlimit():
+                raise RecursionError("the modules are nested too deeply, or one contains itself")
+            above, members = levels[-1]
+            for name, module in members:
+                if module is None:
+                    continue
+                path = joined(above, name)
+                if module is not self and type(module).named_modules is not Members.named_modules:
+                    yield from module.named_modules(seen, path, remove_duplicate)
+                elif module not in seen:
+                    if remove_duplicate:
+                        seen.add(module)
+                    yield path, module
+                    if module._modules:
+                        levels.append((path, iter(module._modules.items())))
+                        break
+            else:
+                levels.pop()
 
     def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
         """This module and all below it, parents first."""

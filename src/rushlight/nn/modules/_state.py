@@ -60,14 +60,35 @@ class _InPlace:
             raise RuntimeError("this hook must change what it is given in place, and return None")
 
 
-def _by_child(state: Mapping[str, Any], prefix: str) -> dict[str, dict[str, Any]]:
-    """The entries below `prefix`, grouped by the next name in their paths."""
-    groups: dict[str, dict[str, Any]] = {}
+def _has_extra_state(module: Stateful) -> bool:
+    return type(module).set_extra_state is not Stateful.set_extra_state
+
+
+def _loads_plainly(module: Stateful) -> bool:
+    is_inherited = getattr(module._load_from_state_dict, "__func__", None) is Stateful._load_from_state_dict
+    return is_inherited and not module._load_state_dict_pre_hooks and not _has_extra_state(module)
+
+
+def _share_out(state: Mapping[str, Any], top: Stateful, prefix: str) -> dict[str, dict[str, Any]]:
+    """The entries that the modules below `top` must see, by their prefixes.
+
+    One that loads in a way of its own gets all that lies below it, and may change that before it is shared out in turn.
+    """
+    shares: dict[str, dict[str, Any]] = {}
+    parents = [(top, prefix)]
+    for parent, path in parents:
+        for name, child in parent._modules.items():
+            if child is not None:
+                shares[f"{path}{name}."] = {}
+                if _loads_plainly(child):
+                    parents.append((child, f"{path}{name}."))
     for key, value in state.items():
-        child, dot, _ = key.removeprefix(prefix).partition(".")
-        if dot and key.startswith(prefix):
-            groups.setdefault(child, {})[key] = value
-    return groups
+        path = key[: key.rfind(".") + 1]
+        while path and path not in shares:
+            path = path[: path.rfind(".", 0, -1) + 1]
+        if path:
+            shares[path][key] = value
+    return shares
 
 
 class Stateful(Members):
@@ -179,8 +200,7 @@ class Stateful(Members):
         for hook in list(self._load_state_dict_pre_hooks.values()):
             hook(state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs)
         tensors, assign = self._saved_tensors(), local_metadata.get("assign_to_params_buffers", False)
-        has_extra = type(self).set_extra_state is not Stateful.set_extra_state
-        expected = dict.fromkeys([*tensors, _EXTRA_STATE_KEY_SUFFIX] if has_extra else tensors)
+        expected = dict.fromkeys([*tensors, _EXTRA_STATE_KEY_SUFFIX] if _has_extra_state(self) else tensors)
         for name in expected:
             key = prefix + name
             if key not in state_dict:
@@ -222,17 +242,19 @@ class Stateful(Members):
         keys = _IncompatibleKeys([], [])
         problems: list[str] = []
 
-        def visit(module: Stateful, prefix: str, state: dict[str, Any]) -> None:
+        def visit(module: Stateful, prefix: str, shares: dict[str, dict[str, Any]]) -> None:
+            state = shares.get(prefix, {})
             notes = {**metadata.get(prefix[:-1], {}), "assign_to_params_buffers": assign}
             module._load_from_state_dict(state, prefix, notes, True, *keys, problems)
-            shares = _by_child(state, prefix)
+            if not prefix or not _loads_plainly(module):
+                shares = _share_out(state, module, prefix)
             for name, child in module._modules.items():
                 if child is not None:
-                    visit(child, f"{prefix}{name}.", shares.get(name, {}))
+                    visit(child, f"{prefix}{name}.", shares)
             for hook in list(module._load_state_dict_post_hooks.values()):
                 hook(module, keys)
 
-        visit(self, "", OrderedDict(state_dict) if assign else self._apart(state_dict))
+        visit(self, "", {"": OrderedDict(state_dict) if assign else self._apart(state_dict)})
         unmatched = [
             f"{kind} key(s) in state_dict: " + ", ".join(f'"{key}"' for key in names) + ". "
             for kind, names in zip(("Missing", "Unexpected"), keys, strict=True)
