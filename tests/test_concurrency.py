@@ -131,6 +131,67 @@ def test_a_child_forked_during_threaded_work_computes(any_thread_count):
     assert [each.result() for each in busy] == [None, None]
 
 
+FIRST_USE = """
+import os, signal, sys, threading, time, rushlight as torch
+
+watched = None
+
+class Gate:
+    def find_spec(name, *_):
+        if name == watched:
+            sys.meta_path.remove(Gate)
+            at_the_gate()
+
+def beside(work):
+    is_midway = threading.Event()
+    globals()["at_the_gate"] = lambda: (is_midway.set(), time.sleep(0.2))
+    threading.Thread(target=work).start()
+    is_midway.wait()
+
+sys.meta_path.insert(0, Gate)
+signal.alarm(60)
+"""
+DURING_A_FIRST_USE = {
+    "a fork": """if True:
+        watched = "rushlight._ops.sorting"
+        beside(lambda: torch.sort)
+        if not os.fork():
+            signal.alarm(20)
+            os._exit(torch.tensor([1, 0]).sort().values[0].item())
+        assert os.wait()[1] == 0
+    """,
+    "a fork while an operator is made": """if True:
+        from rushlight._pointwise.arithmetic import mul
+        make = mul.make_operator
+        mul.make_operator = lambda: (at_the_gate(), make())[1]
+        beside(lambda: torch.mul)
+        if not os.fork():
+            signal.alarm(20)
+            os._exit((torch.ones(1).long() * 0).item())
+        assert os.wait()[1] == 0
+    """,
+    "another thread": """if True:
+        watched = "numpy.version"
+        beside(torch.ones(1).numpy)
+        assert torch.as_tensor(range(3)).tolist() == [0, 1, 2]
+    """,
+    "an interrupt": """if True:
+        x, watched = torch.empty(1), "rushlight._pointwise.comparison"
+        at_the_gate = lambda: signal.raise_signal(signal.SIGINT)
+        try:
+            x <= 1
+            sys.exit("it was lost")
+        except KeyboardInterrupt:
+            assert (x.zero_() <= 1).item()
+    """,
+}
+
+
+@pytest.mark.parametrize("event", DURING_A_FIRST_USE)
+def test_what_happens_while_a_part_is_being_loaded(event):
+    subprocess.run([sys.executable, "-c", FIRST_USE + DURING_A_FIRST_USE[event]], check=True)
+
+
 # Each would take minutes.
 LONG_WORK = {
     "matmul": lambda: repeated(2000, 10**7) @ repeated(10**7, 2000),

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import sys
+import time
+from _thread import get_ident
 from collections.abc import Callable
 from importlib import import_module
+from types import FrameType
 from typing import Any
 
 
@@ -41,6 +45,28 @@ def submodule_loader(package: str, owners: dict[str, str] | None = None) -> Call
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return load
+
+
+def _is_importing_for_us(frame: FrameType | None) -> bool:
+    is_importing = False
+    while frame:
+        module = str(frame.f_globals.get("__name__"))
+        if is_importing and module.startswith("rushlight") and not module.startswith("rushlight._launcher"):
+            return True
+        is_importing, frame = is_importing or module.startswith("importlib"), frame.f_back
+    return False
+
+
+def _finish_other_threads_imports() -> None:
+    """Any call may import something, and a forked child would wait for ever for an import whose thread it lacks."""
+    deadline = time.monotonic() + 10  # That thread may in turn be waiting for this one.
+    while time.monotonic() < deadline and any(
+        _is_importing_for_us(frame) for thread, frame in sys._current_frames().items() if thread != get_ident()
+    ):
+        time.sleep(0.001)
+
+
+os.register_at_fork(before=_finish_other_threads_imports)
 
 
 class LookupFinder:

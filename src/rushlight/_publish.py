@@ -112,6 +112,9 @@ class Pending:
         self.family, self.name = family, name
 
     def __get__(self, instance: Tensor | None, owner: type | None = None) -> Any:
+        if instance is not None and self.name.startswith("__"):
+            # Python hides any error in the lookup of an operator, even Ctrl-C, so the file is loaded during the call.
+            return lambda *arguments, **keywords: self.__get__(None)(instance, *arguments, **keywords)
         found: Any = exports(self.family)[1][self.name]
         if vars(Tensor).get(self.name) is self:
             setattr(Tensor, self.name, found)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from itertools import product
 from typing import Any, TypeAlias
 
 from .._signature import Parameter, parameters_of, running_module
+from .once import made_once
 from .trace import Symbol, Trace, lift
 
 # A formula's annotations say what callers may pass.
@@ -81,11 +81,11 @@ class Formula:
         for name, rule in rules.items():
             self.rules[name] = rule and Formula(rule, FLOATING, hot=self.is_hot, parent=self)
 
-    @cached_property
+    @made_once
     def operator(self) -> Any:
         return self.make_operator()
 
-    @cached_property
+    @made_once
     def inputs(self) -> list[Input]:
         inherited = {own.name: own for own in self._parent.inputs} if self._parent else {}
         parameters = parameters_of(self.function)

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
+from .once import made_once
 from .primitives import BOOL, COMPLEX, FLOAT, INT, PRIMITIVES
 
 FOLDED = {name: getattr(operator, name) for name in ("neg", "add", "sub", "mul", "eq", "ne", "lt", "le")}
@@ -134,7 +134,7 @@ class Trace:
     def operations(self) -> list[str]:
         return [step.operation for step in self.steps if not step.is_leaf]
 
-    @cached_property
+    @made_once
     def expression(self) -> str:
         """Text that two traces share only if they compute the same. Compiled loops are found by it."""
         return f"{self.input_count} {' '.join(list(self._by_text)[self.input_count :])} {self.outputs}"

@@ -23,9 +23,9 @@ Tensor.__array_priority__ = 1000
 
 
 def is_numpy(value: object, *kinds: str) -> bool:
-    """Whether `value` is one of NumPy's named types. There are none if NumPy has not been imported."""
+    """Whether `value` is one of NumPy's named types. There are none until NumPy's import has made them."""
     numpy = sys.modules.get("numpy")
-    return numpy is not None and isinstance(value, tuple(getattr(numpy, kind) for kind in kinds))
+    return numpy is not None and isinstance(value, tuple(vars(numpy).get(kind, ()) for kind in kinds))
 
 
 def share_array(ndarray: Any) -> Tensor:
