@@ -1,7 +1,5 @@
 """Summaries, what a notebook shows, the drawings, and the page that describes them."""
 
-import contextlib
-import io
 import os
 import re
 import shutil
@@ -18,9 +16,9 @@ import rushlight as torch
 from rushlight import nn
 from rushlight.debug import draw_graph, draw_storage, summary
 
+from .pages import DOCS, run_page
 from .table import ALL
 
-DOCS = Path(__file__).parents[1] / "docs"
 HAS_GRAPHVIZ = bool(shutil.which("dot"))
 
 
@@ -177,20 +175,11 @@ def test_errors(monkeypatch, tmp_path):
 
 
 def test_the_page(tmp_path, monkeypatch):
-    """Each `text` block is what the code before it prints. RUSHLIGHT_REDRAW=1 replaces the page's pictures."""
+    """RUSHLIGHT_REDRAW=1 replaces the page's pictures."""
     monkeypatch.chdir(tmp_path)
     if not HAS_GRAPHVIZ:
         monkeypatch.setattr("rushlight.debug._graph._render", str)
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (DOCS / "inspecting.md").read_text(), re.DOTALL)
-    (tmp_path / "train.py").write_text("".join(text for kind, text in blocks if kind == "python"))
-    names, done = {"__name__": "__main__"}, 0
-    for kind, text in blocks:
-        if kind == "python":
-            with contextlib.redirect_stdout(io.StringIO()) as printed:
-                exec(compile("\n" * done + text, "train.py", "exec"), names)
-            done += text.count("\n")
-        elif kind == "text":
-            assert printed.getvalue() == text
+    names = run_page((DOCS / "inspecting.md").read_text())
     (tmp_path / "histogram.svg").write_text(re.search("<svg.*</svg>", names["weights"]._repr_html_())[0] + "\n")
     for name in ["histogram.svg", "views.svg"] + ["graph.svg"] * HAS_GRAPHVIZ:
         if os.environ.get("RUSHLIGHT_REDRAW"):

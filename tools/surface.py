@@ -9,6 +9,7 @@ from typing import Any
 
 # A formula's words for what callers know by other names.
 SYNONYMS = {"Value": "Tensor", "Condition": "Tensor", "Coefficient": "Number"}
+NEED_AN_EXTRA = ("rushlight.utils.tensorboard",)
 
 
 def with_synonyms(text: str) -> str:
@@ -23,7 +24,8 @@ def public_modules(name: str = "rushlight") -> Iterator[ModuleType]:
     """A package, and then everything below it."""
     yield (module := import_module(name))
     for each in submodules(module):
-        yield from public_modules(f"{name}.{each}")
+        if f"{name}.{each}" not in NEED_AN_EXTRA:
+            yield from public_modules(f"{name}.{each}")
 
 
 def _is_offered(module: ModuleType, name: str, value: Any) -> bool:

@@ -1,0 +1,105 @@
+"""The manual's code runs, its reference is whole, and editors and mypy know the package."""
+
+import html
+import os
+import re
+import subprocess
+import sys
+from operator import attrgetter
+from pathlib import Path
+
+import jedi
+import pytest
+
+import rushlight
+from rushlight._launcher import installation
+from rushlight._launcher.check import check
+
+from .pages import DOCS, blocks_in, run_page
+
+ROOT = DOCS.parent
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*arguments, **options):
+    done = subprocess.run([sys.executable, "-m", *arguments], capture_output=True, text=True, **options)
+    assert not done.returncode, done.stdout + done.stderr
+
+
+def public(owner):
+    return {name for name in dir(owner) if name[0] != "_"}
+
+
+def test_the_tutorial():
+    names = run_page((DOCS / "tutorial.md").read_text())
+    assert (names["trained"](names["points"]).argmax(1) == names["arms"]).float().mean() > 0.95
+
+
+def test_the_readme_lists_every_page_and_its_code_runs():
+    readme = (ROOT / "README.md").read_text()
+    assert set(re.findall(r"(?m)^\| \[.*?\]\(docs/(.*?)\)", readme)) == {page.name for page in DOCS.glob("*.md")}
+    x = run_page(readme)["x"]
+    assert x.grad.equal(2 * x)
+
+
+def test_the_program_that_is_checked(capsys):
+    blocks = dict(blocks_in((DOCS / "from_pytorch.md").read_text()))
+    Path("train.py").write_text(blocks["python"])
+    assert check(["train.py"]) == 1 and capsys.readouterr().out == blocks["text"]
+
+
+def test_the_worked_operator_is_the_one_in_the_source():
+    section = re.search(r"(?s)## Adding an operator(.*?)\n## ", (DOCS / "architecture.md").read_text())[1]
+    _, define, use, sample, _ = re.split(r"\*\*\d\. ", section)
+    run_page(use)
+    for step in define, sample:
+        ((_, code),) = blocks_in(step)
+        assert code in (ROOT / re.search(r"`(\S+\.py)`", step)[1]).read_text()
+
+
+def test_the_reference_holds_the_public_names():
+    run("mkdocs", "build", "--config-file", ROOT / "mkdocs.yml", "--site-dir", Path.cwd() / "site")
+    pages = html.unescape("".join(page.read_text() for page in Path("site/reference").glob("*.html")))
+    entries = set(re.findall(r'<h\d id="([\w.]+)"', pages))
+    for place in "rushlight", "Tensor", "nn", "nn.functional", "optim", "linalg", "fft", "special", "func", "debug":
+        owner = rushlight if place == "rushlight" else attrgetter(place)(rushlight)
+        homes = {
+            name: getattr(each, "__module__", "") for name in public(owner) if callable(each := getattr(owner, name))
+        }
+        ours = {f"{place}.{name}" for name, home in homes.items() if re.match(r"rushlight(?!\._loading)", home or "")}
+        assert len(ours) > 4 and ours - entries == set()
+    assert {"nn.Module.state_dict", "optim.lr_scheduler.StepLR", "utils.data.DataLoader", "Tensor.shape"} <= entries
+    assert (
+        "cumsum(dim: int, *, dtype: DType | None = None) -> Tensor" in pages and rushlight.cumsum.__doc__[:30] in pages
+    )
+    assert " at 0x" not in pages
+
+
+@pytest.mark.parametrize(
+    "typed, owner",
+    [
+        ("rushlight.", rushlight),
+        ("rushlight.randn(3).exp().", rushlight.Tensor),
+        ("rushlight.nn.Linear(2, 3).weight.", rushlight.Tensor),
+        ("rushlight.nn.functional.relu(rushlight.ones(1)).", rushlight.Tensor),
+    ],
+)
+def test_an_editor_completes_every_name(typed, owner):
+    script = jedi.Script(f"import rushlight\n{typed}", environment=jedi.InterpreterEnvironment())
+    assert public(owner) - {each.name for each in script.complete()} == set()
+
+
+def test_mypy_accepts_the_examples_and_finds_a_mistake(tmp_path):
+    """They say `import torch`, which leads to Rushlight by the stubs that `--install-as-torch` writes."""
+    for path, text in installation._stubs():
+        file = Path("stubs/torch", *path.parts[1:])
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+    # With --strict, a comment that silences nothing is itself an error.
+    Path("mistake.py").write_text("import torch\n\ntorch.ones(3).cumsum('last')  # type: ignore[arg-type]\n")
+    found = {**os.environ, "MYPYPATH": "stubs"}
+    run("mypy", "--strict", "--implicit-reexport", ROOT / "examples", "mistake.py", env=found)
