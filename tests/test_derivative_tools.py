@@ -113,6 +113,50 @@ def test_the_checkers_find_wrong_gradients(torch, fast_mode):
         autograd.gradcheck(torch.sin, x.detach())
 
 
+def doubling(torch, backward=lambda grad: grad * 2, jvp=lambda tangent: tangent * 2):
+    rules = {"backward": lambda ctx, grad: backward(grad), "jvp": lambda ctx, tangent: jvp(tangent)}
+    methods = {"forward": lambda x: x * 2, "setup_context": lambda ctx, inputs, output: None, **rules}
+    return type("Double", (torch.autograd.Function,), {name: staticmethod(methods[name]) for name in methods}).apply
+
+
+@both
+@pytest.mark.parametrize("fast_mode", [False, True])
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_the_checkers_accept_right_tangents_and_batches(torch, dtype, fast_mode):
+    x = torch.randn(2, 3, dtype=getattr(torch, dtype), requires_grad=True)
+    y = torch.randn(3, dtype=torch.float64, requires_grad=True)
+
+    def function(x, power, y):
+        return (x.conj_physical() * y) ** power, y.sin().sum(), y.argmax()
+
+    options = {"fast_mode": fast_mode, "check_batched_grad": True}
+    forward = {"check_forward_ad": True, "check_batched_forward_grad": True}
+    assert torch.autograd.gradcheck(function, (x, 2, y), **options, **forward)
+    assert torch.autograd.gradcheck(doubling(torch), x, **options, **forward)
+    assert torch.autograd.gradgradcheck(function, (x, 2, y), check_fwd_over_rev=True, **options)
+
+
+@both
+@pytest.mark.parametrize("fast_mode", [False, True])
+def test_the_checkers_check_each_mode_only_when_asked(torch, fast_mode):
+    def passes(function, **options):
+        x = torch.randn(3, dtype=torch.float64, requires_grad=True)
+        return torch.autograd.gradcheck(function, x, fast_mode=fast_mode, raise_exception=False, **options)
+
+    def unbatchable(vector):
+        return torch.tensor(vector.tolist(), dtype=vector.dtype) * 2
+
+    assert passes(doubling(torch, jvp=torch.neg))
+    assert not passes(doubling(torch, jvp=torch.neg), check_forward_ad=True)
+    assert passes(doubling(torch, backward=torch.neg), check_forward_ad=True, check_backward_ad=False)
+    assert passes(doubling(torch, unbatchable, unbatchable), check_forward_ad=True)
+    assert not passes(doubling(torch, backward=unbatchable), check_batched_grad=True)
+    assert not passes(doubling(torch, jvp=unbatchable), check_forward_ad=True, check_batched_forward_grad=True)
+    for senseless in {"check_backward_ad": False}, {"check_batched_forward_grad": True}:
+        with pytest.raises(AssertionError):
+            passes(torch.sin, **senseless)
+
+
 @both
 def test_a_variable_is_a_leaf_on_the_same_memory(torch):
     x = torch.ones(2, requires_grad=True) * 2

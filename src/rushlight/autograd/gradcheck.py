@@ -1,4 +1,4 @@
-"""Compares the gradients that the backward pass gives with central differences.
+"""Compares the gradients that the backward pass gives, or the forward mode's tangents, with central differences.
 
 A complex number is checked as two real ones.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import rushlight
@@ -16,6 +17,8 @@ from ._backward import grad
 from .function import Function
 
 __all__ = ["GradcheckError", "gradcheck", "gradgradcheck"]
+
+BACKWARD, FORWARD = "the backward pass", "the forward mode"
 
 
 class GradcheckError(RuntimeError):
@@ -64,7 +67,7 @@ def _directions(tensor: Tensor, generator: Any) -> Tensor:
 
 def _gradients(output: Tensor, inputs: Sequence[Tensor], seed: Tensor) -> list[Tensor]:
     found = (
-        grad(output, inputs, seed, retain_graph=True, allow_unused=True)
+        grad(output, inputs, _from_reals(seed, output), retain_graph=True, allow_unused=True)
         if output.requires_grad
         else [None] * len(inputs)
     )
@@ -74,13 +77,28 @@ def _gradients(output: Tensor, inputs: Sequence[Tensor], seed: Tensor) -> list[T
     ]
 
 
-def _backward_jacobians(output: Tensor, inputs: Sequence[Tensor], seeds: Tensor, nondet_tol: float) -> list[Tensor]:
-    """For each input, a row of gradients for each seed."""
-    passes = [[_gradients(output, inputs, _from_reals(seed, output)) for seed in seeds] for _ in range(2)]
+def _products(
+    name: str, product: Callable[[Tensor], list[Tensor]], vectors: Tensor, nondet_tol: float, checks_batch: bool
+) -> list[Tensor]:
+    """Each result of `product`, with a row for each vector. `name` says which mode it runs."""
+    passes = [[product(vector) for vector in vectors] for _ in range(2)]
     first, second = ([rushlight.stack(rows) for rows in zip(*each, strict=True)] for each in passes)
     if any(((a - b).abs() > nondet_tol).any() for a, b in zip(first, second, strict=True)):
-        raise GradcheckError(f"two backward passes over one graph differ by more than nondet_tol={nondet_tol}")
+        raise GradcheckError(f"two runs of {name} over one graph differ by more than nondet_tol={nondet_tol}")
+    if checks_batch:
+        try:
+            batched = rushlight.func.vmap(product)(vectors)
+        except RuntimeError as error:
+            raise GradcheckError(f"{name} fails on a batch of vectors") from error
+        if not all(rushlight.allclose(a, b, atol=1e-8 + nondet_tol) for a, b in zip(batched, first, strict=True)):
+            raise GradcheckError(f"{name} gives other results for a batch of vectors than for each alone")
     return first
+
+
+def _tangent_product(run: Callable[..., list[Tensor]], input: Tensor) -> Callable[[Tensor], list[Tensor]]:
+    """The forward mode's map from a direction of the input to the tangent of each output."""
+    _, push = rushlight.func.linearize(lambda moved: run(input, moved), input.detach())
+    return lambda direction: list(map(_as_reals, push(_from_reals(direction, input))))
 
 
 def _differences(run: Callable[[], list[Tensor]], input: Tensor, directions: Tensor, eps: float) -> list[Tensor]:
@@ -102,7 +120,7 @@ def _differences(run: Callable[[], list[Tensor]], input: Tensor, directions: Ten
 
 def _check_absent_gradients(output: Tensor, inputs: Sequence[Tensor]) -> None:
     try:
-        found = _gradients(_Unused.apply(output), inputs, rushlight.ones_like(output))
+        found = _gradients(_Unused.apply(output), inputs, _as_reals(rushlight.ones_like(output)))
     except (RuntimeError, TypeError, AttributeError) as error:
         raise GradcheckError("the backward pass fails when it gets None as an output's gradient") from error
     if any(each.any() for each in found):
@@ -129,12 +147,15 @@ def gradcheck(
 ) -> bool:
     """Whether the gradients of `func(*inputs)` agree with differences of step `eps`, for the inputs that require them.
 
-    The defaults suit float64. `fast_mode` compares along one random direction, not along every element. Gradients
-    always have their input's dtype, batched ones are computed one by one, and no tensor is sparse, so
-    `check_grad_dtypes`, `check_batched_grad` and `masked` have nothing more to check.
+    The defaults suit float64. `fast_mode` compares along one random direction, not along every element.
+    `check_forward_ad` compares the forward mode too, and the two batched checks also run each mode under `vmap`.
+    Gradients always have their input's dtype and no tensor is sparse, so `check_grad_dtypes` and `masked` have nothing
+    more to check.
     """
-    if check_forward_ad or check_batched_forward_grad or not check_backward_ad:
-        raise NotImplementedError("gradcheck(): there is no forward-mode differentiation to check")
+    if not check_backward_ad and not check_forward_ad:
+        raise AssertionError("gradcheck(): at least one of check_backward_ad and check_forward_ad must be set")
+    if (check_batched_grad and not check_backward_ad) or (check_batched_forward_grad and not check_forward_ad):
+        raise AssertionError("gradcheck(): a mode can be checked on batches only if it is checked itself")
     inputs = _as_tuple(inputs)
     tracked = {at: each for at, each in enumerate(inputs) if _is_tracked(each)}
     if not tracked:
@@ -151,31 +172,39 @@ def gradcheck(
     outputs = {at: each for at, each in smooth.items() if each.requires_grad} or smooth
     outputs = {at: each for at, each in outputs.items() if each.numel() and tracked}
     generator, variables = rushlight.Generator() if fast_mode else None, list(tracked.values())
-    seeds = [_directions(each, generator) for each in outputs.values()]
+    seeds = {at: _directions(each, generator) for at, each in outputs.items()}
 
-    def run() -> list[Tensor]:
-        results = _as_tuple(func(*inputs))
+    def run(replaced: Tensor | None = None, replacement: Tensor | None = None) -> list[Tensor]:
+        results = _as_tuple(func(*(replacement if each is replaced else each for each in inputs)))
         return [results[at] for at in outputs]
 
+    def compare(name: str, output_at: int, input_at: int, analytical: Tensor, numerical: Tensor) -> None:
+        if not rushlight.allclose(analytical, numerical, rtol, atol):
+            raise GradcheckError(
+                f"Jacobian mismatch for output {output_at} with respect to input {input_at}.\n"
+                f"Differences give\n{numerical}\nbut {name} gives\n{analytical}"
+            )
+
     try:
-        jacobians = [
-            _backward_jacobians(output, variables, rows, nondet_tol)
-            for output, rows in zip(outputs.values(), seeds, strict=True)
-        ]
-        for output in outputs.values() if check_undefined_grad else ():
-            _check_absent_gradients(output, variables)
+        jacobians = {}
+        for at, output in outputs.items() if check_backward_ad else ():
+            product = partial(_gradients, output, variables)
+            jacobians[at] = _products(BACKWARD, product, seeds[at], nondet_tol, check_batched_grad)
+            if check_undefined_grad:
+                _check_absent_gradients(output, variables)
         for place, (input_at, input) in enumerate(tracked.items()):
             directions = _directions(input, generator)
-            slopes = _differences(run, input, directions, eps)
-            for output_at, rows, blocks, numerical in zip(outputs, seeds, jacobians, slopes, strict=True):
-                analytical = blocks[place]
+            slopes = dict(zip(outputs, _differences(run, input, directions, eps), strict=True))
+            for at, blocks in jacobians.items():
                 if fast_mode:
-                    analytical, numerical = analytical @ directions.T, rows @ numerical
-                if not rushlight.allclose(analytical, numerical, rtol, atol):
-                    raise GradcheckError(
-                        f"Jacobian mismatch for output {output_at} with respect to input {input_at}.\n"
-                        f"Differences give\n{numerical}\nbut the backward pass gives\n{analytical}"
-                    )
+                    compare(BACKWARD, at, input_at, blocks[place] @ directions.T, seeds[at] @ slopes[at])
+                else:
+                    compare(BACKWARD, at, input_at, blocks[place], slopes[at])
+            if check_forward_ad and outputs:
+                push = _tangent_product(run, input)
+                tangents = _products(FORWARD, push, directions, nondet_tol, check_batched_forward_grad)
+                for at, rows in zip(outputs, tangents, strict=True):
+                    compare(FORWARD, at, input_at, rows.T, slopes[at])
     except GradcheckError:
         if raise_exception:
             raise
