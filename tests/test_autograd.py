@@ -278,3 +278,19 @@ def test_anomaly_detection_names_the_first_derivative_that_gives_nan():
         return x.grad, states, library.is_anomaly_enabled()
 
     on_both(program)
+
+
+@both
+def test_a_function_may_name_its_backward_vjp(torch):
+    class Triple(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x * 3
+
+        @staticmethod
+        def vjp(ctx, grad):
+            return grad * 3
+
+    x = torch.ones(2, requires_grad=True)
+    Triple.apply(x).sum().backward()
+    assert x.grad.tolist() == [3, 3]

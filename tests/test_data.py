@@ -306,3 +306,13 @@ def test_workers_end_when_the_main_process_is_killed():
     )
     # The output closes only when the last worker has gone.
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=30).stdout == b"1\n"
+
+
+def test_a_replaced_rule_for_tensors_serves_a_tensor_dataset(monkeypatch):
+    def program(library):
+        data = library.utils.data
+        rules = data._utils.collate.default_collate_fn_map
+        monkeypatch.setitem(rules, library.Tensor, lambda batch, *, collate_fn_map: library.cat(batch))
+        return list(data.DataLoader(data.TensorDataset(library.arange(8).view(4, 2)), batch_size=2))
+
+    on_both(program)

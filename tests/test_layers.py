@@ -158,3 +158,18 @@ def test_bad_arguments_raise_as_in_pytorch(source):
         eval(source, {**vars(torch.nn), "ones": torch.ones})
     with pytest.raises(theirs.type):
         eval(source, {**vars(nn), "ones": rushlight.ones})
+
+
+@pytest.mark.parametrize("options", [{}, {"affine": False}, {"bias": False}, {"track_running_stats": False}])
+def test_a_converted_batch_norm_shares_only_its_tensors(options):
+    def program(library):
+        original = library.nn.BatchNorm1d(2, 0.5, None, **options).eval()
+        twin = library.nn.SyncBatchNorm.convert_sync_batchnorm(original)
+        mine, theirs = (each.state_dict(keep_vars=True) for each in (twin, original))
+        assert mine.keys() == theirs.keys() and all(mine[name] is theirs[name] for name in mine)
+        twin.weight = library.nn.Parameter(library.zeros(2))
+        twin.register_forward_hook(lambda module, inputs, output: output + 1)
+        x = library.randn(3, 2)
+        return twin.training, twin.momentum, twin(x), original(x)
+
+    on_both(program)

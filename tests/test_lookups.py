@@ -173,6 +173,9 @@ FOR_EACH_CALLS = {
     "minimum": lambda a, b: ((a, b), {}),
     "pow": lambda a, b: ((a, 3), {}),
     "sqrt": lambda a, b: ((a,), {}),
+    "div": lambda a, b: ((a,), {"other": b}),
+    "clamp_min": lambda a, b: ((a,), {"scalars": [0.2, 0.7]}),
+    "clamp_max": lambda a, b: ((a,), {"scalar": 0.5}),
 }
 
 
@@ -186,6 +189,20 @@ def test_operators_on_lists(name):
         return getattr(library, f"_foreach_{name}")(*arguments, **keywords), a, library._foreach_norm(a, 1)
 
     on_both(program)
+
+
+@pytest.mark.parametrize("shape, error", [((3, 2, 1), IndexError), ((2, 3), RuntimeError)])
+def test_a_mask_cannot_enlarge_the_input(shape, error):
+    def program(library):
+        with pytest.raises(error):
+            library.masked.mean(library.ones(2, 1), 0, mask=library.ones(shape, dtype=library.bool))
+
+    on_both(program)
+
+
+@pytest.mark.parametrize("unbiased", [None, False, True, 0, 1])
+def test_a_masked_variance_takes_numbers_as_flags(unbiased):
+    on_both(lambda library: library.masked.var(library.arange(3.0), 0, unbiased))
 
 
 @pytest.mark.parametrize("name", rushlight.masked.__all__)

@@ -69,3 +69,10 @@ def test_the_linear_cross_entropy_layer_takes_options():
         return loss, lib.autograd.grad(loss, layer.linear.weight)
 
     on_both(program)
+
+
+@pytest.mark.filterwarnings("ignore:size_average and reduce")
+@pytest.mark.parametrize("reduce", [None, 0, 1])
+@pytest.mark.parametrize("size_average", [None, 0, 1])
+def test_the_old_flags_may_be_numbers(size_average, reduce):
+    on_both(lambda library: library.nn.MSELoss(size_average, reduce).reduction)

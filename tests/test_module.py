@@ -296,3 +296,21 @@ def test_initialisers_answer_to_their_older_names():
     constant = rushlight.nn.init.constant
     with pytest.warns(FutureWarning, match="constant_"):
         assert constant(rushlight.empty(2), 3).tolist() == [3, 3]
+
+
+def test_zero_grad_fills_gradients_that_are_views():
+    def program(library):
+        model, flat = library.nn.Linear(2, 1), library.ones(4)
+        model.weight.grad, model.bias.grad = flat[:2].view(1, 2), flat[2:3]
+        model.zero_grad(set_to_none=False)
+        return flat
+
+    on_both(program)
+
+
+def test_a_handle_knows_its_table():
+    def program(library):
+        model = library.nn.ReLU()
+        return model.register_forward_hook(print).hooks_dict_ref() is model._forward_hooks
+
+    on_both(program)

@@ -16,10 +16,12 @@ __getattr__ = submodule_loader(__name__)
 
 def _filled(input: Tensor, mask: Tensor | None, dtype: DType | None, filler: float) -> Tensor:
     """The input as `dtype`, with a value that changes no result in place of each hidden element."""
+    if mask is not None and mask.ndim > input.ndim:
+        raise IndexError(f"a mask of shape {list(mask.shape)} has more dimensions than the input's {list(input.shape)}")
     input = input.to(dtype)
     if math.isinf(filler) and not input.dtype._is_inexact:
         filler = iinfo(input.dtype).max if filler > 0 else iinfo(input.dtype).min
-    return input if mask is None else input.masked_fill(~mask.bool(), filler)
+    return input if mask is None else input.masked_fill(mask.logical_not().expand(input.shape), filler)
 
 
 def _reduction(name: str, filler: float) -> Any:
@@ -75,7 +77,7 @@ def var(
     """The variance of the elements that the mask shows. `correction`, by default 1, is taken from their count."""
     if unbiased is not None and correction is not None:
         raise RuntimeError("var(): give either unbiased or correction, not both")
-    lost = int(unbiased is not False) if correction is None else correction
+    lost = int(unbiased is None or unbiased) if correction is None else correction
     deviations = _filled(input.to(dtype) - mean(input, dim, keepdim=True, dtype=dtype, mask=mask), mask, None, 0)
     squares = sum(deviations.abs().square(), dim, keepdim=keepdim)
     return (squares / (_count(input, dim, keepdim, mask) - lost).clamp_min(0)).to(squares.dtype)

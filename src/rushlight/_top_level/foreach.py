@@ -17,6 +17,20 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "norm": lambda input, ord=2, dtype=None: input.norm(ord, dtype=dtype),
     "pow": lambda input, exponent: input**exponent,
 }
+# The keywords that stand for arguments that may be lists, in the order of those.
+_OPERANDS = [
+    "self",
+    "tensor1",
+    "tensors1",
+    "tensor2",
+    "other",
+    "src",
+    "exponent",
+    "weight",
+    "weights",
+    "scalar",
+    "scalars",
+]
 
 
 def _scaled(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -32,6 +46,8 @@ def __getattr__(name: str) -> Callable[..., Any]:
     method = _scaled(method) if takes_factors else method
 
     def for_each(*arguments: Any, **keywords: Any) -> Any:
+        if keywords:
+            arguments += tuple(keywords.pop(each) for each in _OPERANDS if each in keywords)
         if takes_factors and isinstance(arguments[-1], Tensor) and arguments[-1].ndim:
             arguments = *arguments[:-1], arguments[-1].tolist()
         lengths = {len(each) for each in arguments if isinstance(each, list | tuple)}

@@ -100,11 +100,8 @@ class FunctionCtx(Node):
 
     def _record(self, inputs: tuple[Any, ...], outputs: tuple[Any, ...]) -> tuple[Any, ...]:
         """Make this node the history of `outputs`, and return the tensors that the caller is to get."""
-        dirty, given, constant = (
-            set(map(id, self.dirty_tensors)),
-            set(map(id, inputs)),
-            set(map(id, self.non_differentiable)),
-        )
+        given = set(map(id, inputs))
+        dirty, constant = set(map(id, self.dirty_tensors)), set(map(id, self.non_differentiable))
         if not dirty.issubset(map(id, outputs)):
             raise RuntimeError(f"{self._forward_cls.__name__} marked a tensor as dirty, but did not return it")
         results: list[Any] = []
@@ -131,6 +128,7 @@ class Function:
     """Subclass it with static methods `forward(ctx, ...)` and `backward(ctx, ...)`, and call `apply`.
 
     Alternatively `forward` takes no `ctx`, and `setup_context(ctx, inputs, output)` saves what is needed.
+    `backward` may be named `vjp`.
 
     Under `vmap` it needs `generate_vmap_rule = True`, if its methods use only operators, or else a static method
     `vmap(info, in_dims, *inputs)` that returns the outputs for the whole batch, and their `out_dims`.
@@ -144,6 +142,8 @@ class Function:
 
     def __init_subclass__(cls) -> None:
         cls._node_type = type(f"{cls.__name__}Backward", (FunctionCtx,), {"_forward_cls": cls, "__module__": __name__})
+        if "vjp" in vars(cls) and "backward" not in vars(cls):
+            cls.backward = vars(cls)["vjp"]  # type: ignore[method-assign]
 
     def __call__(self, *arguments: Any) -> Any:
         raise RuntimeError(f"a Function is not called through an instance; use {type(self).__name__}.apply(...)")

@@ -17,6 +17,11 @@ class RemovableHandle:
         self._tables = [weakref.ref(table) for table in (hooks_dict, *extras)]
         self.id = next(_ids)
 
+    @property
+    def hooks_dict_ref(self) -> weakref.ref[Any]:
+        """A weak reference to the table that holds the hook."""
+        return self._tables[0]
+
     def _live_tables(self) -> list[Any]:
         return [table for reference in self._tables if (table := reference()) is not None]
 

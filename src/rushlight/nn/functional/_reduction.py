@@ -10,7 +10,8 @@ from ..._typing import Tensor
 def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
     """The reduction that the arguments ask for. The two flags are its older spelling."""
     if size_average is not None or reduce is not None:
-        reduction = "none" if reduce is False else "sum" if size_average is False else "mean"
+        averages, reduces = (flag is None or flag for flag in (size_average, reduce))
+        reduction = "none" if not reduces else "mean" if averages else "sum"
         warnings.warn(f"size_average and reduce are deprecated; pass reduction={reduction!r}", stacklevel=3)
     if reduction not in ("none", "mean", "sum"):
         raise ValueError(f"reduction must be 'none', 'mean' or 'sum', not {reduction!r}")

@@ -141,9 +141,11 @@ class SyncBatchNorm(_BatchNorm):
     def convert_sync_batchnorm(cls, module: Module, process_group: Any = None) -> Module:
         """Replace every batch normalisation in `module` by one of this class that has the same tensors."""
         if isinstance(module, _BatchNorm):
-            twin = cls(0, process_group=process_group)
-            vars(twin).update(vars(module), process_group=process_group)
-            return twin
+            settings = module.num_features, module.eps, module.momentum, module.affine, module.track_running_stats
+            twin = cls(*settings, process_group=process_group, device="meta")
+            for name in (*twin._parameters, *twin._buffers):
+                setattr(twin, name, getattr(module, name))
+            return twin.train(module.training)
         for name, child in list(module.named_children()):
             module.add_module(name, cls.convert_sync_batchnorm(child, process_group))
         return module

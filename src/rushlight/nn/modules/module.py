@@ -125,7 +125,10 @@ class Module(Stateful):
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop every parameter's gradient, or else fill it with zeros."""
         for parameter in self.parameters():
-            parameter.grad = None if set_to_none or parameter.grad is None else parameter.grad.detach_().zero_()
+            if set_to_none:
+                parameter.grad = None
+            elif (grad := parameter.grad) is not None:
+                (grad.requires_grad_(False) if grad.is_leaf else grad.detach_()).zero_()
 
     def apply(self, fn: Callable[[Module], object]) -> Self:
         """Call `fn` on every module below this one, children first, and then on this one."""

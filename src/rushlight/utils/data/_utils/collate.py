@@ -91,6 +91,10 @@ def _unsupported(kind: object) -> TypeError:
     )
 
 
+def stacked_tensors(batch: Sequence[Any], *, collate_fn_map: Rules | None = None) -> Tensor:
+    return stack(batch)
+
+
 def _stacked_arrays(batch: Sequence[Any], *, collate_fn_map: Rules | None = None) -> Any:
     if not _is_numeric_array(batch[0]):
         raise _unsupported(f"arrays of {batch[0].dtype}")
@@ -104,7 +108,7 @@ def _numpy_type(*names: str) -> type:
 
 # Users may add rules of their own.
 default_collate_fn_map: Rules = {
-    Tensor: lambda batch, *, collate_fn_map=None: stack(batch),
+    Tensor: stacked_tensors,
     _numpy_type("ndarray"): _stacked_arrays,
     _numpy_type("number", "bool_"): lambda batch, *, collate_fn_map=None: as_tensor(batch),
     float: lambda batch, *, collate_fn_map=None: as_tensor(batch, _dtypes.float64),

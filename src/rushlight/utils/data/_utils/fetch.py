@@ -9,7 +9,7 @@ from typing import Any
 from .... import _dtypes
 from ...._core import Tensor, from_data
 from ..dataset import IterableDataset, Subset, TensorDataset, _samples
-from .collate import default_collate
+from .collate import default_collate, default_collate_fn_map, stacked_tensors
 
 
 def _gathered(dataset: Any, indices: Any) -> list[Tensor] | None:
@@ -46,7 +46,8 @@ class Fetcher:
         if not self.is_batched:
             return self.collate_fn(self.dataset[task] if self.stream is None else next(self.stream))
         if self.stream is None:
-            batch = _gathered(self.dataset, task) if self.collate_fn is default_collate else None
+            only_stacks = self.collate_fn is default_collate and default_collate_fn_map.get(Tensor) is stacked_tensors
+            batch = _gathered(self.dataset, task) if only_stacks else None
             return batch or self.collate_fn(_samples(self.dataset, task))
         samples = list(map(next, repeat(self.stream, len(task))))
         if len(samples) < len(task):
