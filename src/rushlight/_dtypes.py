@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 from typing import Any
 
-from . import _core, _dtypes
+from . import _core
 
 BY_NAME: dict[str, dtype] = {}
 
@@ -82,6 +82,9 @@ float8_e5m2 = _define("float8_e5m2", 1)
 float8_e5m2fnuz = _define("float8_e5m2fnuz", 1)
 float8_e8m0fnu = _define("float8_e8m0fnu", 1)
 float4_e2m1fn_x2 = _define("float4_e2m1fn_x2", 1)
+
+# The integers under each quantized dtype. Those of four bits are held one to a byte, and packed only by `int_repr`.
+HELD_AS = {quint8: uint8, qint8: int8, qint32: int32, quint4x2: uint8}
 
 
 def _refuse_change(self: dtype, name: str, value: object = None) -> None:
@@ -161,12 +164,3 @@ __all__ = [
     "uint32",
     "uint64",
 ]  # fmt: skip
-
-
-# Four-bit integers are held one to a byte, and packed only by `int_repr`.
-HELD_AS = {
-    _dtypes.quint8: _dtypes.uint8,
-    _dtypes.qint8: _dtypes.int8,
-    _dtypes.qint32: _dtypes.int32,
-    _dtypes.quint4x2: _dtypes.uint8,
-}

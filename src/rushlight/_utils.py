@@ -72,7 +72,7 @@ def _rebuild_qtensor(
         _check_is_read(storage)
         pairs = storage._elements()
         held = stack((pairs & 15, pairs >> 4), 1).untyped_storage()
-    integers = _view(held, quantized.HELD_AS[storage.dtype], offset, shape, strides)
+    integers = _view(held, _dtypes.HELD_AS[storage.dtype], offset, shape, strides)
     scheme, scale, zero_point, *axis = mapping[:5]
     if scheme is quantized.per_tensor_affine:
         return quantized.Quantizer(storage.dtype, float(scale), int(zero_point)).wrap(integers)

@@ -90,10 +90,9 @@ class CustomOpDef:
             with no_grad():
                 return self._run(*arguments, **keywords)
         output = _Call.apply(self, form, keywords, *leaves)
-        is_list = isinstance(output, tuple) and any(
-            getattr(getattr(each, "grad_fn", 0), "_is_list", 0) for each in output
-        )
-        return list(output) if is_list else output
+        # A function gives several results as a tuple. Their node knows whether the kernel gave a list.
+        nodes = [each.grad_fn for each in output if isinstance(each, Tensor)] if isinstance(output, tuple) else []
+        return list(output) if any(getattr(node, "_is_list", False) for node in nodes) else output
 
     def _run(self, /, *arguments: Any, **keywords: Any) -> Any:
         places = (each.device.type for each in tree_leaves((arguments, keywords)) if isinstance(each, Tensor))

@@ -92,7 +92,7 @@ class Kernels:
     def reduce(
         self, name: str, out: Tensor, inputs: Sequence[Tensor], dims: Sequence[int] | None, formula: Any, averages: bool
     ) -> None:
-        """Take the "sum", "prod", "max" or "min" of one inputor of a formula. No `dims` means all of them."""
+        """Take the "sum", "prod", "max" or "min" of one input or of a formula. No `dims` means all of them."""
 
     def find_extremes(self, values: Tensor, positions: Tensor, input: Tensor, dim: int, largest: bool) -> None:
         """Find the first extreme of each line of a contiguous tensor. NaN is the most extreme."""

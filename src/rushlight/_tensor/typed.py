@@ -101,14 +101,16 @@ class TensorType(type):
 def _tensor_types(place: str) -> dict[str, TensorType]:
     made = {}
     for dtype, prefix in PREFIXES.items():
-        members = {"dtype": dtype, "is_cuda": place == "cuda", "layout": Tensor.layout, "is_sparse": False}
-        members |= {
+        name = f"{prefix}Tensor"
+        members = {
+            "dtype": dtype,
+            "is_cuda": place == "cuda",
+            "layout": Tensor.layout,
+            "is_sparse": False,
             "__module__": "rushlight" if place == "cpu" else "rushlight.cuda",
             "__doc__": f"Tensors of `{dtype}` on {place}.",
         }
-        made[f"{prefix}Tensor"] = TensorType.by_name[_type_name(dtype, place)] = TensorType(
-            f"{prefix}Tensor", (), members
-        )
+        made[name] = TensorType.by_name[_type_name(dtype, place)] = TensorType(name, (), members)
     return made
 
 

@@ -46,9 +46,12 @@ def _swap(module: Module, path: str, value: Any) -> Any:
     table = owner._table_of(name)
     if table is not None:
         before, vars(owner)[table][name] = vars(owner)[table][name], value
+        return before
+    before = getattr(owner, name, _ABSENT)
+    if value is _ABSENT:
+        delattr(owner, name)
     else:
-        before = getattr(owner, name, _ABSENT)
-        delattr(owner, name) if value is _ABSENT else setattr(owner, name, value)
+        setattr(owner, name, value)
     return before
 
 

@@ -14,6 +14,7 @@ from .. import _core
 from .._core import Node, Tensor
 from .._interception import current_interceptor
 from .._ops.create import ones_like, zeros_like
+from ..autograd._recompute import present_moment
 from ..autograd._walk import AccumulateGrad, Edge
 from ..autograd.grad_mode import enable_grad
 from ..overrides import TorchFunctionMode
@@ -35,8 +36,7 @@ class KeepingTangents(TorchFunctionMode):
     """`no_grad` does not stop the forward mode, so what is computed from newer history than this is still recorded."""
 
     def __init__(self) -> None:
-        self.start = Node()
-        self.start._connect([])
+        self.start = present_moment()
 
     def _may_have_tangent(self, value: Any) -> bool:
         if type(value) in (tuple, list):

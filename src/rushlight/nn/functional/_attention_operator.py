@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 from ... import _core, _dtypes
 from ..._core import kernels
 from ..._devices.interface import element_dtype
-from ..._fused import fused
 from ..._operator import operator
-from ..._ops.reduce import sum_of
+from ..._ops.reduce import product, sum_of
 from ..._pointwise.logic import where
 from ..._typing import DType, Ints, Tensor
 
@@ -123,9 +122,6 @@ def _composite_gradients(
     return slopes @ key * setting.scale, slopes.mT @ query * setting.scale, used.mT @ grad, slopes
 
 
-_product = fused(lambda input, other: input * other)
-
-
 def _gradients(
     grad: Tensor,
     needs: tuple[bool, ...],
@@ -147,7 +143,7 @@ def _gradients(
             _empty_rows(each, (*setting.batch, *each.shape[-2:]), element_dtype(each)) for each in (query, key, value)
         ]
         of_mask = mask.new_zeros(mask.shape, dtype=dtype) if needs[3] and mask is not None else None
-        overlaps = sum_of(_product, (output, grad), (grad.ndim - 1,), True, dtype)
+        overlaps = sum_of(product, (output, grad), (grad.ndim - 1,), True, dtype)
         mask, keep, is_causal = _marks(query, key, mask, keep, setting)
         kernels(grad).attend_backward(
             outs, _expanded(of_mask, query, key), grad, overlaps, statistics, query, key, value,
