@@ -8,6 +8,8 @@ from rushlight import _core
 # Outside `./dev gpu` the tests expect no GPU, whatever the machine has.
 if os.environ.get("RUSHLIGHT_GPU") != "1":
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
+# Where the processor has instructions for float16, the oracle's convolutions in that dtype can crash.
+os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
 # The oracle's idle threads spin, which slows everything beside them.
 torch.set_num_threads(1)
 

@@ -1,5 +1,7 @@
 """The dtypes, layouts and `out=` forms that programs rely on, one expression each."""
 
+import math
+
 import pytest
 import torch
 
@@ -22,7 +24,8 @@ torch.argmax(tracked, out=torch.empty((), dtype=int)), torch.any(tracked, out=to
 torch.gt(tracked, 0, out=torch.empty(3, 4)), torch.bucketize(tracked, torch.zeros(1), out=torch.empty(3, 4, dtype=int))
 torch.norm(turned * 1j, out=torch.empty(())), torch.linalg.norm(turned * 1j, out=torch.empty(()))
 torch.linalg.vector_norm(turned * 1j, out=torch.empty(())), torch.linalg.matrix_norm(turned * 1j, out=torch.empty(()))
-torch.lcm(torch.tensor([1 - 2**63, -4]), torch.tensor([2, 6]))
+torch.cat([images.mT, images.mT]), torch.stack([turned, turned]), images.roll(1, 2), images.roll(2, 2)
+F.logsigmoid(turned), (turned * 1j).angle(), torch.einsum("bijk->kb", images), F.interpolate(images[:, :2], (3, 3))
 """
 
 
@@ -55,3 +58,10 @@ def test_out_still_refuses_to_drop_a_history():
 def test_trapezoids_of_short_integers_do_not_overflow():
     samples = rushlight.tensor([200, 250, 100], dtype=rushlight.uint8)
     assert (rushlight.trapezoid(samples).item(), rushlight.cumulative_trapezoid(samples).tolist()) == (400, [225, 400])
+
+
+@pytest.mark.parametrize("bits", [8, 16, 32, 64])
+def test_a_common_multiple_that_overflows_wraps_as_a_product_does(bits):
+    pairs = [(1 - 2 ** (bits - 1), 2), (-(2 ** (bits - 1)), -1), (2 ** (bits - 2) + 1, -3)]
+    input, other = rushlight.tensor(pairs, dtype=getattr(rushlight, f"int{bits}")).T
+    assert [each % 2**bits for each in input.lcm(other).tolist()] == [math.lcm(*pair) % 2**bits for pair in pairs]

@@ -14,7 +14,7 @@ import torch
 
 import rushlight
 from rushlight import _core
-from tests.programs.known import ASPECTS, CRASHES, ELEMENTS, REFUSALS, Case, excused
+from tests.programs.known import ASPECTS, CRASHES, ELEMENTS, REFUSALS, SPOILED, Case, excused
 from tests.programs.prelude import names
 from tests.programs.values import EPSILON, INEXACT, Accuracy, allowance, distance, largest, name_of, overwrite, read
 
@@ -44,6 +44,7 @@ class Step:
     is_derivative: bool = False
     topic: str = ""
     through: tuple = ()  # The steps that a derivative goes through.
+    given: tuple = ()  # The elements of its operands when it ran.
 
     @cached_property
     def code(self):
@@ -168,10 +169,13 @@ class Lockstep:
     def run(self, step):
         """Check one step, and return its tensors."""
         operands = self.operands(step)
+        step.given = [each.elements for each in operands]
         if step.operator and excused(CRASHES, Case(step, operands), self.counts):
             return []
         theirs = step.run(self.theirs)
         if isinstance(theirs, Exception) and excused(REFUSALS, Case(step, operands, summary(theirs)), self.counts):
+            if step.is_derivative and SPOILED in str(theirs):
+                self._check_spoiled(step, operands)
             return self._after_refusal(step, operands)
         self.steps.append(step)
         ours = step.run(self.ours)
@@ -199,6 +203,19 @@ class Lockstep:
         if step.writes:
             self._follow_write(step, made[0].memory)
         return made
+
+    def _check_spoiled(self, step, operands):
+        """Where a write has spoiled PyTorch's derivative, ours must be refused too, or be right."""
+        self.steps.append(step)
+        ours = step.run(self.ours)
+        if isinstance(ours, Exception):
+            if SPOILED not in str(ours):
+                self._differ(step, "error", f"{summary(ours)} for {SPOILED}", operands)
+        elif theirs := self._replayed(is_widened=False):
+            for at, (mine, oracle) in enumerate(zip(ours, theirs, strict=True)):
+                self._compare_elements(step, at, Variable(step.name, mine, oracle, read(mine)), read(oracle), operands)
+            self.counts["derivatives that outlast a write"] += 1
+        self.steps.pop()
 
     def _unless_known(self, step, aspect, detail, operands):
         if not excused(ASPECTS.get(aspect, ()), Case(step, operands, detail), self.counts):
@@ -255,9 +272,9 @@ class Lockstep:
             wrong = wrong & ~excused(ELEMENTS, Case(step, operands, got=got, want=want), self.counts)
         if wrong.any() and result.dtype in EPSILON and step.accuracy is not Accuracy.EXACT:
             # Where PyTorch has lost digits, we may be as far from its result in float64 as it is.
-            exact = self._in_float64(at)
-            if exact is not None and exact.shape == want.shape:
-                exact = exact.astype(want.dtype)
+            wide = self._replayed(is_widened=True)
+            if wide and wide[at].shape == want.shape:
+                exact = read(wide[at]).astype(want.dtype)
                 theirs = distance(want, exact)
                 lost = theirs if step.accuracy is Accuracy.ROUNDED else largest(theirs)
                 allowed = self.allowance(step, result.dtype, exact, operands) + 2 * lost
@@ -270,22 +287,25 @@ class Lockstep:
         scale = 0 if step.accuracy is Accuracy.ROUNDED else max((each.scale for each in operands), default=0)
         return allowance(want, step.accuracy, max(EPSILON[dtype], step.epsilon), scale)
 
-    def _in_float64(self, at):
-        """A result of the last step, if PyTorch computes in 64 bits from the elements that we had."""
-        scope = dict(names(torch, is_widened=True))
-        torch.set_default_dtype(torch.float64)
+    def _replayed(self, is_widened):
+        """PyTorch's results for the last step, from the elements that we had, if it saves copies. None if it raises."""
+        scope = dict(names(torch, is_widened))
+        torch.set_default_dtype(torch.float64 if is_widened else torch.float32)
         try:
-            for step in self.steps[:-1]:
-                if not isinstance(self.outcomes[step], Exception):
-                    if isinstance(results := step.run(scope), Exception):
-                        continue
-                    for tensor, elements in zip(results, self.outcomes[step], strict=False):
-                        if not tensor._is_zerotensor() and read(tensor).tobytes() != elements.tobytes():
-                            overwrite(torch, tensor, elements)
-            results = self.steps[-1].run(scope)
+            with torch.autograd.graph.saved_tensors_hooks(lambda saved: saved.detach().clone(), lambda copy: copy):
+                for step in self.steps[:-1]:
+                    self._replay(step, scope)
+                results = self.steps[-1].run(scope)
         finally:
             torch.set_default_dtype(torch.float32)
-        return None if isinstance(results, Exception) else read(results[at])
+        return None if isinstance(results, Exception) else results
+
+    def _replay(self, step, scope):
+        if isinstance(self.outcomes[step], Exception) or isinstance(results := step.run(scope), Exception):
+            return
+        for tensor, elements in zip(results, self.outcomes[step], strict=False):
+            if not tensor._is_zerotensor() and read(tensor).tobytes() != elements.tobytes():
+                overwrite(torch, tensor, elements)
 
     def _follow_write(self, step, memory):
         """Every view of the memory must have changed alike."""

@@ -1,6 +1,5 @@
 """Runs batches of programs, and boils each difference down to a few lines."""
 
-import gc
 import warnings
 from collections import Counter
 from contextlib import suppress
@@ -60,7 +59,6 @@ def reproduction(seed, program, difference):
 def run_programs(first_seed, steps):
     """The counts of what ran, and for each kind of difference the seed, program and difference of each case."""
     counts, differences, seed = Counter(), {}, first_seed
-    gc.freeze()  # PyTorch's many objects would slow each collection.
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         while counts["steps"] < steps:
             program = Program(seed, counts)

@@ -11,6 +11,7 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._hooks import hook
+from .._ops.join import blank_joined
 from .._typing import Device, DType, Ints, Operand, Sequence, Tensor
 
 EXACT_COUNTS = 2**24  # As far as float32 can count.
@@ -47,7 +48,7 @@ def _cat(tensors: Sequence[Tensor], dim: int) -> Tensor | None:
     """Computes deferred parts straight into their places."""
     if not any(map(_core.is_deferred, tensors)) or not all(each.numel() for each in tensors):
         return None
-    out, start = _core.empty_joined(tensors, dim), 0
+    out, start = blank_joined(tensors, dim), 0
     for part in tensors:
         _core.narrow(out, dim, start, part.shape[dim]).copy_(part)
         start += part.shape[dim]

@@ -43,10 +43,14 @@ class Term(NamedTuple):
         shape = tuple(math.prod(map(self.size, group)) for group in groups)
         return (ordered if shape == ordered.shape else ordered.then((), methodcaller("reshape", shape))).compute
 
-    def summed_down_to(self, wanted: set[Any]) -> Term:
-        dims = [dim for dim, label in enumerate(self.labels) if label not in wanted]
-        kept = [label for label in self.labels if label in wanted]
-        return self.then(kept, lambda tensor: tensor.sum(dims, dtype=tensor.dtype)) if dims else self
+    def summed_down_to(self, wanted: set[Any], output: Labels) -> Term:
+        """A sum comes out in the order of the output, so that the result can be viewed where PyTorch's can."""
+        if wanted.issuperset(self.labels):
+            return self
+        kept = [label for label in dict.fromkeys((*output, *self.labels)) if label in self.labels and label in wanted]
+        ordered = self.permuted([*kept, *(label for label in self.labels if label not in wanted)])
+        dims = list(range(len(kept), len(self.labels)))
+        return ordered.then(kept, lambda tensor: tensor.sum(dims, dtype=tensor.dtype))
 
 
 def _read(subscripts: str, hidden: int | None, ndim: int = 0) -> Labels:
@@ -92,7 +96,9 @@ def _without_repeats(term: Term) -> Term:
 
 
 def _contract(left: Term, right: Term, wanted: set[Any], output: Labels) -> Term:
-    left, right = left.summed_down_to(wanted | set(right.labels)), right.summed_down_to(wanted | set(left.labels))
+    left, right = (
+        term.summed_down_to(wanted | set(other.labels), output) for term, other in ((left, right), (right, left))
+    )
     sizes = dict(zip(left.labels + right.labels, left.shape + right.shape, strict=True))
     # Following the output's order gives the result PyTorch's strides.
     kept = [label for label in dict.fromkeys((*output, *sizes)) if label in sizes and label in wanted]
@@ -134,12 +140,12 @@ def _plan(
         terms = [term.then(term.labels, methodcaller("long")) for term in terms]
     if len(terms) == 1:
         # Even an order that stays is a step, which gives the result a node of its own.
-        last = terms[0].summed_down_to(set(output))
+        last = terms[0].summed_down_to(set(output), output)
         last = last.then(output, methodcaller("permute", [last.labels.index(label) for label in output]))
         return last.compute, "SumBackward1" if has_sums else "PermuteBackward0"
     # A dimension that broadcasts is as good as absent.
     terms = [
-        term.summed_down_to({label for label in term.labels if term.size(label) == sizes.get(label, 1)})
+        term.summed_down_to({label for label in term.labels if term.size(label) == sizes.get(label, 1)}, output)
         for term in terms
     ]
 

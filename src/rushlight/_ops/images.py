@@ -1,4 +1,4 @@
-"""What convolution and pooling share: the layout of their results, and arguments with one value to a dimension."""
+"""What the operators on images share: the layout of their results, and arguments with one value to a dimension."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from .. import _core
 from .._layouts import channels_last, channels_last_3d, contiguous_format, memory_format
-from .._typing import DType, Ints, Tensor
+from .._typing import DType, Ints, Sequence, Tensor
 from .memory import empty_in_format
 
 
@@ -18,7 +18,8 @@ def has_channels_last(tensor: Tensor) -> bool:
     shape = tensor.shape
     order = (1, *range(len(shape) - 1, 1, -1), 0)
     rises = all(strides[outer] >= strides[inner] * shape[inner] for inner, outer in pairwise(order))
-    return rises and strides[0] > strides[1]
+    # A single pixel of a single channel has no order.
+    return rises and strides[2] * shape[2] > strides[1]
 
 
 def image_format(ndim: int, is_channels_last: bool) -> memory_format:
@@ -27,6 +28,11 @@ def image_format(ndim: int, is_channels_last: bool) -> memory_format:
 
 def empty_images(like: Tensor, shape: Ints, is_channels_last: bool, dtype: DType | None = None) -> Tensor:
     return empty_in_format(shape, dtype or like.dtype, like.device, image_format(len(shape), is_channels_last))
+
+
+def blank_in_format_of(input: Tensor, shape: Sequence[int]) -> Tensor:
+    """An empty tensor of another shape, whose channels come last in memory if those of `input` do."""
+    return empty_images(input, tuple(shape), has_channels_last(input))
 
 
 def per_dimension(name: str, values: Ints, dims: int, least: int = 1) -> Ints:

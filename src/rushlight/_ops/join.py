@@ -6,12 +6,19 @@ from .. import _core
 from .._core import kernels
 from .._operator import operator
 from .._typing import Sequence, Size, Tensor
+from .images import empty_images, has_channels_last
+
+
+def blank_joined(tensors: Sequence[Tensor], dim: int) -> Tensor:
+    """An empty result for `cat`. Only the channels-last formats carry over, and no other order."""
+    out = _core.empty_joined(tensors, dim)
+    return out if out._is_row_major else empty_images(out, out.shape, all(map(has_channels_last, tensors)))
 
 
 @operator(aliases=("concat", "concatenate"), shortcut=_core.cpu.plain_cat)
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along a dimension that they have."""
-    out = _core.empty_joined(tensors, dim)
+    out = blank_joined(tensors, dim)
     if out.numel():
         kernels(out).concatenate(out, tensors, dim)
     return out
@@ -38,6 +45,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
             raise RuntimeError(f"tensor {position} has shape {list(tensor.shape)}, but tensor 0 has {list(shape)}")
     parts = [_core.unsqueeze(tensor, dim) for tensor in tensors]
     out = _core.empty_joined(parts, dim)
+    out = out if out._is_row_major else out.new_empty(out.shape)
     kernels(out).concatenate(out, parts, dim)
     return out
 

@@ -8,7 +8,7 @@ from .. import _core
 from .._core import kernels
 from .._operator import operator
 from .._typing import Ints, Number, Sequence, Tensor
-from .rearrange import blank_in_format_of
+from .images import blank_in_format_of
 
 NODES = {"reflect": "ReflectionPad{}DBackward0", "replicate": "ReplicationPad{}DBackward0", "circular": "CopySlices"}
 

@@ -98,6 +98,7 @@ def conj_physical_(input: Tensor) -> Tensor:
 def angle(input: Tensor) -> Tensor:
     """The angle from the positive real axis, in radians."""
     if input.dtype.is_complex:
+        input = input.contiguous()
         return with_node_name(input.imag.atan2(input.real), "AngleBackward0")
     return complex_numbers.angle(input)
 

@@ -6,18 +6,11 @@ from itertools import product
 
 from .. import _core
 from .._core import wrap_dim
-from .._layouts import channels_last, channels_last_3d, contiguous_format
+from .._layouts import contiguous_format
 from .._operator import composite, operator
-from .._typing import Ints, Sequence, Tensor
+from .._typing import Ints, Tensor
 from .checks import check_least_ndim
-from .memory import empty_in_format
-
-
-def blank_in_format_of(input: Tensor, shape: Sequence[int]) -> Tensor:
-    """An empty tensor of another shape, whose channels come last in memory if those of `input` do."""
-    format = channels_last if input.ndim == 4 else channels_last_3d
-    is_last = not input._is_row_major and input.is_contiguous(format)
-    return empty_in_format(tuple(shape), input.dtype, input.device, format if is_last else None)
+from .images import blank_in_format_of, empty_images, has_channels_last
 
 
 @composite
@@ -65,7 +58,8 @@ def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
         totals[dim] = (shift + totals[wrap_dim(dim, input.ndim)]) % input.size(dim)
     whole = [(slice(None), slice(None))]
     moves = [[(slice(by, None), slice(-by)), (slice(by), slice(-by, None))] if by else whole for by in totals]
-    out = blank_in_format_of(input, input.shape)
+    # As in PyTorch, a shift that moves nothing loses the format.
+    out = empty_images(input, input.shape, has_channels_last(input) and all(totals[dim] for dim in dims))
     for corner in product(*moves):
         to, source = zip(*corner, strict=True)
         _core.kernels(out).copy(_core.basic_index(out, to), _core.basic_index(input, source))

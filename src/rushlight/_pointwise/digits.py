@@ -44,7 +44,7 @@ def gcd(input: Value, other: Value) -> Value:
 def lcm(input: Value, other: Value) -> Value:
     """The least common multiple of two integers, or 0 if either is 0."""
     divisor = gcd(input, other)
-    return abs(truncating_divide(input, where(divisor == 0, 1, divisor)) * other)
+    return abs(truncating_divide(input, where(divisor == 0, 1, divisor))) * abs(other)
 
 
 # Their in-place forms are functions as well as methods.

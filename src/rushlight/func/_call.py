@@ -76,17 +76,17 @@ class Call:
         """Call the operator with some arguments replaced."""
         return self.op(**{**self.arguments, **changes})
 
+    def _sample(self, value: Any, at: int) -> Any:
+        if type(value) in (tuple, list):
+            return type(value)(self._sample(each, at) for each in value)
+        return value._rows[at] if self.varies(value) else value
+
     def run_each(self) -> Any:
         """Call the operator on one sample at a time."""
-
-        def sample(value: Any, at: int) -> Any:
-            if type(value) in (tuple, list):
-                return type(value)(sample(each, at) for each in value)
-            return value._rows[at] if self.varies(value) else value
-
         if not self.size:
             raise RuntimeError(f"vmap: {self.op.__name__}() runs sample by sample here, so it needs at least one")
         results = [
-            self.run(**{name: sample(value, at) for name, value in self.arguments.items()}) for at in range(self.size)
+            self.run(**{name: self._sample(value, at) for name, value in self.arguments.items()})
+            for at in range(self.size)
         ]
         return None if self.writes else tree_map(lambda *each: None if each[0] is None else stack(each), *results)

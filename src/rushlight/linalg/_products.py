@@ -67,6 +67,13 @@ def _cheapest_splits(sizes: list[int]) -> dict[tuple[int, int], int]:
     return splits
 
 
+def _chain_product(chain: list[Tensor], splits: dict[tuple[int, int], int], start: int, end: int) -> Tensor:
+    if end == start + 1:
+        return chain[start]
+    cut = splits[start, end]
+    return _chain_product(chain, splits, start, cut) @ _chain_product(chain, splits, cut, end)
+
+
 @composite
 def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     """The product of a chain of matrices, in the cheapest order. The first and the last may be vectors."""
@@ -78,13 +85,7 @@ def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     if any(each.ndim != 2 for each in chain) or any(a.size(1) != b.size(0) for a, b in pairwise(chain)):
         raise RuntimeError(f"the shapes {[list(each.shape) for each in tensors]} do not form a chain of matrices")
     splits = _cheapest_splits([*(each.size(0) for each in chain), chain[-1].size(1)])
-
-    def product(start: int, end: int) -> Tensor:
-        return (
-            chain[start] if end == start + 1 else product(start, splits[start, end]) @ product(splits[start, end], end)
-        )
-
-    return product(0, len(chain)).view((*first.shape[:-1], *last.shape[1:]))
+    return _chain_product(chain, splits, 0, len(chain)).view((*first.shape[:-1], *last.shape[1:]))
 
 
 @composite

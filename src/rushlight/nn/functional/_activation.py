@@ -21,7 +21,6 @@ sigmoid = activation.sigmoid.operator
 tanh = elementary.tanh.operator
 gelu = activation.gelu.operator
 softplus = activation.softplus.operator
-logsigmoid = activation.logsigmoid.operator
 hardshrink = activation.hardshrink.operator
 relu_ = activation.relu.operator.inplace
 leaky_relu_ = activation.leaky_relu.operator.inplace
@@ -31,8 +30,14 @@ selu_ = activation.selu.operator.inplace
 hardtanh_ = activation.hardtanh.operator.inplace
 threshold_ = activation.threshold.operator.inplace
 # `pickle` finds a function by its module, and these are in no other.
-for _own in gelu, softplus, logsigmoid, leaky_relu_, elu_, hardtanh_:
+for _own in gelu, softplus, leaky_relu_, elu_, hardtanh_:
     _own.__module__ = __name__
+
+
+@composite
+def logsigmoid(input: Tensor) -> Tensor:
+    """The logarithm of `sigmoid`, accurate in both tails."""
+    return activation.logsigmoid.operator(input.contiguous())
 
 
 def _apply(formula: Formula, inplace: bool, *arguments: Operand) -> Tensor:

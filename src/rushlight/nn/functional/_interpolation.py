@@ -10,6 +10,7 @@ from ... import _core, _dtypes
 from ..._core import kernels
 from ..._operator import composite, operator
 from ..._ops.checks import check_floating
+from ..._ops.images import has_channels_last
 from ..._typing import Ints, Tensor
 from ._taps import RADII, Stretch, taps
 
@@ -36,7 +37,7 @@ def _resize(input: Tensor, resizing: Resizing, transposed: bool) -> Tensor:
     if not input.numel() or 0 in sizes:
         return input.new_zeros(*input.shape[:2], *sizes)
     moved = _core.permute(input, (0, *range(2, input.ndim), 1))
-    is_channels_last = input.ndim > 3 and moved._is_row_major and not input._is_row_major
+    is_channels_last = has_channels_last(input)
     working = dtype._computed_as
     values = (moved if is_channels_last else input).to(working).contiguous()
     # An image is rounded after each pass, so its order is fixed. Otherwise the costly last dimension gets the least.
