@@ -178,3 +178,12 @@ def test_a_scaler_for_an_absent_gpu_only_passes_calls_on():
     scaler.step(rushlight.optim.SGD([weight], 0.5))
     scaler.update()
     assert (weight.item(), scaler.get_scale(), scaler.state_dict()) == (0.5, 1, {})
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("name", ["mish", "gelu", "silu", "softplus", "logsigmoid", "softsign", "tanhshrink", "elu"])
+def test_a_recorded_derivative_is_rounded_once_like_a_plain_one(name, dtype):
+    x = rushlight.linspace(-300, 300, 2001, dtype=getattr(rushlight, dtype)).requires_grad_()
+    y = getattr(rushlight.nn.functional, name)(x).sum()
+    (recorded,), (plain,) = rushlight.autograd.grad(y, x, create_graph=True), rushlight.autograd.grad(y, x)
+    rushlight.testing.assert_close(recorded, plain)

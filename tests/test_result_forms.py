@@ -1,7 +1,5 @@
 """The dtypes, layouts and `out=` forms that programs rely on, one expression each."""
 
-import math
-
 import pytest
 import torch
 
@@ -25,6 +23,7 @@ torch.gt(tracked, 0, out=torch.empty(3, 4)), torch.bucketize(tracked, torch.zero
 torch.norm(turned * 1j, out=torch.empty(())), torch.linalg.norm(turned * 1j, out=torch.empty(()))
 torch.linalg.vector_norm(turned * 1j, out=torch.empty(())), torch.linalg.matrix_norm(turned * 1j, out=torch.empty(()))
 torch.cat([images.mT, images.mT]), torch.stack([turned, turned]), images.roll(1, 2), images.roll(2, 2)
+F.scaled_dot_product_attention(images, images, images), torch.einsum("abcd,dc->bc", images[:1, :, :, :1], turned[:1, :2])
 F.logsigmoid(turned), (turned * 1j).angle(), torch.einsum("bijk->kb", images), F.interpolate(images[:, :2], (3, 3))
 """
 
@@ -55,13 +54,9 @@ def test_out_still_refuses_to_drop_a_history():
             function(rushlight.ones((), requires_grad=True), out=rushlight.empty(()))
 
 
-def test_trapezoids_of_short_integers_do_not_overflow():
-    samples = rushlight.tensor([200, 250, 100], dtype=rushlight.uint8)
-    assert (rushlight.trapezoid(samples).item(), rushlight.cumulative_trapezoid(samples).tolist()) == (400, [225, 400])
-
-
-@pytest.mark.parametrize("bits", [8, 16, 32, 64])
-def test_a_common_multiple_that_overflows_wraps_as_a_product_does(bits):
-    pairs = [(1 - 2 ** (bits - 1), 2), (-(2 ** (bits - 1)), -1), (2 ** (bits - 2) + 1, -3)]
-    input, other = rushlight.tensor(pairs, dtype=getattr(rushlight, f"int{bits}")).T
-    assert [each % 2**bits for each in input.lcm(other).tolist()] == [math.lcm(*pair) % 2**bits for pair in pairs]
+def test_integers_can_be_written_through_a_view_that_was_taken_without_gradients():
+    counts = rushlight.zeros(3, dtype=int)
+    with rushlight.no_grad():
+        view = counts[1:]
+    view.copy_(rushlight.ones(2, requires_grad=True))
+    assert counts.tolist() == [0, 1, 1]

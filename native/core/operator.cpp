@@ -73,10 +73,11 @@ Ref<> run_primitive(Operator& op, const Arguments& arguments, Tensor* target) {
 Ref<> run_mutating(Operator& op, Arguments& arguments, bool is_tracked) {
   const Definition& definition = op.definition();
   Tensor& target = as_tensor(arguments[0]);
-  if (is_tracked) check_history_allows_write(target);
+  const bool is_recorded = is_tracked && is_differentiable(target.dtype);
+  if (is_recorded) check_history_allows_write(target);
   prepare_write(target, definition.may_fill_repeats);
   separate_inputs(target, arguments, 1, definition.is_elementwise);
-  Ref<Node> node = is_tracked && is_differentiable(target.dtype) ? record(op, arguments) : Ref<Node>();
+  Ref<Node> node = is_recorded ? record(op, arguments) : Ref<Node>();
   cpu::Uninterrupted whole;
   try {
     run_primitive(op, arguments, &target);

@@ -34,18 +34,22 @@ class Fused:
 
     def unfused(self, *arguments: Any) -> Tensor:
         tensors = [each for each in arguments if isinstance(each, Tensor)]
-        dtype = _dtypes.floating(_core.result_type(tensors))._computed_as
+        promoted = _dtypes.floating(_core.result_type(tensors))
+        dtype = promoted._computed_as
 
-        def as_tensor(value: Any) -> Any:
-            if not isinstance(value, int | float | complex):
-                return value
-            return _core.from_data(value, dtype.to_complex() if isinstance(value, complex) else dtype.to_real())
+        def widened(value: Any) -> Any:
+            """As in the kernel, so that no step overflows a short float or an integer."""
+            if isinstance(value, int | float | complex):
+                return _core.from_data(value, dtype.to_complex() if isinstance(value, complex) else dtype.to_real())
+            if isinstance(value, Tensor) and value.dtype is not _dtypes.bool and self.formula.result & FLOATING:
+                return value.to(dtype if value.dtype.is_complex else dtype.to_real())
+            return value
 
         given = zip(self.formula.inputs, arguments, strict=True)
-        result = self.function(
-            **{own.name: value if own.use == Use.OPTION else as_tensor(value) for own, value in given}
-        )
-        return result if isinstance(result, Tensor) else tensors[0].new_full(tensors[0].shape, result)
+        result = self.function(**{own.name: value if own.use == Use.OPTION else widened(value) for own, value in given})
+        if not isinstance(result, Tensor):
+            return tensors[0].new_full(tensors[0].shape, result)
+        return result.to(promoted) if result.dtype is dtype else result
 
     def compiled(self, device: Device, dtype: DType) -> Any:
         """The device's kernel for it, for `elementwise` and `reduce`."""

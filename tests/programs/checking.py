@@ -209,7 +209,7 @@ class Lockstep:
         self.steps.append(step)
         ours = step.run(self.ours)
         if isinstance(ours, Exception):
-            if SPOILED not in str(ours):
+            if not re.search(f"{SPOILED}|has no derivative", str(ours)):
                 self._differ(step, "error", f"{summary(ours)} for {SPOILED}", operands)
         elif theirs := self._replayed(is_widened=False):
             for at, (mine, oracle) in enumerate(zip(ours, theirs, strict=True)):

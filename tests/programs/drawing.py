@@ -56,7 +56,7 @@ class Draw:
 
     def make(self, shape, dtype, kind=None, has_grad=True):
         """A new variable in a random layout."""
-        if math.prod(shape) > MOST_ELEMENTS // 2:
+        if math.prod(filter(None, shape)) > MOST_ELEMENTS // 2:
             raise OverflowError
         program, rank = self.program, len(shape)
         kind = kind or self.rng.choice(program.kinds)

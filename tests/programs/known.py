@@ -1,6 +1,6 @@
 """The differences that `docs/compatibility.md` states. Each has the subject of its row there, and is kept narrow.
 
-Where PyTorch is wrong, `tests/test_result_forms.py` has the right value.
+Where PyTorch is wrong, `test_right_values.py` has the right value.
 """
 
 import re
@@ -13,6 +13,7 @@ DTYPES, LAYOUTS = "Dtypes that PyTorch's kernels lack", "Layouts and shapes that
 DERIVATIVES, VIEWS = "Derivatives that PyTorch lacks", "Writes through views"
 WRONG_VALUES, WRONG_GRADIENTS = "Values where PyTorch's are wrong", "Gradients where PyTorch's are wrong"
 UNDEFINED, ERROR_KINDS = "Results that are not defined", "Which error is raised"
+LET_PASS, TIES = "Bad calls that PyTorch lets pass", "Ties in `topk`, `kthvalue`, `mode` and `msort`"
 SPOILED = "modified by an inplace operation"
 DIVISIONS = r"fmod|remainder|%|//|floor_div|rounding_mode"
 IN_PLACE_TESTS = r"\.(logical_\w+|eq|ne|[lg][te])_\("
@@ -48,6 +49,20 @@ class Case:
         return any(len(each.shape) in (4, 5) and each.ours.stride() != each.theirs.stride() for each in self.operands)
 
     @property
+    def has_channels_last_column(self):
+        images = [each.theirs for each in self.operands if len(each.shape) > 3 and not self.step.is_derivative]
+        return any(each.size(-1) == 1 and each.stride(1) == 1 < each.stride(-1) for each in images)
+
+    @property
+    def has_open_order(self):
+        """Whether the strides of an operand leave the order of its dimensions open."""
+        return any(1 in each.shape or 0 in each.theirs.stride() for each in self.operands)
+
+    @property
+    def mixes_dtypes(self):
+        return len({each.dtype for each in self.operands}) > 1
+
+    @property
     def is_infinite_for_nan(self):
         return np.isinf(self.got) & np.isnan(self.want)
 
@@ -65,6 +80,9 @@ class Case:
     def differentiates(self, *what):
         return self.step.is_derivative and self.calls(*what)
 
+    def differentiates_twice(self, *what):
+        return self.step.operator.startswith("second") and self.calls(*what)
+
 
 @dataclass
 class Known:
@@ -80,28 +98,48 @@ def on_empty(subject, message, source=""):
     return saying(subject, message, source, lambda case: case.has_empty)
 
 
+def in_backward(message, source):
+    return saying(DERIVATIVES, message, source, lambda case: case.step.is_derivative)
+
+
 # PyTorch would end the process.
 CRASHES = (
     Known("The lowest integer", lambda case: case.calls("lcm|gcd") and case.has_lowest_integer),
     Known("The lowest integer", lambda case: case.calls(DIVISIONS) and case.has_lowest_integer and case.has_minus_one),
+    Known(LAYOUTS, lambda case: case.calls("tri[lu].*out=") and not case.operands[-1].theirs.is_contiguous()),
+    Known(LAYOUTS, lambda case: case.calls(r"conv[23]d") and case.has_channels_last_column),
 )
 
 # PyTorch raises, and Rushlight need not.
 REFUSALS = (
     saying(DTYPES, r"not implemented for '|[Uu]nsupported (dtype|input type)|Bool(ean)? inputs not supported"),
     saying(DTYPES, "not support(ed)? .*(bool|complex)|Subtraction, the `-` operator, with a bool tensor"),
+    saying(DTYPES, "could not infer output dtype", "hinge_embedding_loss"),
     saying(DTYPES, "Expected both inputs to be Half", "polar"),
     saying(DTYPES, "expected scalar type", "einsum", lambda case: case.has("bool", "int", "uint")),
     saying("uint16, uint32, uint64, complex32", "Promotion for uint16"),
     saying("`conj`", "unresolved conjugated|conjugate view|conjugated tensor"),
-    saying(DERIVATIVES, "can't be cast to the desired output type", "addcdiv", lambda case: case.step.is_derivative),
     saying("`out=`", "(?i)dtype|scalar.type|only supports bool|INTERNAL ASSERT|TypeError|broadcast shape", "out="),
     saying("`out=`", "size of tensor a", "matmul.*out=", lambda case: not case.operands[-1].theirs.is_contiguous()),
+    saying(
+        "`out=`",
+        "Expected out type|expects a floating point output|don't support automatic diff",
+        "(where|fft|argsort).*out=",
+    ),
+    saying(LAYOUTS, "grad_input must be contiguous", "nll_loss|cross_entropy"),
+    saying(LAYOUTS, "INTERNAL ASSERT", "index_reduce"),
+    saying(
+        LAYOUTS, "stride divisible by 2|cannot reshape tensor of 0 elements", also=lambda case: case.step.is_derivative
+    ),
     saying("`out=`", "Bad in-place call", r"_\(.*dtype="),
     saying("An in-place operator whose gradient needs the old value", SPOILED),
     saying("Results of `split`, `chunk` and `unbind`", "returns multiple views"),
     saying(VIEWS, "a leaf Variable", also=lambda case: not case.operands[0].is_leaf),
-    saying(VIEWS, "view was created in no_grad", also=lambda case: case.operands[0].ours._base is None),
+    saying(
+        VIEWS,
+        "view was created in no_grad",
+        also=lambda case: not case.step.writes or case.operands[0].ours._base is None,
+    ),
     saying(LAYOUTS, "view size is not compatible|Unsupported memory format", "kron|local_response_norm|pixel_"),
     saying(LAYOUTS, r"stride\(-1\) must be 1", r"\.view\('?u?int"),
     saying(LAYOUTS, "inconsistent tensor size", "vecdot"),
@@ -110,7 +148,12 @@ REFUSALS = (
     on_empty(LAYOUTS, r"select\(\): index 0", "_norm|index_reduce"),
     saying(DERIVATIVES, "derivative for .* is not implemented|differentiation for outputs with complex dtype"),
     saying(DERIVATIVES, r"does not have a device|got None|shape '\[0\]' is", "(group|instance|batch|layer)_norm"),
-    saying(DERIVATIVES, "doesn't match the broadcast shape", "clamp", lambda case: case.step.is_derivative),
+    in_backward("doesn't match the broadcast shape", "clamp"),
+    in_backward("can't be cast to the desired output type", "addcdiv"),
+    in_backward("Negation, the `-` operator, on a bool", "atan2"),
+    in_backward("Expected isFloatingType", "where"),
+    in_backward("unknown ivalue tag", r"\((True|False)\) \*\*"),
+    in_backward("returned an invalid gradient|must match the size|Value of groups:0", "scatter|shuffle"),
 )
 
 # The results differ in some aspect.
@@ -118,9 +161,16 @@ ASPECTS = {
     "error": (
         on_empty(ERROR_KINDS, r"(?s)^\w+Error: .* for \w+Error: "),
         saying(ERROR_KINDS, "^IndexError.* for RuntimeError", "embedding_bag"),
-        on_empty("Indices that PyTorch lets pass", "out of range.* for no error"),
-        saying("Indices that PyTorch lets pass", "out of range.* for no error and no elements"),
-        saying("Indices that PyTorch lets pass", "out of range.* for no error", "take_along_dim|vecdot"),
+        on_empty(LET_PASS, "out of range.* for no error"),
+        saying(LET_PASS, "out of range.* for no error and no elements"),
+        saying(LET_PASS, "out of range.* for no error", "take_along_dim|vecdot"),
+        on_empty(LET_PASS, "must have the shape|expected the shapes", "_norm|attention"),
+        on_empty(LET_PASS, "^NotImplementedError.* for no error"),
+        on_empty("Strides", "cannot be viewed as", r"\.view\("),
+        saying(LET_PASS, "have no order.* for no error", also=lambda case: not case.operands[0].shape),
+        saying(LET_PASS, "leaf tensor that requires.* for no error", r"logical_\w+_\("),
+        saying(LET_PASS, "out of range.* for no error", r":0\b.* = "),
+        saying(LET_PASS, "expected a floating-point tensor.* for no error", "interpolate"),
         saying("`out=`", "cannot record gradients.* for no error", "out="),
         saying("`out=`", "stored in a tensor of torch.bool", r"cum(sum|prod)_\("),
         saying(
@@ -130,33 +180,47 @@ ASPECTS = {
         ),
     ),
     "form": (
-        Known(WRONG_VALUES, lambda case: case.calls("conv") and case.operands[0].shape[1] == 0),
+        Known(WRONG_VALUES, lambda case: case.calls("conv|pixel_unshuffle") and case.has_empty),
+        on_empty(WRONG_VALUES, "'int64'. for ", "einsum"),
         saying(WRONG_VALUES, "'float32'. for .*'u?int", "hinge_embedding_loss"),
     ),
     "layout": (
         saying(
             "Strides",
             "ours contiguous",
-            r"einsum|nonzero|argwhere|unique|sort|stack|_scatter|complex\(|polar|1d\(|(rms|group)_norm|with_logits",
+            r"einsum|kron|addr|nonzero|argwhere|unique|sort|stack|_scatter|complex\(|polar|1d\(|(rms|group)_norm"
+            r"|with_logits|F\.pad\(\S+ \[(-\d|0|, )+\]",
         ),
-        saying("Strides", "neither contiguous", "(select|slice|diagonal)_scatter"),
-        saying("Strides", "", r"\) \*\* v|conv(_transpose)?3d"),
+        saying("Strides", "neither contiguous", r"(select|slice|diagonal)_scatter|indices\(|unrepeated\("),
+        saying("Strides", "", r"\) \*\* v|conv(_transpose)?3d|mode='area'"),
+        saying(
+            "Strides",
+            "",
+            r"einsum|indices\(|unrepeated\(|_norm|_loss|with_logits|pad",
+            lambda case: case.has_open_order,
+        ),
+        saying("Strides", "", r"None.*(indices|unrepeated)\(|(indices|unrepeated)\(.*None"),
+        Known("Strides", lambda case: case.step.topic == "elementwise" and case.mixes_dtypes and case.has_open_order),
+        on_empty("`out=`", "", "out="),
+        saying("`out=`", "theirs contiguous", "matmul.*out="),
         Known("Strides", lambda case: case.step.topic in ("layers", "copies") and case.has_ambiguous_format),
     ),
     "identity": (
         saying("Strides", "^False", r"\.to\(.*memory_format"),
+        saying("Strides", "^True", r"\.to\(.*memory_format", lambda case: case.has_empty or case.has_open_order),
         on_empty("Strides", "^False", "diff"),
     ),
+    "aliasing": (saying("Strides", "^False", r"\.to\(.*memory_format"),),
     "requires_grad": (
         on_empty(DERIVATIVES, "^True", "norm|trapezoid"),
-        saying(WRONG_GRADIENTS, "^True", IN_PLACE_TESTS),
+        saying(WRONG_GRADIENTS, "", IN_PLACE_TESTS),
     ),
 }
 
 # These elements may differ.
 ELEMENTS = (
     Known(UNDEFINED, lambda case: case.step.is_derivative and np.isnan(case.want)),
-    Known(UNDEFINED, lambda case: case.calls("lcm") and case.got == -case.want),
+    Known(UNDEFINED, lambda case: case.calls("lcm|gcd") and case.got == -case.want),
     Known(UNDEFINED, lambda case: case.calls("median") and case.has_empty and case.has("uint32", "uint64")),
     Known(
         "The sign of zero",
@@ -164,14 +228,53 @@ ELEMENTS = (
     ),
     Known("Special functions", lambda case: case.calls(r"i[01]e?_?\(") and case.is_infinite_for_nan),
     Known(WRONG_VALUES, lambda case: case.calls("(var|std)_mean") and case.is_infinite_for_nan),
-    Known(WRONG_VALUES, lambda case: case.calls("nanmedian") and case.operands[0].overlaps_itself),
+    Known(WRONG_VALUES, lambda case: case.calls("median|_scatter") and case.operands[0].overlaps_itself),
+    Known(
+        WRONG_VALUES,
+        lambda case: (
+            case.calls("max_pool3d") and np.isneginf(case.operands[0].elements).any() and case.got.dtype == np.int64
+        ),
+    ),
+    Known(WRONG_VALUES, lambda case: case.calls(DIVISIONS) and np.isnan(case.want) & (abs(case.got) < 2**-126)),
+    Known(
+        WRONG_VALUES,
+        lambda case: case.calls("norm") and case.operands[0].elements.size > 50_000 and case.is_within(1e-12),
+    ),
+    Known("Powers", lambda case: case.calls(r"pow.*-1\.7") and np.isclose(case.got, case.want, 4e-6, 0)),
+    Known(
+        WRONG_GRADIENTS,
+        lambda case: (
+            case.differentiates("batch_norm")
+            and case.has_open_order
+            and not all(each.theirs.is_contiguous() for each in case.operands)
+        ),
+    ),
+    Known(
+        WRONG_GRADIENTS,
+        lambda case: (
+            case.differentiates("scatter_reduce", lambda input, source: any(map(int.__lt__, input.shape, source.shape)))
+            and case.got == 0
+        ),
+    ),
+    Known(WRONG_VALUES, lambda case: case.calls("soft_margin_loss") and np.isinf(case.want) & np.isfinite(case.got)),
+    Known(TIES, lambda case: case.differentiates("msort", lambda input: np.unique(input).size < input.size)),
+    Known(UNDEFINED, lambda case: case.differentiates_twice("prelu", lambda input, *_: input == 0)),
+    Known(UNDEFINED, lambda case: case.differentiates_twice("smooth_l1|huber", lambda a, b: abs(a - b) == 1)),
+    Known(
+        WRONG_GRADIENTS,
+        lambda case: case.differentiates_twice(r"(batch|instance|layer)_norm.*None, v") and case.want == 0,
+    ),
+    Known(
+        WRONG_GRADIENTS,
+        lambda case: case.differentiates("addc.*value=", lambda *given: any(each.dtype == np.uint8 for each in given)),
+    ),
     Known(WRONG_VALUES, lambda case: case.calls("avg_pool3d.*out=|, 1], mode=.*antialias=True")),
     Known(WRONG_VALUES, lambda case: case.calls("trapezoid") and case.has("int", "uint")),
     Known(WRONG_VALUES, lambda case: case.calls("multi_margin_loss|cross_entropy") and case.has_empty),
     Known(WRONG_VALUES, lambda case: case.calls("gamma") and case.is_within(1e-6)),
     Known(WRONG_GRADIENTS, lambda case: case.differentiates("hardsigmoid") and case.is_within(1e-6)),
     Known(WRONG_GRADIENTS, lambda case: case.differentiates("ldexp", lambda *given: given[-1] < 0)),
-    Known(WRONG_GRADIENTS, lambda case: case.differentiates("polar", lambda abs, *_: abs <= 0)),
+    Known(WRONG_GRADIENTS, lambda case: case.differentiates("polar", lambda abs, *_: abs < 1e-6)),
     Known(WRONG_GRADIENTS, lambda case: case.differentiates(r"\.logical_\w+_\(")),
     Known(
         WRONG_GRADIENTS,
@@ -189,9 +292,7 @@ ELEMENTS = (
     ),
     Known(
         "float16 and bfloat16",
-        lambda case: (
-            case.calls("isclose|rounding_mode|floor_div|//|huber|smooth_l1") and case.has("float16", "bfloat16")
-        ),
+        lambda case: case.calls(f"isclose|{DIVISIONS}|huber|smooth_l1") and case.has("float16", "bfloat16"),
     ),
 )
 

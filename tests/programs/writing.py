@@ -1,13 +1,14 @@
 """Writes a random program, each step from what the earlier ones gave."""
 
 import itertools
+import math
 import random
 from contextlib import suppress
 from functools import cache
 
 import torch
 
-from tests.programs.checking import Data, Diverged, Lockstep, Step
+from tests.programs.checking import VARIABLE, Data, Diverged, Lockstep, Step
 from tests.programs.drawing import Draw
 from tests.programs.family import Family
 from tests.programs.prelude import DTYPES, FLOATS, MOST_ELEMENTS, STARTS
@@ -125,13 +126,16 @@ class Program:
             made = [each for each in made if not each.theirs.requires_grad]
         usable = [each for each in made if self._is_usable(each)]
         if len(usable) == len(made) and self.rng.random() < 0.5:
-            self._differentiate(made, operands, step.operator, [step], may_disturb=True)
+            # One operand may have been computed from another.
+            through = self.lockstep.steps if sum(each.theirs.requires_grad for each in operands) > 1 else [step]
+            self._differentiate(made, operands, step.operator, through, may_disturb=True)
         if spelling == "function" and len(made) == 1 and self.rng.random() < 0.15 and takes_out(row.name):
             self._repeat_with_out(expression, made[0], options)
         self.pool += [each for each in usable[:3] if not each.has_other_layout]
 
     def _is_usable(self, variable):
-        if variable.elements.size > MOST_ELEMENTS // 2 or len(variable.shape) > 6 or variable.dtype not in DTYPES:
+        size = math.prod(filter(None, variable.shape))
+        if size > MOST_ELEMENTS // 2 or len(variable.shape) > 6 or variable.dtype not in DTYPES:
             return False
         if self.is_wild and variable.dtype in FLOATS:
             return True
@@ -176,9 +180,18 @@ class Program:
         _, firsts = self._run(call, operator=f"derivative of {operator}", **options)
         self.counts["first derivatives"] += bool(firsts)
         if goes_on and firsts and all(map(self._is_usable, firsts)):
+            inputs = [each for each in inputs if not self._comes_from(each, inputs)]
             call = f"gradients({_listed(firsts)}, {_listed([*inputs, seeds[0]])}, {_listed(self._seeds(firsts))})"
             _, seconds = self._run(call, operator=f"second derivative of {operator}", **options)
             self.counts["second derivatives"] += bool(seconds)
+
+    def _comes_from(self, variable, others):
+        """A second derivative by such a variable depends on whether a rule is written with its input or its result."""
+        names = set(VARIABLE.findall(variable.source))
+        for step in reversed(self.lockstep.steps):
+            if step.name in names:
+                names.update(step.mentioned)
+        return any(each is not variable and each.source in names for each in others)
 
     def _disturb(self, variable):
         """Write to a tensor, which spoils a derivative only if that has saved it."""

@@ -43,6 +43,11 @@ class Term(NamedTuple):
         shape = tuple(math.prod(map(self.size, group)) for group in groups)
         return (ordered if shape == ordered.shape else ordered.then((), methodcaller("reshape", shape))).compute
 
+    def squeezed_but_for(self, wanted: set[Any]) -> Term:
+        dims = [dim for dim, label in enumerate(self.labels) if self.shape[dim] == 1 and label not in wanted]
+        kept = [label for dim, label in enumerate(self.labels) if dim not in dims]
+        return self.then(kept, methodcaller("squeeze", dims)) if dims else self
+
     def summed_down_to(self, wanted: set[Any], output: Labels) -> Term:
         """A sum comes out in the order of the output, so that the result can be viewed where PyTorch's can."""
         if wanted.issuperset(self.labels):
@@ -143,11 +148,8 @@ def _plan(
         last = terms[0].summed_down_to(set(output), output)
         last = last.then(output, methodcaller("permute", [last.labels.index(label) for label in output]))
         return last.compute, "SumBackward1" if has_sums else "PermuteBackward0"
-    # A dimension that broadcasts is as good as absent.
-    terms = [
-        term.summed_down_to({label for label in term.labels if term.size(label) == sizes.get(label, 1)}, output)
-        for term in terms
-    ]
+    # A dimension that broadcasts, or a sum of one element, is as good as absent.
+    terms = [term.squeezed_but_for({label for label in output if label not in sizes}) for term in terms]
 
     def wanted_after(pair: tuple[int, int]) -> set[Any]:
         both = terms[pair[0]].labels + terms[pair[1]].labels

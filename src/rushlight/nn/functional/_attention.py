@@ -110,6 +110,7 @@ def scaled_dot_product_attention(
         and query.size(0) == key.size(0) == value.size(0)
         and (enable_gqa or query.size(1) == key.size(1))
         and key.shape == value.shape
+        and query.stride(-1) == key.stride(-1) == value.stride(-1) == 1
         and not dropout_p
         and (attn_mask is None or not attn_mask.requires_grad)
     )
