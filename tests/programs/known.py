@@ -59,6 +59,10 @@ class Case:
         return any(1 in each.shape or 0 in each.theirs.stride() for each in self.operands)
 
     @property
+    def has_blank_mask(self):
+        return any(each.dtype == "bool" and not each.elements.any() for each in self.operands)
+
+    @property
     def mixes_dtypes(self):
         return len({each.dtype for each in self.operands}) > 1
 
@@ -129,7 +133,9 @@ REFUSALS = (
     saying(LAYOUTS, "grad_input must be contiguous", "nll_loss|cross_entropy"),
     saying(LAYOUTS, "INTERNAL ASSERT", "index_reduce"),
     saying(
-        LAYOUTS, "stride divisible by 2|cannot reshape tensor of 0 elements", also=lambda case: case.step.is_derivative
+        LAYOUTS,
+        "stride divisible by 2|last dimension with stride 1|cannot reshape tensor of 0 elements",
+        also=lambda case: case.step.is_derivative,
     ),
     saying("`out=`", "Bad in-place call", r"_\(.*dtype="),
     saying("An in-place operator whose gradient needs the old value", SPOILED),
@@ -151,6 +157,7 @@ REFUSALS = (
     in_backward("doesn't match the broadcast shape", "clamp"),
     in_backward("can't be cast to the desired output type", "addcdiv"),
     in_backward("Negation, the `-` operator, on a bool", "atan2"),
+    in_backward("Double backward is unsupported", "_reduce"),
     in_backward("Expected isFloatingType", "where"),
     in_backward("unknown ivalue tag", r"\((True|False)\) \*\*"),
     in_backward("returned an invalid gradient|must match the size|Value of groups:0", "scatter|shuffle"),
@@ -169,7 +176,9 @@ ASPECTS = {
         on_empty("Strides", "cannot be viewed as", r"\.view\("),
         saying(LET_PASS, "have no order.* for no error", also=lambda case: not case.operands[0].shape),
         saying(LET_PASS, "leaf tensor that requires.* for no error", r"logical_\w+_\("),
-        saying(LET_PASS, "out of range.* for no error", r":0\b.* = "),
+        saying(
+            LET_PASS, "out of range.* for no error", r"\] = ", lambda case: case.calls(r":0\b") or case.has_blank_mask
+        ),
         saying(LET_PASS, "expected a floating-point tensor.* for no error", "interpolate"),
         saying("`out=`", "cannot record gradients.* for no error", "out="),
         saying("`out=`", "stored in a tensor of torch.bool", r"cum(sum|prod)_\("),
@@ -228,7 +237,9 @@ ELEMENTS = (
     ),
     Known("Special functions", lambda case: case.calls(r"i[01]e?_?\(") and case.is_infinite_for_nan),
     Known(WRONG_VALUES, lambda case: case.calls("(var|std)_mean") and case.is_infinite_for_nan),
-    Known(WRONG_VALUES, lambda case: case.calls("median|_scatter") and case.operands[0].overlaps_itself),
+    Known(
+        WRONG_VALUES, lambda case: case.calls("median|_scatter") and any(each.overlaps_itself for each in case.operands)
+    ),
     Known(
         WRONG_VALUES,
         lambda case: (
