@@ -18,7 +18,7 @@ LAYERS = {
         mps xpu
     """,
     "devices": "_devices _typing _fused _random",
-    "definitions": "_operator _overlap _publish",
+    "definitions": "_operator _overlap _publish _storing",
     "operators": "_ops _tensor storage _interception _watching",
     "built on operators": "autograd _compile linalg fft special signal",
     "package": ". _index _lazy_names _namespace",

@@ -6,8 +6,9 @@ from functools import cache
 from typing import Any
 
 from .. import _core
-from .._operator import Role, describe_operator, write_out
+from .._operator import Role, describe_operator
 from .._signature import is_variadic
+from .._storing import write_out
 from ._batched import Batched
 from ._call import RULES, Call
 from ._levels import open_levels
