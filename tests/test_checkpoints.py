@@ -295,3 +295,19 @@ def test_a_storage_maps_a_file(shared, tmp_path):
     assert (bytes(storage.tolist()), path.read_bytes()) == (b"axx", b"axxd" if shared else b"abcd")
     with pytest.raises(RuntimeError, match="has 4 bytes"):
         rushlight.UntypedStorage.from_file(path, nbytes=5)
+
+
+@pytest.mark.filterwarnings("ignore:.*WEIGHTS_ONLY_LOAD")
+@pytest.mark.parametrize("options", [{}, {"weights_only": True}, {"weights_only": False}, {"pickle_module": pickle}])
+@pytest.mark.parametrize(("forced", "waived"), [("1", "0"), ("YES", ""), ("on", "true"), ("0", "0"), ("y", "1")])
+def test_the_environment_can_force_or_waive_weights_only(forced, waived, options, monkeypatch):
+    monkeypatch.setenv("TORCH_FORCE_WEIGHTS_ONLY_LOAD", forced)
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", waived)
+
+    def outcome(library):
+        try:
+            return loaded(saved(argparse.Namespace(rate=1)), library, **options)
+        except (RuntimeError, pickle.UnpicklingError) as error:
+            return type(error)
+
+    assert outcome(rushlight) == outcome(torch)

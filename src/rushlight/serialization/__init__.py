@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import pickle
+import warnings
 from typing import Any
 
 from . import _archive, _older
@@ -38,6 +40,21 @@ def save(
         (_archive if _use_new_zipfile_serialization else _older).write(stream, pickled, saver.storages)
 
 
+def _is_set(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() in ("1", "y", "yes", "true")
+
+
+def _is_weights_only(asked: bool | None, pickle_module: Any) -> bool:
+    is_forced, is_waived = _is_set("TORCH_FORCE_WEIGHTS_ONLY_LOAD"), _is_set("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD")
+    if is_forced and is_waived:
+        raise RuntimeError("load(): TORCH_FORCE_WEIGHTS_ONLY_LOAD and TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD are both set")
+    if is_forced or asked is not None:
+        return is_forced or bool(asked)
+    if is_waived:
+        warnings.warn("load(): TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD is set, so the file may run code", stacklevel=3)
+    return pickle_module is None and not is_waived
+
+
 def load(
     f: FileLike,
     map_location: MapLocation = None,
@@ -52,12 +69,16 @@ def load(
     `map_location` moves the tensors: it is a device, a dict from saved devices to new ones, or a function of a storage
     and its saved device. Unless `weights_only` is False, the file may hold only tensors, plain data and what
     `add_safe_globals` allows, and so can run no code. With `mmap`, elements are read when they are first used.
+
+    Setting `TORCH_FORCE_WEIGHTS_ONLY_LOAD=1` overrules `weights_only=False`, and `TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1`
+    makes False the default.
     """
+    weights_only = _is_weights_only(weights_only, pickle_module)
     if weights_only and pickle_module is not None:
         raise RuntimeError("load(): weights_only=True cannot vouch for another pickle_module")
     if mmap and not is_path(f):
         raise ValueError(f"load(): mmap=True needs a path, not a {type(f).__name__}")
-    trusted_module = pickle_module or (None if weights_only or weights_only is None else pickle)
+    trusted_module = None if weights_only else pickle_module or pickle
     loader = Loader(map_location, trusted_module, {"encoding": "utf-8"} | pickle_load_args)
     with reading(f) as stream:
         start = stream.tell()
