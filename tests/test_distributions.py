@@ -365,3 +365,38 @@ def test_expand_under_the_launcher():
     program = "from torch.distributions.normal import Normal; print(Normal(0.0, 1.0).expand((2,)).sample().shape)"
     printed = subprocess.check_output([sys.executable, "-m", "rushlight", "-c", program], text=True)
     assert printed == "torch.Size([2])\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "edge"),
+    [("LogNormal", 0.0), ("Weibull", 0.0), ("Kumaraswamy", 0.0), ("InverseGamma", 0.0), ("Pareto", 2.0)],
+)
+def test_a_cdf_refuses_what_lies_below_the_support(name, edge):
+    checked = getattr(ours, name)(2.0, 2.0)
+    assert checked.cdf(rushlight.tensor(edge)) == 0
+    with pytest.raises(ValueError, match=f"{name}: the value must lie in"):
+        checked.cdf(rushlight.tensor(edge - 0.5))
+
+
+def test_the_divergence_of_wisharts():
+    def divergence(library, df):
+        df = library.tensor(df, dtype=library.float64)
+        factor = library.tensor([[1.0, 0.0], [0.5, 2.0]], dtype=library.float64)
+        p = library.distributions.Wishart(df, scale_tril=factor)
+        q = library.distributions.Wishart(9 - df, covariance_matrix=factor.T @ factor)
+        return library.distributions.kl_divergence(p, q).detach()
+
+    # PyTorch mixes up the members of a batch, and can give less than zero, so it is asked for them singly.
+    expected = torch.stack([divergence(torch, df) for df in (3.0, 5.5)])
+    assert_same(divergence(rushlight, [3.0, 5.5]), expected, DENSITY_SLACK["Wishart"])
+
+
+def test_constraints_can_be_built_on_a_dependent_one():
+    sets = ours.constraints
+    assert sets.independent(sets.dependent, 1).base_constraint is sets.stack([sets.dependent]).cseq[0]
+    assert sets.independent(sets.dependent(event_dim=1), 1).event_dim == 2
+
+
+def test_an_affine_transform_of_integers_keeps_its_fractional_scale():
+    halving, x = ours.AffineTransform(0, 0.5), rushlight.tensor([1, 2])
+    assert halving.log_abs_det_jacobian(x, halving(x)).tolist() == pytest.approx([math.log(0.5)] * 2)

@@ -11,6 +11,7 @@ from rushlight import Tensor
 from . import constraints
 from ._gamma import Exponential, Gamma, _log_beta
 from ._location import Cauchy, Normal, Uniform
+from ._transform import Transform
 from ._wrappers import TransformedDistribution
 from .constraints import nonnegative, positive, real, simplex, unit_interval
 from .transforms import AbsTransform, AffineTransform, ExpTransform, PowerTransform, StickBreakingTransform
@@ -18,7 +19,15 @@ from .utils import broadcast_all, euler_constant
 
 
 class _Derived(TransformedDistribution):
+    """Its base distribution checks nothing, so that errors speak of the family that the user chose."""
+
     has_rsample = True
+
+    def cdf(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            with_edge = nonnegative if self.support is positive else self.support
+            self._require(with_edge, rl.as_tensor(value), "the value")
+        return super().cdf(value)
 
 
 class _OfNormal(_Derived):
@@ -187,8 +196,8 @@ class Weibull(_Derived):
 
     def __init__(self, scale: Tensor | float, concentration: Tensor | float, validate_args: bool | None = None) -> None:
         self._hold(scale=scale, concentration=concentration)
-        steps = [PowerTransform(1 / self.concentration), AffineTransform(0, self.scale)]
-        super().__init__(Exponential(rl.ones_like(self.scale), False), [*steps], validate_args)
+        steps: list[Transform] = [PowerTransform(1 / self.concentration), AffineTransform(0, self.scale)]
+        super().__init__(Exponential(rl.ones_like(self.scale), False), steps, validate_args)
 
     def _moment(self, order: int) -> Tensor:
         return self.scale**order * (1 + order / self.concentration).lgamma().exp()

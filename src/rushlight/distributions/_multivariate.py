@@ -245,6 +245,8 @@ class Wishart(_Covariance, ExponentialFamily):
         trace = (self.precision_matrix * x).sum((-2, -1))
         return ((self.df - self._side - 1) * rl.linalg.slogdet(x)[1] - trace) / 2 - self._log_area()
 
+    def _mean_log_det(self) -> Tensor:
+        return ((self._row_dfs() / 2).digamma() + math.log(2)).sum(-1) + 2 * _log_diagonal(self._factor)
+
     def entropy(self) -> Tensor:
-        mean_log_det = ((self._row_dfs() / 2).digamma() + math.log(2)).sum(-1) + 2 * _log_diagonal(self._factor)
-        return self._log_area() + (self.df * self._side - (self.df - self._side - 1) * mean_log_det) / 2
+        return self._log_area() + (self.df * self._side - (self.df - self._side - 1) * self._mean_log_det()) / 2

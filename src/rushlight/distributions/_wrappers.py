@@ -12,7 +12,7 @@ from . import constraints
 from ._choices import Categorical
 from ._transform import ComposeTransform, Transform
 from .distribution import Distribution
-from .utils import _sum_rightmost
+from .utils import _can_broadcast, _sum_rightmost
 
 
 class Independent(Distribution):
@@ -84,8 +84,7 @@ class MixtureSameFamily(Distribution):
         if not isinstance(weights, Categorical) or not isinstance(parts, Distribution):
             raise ValueError(f"a mixture needs a Categorical and a Distribution, not {weights!r} and {parts!r}")
         shape, batch = weights.logits.shape, parts.batch_shape
-        sizes = zip(reversed(shape), reversed(batch), strict=False)
-        if shape[-1:] != batch[-1:] or any(1 != ours != theirs != 1 for ours, theirs in sizes):
+        if shape[-1:] != batch[-1:] or not _can_broadcast(shape, batch):
             raise ValueError(f"weights of shape {shape} do not fit components with batch shape {batch}")
         self._axis = -1 - len(parts.event_shape)
         full = rl.broadcast_shapes(shape, batch)

@@ -194,7 +194,10 @@ class _IndependentConstraint(Constraint):
     def __init__(self, base_constraint: Constraint, reinterpreted_batch_ndims: int) -> None:
         self.base_constraint, self.reinterpreted_batch_ndims = base_constraint, reinterpreted_batch_ndims
         self.is_discrete = base_constraint.is_discrete
-        self.event_dim = base_constraint.event_dim + reinterpreted_batch_ndims
+
+    @property
+    def event_dim(self) -> int:  # type: ignore[override]
+        return self.base_constraint.event_dim + self.reinterpreted_batch_ndims
 
     def check(self, value: Tensor) -> Tensor:
         if value.ndim < self.event_dim:
@@ -228,8 +231,14 @@ class MixtureSameFamilyConstraint(Constraint):
 class _Pieces(Constraint):
     def __init__(self, cseq: Iterable[Constraint], dim: int = 0) -> None:
         self.cseq, self.dim = list(cseq), dim
-        self.is_discrete = any(part.is_discrete for part in self.cseq)
-        self.event_dim = max(part.event_dim for part in self.cseq)
+
+    @property
+    def is_discrete(self) -> bool:  # type: ignore[override]
+        return any(part.is_discrete for part in self.cseq)
+
+    @property
+    def event_dim(self) -> int:  # type: ignore[override]
+        return max(part.event_dim for part in self.cseq)
 
 
 class _Cat(_Pieces):
@@ -247,9 +256,10 @@ class _Cat(_Pieces):
 class _Stack(_Pieces):
     """One set for each slice along `dim`."""
 
-    def __init__(self, cseq: Iterable[Constraint], dim: int = 0) -> None:
-        super().__init__(cseq, dim)
-        self.event_dim += self.event_dim + dim < 0
+    @property
+    def event_dim(self) -> int:  # type: ignore[override]
+        of_slices = super().event_dim
+        return of_slices + 1 if self.dim < -of_slices else of_slices
 
     def check(self, value: Tensor) -> Tensor:
         pairs = zip(self.cseq, value.unbind(self.dim), strict=True)

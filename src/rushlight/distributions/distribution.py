@@ -10,7 +10,7 @@ from rushlight import Size, Tensor
 from rushlight._ops.random import blank_for_draws
 
 from . import constraints
-from .utils import broadcast_all, lazy_property
+from .utils import _can_broadcast, broadcast_all, lazy_property
 
 
 class Distribution:
@@ -72,8 +72,7 @@ class Distribution:
             raise ValueError(f"the value must be a tensor, not {type(value).__name__}")
         batch, event = self._batch_shape, self._event_shape
         split = value.ndim - len(event)
-        sizes = zip(reversed(value.shape[:split]), reversed(batch), strict=False)
-        if value.shape[split:] != event or any(1 != ours != theirs != 1 for ours, theirs in sizes):
+        if value.shape[split:] != event or not _can_broadcast(value.shape[:split], batch):
             raise ValueError(f"a value of shape {value.shape} does not fit batch shape {batch} and event shape {event}")
         if (support := self.support) is not None:
             self._require(support, value, "the value")

@@ -17,7 +17,7 @@ from ._counts import Bernoulli, Binomial, Geometric, Poisson
 from ._derived import Gumbel, HalfNormal, Pareto
 from ._gamma import Beta, Dirichlet, Exponential, Gamma
 from ._location import Cauchy, Laplace, Normal, Uniform
-from ._multivariate import _Gaussian, _solve
+from ._multivariate import Wishart, _Covariance, _Gaussian, _solve
 from ._wrappers import Independent, TransformedDistribution
 from .continuous_bernoulli import ContinuousBernoulli
 from .distribution import Distribution
@@ -114,12 +114,23 @@ def _cauchy(p: Cauchy, q: Cauchy) -> Tensor:
     return (((p.scale - q.scale) ** 2 + (p.loc - q.loc) ** 2) / (4 * p.scale * q.scale)).log1p()
 
 
-@register_kl(_Gaussian, _Gaussian)
-def _gaussian(p: _Gaussian, q: _Gaussian) -> Tensor:
+def _relative_trace(p: _Covariance, q: _Covariance) -> Tensor:
+    """The trace of the precision of q times the covariance of p."""
     if p.event_shape != q.event_shape:
         raise ValueError(f"events of shapes {p.event_shape} and {q.event_shape} cannot be compared")
-    trace = (_solve(q._factor, p._factor) ** 2).sum((-2, -1))
-    return (trace + q._distance(p.loc - q.loc) - p.event_shape[0]) / 2 + q._half_log_det() - p._half_log_det()
+    return (_solve(q._factor, p._factor) ** 2).sum((-2, -1))
+
+
+@register_kl(_Gaussian, _Gaussian)
+def _gaussian(p: _Gaussian, q: _Gaussian) -> Tensor:
+    spread = _relative_trace(p, q) + q._distance(p.loc - q.loc) - p.event_shape[0]
+    return spread / 2 + q._half_log_det() - p._half_log_det()
+
+
+@register_kl(Wishart, Wishart)
+def _wishart(p: Wishart, q: Wishart) -> Tensor:
+    spread = p.df * (_relative_trace(p, q) - p._side)
+    return (spread + (p.df - q.df) * p._mean_log_det()) / 2 + q._log_area() - p._log_area()
 
 
 @register_kl(Independent, Independent)

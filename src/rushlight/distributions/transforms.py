@@ -212,7 +212,9 @@ class AffineTransform(_Broadcasting):
         return (y - self.loc) / self.scale
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        scale = self.scale if isinstance(self.scale, Tensor) else x.new_tensor(self.scale)
+        scale = self.scale
+        if not isinstance(scale, Tensor):
+            scale = x.new_tensor(scale, dtype=rl.result_type(x, scale))
         return _sum_rightmost(scale.abs().log().expand(self.forward_shape(x.shape)), self._event_dim)
 
 

@@ -24,6 +24,10 @@ def broadcast_all(*values: Any) -> tuple[Tensor, ...]:
     return tuple(rl.broadcast_tensors(*tensors))
 
 
+def _can_broadcast(one: Sequence[int], other: Sequence[int]) -> bool:
+    return all(a == b or 1 in (a, b) for a, b in zip(reversed(one), reversed(other), strict=False))
+
+
 def _standard_normal(shape: Sequence[int], dtype: Any, device: Any) -> Tensor:
     return rl.randn(shape, dtype=dtype, device=device)
 
