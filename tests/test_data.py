@@ -316,3 +316,14 @@ def test_a_replaced_rule_for_tensors_serves_a_tensor_dataset(monkeypatch):
         return list(data.DataLoader(data.TensorDataset(library.arange(8).view(4, 2)), batch_size=2))
 
     on_both(program)
+
+
+@pytest.mark.parametrize("kind", [tuple, set, iter])
+def test_a_batch_of_indices_can_be_any_iterable(kind):
+    def program(library):
+        data = library.utils.data
+        whole = data.TensorDataset(library.arange(8))
+        datasets = whole, data.Subset(whole, library.tensor([5, 3, 1]))
+        return [list(data.DataLoader(each, batch_sampler=[kind([0, 2])])) for each in datasets]
+
+    on_both(program)

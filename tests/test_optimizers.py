@@ -307,3 +307,8 @@ def test_mistakes_raise_as_in_pytorch(mistake):
         mistake(torch.optim, torch.ones(2, requires_grad=True))
     with pytest.raises(expected.type):
         mistake(rushlight.optim, rushlight.ones(2, requires_grad=True))
+
+
+def test_lbfgs_needs_room_for_a_history():
+    with pytest.raises(ValueError, match="history_size"):
+        rushlight.optim.LBFGS([rushlight.ones(2, requires_grad=True)], history_size=0)

@@ -171,3 +171,9 @@ def test_mistakes_raise_as_in_pytorch(row):
         make(torch, make_optimizer(torch), row)
     with pytest.raises(expected.type):
         make(rushlight, make_optimizer(rushlight), row)
+
+
+def test_a_polynomial_of_no_epochs_can_be_resumed():
+    scheduler = make(rushlight, make_optimizer(rushlight), ("PolynomialLR", 0))
+    scheduler.load_state_dict(scheduler.state_dict())
+    assert scheduler.get_last_lr() == [0.1, 0.7]

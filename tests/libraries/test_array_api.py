@@ -286,3 +286,11 @@ def test_kinds_that_the_standard_does_not_mix():
     assert (integers + xp.ones(3, dtype=xp.float32)).dtype is xp.float32
     assert type(np.ones(3) + integers) is type(np.float32(2) * integers) is xp.Array
     assert repr(xp.eye(2, dtype=xp.int64)) == "Array([[1, 0],\n       [0, 1]])" and f"{xp.asarray(0.5):.2f}" == "0.50"
+
+
+def test_negative_positions_and_counts_have_limits():
+    assert xp.take_along_axis(xp.arange(2), xp.asarray([-2, -1])).tensor.tolist() == [0, 1]
+    with pytest.raises((IndexError, ValueError), match="-3"):
+        xp.take_along_axis(xp.arange(2), xp.asarray([-3]))
+    with pytest.raises(ValueError, match="num must be"):
+        xp.linspace(0, 1, -1, endpoint=False)

@@ -99,6 +99,8 @@ def linspace(
     endpoint: bool = True,
 ) -> Tensor:
     """`num` evenly spaced numbers from `start` to `stop`, which is left out without `endpoint`."""
+    if num < 0:
+        raise ValueError(f"linspace(): num must be 0 or more, not {num}")
     dtype = dtype or common_dtype((torch.float64, start, stop))
     return torch.linspace(start, stop, num + (not endpoint), dtype=dtype, device=device)[:num]
 

@@ -145,5 +145,4 @@ def take(x: Tensor, indices: Tensor, /, *, axis: int | None = None) -> Tensor:
 @standard
 def take_along_axis(x: Tensor, indices: Tensor, /, *, axis: int = -1) -> Tensor:
     """The elements that `indices` names within each line along `axis`."""
-    positions = _positions(indices)
-    return x.take_along_dim(positions.where(positions >= 0, positions + x.size(axis)), axis)
+    return x.take_along_dim(_positions(indices), axis)

@@ -98,6 +98,8 @@ class LBFGS(Optimizer):
     ) -> None:
         if not lr >= 0:
             raise ValueError(f"Invalid learning rate: {lr}; it must be 0 or more")
+        if history_size < 1:
+            raise ValueError(f"Invalid history_size: {history_size}; it must be 1 or more")
         defaults = {
             "lr": lr, "max_iter": max_iter, "max_eval": max_iter * 5 // 4 if max_eval is None else max_eval,
             "tolerance_grad": tolerance_grad, "tolerance_change": tolerance_change, "history_size": history_size,

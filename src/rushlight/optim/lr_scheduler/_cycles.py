@@ -32,7 +32,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
 
     def _locate(self, epoch: float) -> None:
         """Find the length of the cycle that holds `epoch`, and the position in it."""
-        self.T_i, self.T_cur = self.T_0, epoch % self.T_0 if self.T_mult == 1 and epoch > 0 else epoch
+        self.T_i = self.T_0
+        self.T_cur = epoch % self.T_0 if self.T_mult == 1 and epoch > 0 else epoch
         while self.T_cur >= self.T_i:
             self.T_i, self.T_cur = self.T_i * self.T_mult, self.T_cur - self.T_i
 
@@ -42,7 +43,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
 
     def _go_to(self, epoch: float | None) -> None:
         if epoch is None:
-            epoch, self.T_cur = self.last_epoch + 1, self.T_cur + 1 if self.last_epoch >= 0 else 0
+            epoch = self.last_epoch + 1
+            self.T_cur = self.T_cur + 1 if epoch > 0 else 0
             if self.T_cur >= self.T_i:
                 self.T_i, self.T_cur = self.T_i * self.T_mult, self.T_cur % self.T_i
         elif epoch < 0:

@@ -154,7 +154,7 @@ class PolynomialLR(RelativeScheduler):
         super().__init__(optimizer, last_epoch)
 
     def _remaining(self, epoch: int) -> float:
-        return 1 - min(epoch, self.total_iters) / self.total_iters
+        return 1 - min(epoch, self.total_iters) / (self.total_iters or 1)
 
     def _curve(self, base: Any, epoch: int) -> Any:
         return base * self._remaining(epoch) ** self.power

@@ -14,6 +14,8 @@ from .collate import default_collate, default_collate_fn_map, stacked_tensors
 
 def _gathered(dataset: Any, indices: Any) -> list[Tensor] | None:
     """The batch of a plain `TensorDataset`, by one lookup in each tensor. None if samples must be fetched singly."""
+    if not isinstance(indices, list | tuple | range):  # An iterator can be read only once.
+        return None
     subsets = []
     while type(dataset) is Subset:
         subsets.append(dataset.indices)
