@@ -119,10 +119,26 @@ def f(x: torch.Absent) -> torch.Absent:
     torch.mlu.go()  # torch.mlu.go is missing (guarded)
 def g():
     torch.mlu.go()  # torch.mlu.go is missing
+postponed: torch.Absent
+try:
+    torch.grouped  # torch.grouped is missing (guarded)
+except* AttributeError:
+    pass
+from contextlib import suppress
+with suppress(KeyError, AttributeError):
+    torch.quiet  # torch.quiet is missing (guarded)
+with suppress(KeyError):
+    torch.loud  # torch.loud is missing
 """,
     "annotations that are evaluated": """
 import torch
 def f(x: torch.Absent): ...  # torch.Absent is missing
+x: torch.Gone = 1  # torch.Gone is missing
+def g():
+    local: torch.Absent = 1
+    class Batch:
+        field: torch.Lost  # torch.Lost is missing
+    later: torch.Absent
 """,
     "names with nothing behind them": """
 import torch

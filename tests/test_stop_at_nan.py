@@ -325,3 +325,10 @@ def test_anomaly_detection_covers_every_thread():
         thread.start()
         thread.join()
     assert errors
+
+
+def test_a_write_may_overwrite_its_own_key():
+    order = torch.arange(3)
+    with stop_at_nan():
+        order[order[:1]] = 7
+    assert order.tolist() == [7, 1, 2]

@@ -79,10 +79,15 @@ def _run_option(arguments: list[str]) -> None:
             sys.exit(2)
 
 
+def pass_on_to_children() -> None:
+    """Have `import torch` mean Rushlight in the processes that this one starts."""
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (PATH, os.environ.get("PYTHONPATH"))))
+
+
 def main() -> None:
     if sys.argv[1:] and sys.argv[1].startswith(("--", "-h")):
         return _run_option(sys.argv[1:])
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (PATH, os.environ.get("PYTHONPATH"))))
+    pass_on_to_children()
     sys.path.insert(1, PATH)
     stand_in()
     if "PMI_SIZE" in os.environ or "OMPI_COMM_WORLD_SIZE" in os.environ:

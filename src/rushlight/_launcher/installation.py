@@ -51,7 +51,8 @@ def _remove() -> bool:
     """Delete what is ours and nothing else. Return whether there was anything."""
     package, records = _destination() / "torch", _destination().glob("torch-*.dist-info")
     folders = [folder for folder in records if _is_ours(folder / "METADATA")]
-    folders += [_destination() / STUBS] * _is_ours(_destination() / STUBS / "__init__.pyi")
+    if _is_ours(_destination() / STUBS / "__init__.pyi"):
+        folders.append(_destination() / STUBS)
     for folder in folders:
         shutil.rmtree(folder)
     if not _is_ours(package / "__init__.py"):

@@ -28,9 +28,10 @@ def _box(key: str, colour: str, title: str, *details: str) -> str:
 
 
 def _few(lines: list[str]) -> list[str]:
-    return (
-        lines if len(lines) <= MOST_LISTED else [*lines[: MOST_LISTED - 1], f"and {len(lines) - MOST_LISTED + 1} more"]
-    )
+    if len(lines) <= MOST_LISTED:
+        return lines
+    shown = lines[: MOST_LISTED - 1]
+    return [*shown, f"and {len(lines) - len(shown)} more"]
 
 
 def _form(tensor: Tensor) -> str:

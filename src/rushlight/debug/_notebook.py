@@ -7,6 +7,7 @@ from math import isqrt
 
 from .. import _core, _dtypes
 from .._core import Tensor
+from .._ops.coordinates import unravel_index
 from ._summary import Tally, elements, format_number, one_line, real_numbers, unnoticed
 
 MOST_READ, SAMPLE = 1 << 26, 1 << 16
@@ -20,11 +21,7 @@ def _sample(values: Tensor) -> Tensor:
         return values
     steps = values.new_ones(SAMPLE, dtype=_dtypes.float64).cumsum(0)
     positions = ((steps * GOLDEN).frac() * values.numel()).long()
-    indices = []
-    for size in reversed(values.shape):
-        indices.append(positions % size)
-        positions = positions // size
-    return values[tuple(reversed(indices))]
+    return values[unravel_index(positions, values.shape)]
 
 
 def _histogram(sample: Tensor, tally: Tally) -> str:
@@ -58,9 +55,7 @@ def as_html(tensor: Tensor) -> str | None:
             values = elements(tensor)
             sample, is_huge = _sample(values), values.numel() > MOST_READ
             tally = Tally(sample if is_huge else values)
-            line, picture = (
-                one_line(tensor, tally, is_huge),
-                _histogram(sample, tally) if tally.low < tally.high else "",
-            )
+            line = one_line(tensor, tally, is_huge)
+            picture = _histogram(sample, tally) if tally.low < tally.high else ""
     heading = f'<div style="font-family:monospace;font-weight:bold;margin-bottom:4px">{escape(line)}</div>'
     return f"<div>{heading}{picture}<pre>{escape(printed)}</pre></div>"

@@ -100,7 +100,9 @@ class NanWatcher(OriginWatcher):
         result = super().operator(run, op, arguments, keywords)
         with unnoticed():
             if name == "__setitem__":
-                self.check_forward("__setitem__()", arguments[0][arguments[1]], {"value": arguments[2]}, NAN)
+                written, key, value = arguments
+                if written.dtype._is_inexact:  # Integers hold no NaN, and may have overwritten their own key.
+                    self.check_forward("__setitem__()", written[key], {"value": value}, NAN)
             elif target is not None or not _storages(result) <= _storages(inputs):
                 self.check_forward(f"{name}()", result, inputs, NAN if is_moving else INFINITY)
         return result

@@ -132,7 +132,8 @@ def _as_text(group: Group) -> str:
             f"  {view.name}: {', '.join(view.facts())}; reads {'the cells' if view.tensor.numel() else 'none'}"
         )
         for caption, rows in view.matrices():
-            lines += [f"    {caption}"] * bool(caption)
+            if caption:
+                lines.append(f"    {caption}")
             lines += _aligned([[str(cell.number) if cell else "..." for cell in row] for row in rows], "    ")
     return "\n".join(lines)
 

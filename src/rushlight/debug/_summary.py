@@ -11,6 +11,7 @@ from .. import _core, _dtypes
 from .._core import Tensor
 
 PIECE = 1 << 20  # Elements that are looked at together, which bounds the memory taken.
+BYTE_UNITS = "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"
 
 
 @contextmanager
@@ -82,8 +83,8 @@ def format_number(number: Any) -> str:
 
 
 def format_bytes(nbytes: int) -> str:
-    power = min(max(nbytes.bit_length() - 1, 0) // 10, 6)
-    return f"{nbytes / 1024**power:.4g} {' KMGTPE'[power].strip()}{'iB' if power else 'B'}"
+    power = max(nbytes.bit_length() - 1, 0) // 10
+    return f"{nbytes / 1024**power:.4g} {BYTE_UNITS[power]}"
 
 
 def format_form(shape: Any, dtype: Any) -> str:
@@ -103,7 +104,8 @@ def _contents(tensor: Tensor, tally: Tally, repeats: int) -> Iterator[str]:
         else:
             yield f"{'all ' * (tally.count * repeats > 1)}{prefix}{low}"
     if tensor.dtype._is_inexact:
-        yield from [] if tally.others["NaN"] else ["no NaN"]
+        if not tally.others["NaN"]:
+            yield "no NaN"
         yield from (f"{count * repeats:,} {name}" for name, count in tally.others.items() if count)
 
 

@@ -18,12 +18,13 @@ MEBIBYTE = 1 << 20
 def in_runs(tensors: Iterable[Tensor], limits: Sequence[float]) -> list[list[Tensor]]:
     """Lists of one dtype and device, each ending once it has its limit in bytes. The last limit holds for the rest."""
     limit_of_next = chain(limits, repeat(limits[-1]))
-    full, filling = [], dict[Any, tuple[list[Tensor], float]]()
+    full: list[list[Tensor]] = []
+    filling: dict[Any, tuple[list[Tensor], float]] = {}  # For each kind, a run and the bytes that it has room for.
     for tensor in tensors:
         kind = tensor.dtype, tensor.device
         run, room = filling.pop(kind) if kind in filling else ([], next(limit_of_next))
         run.append(tensor)
-        room -= tensor.numel() * tensor.dtype.itemsize
+        room -= tensor.nbytes
         if room > 0:
             filling[kind] = run, room
         else:
@@ -45,18 +46,21 @@ def broadcast_all(tensors: Iterable[Tensor], root: int, group: Group) -> None:
     """Copy tensors from a rank, counted within the group. The small ones travel together."""
     small: list[Tensor] = []
     for tensor in map(bare, tensors):
-        if tensor.numel() * tensor.dtype.itemsize < MEBIBYTE // 4:
+        if tensor.nbytes < MEBIBYTE // 4:
             small.append(tensor)
         else:
             broadcast(tensor, group=group, group_src=root)
     is_root = get_rank(group) == root
     for run in in_runs(small, [16 * MEBIBYTE]):
-        pairs = list(zip(carve(vector := room_for(run), run), run, strict=True))
-        for part, tensor in pairs if is_root else ():
-            part.copy_(tensor)
+        vector = room_for(run)
+        pairs = zip(carve(vector, run), run, strict=True)
+        if is_root:
+            for part, tensor in pairs:
+                part.copy_(tensor)
         broadcast(vector, group=group, group_src=root)
-        for part, tensor in () if is_root else pairs:
-            tensor.copy_(part)
+        if not is_root:
+            for part, tensor in pairs:
+                tensor.copy_(part)
 
 
 class GradBucket:

@@ -16,12 +16,6 @@ from ._reductions import ReduceOp, check_op
 from ._staging import Stage, bare, check_tensors
 from ._work import Steps
 
-__all__ = [
-    "all_gather", "all_gather_into_tensor", "all_gather_single", "all_reduce", "all_to_all", "all_to_all_single",
-    "barrier", "broadcast", "gather", "reduce", "reduce_scatter", "reduce_scatter_single", "reduce_scatter_tensor",
-    "scatter",
-]  # fmt: skip
-
 Group = Any  # A `ProcessGroup`, or None for all ranks.
 ByRank = Mapping[int, Tensor]
 

@@ -16,12 +16,6 @@ from ._probes import BACKENDS, check_is_available
 from ._staging import Stage
 from ._work import Steps, Work, default_pg_timeout, drain, launch
 
-__all__ = [
-    "Backend", "GroupMember", "ProcessGroup", "destroy_process_group", "get_backend", "get_global_rank",
-    "get_group_rank", "get_node_local_rank", "get_process_group_ranks", "get_rank", "get_world_size", "group",
-    "init_process_group", "new_group", "new_subgroups", "new_subgroups_by_enumeration",
-]  # fmt: skip
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OUTSIDE = -100  # What `new_group` returns on a rank that it leaves out.

@@ -11,8 +11,6 @@ from ._groups import ProcessGroup, for_members, get_global_rank, resolve
 from ._staging import check_tensors
 from ._work import Steps, Work, launch
 
-__all__ = ["P2POp", "batch_isend_irecv", "irecv", "isend", "monitored_barrier", "recv", "send"]
-
 
 def _start(name: str, tensor: Tensor, group: ProcessGroup, peer: int | None, tag: int, async_op: bool) -> Work:
     """With `peer` None, a message from any rank will do."""

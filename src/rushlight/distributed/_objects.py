@@ -17,11 +17,6 @@ from ._collectives import Group, _exchange, broadcast
 from ._groups import ProcessGroup, for_members
 from ._messages import recv, send
 
-__all__ = [
-    "all_gather_object", "broadcast_object_list", "gather_object", "recv_object_list", "scatter_object_list",
-    "send_object_list",
-]  # fmt: skip
-
 
 def _packed(value: Any) -> Tensor:
     return _core.from_buffer(pickle.dumps(value), uint8)
@@ -108,10 +103,14 @@ def broadcast_object_list(
 ) -> None:
     """Copy the items of `object_list` from the rank `src`, by default the first, to the others."""
     root = group._place("src", src, group_src, default=0)
-    packed = _packed(list(object_list) if root == group.rank() else None)
-    broadcast(count := _count(len(packed)), group=group, group_src=root)
-    broadcast(packed := packed if root == group.rank() else _room(count), group=group, group_src=root)
-    if root != group.rank():
+    is_root = root == group.rank()
+    packed = _packed(list(object_list) if is_root else None)
+    count = _count(len(packed))
+    broadcast(count, group=group, group_src=root)
+    if not is_root:
+        packed = _room(count)
+    broadcast(packed, group=group, group_src=root)
+    if not is_root:
         _refill("broadcast_object_list", object_list, packed)
 
 

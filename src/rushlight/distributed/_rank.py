@@ -32,7 +32,7 @@ def _run_script(plan: Plan, rank: int) -> None:
     local_rank = [f"--local-rank={os.environ['LOCAL_RANK']}"] if plan.passes_local_rank else []
     command = [*plan.program, *local_rank, *plan.arguments]
     if not plan.is_python:
-        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (_launcher.PATH, os.environ.get("PYTHONPATH"))))
+        _launcher.pass_on_to_children()
         os.execvp(command[0], command)
     faulthandler.enable()
     # Whole lines, so that those of several ranks do not mix.

@@ -161,7 +161,8 @@ def advance() -> tuple[bool, bool]:
                     if not queue[0]._is_over:
                         break
                     work = queue.popleft()
-                    ended += [(work, work._future)] if work._future else []
+                    if work._future:
+                        ended.append((work, work._future))
                 else:
                     del _lanes[lane]
         finally:

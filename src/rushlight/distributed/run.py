@@ -62,8 +62,11 @@ def _ranks_per_host(given: str | int | None) -> int:
     from ..cuda import device_count
 
     text = "1" if given is None else str(given)
-    gpus = device_count() if text in ("gpu", "auto") else 0
-    count = int(text) if text.isdecimal() else gpus or (usable_cores() if text in ("cpu", "auto") else 0)
+    count = int(text) if text.isdecimal() else 0
+    if text in ("gpu", "auto"):
+        count = device_count()
+    if text in ("cpu", "auto") and not count:
+        count = usable_cores()
     if count < 1:
         raise ValueError(f"--nproc-per-node {text} gives no ranks")
     return count

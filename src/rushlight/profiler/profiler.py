@@ -32,7 +32,7 @@ RECORDING = ProfilerAction.RECORD, ProfilerAction.RECORD_AND_SAVE
 
 def supported_activities() -> set[ProfilerActivity]:
     """What can be timed on this machine."""
-    return {ProfilerActivity.CPU, *[ProfilerActivity.CUDA] * cuda.is_available()}
+    return {ProfilerActivity.CPU, ProfilerActivity.CUDA} if cuda.is_available() else {ProfilerActivity.CPU}
 
 
 def kineto_available() -> bool:
@@ -54,7 +54,9 @@ def schedule(
         cycle, place = divmod(step - skip_first + (wait if skip_first_wait else 0), wait + warmup + active)
         if step < skip_first or 0 < repeat <= cycle or place < wait:
             return ProfilerAction.NONE
-        return ProfilerAction.WARMUP if place < wait + warmup else RECORDING[place == wait + warmup + active - 1]
+        if place < wait + warmup:
+            return ProfilerAction.WARMUP
+        return ProfilerAction.RECORD if place < wait + warmup + active - 1 else ProfilerAction.RECORD_AND_SAVE
 
     return action_at
 
@@ -102,7 +104,8 @@ class profile:
         if experimental_config is not None or execution_trace_observer is not None:
             raise NotImplementedError("profile(): experimental_config and execution_trace_observer are not supported")
         asked = supported_activities() if activities is None else set(map(ProfilerActivity, activities))
-        asked |= {ProfilerActivity.CUDA} if use_cuda else set()
+        if use_cuda:
+            asked.add(ProfilerActivity.CUDA)
         self.activities = asked & supported_activities()
         for absent in asked - self.activities:
             warnings.warn(f"profile(): {absent.name} is not available, so it is not timed", stacklevel=2)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import _core, _dtypes
+from .._ops.coordinates import unravel_index
 from .._ops.data import as_tensor
 from .._tensor.arrays import is_numpy
 from .._typing import DType, Tensor
@@ -19,6 +20,7 @@ TOLERANCES = {
     _dtypes.float32: (1.3e-6, 1e-5),
     _dtypes.float64: (1e-7, 1e-7),
 }
+Number = bool | int | float | complex
 NUMBER_DTYPES = {bool: _dtypes.bool, int: _dtypes.int64, float: _dtypes.float64, complex: _dtypes.complex128}
 
 
@@ -26,8 +28,8 @@ def _tolerances(dtype: DType) -> tuple[float, float]:
     return TOLERANCES.get(_dtypes.float32 if dtype._is_quantized else dtype.to_real(), (0.0, 0.0))
 
 
-def _number_type(value: Any) -> type | None:
-    return next((kind for kind in NUMBER_DTYPES if isinstance(value, kind)), None)
+def _number_type(value: Number) -> type:
+    return next(kind for kind in NUMBER_DTYPES if isinstance(value, kind))
 
 
 def _distances(actual: Tensor, expected: Tensor) -> Tensor:
@@ -74,25 +76,28 @@ class Comparison:
     def _leaf_fault(self, actual: Any, expected: Any) -> str | None:
         if actual is None or expected is None:
             return None if actual is expected else f"Got {actual!r}, expected {expected!r}."
-        kinds = _number_type(actual), _number_type(expected)
-        if kinds[0] and kinds[1]:
-            if kinds[0] is not kinds[1] and "dtype" in self.attributes:
-                return f"The types differ: got {kinds[0].__name__}, expected {kinds[1].__name__}."
-            if kinds == (int, int) and max(abs(actual), abs(expected)) >= 2**63:
-                rtol, atol = self.tolerances or (0, 0)
-                is_close = abs(actual - expected) <= atol + rtol * abs(expected)
-                return None if is_close else f"Got {actual}, expected {expected}."
-            dtype = _core.promote_types(NUMBER_DTYPES[kinds[0]], NUMBER_DTYPES[kinds[1]])
-            return self._value_fault(_core.from_data(actual, dtype), _core.from_data(expected, dtype))
+        if isinstance(actual, Number) and isinstance(expected, Number):
+            return self._number_fault(actual, expected)
         are_related = isinstance(actual, type(expected)) or isinstance(expected, type(actual))
-        if not (are_related if self.allow_subclasses else type(actual) is type(expected)) or not (
-            isinstance(actual, Tensor) or is_numpy(actual, "ndarray")
-        ):
-            raise TypeError(
-                f"assert_close(): cannot compare a {type(actual).__name__} with a {type(expected).__name__}"
-            )
-        if not isinstance(actual, Tensor):
-            actual, expected = as_tensor(actual, device="cpu"), as_tensor(expected, device="cpu")
+        are_comparable = are_related if self.allow_subclasses else type(actual) is type(expected)
+        if are_comparable and isinstance(actual, Tensor):
+            return self._tensor_fault(actual, expected)
+        if are_comparable and is_numpy(actual, "ndarray"):
+            return self._tensor_fault(as_tensor(actual, device="cpu"), as_tensor(expected, device="cpu"))
+        raise TypeError(f"assert_close(): cannot compare a {type(actual).__name__} with a {type(expected).__name__}")
+
+    def _number_fault(self, actual: Number, expected: Number) -> str | None:
+        got, wanted = _number_type(actual), _number_type(expected)
+        if got is not wanted and "dtype" in self.attributes:
+            return f"The types differ: got {got.__name__}, expected {wanted.__name__}."
+        if got is wanted is int and max(abs(actual), abs(expected)) >= 2**63:
+            rtol, atol = self.tolerances or (0, 0)
+            is_close = abs(actual - expected) <= atol + rtol * abs(expected)
+            return None if is_close else f"Got {actual}, expected {expected}."
+        dtype = _core.promote_types(NUMBER_DTYPES[got], NUMBER_DTYPES[wanted])
+        return self._value_fault(_core.from_data(actual, dtype), _core.from_data(expected, dtype))
+
+    def _tensor_fault(self, actual: Tensor, expected: Tensor) -> str | None:
         for name in self.attributes:
             got, wanted = (each.stride() if name == "stride" else getattr(each, name) for each in (actual, expected))
             if got != wanted:
@@ -124,14 +129,10 @@ class Comparison:
         else:
             lines = [f"Scalars are not {verdict}!\n", f"Expected {expected.item()} but got {actual.item()}."]
         for kind, errors, allowed in ("absolute", distances, atol), ("relative", distances / sizes, rtol):
-            worst = _coordinates(int(errors.masked_fill(agree, -1).argmax()), agree.shape)
+            worst = tuple(map(int, unravel_index(errors.masked_fill(agree, -1).argmax(), agree.shape)))
             place = f" at index {worst}, {actual[worst].item()} for {expected[worst].item()}" if worst else ""
             lines.append(f"Greatest {kind} difference: {errors[worst].item()}{place} (up to {allowed} allowed)")
         return "\n".join(lines)
-
-
-def _coordinates(position: int, shape: _core.Size) -> tuple[int, ...]:
-    return tuple(position // shape[dim + 1 :].numel() % size for dim, size in enumerate(shape))
 
 
 def assert_close(

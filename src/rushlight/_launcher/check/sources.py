@@ -13,6 +13,14 @@ from typing import NamedTuple
 
 # Cells that begin with one of these still hold Python.
 PYTHON_CELLS = ("%%time", "%%capture", "%%prun", "%%writefile")
+MAGIC_LINE = re.compile(
+    r"""^([ \t]*)(?:
+        (?:[\w, ]+=[ ]*)? (?:!(?!=)|%%?[A-Za-z]|\?) (?:.*\\\n)*.*  # `!ls`, `x = %magic`, `?name`, and continuations
+        | [\w.]+\?+                                                # `name?`
+        | (?:pip|conda)[ ]install[ ].*
+    )$""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 class Source(NamedTuple):
@@ -43,10 +51,7 @@ def _without_magics(cell: str) -> str:
     if cell.lstrip().startswith("%%") and not cell.lstrip().startswith(PYTHON_CELLS):
         return ""
     cell = re.sub(r"(?m)^([ \t]*)%time(?:it)? +(?!-)", r"\1", cell)
-    magic = (
-        r"(?m)^([ \t]*)(?:(?:[\w, ]+= *)?(?:!(?!=)|%%?[A-Za-z]|\?)(?:.*\\\n)*.*|[\w.]+\?+|(?:pip|conda) install .*)$"
-    )
-    return re.sub(magic, lambda line: f"{line[1]}pass" + "\n" * line[0].count("\n"), cell)
+    return MAGIC_LINE.sub(lambda line: f"{line[1]}pass" + "\n" * line[0].count("\n"), cell)
 
 
 def _cells(file: Path) -> Iterator[tuple[int, str]]:

@@ -45,9 +45,12 @@ def _as_torch(module: str) -> str:
     return f"torch{module.removeprefix('rushlight')}" if _is_within(module, ["rushlight"]) else module
 
 
+def _names_absence(errors: ast.expr) -> bool:
+    return any(isinstance(each, ast.Name) and each.id in CAUGHT for each in ast.walk(errors))
+
+
 def _catches_absence(handler: ast.ExceptHandler) -> bool:
-    names = {each.id for each in ast.walk(handler.type) if isinstance(each, ast.Name)} if handler.type else CAUGHT
-    return bool(names & CAUGHT) and not isinstance(handler.body[-1], ast.Raise)
+    return (handler.type is None or _names_absence(handler.type)) and not isinstance(handler.body[-1], ast.Raise)
 
 
 class Reader(ast.NodeVisitor):
@@ -62,9 +65,11 @@ class Reader(ast.NodeVisitor):
         self.starred: tuple[str, ...] = ()
         self.defined: set[str] = set()  # Names of its own, and those that the program adds to PyTorch.
         self.evaluates_annotations = True
+        self.is_in_function = False  # There the annotations of variables are never evaluated.
 
     def read(self, tree: ast.Module) -> None:
         self.visit(tree)
+        self.is_in_function = True
         for function, closure, guards in self.functions:  # The list grows meanwhile.
             self.guards = guards
             parameters = [each.arg for each in ast.iter_child_nodes(function.args) if isinstance(each, ast.arg)]
@@ -181,12 +186,15 @@ class Reader(ast.NodeVisitor):
         for target in node.targets:
             self.assign(target, node.value)
 
-    def visit_AnnAssign(self, node: ast.AnnAssign | ast.NamedExpr) -> None:
+    def visit_NamedExpr(self, node: ast.NamedExpr | ast.AnnAssign) -> None:
         if node.value:
             self.visit(node.value)
             self.assign(node.target, node.value)
 
-    visit_NamedExpr = visit_AnnAssign
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> None:
+        self.visit_NamedExpr(node)
+        if self.evaluates_annotations and not self.is_in_function:
+            self.visit(node.annotation)
 
     def visit_For(self, node: ast.For | ast.AsyncFor) -> None:
         self.visit_all(node.iter, node.target, *node.body, *node.orelse)
@@ -219,9 +227,10 @@ class Reader(ast.NodeVisitor):
     def visit_ClassDef(self, node: ast.ClassDef) -> None:
         for each in *node.decorator_list, *node.bases:
             self.use(each, Way.CALLED)
-        self.scope = self.scope.new_child()
+        before = self.scope, self.is_in_function
+        self.scope, self.is_in_function = self.scope.new_child(), False
         self.visit_all(*node.keywords, *node.body)
-        self.scope = self.scope.parents
+        self.scope, self.is_in_function = before
         self.bind(node.name)
 
     def visit_ListComp(self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp) -> None:
@@ -247,10 +256,20 @@ class Reader(ast.NodeVisitor):
 
     visit_IfExp = visit_BoolOp = visit_If
 
-    def visit_Try(self, node: ast.Try) -> None:
+    def visit_Try(self, node: ast.Try | ast.TryStar) -> None:
         with self.guarding(["torch"] if any(map(_catches_absence, node.handlers)) else []):
             self.visit_all(*node.body, *node.orelse)
         self.visit_all(*node.handlers, *node.finalbody)
+
+    visit_TryStar = visit_Try
+
+    def suppresses_absence(self, item: ast.withitem) -> bool:
+        call = item.context_expr
+        return isinstance(call, ast.Call) and self.meaning(call.func) == "contextlib.suppress" and _names_absence(call)
+
+    def visit_With(self, node: ast.With) -> None:
+        with self.guarding(["torch"] if any(map(self.suppresses_absence, node.items)) else []):
+            self.generic_visit(node)
 
 
 def uses_in(tree: ast.Module) -> list[Use]:
