@@ -12,8 +12,8 @@ from rushlight import Tensor
 class Constraint:
     """A set whose members have `event_dim` dimensions."""
 
-    is_discrete = False
-    event_dim = 0
+    is_discrete: Any = False
+    event_dim: Any = 0
 
     def check(self, value: Tensor) -> Tensor:
         """Whether each event in `value` belongs to the set."""
@@ -196,7 +196,7 @@ class _IndependentConstraint(Constraint):
         self.is_discrete = base_constraint.is_discrete
 
     @property
-    def event_dim(self) -> int:  # type: ignore[override]
+    def event_dim(self) -> int:
         return self.base_constraint.event_dim + self.reinterpreted_batch_ndims
 
     def check(self, value: Tensor) -> Tensor:
@@ -233,11 +233,11 @@ class _Pieces(Constraint):
         self.cseq, self.dim = list(cseq), dim
 
     @property
-    def is_discrete(self) -> bool:  # type: ignore[override]
+    def is_discrete(self) -> bool:
         return any(part.is_discrete for part in self.cseq)
 
     @property
-    def event_dim(self) -> int:  # type: ignore[override]
+    def event_dim(self) -> int:
         return max(part.event_dim for part in self.cseq)
 
 
@@ -257,7 +257,7 @@ class _Stack(_Pieces):
     """One set for each slice along `dim`."""
 
     @property
-    def event_dim(self) -> int:  # type: ignore[override]
+    def event_dim(self) -> int:
         of_slices = super().event_dim
         return of_slices + 1 if self.dim < -of_slices else of_slices
 
