@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 import torch
@@ -10,6 +11,8 @@ if os.environ.get("RUSHLIGHT_GPU") != "1":
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
 # Where the processor has instructions for float16, the oracle's convolutions in that dtype can crash.
 os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+# A shell's background job starts with Ctrl-C ignored, and would pass that on to the tests of interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # The oracle's idle threads spin, which slows everything beside them.
 torch.set_num_threads(1)
 
