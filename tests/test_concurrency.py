@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -200,6 +201,9 @@ LONG_WORK = {
     "row sums": lambda: repeated(10**5, 10**8).sum(1),
     "attention": lambda: functional.scaled_dot_product_attention(*(repeated(1, 1, 10**6, 4),) * 3),
     "convolution": lambda: functional.conv2d(repeated(512, 256, 100, 100), repeated(32, 256, 31, 31)),
+    "a weight's gradient": lambda: torch.nn.grad.conv1d_weight(
+        repeated(10**7, 2, 10**5), (2, 2, 1), repeated(10**7, 2, 10**5)
+    ),
     "pooling": lambda: functional.max_pool2d(repeated(1, 2000, 2000), 300, 1),
     "distances": lambda: torch.cdist(repeated(10**4, 2000), repeated(10**4, 2000), 3),
     "alignment": lambda: functional.ctc_loss(repeated(10**6, 1, 2), torch.ones(1, 10**5).long(), [10**6], [10**5]),
@@ -213,6 +217,23 @@ def test_an_interrupt_stops_long_work(name, any_thread_count):
     with alarm(signal.default_int_handler, 0.15), pytest.raises(KeyboardInterrupt):
         LONG_WORK[name]()
     assert (torch.ones(500, 500) @ torch.ones(500, 500)).sum() == 500**3
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda x: functional.avg_pool2d(x.view(1, 600, 600), 60, 1),
+        lambda x: functional.scaled_dot_product_attention(*[x.view(1, 1, -1, 16)] * 3),
+    ],
+    ids=["pooling", "attention"],
+)
+@pytest.mark.parametrize("any_thread_count", [1], indirect=True)
+def test_a_handler_runs_throughout_a_long_derivative(layer, any_thread_count):
+    result, places = layer(torch.ones(360_000, requires_grad=True)), Counter()
+    # A kernel that is deaf to signals has the handler run only once, when it ends.
+    with alarm(lambda _, frame: places.update([(frame.f_code, frame.f_lasti)]), 0.01, 0.01):
+        result.backward(torch.ones_like(result))
+    assert max(places.values()) > 2
 
 
 def test_a_handler_may_compute_and_let_the_work_go_on(any_thread_count):

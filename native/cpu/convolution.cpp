@@ -92,6 +92,7 @@ void run_weight_gradient(const Convolution& convolution) {
     std::memset(tile.as(), 0, cut.boxes.pixels() * row_bytes);
     for (Index first = part * cut.boxes.count() / parts, at = first; at < (part + 1) * cut.boxes.count() / parts;
          ++at) {
+      heed_signals();
       Boxes::Box box = cut.boxes[at];
       cut.fill(stage, box, bundle);
       for (Index panel = bundle * cut.panels + begin; panel < bundle * cut.panels + end; ++panel) {

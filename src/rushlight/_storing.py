@@ -23,7 +23,7 @@ def store(target: Tensor, result: Tensor) -> Tensor:
 
 
 def _place_in(target: Tensor, result: Tensor) -> Tensor:
-    """The memory that `target` will show once it holds `result`. It raises if it cannot, and changes no tensor."""
+    """The memory that `target` will show once it holds `result`. It raises if it cannot. At most its storage grows."""
     if not can_cast(result.dtype, target.dtype) or result.device != target.device:
         raise RuntimeError(
             f"a result of {result.dtype} on {result.device} cannot be stored in a tensor of "

@@ -49,7 +49,12 @@ def test_operators_on_spoiled_arguments():
         with any_answer():
             return differentiate(find(torch, name)(*arguments, **keywords), rng)
         if not any(isinstance(each, Liar) for each in leaves([arguments, keywords])):
-            assert conditions(inputs) == before, "a refused call changed a tensor"
+            # The storage of one tensor in out= may have grown before another is refused.
+            may_grow = isinstance(keywords.get("out"), tuple | list)
+            for (*form, memory), (*old_form, old) in zip(conditions(inputs), before, strict=True):
+                assert (form, memory[: len(old) if may_grow else None]) == (old_form, old), (
+                    "a refused call changed a tensor"
+                )
 
     fuzz(trial, operators())
 

@@ -60,7 +60,8 @@ struct Trellis {
     Scratch memory(2 * steps * pitch * sizeof(T));
     T *ahead = memory.as<T>(), *behind = ahead + steps * pitch, total = walk(ahead, false);
     walk(behind, true);
-    for (Index time = 0; time < steps; ++time) {
+    Vigil vigil;
+    for (Index time = 0; time < steps; ++time, vigil.note(8 * states)) {
       const T *now = log_probs + time * step, *rest = behind + (steps - 1 - time) * pitch;
       T *out = slopes + time * step, *through = ahead + time * pitch;
       if (total == kNever<T>) {

@@ -263,6 +263,7 @@ void backward(const Problem& problem, Gradients out, const Array& grad, const Ar
     Index pitch = scores.pitch;
     Scratch memory((depth + breadth) * pitch * sizeof(T));
     T *of_keys = memory.as<T>(), *of_values = of_keys + depth * pitch;
+    Vigil vigil;
     Factor weights = factor_of(scores.row(0), pitch), slopes = factor_of(scores.spare_row(0), pitch);
     for (Index head = begin; head < end; ++head) {
       Factor queries = problem.matrix(problem.query, head), incoming = problem.matrix(grad, head),
@@ -277,6 +278,7 @@ void backward(const Problem& problem, Gradients out, const Array& grad, const Ar
         for (Index first = problem.is_causal ? key : 0; first < problem.queries; first += height) {
           scores.compute(head, first, key, keys, key);
           Index rows = scores.rows, columns = scores.columns;
+          vigil.note(rows * columns);
           values.multiply_into(scores.spare_row(0), pitch, incoming.from(first, 0), rows, 0, columns, 1);
           for (Index row = 0; row < rows; ++row) {
             T* own = row_of<T>(statistics, first + row);
