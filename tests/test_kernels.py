@@ -103,6 +103,23 @@ def test_dense_layers_of_any_shape(dtype):
             assert torch.nn.functional.linear(x.to(dtype), each, bias.to(dtype)).equal(expected)
 
 
+def test_bfloat16_products_of_any_layout_are_exact_on_small_integers():
+    rng = random.Random(0)
+
+    def factor(rows, columns):
+        whole = torch.randint(-2, 3, (2 * rows + 1, 2 * columns + 1)).bfloat16()
+        whole = rng.choice([whole, whole.T.contiguous().T])
+        return whole[:: rng.choice([1, 1, 2, -1]), 1 :: rng.choice([1, 1, 2])][:rows, :columns]
+
+    for _ in range(60):
+        rows, depth, columns = (rng.choice([4, 15, 16, 31, 63, 200, 511, 1030]) + rng.randrange(3) for _ in range(3))
+        a, b = factor(rows, depth), factor(depth, columns)
+        a[0, -1] = float("inf")  # It must not reach other rows through padding.
+        start = torch.randint(-2, 3, (len(a), columns)).bfloat16()
+        expected = (start.double() - 2 * (a.double() @ b.double())).bfloat16()
+        torch.testing.assert_close(start.addmm(a, b, alpha=-2), expected, rtol=0, atol=0, equal_nan=True)
+
+
 @pytest.mark.parametrize("shape", [(5000, 3), (3001, 15), (700, 31), (3, 900, 2), (40_000, 5)])
 def test_thin_tensors_with_ties_and_nan(shape):
     rng = np.random.default_rng(0)

@@ -32,7 +32,11 @@ RUSHLIGHT_INLINE auto load_some_wide(const Stored* from, Index count) {
   } else {
     if (count >= kLanes<float>) return load_wide(from);
     Stored padded[kLanes<float>] = {};
+#if defined(__AVX512F__)
+    store(padded, _mm256_maskz_loadu_epi8(first_bytes(count * sizeof(Stored)), from));
+#else
     for (Index at = 0; at < count; ++at) padded[at] = from[at];
+#endif
     return load_wide(padded);
   }
 }

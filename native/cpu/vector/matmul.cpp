@@ -129,6 +129,10 @@ void multiply(const Product<T>& product) {
     return multiply<T>({out, rows, b.transposed(), a.transposed(), 1, rows, depth, alpha, accumulates});
 
   bool is_one_row = rows == 1 && columns >= 4 * kLanes<T> && b.block.column_step == itemsize(b.dtype);
+  void (*by_amx)(const Product<T>&) = nullptr;
+#ifdef RUSHLIGHT_AMX
+  if constexpr (std::is_same_v<T, float>) by_amx = suits_amx(product) ? multiply_by_amx : nullptr;
+#endif
   Blocking<T> blocking(product);
   Index work = work_of(product);
   Split parts = split_among_threads(product, work);
@@ -147,7 +151,8 @@ void multiply(const Product<T>& product) {
       share.b = product.b.from(0, column);
       share.rows = std::min(height, product.rows - row);
       share.columns = std::min(breadth, product.columns - column);
-      if (uses_dots) multiply_by_dots(share, has_few_rows);
+      if (by_amx) by_amx(share);
+      else if (uses_dots) multiply_by_dots(share, has_few_rows);
       else if (!is_one_row || !multiply_by_rows(share)) multiply_by_patches(share, blocking);
     }
   });

@@ -89,4 +89,12 @@ bool multiply_by_rows(const Product<T>& product);
 template <class T>
 void multiply_tiny(const Product<T>& product);
 
+// A compiler that has the header comes with an assembler that knows the instructions.
+#if defined(__AVX512F__) && defined(__linux__) && (__has_include(<amxtileintrin.h>) || __has_include(<amxintrin.h>))
+#define RUSHLIGHT_AMX
+// Whether the factors are bfloat16 and broad enough, and the processor has a matrix unit.
+bool suits_amx(const Product<float>& product);
+void multiply_by_amx(const Product<float>& product);
+#endif
+
 }  // namespace rushlight::cpu::ISA::methods

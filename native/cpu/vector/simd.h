@@ -128,15 +128,18 @@ RUSHLIGHT_INLINE Mask<V> first_lanes(Index count) {
   return make_lanes<Mask<V>>([](int at) { return at; }) < splat<Mask<V>>(count);
 }
 
+#if defined(__AVX512F__)
+RUSHLIGHT_INLINE __mmask64 first_bytes(Index count) { return _bzhi_u64(~uint64_t{0}, count < 0 ? 0 : count); }
+#endif
+
 // Reads at most `count` elements. The other lanes hold `padding`.
 template <class T>
 RUSHLIGHT_INLINE Vec<T> load_some(const T* from, Index count, T padding = {}) {
   using V = Vec<T>;
   if (count >= kLanes<T> || kLanes<T> == 1) return load(from);
 #if defined(__AVX512F__)
-  if constexpr (sizeof(T) == 4) return (V)_mm512_mask_loadu_epi32((__m512i)splat<V>(padding), (1u << count) - 1, from);
-  if constexpr (sizeof(T) == 8 && kLanes<T> > 1)
-    return (V)_mm512_mask_loadu_epi64((__m512i)splat<V>(padding), (1u << count) - 1, from);
+  if constexpr (!ComplexNumber<T>)
+    return (V)_mm512_mask_loadu_epi8((__m512i)splat<V>(padding), first_bytes(count * sizeof(T)), from);
 #elif defined(__AVX2__)
   if constexpr (sizeof(T) >= 4 && kLanes<T> > 1) {
     Mask<V> wanted = first_lanes<V>(count);
@@ -148,10 +151,14 @@ RUSHLIGHT_INLINE Vec<T> load_some(const T* from, Index count, T padding = {}) {
   return vector;
 }
 
-// Writes the first `count` lanes, in pieces of fixed size. Masked stores are slow on some processors.
+// Writes the first `count` lanes. Before AVX-512 masked stores can be slow, so there it goes in pieces of fixed size.
 template <class T, int Lanes = kLanes<T>>
 RUSHLIGHT_INLINE void store_some(T* to, Vec<T, Lanes> vector, Index count) {
   if (count >= Lanes) return store(to, vector);
+#if defined(__AVX512F__) && !defined(RUSHLIGHT_SANITIZE)  // The sanitizers do not see a masked store.
+  if constexpr (sizeof vector == 64)
+    return _mm512_mask_storeu_epi8(to, first_bytes(count * sizeof(T)), (__m512i)vector);
+#endif
   if constexpr (Lanes > 1) {
     Vec<T, Lanes / 2> halves[2];
     std::memcpy(halves, &vector, sizeof vector);
