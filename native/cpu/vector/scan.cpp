@@ -38,6 +38,10 @@ void walk_lines(Lines lines, Index cost, State start, Step step) {
     const Index rows = length, pitch = inner;
     Vigil vigil;
     auto each_row = [&](Index width, auto visit) __attribute__((always_inline)) {
+      if (rows <= kStretch) {  // Between short lines the pool heeds signals.
+        for (Index row = 0; row < rows; ++row) visit(row);
+        return;
+      }
       for (Index row = 0; row < rows;) {
         Index stop = std::min(rows, row + kStretch);
         for (vigil.note((stop - row) * width * cost); row < stop; ++row) visit(row);

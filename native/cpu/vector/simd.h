@@ -129,7 +129,7 @@ RUSHLIGHT_INLINE Mask<V> first_lanes(Index count) {
 }
 
 #if defined(__AVX512F__)
-RUSHLIGHT_INLINE __mmask64 first_bytes(Index count) { return _bzhi_u64(~uint64_t{0}, count < 0 ? 0 : count); }
+RUSHLIGHT_INLINE __mmask64 first_bytes(Index count) { return _bzhi_u64(~uint64_t{0}, count); }
 #endif
 
 // Reads at most `count` elements. The other lanes hold `padding`.
@@ -151,14 +151,10 @@ RUSHLIGHT_INLINE Vec<T> load_some(const T* from, Index count, T padding = {}) {
   return vector;
 }
 
-// Writes the first `count` lanes. Before AVX-512 masked stores can be slow, so there it goes in pieces of fixed size.
+// Writes the first `count` lanes, in pieces of fixed size. A masked store is slow to read back, even with AVX-512.
 template <class T, int Lanes = kLanes<T>>
 RUSHLIGHT_INLINE void store_some(T* to, Vec<T, Lanes> vector, Index count) {
   if (count >= Lanes) return store(to, vector);
-#if defined(__AVX512F__) && !defined(RUSHLIGHT_SANITIZE)  // The sanitizers do not see a masked store.
-  if constexpr (sizeof vector == 64)
-    return _mm512_mask_storeu_epi8(to, first_bytes(count * sizeof(T)), (__m512i)vector);
-#endif
   if constexpr (Lanes > 1) {
     Vec<T, Lanes / 2> halves[2];
     std::memcpy(halves, &vector, sizeof vector);

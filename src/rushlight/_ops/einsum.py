@@ -11,7 +11,7 @@ from operator import itemgetter, matmul, methodcaller, mul
 from typing import Any, NamedTuple
 
 from .._operator import composite, with_node_name
-from .._typing import Ints, Tensor
+from .._typing import DType, Ints, Tensor
 from .checks import check_tensors
 
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
@@ -124,10 +124,9 @@ def _contract(left: Term, right: Term, wanted: set[Any], output: Labels) -> Term
 
 
 @lru_cache(maxsize=1024)
-def _plan(
-    equation: str, shapes: tuple[Ints, ...], are_integers: bool
-) -> tuple[Callable[[Sequence[Tensor]], Tensor], str]:
+def _plan(equation: str, forms: tuple[tuple[Ints, DType], ...]) -> tuple[Callable[[Sequence[Tensor]], Tensor], str]:
     """The function that computes the result, and the name of the result's node."""
+    shapes, are_integers = [shape for shape, _ in forms], not any(dtype._is_inexact for _, dtype in forms)
     inputs, output = _parse(equation, tuple(map(len, shapes)))
     terms = [_without_repeats(Term(labels, tuple(shapes[at]), itemgetter(at))) for at, labels in enumerate(inputs)]
     sizes: dict[Any, int] = {}
@@ -190,6 +189,5 @@ def einsum(*args: Any) -> Tensor:
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
         operands = tuple(operands[0])
     check_tensors(operands)
-    are_integers = not any(operand.dtype._is_inexact for operand in operands)
-    compute, node = _plan(equation, tuple([operand.shape for operand in operands]), are_integers)
+    compute, node = _plan(equation, tuple([(operand.shape, operand.dtype) for operand in operands]))
     return with_node_name(compute(operands), node)
