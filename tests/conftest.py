@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 
@@ -11,6 +12,8 @@ if os.environ.get("RUSHLIGHT_GPU") != "1":
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
 # Where the processor has instructions for float16, the oracle's convolutions in that dtype can crash.
 os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+# The tests give lambdas to workers, which needs `fork`. From Python 3.14 on that is not the default.
+multiprocessing.set_start_method("fork")
 # A shell's background job starts with Ctrl-C ignored, and would pass that on to the tests of interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # The oracle's idle threads spin, which slows everything beside them.

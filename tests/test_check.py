@@ -220,7 +220,7 @@ def test_environments_and_hidden_folders_are_passed_over(run):
 
 
 def test_nothing_of_the_program_runs(tmp_path):
-    for name in "main", "ast", "json", "numpy":
+    for name in "main", "inspect", "json", "numpy":
         (tmp_path / f"{name}.py").write_text("open('ran', 'w')\nimport torch.__main__, torch.linalg, torch.absent")
     done = launch("--check", ".", "main.py", "gone.py", cwd=tmp_path)
     assert done.returncode == 1 and not (tmp_path / "ran").exists()
