@@ -31,8 +31,8 @@ LAYERS = {
     "processes": "distributed multiprocessing _launcher",
     "modules": "nn func._modules _compile.module",
     "built on modules": """
-        __main__ _lookups.adapters _top_level _utils array_api distributed.optim distributions hub optim serialization
-        utils.data utils.model_zoo utils.tensorboard
+        __main__ _lookups.adapters _top_level _utils array_api distributed.optim distributions functional hub optim
+        serialization utils.data utils.model_zoo utils.tensorboard
     """,
 }
 RANKS = {prefix: rank for rank, prefixes in enumerate(LAYERS.values()) for prefix in prefixes.split()}

@@ -101,3 +101,20 @@ def test_plain_functions_can_be_overridden(torch):
         assert double(x).item() == 2
     assert not overrides.has_torch_function_variadic(x, torch.nn.Parameter(x), 1)
     assert [overrides.is_tensor_like(each) for each in (x, Duck(), 1)] == [True, True, False]
+
+
+def test_flushing_subnormal_numbers_is_declined():
+    assert rushlight.set_flush_denormal(True) is False
+    assert (rushlight.tensor(1e-39) * 2).item() > 0
+
+
+def test_functional_holds_the_same_functions_again():
+    from rushlight.functional import F
+
+    assert F is rushlight.nn.functional
+    assert all(getattr(rushlight.functional, name) is getattr(rushlight, name) for name in pytorch.functional.__all__)
+
+
+def test_only_gpus_have_device_states():
+    with pytest.raises(ValueError, match="'xpu'"):
+        rushlight.utils.checkpoint.set_device_states([0], [rushlight.get_rng_state()], device_type="xpu")

@@ -18,6 +18,7 @@ from . import distributed as distributed
 from . import distributions as distributions
 from . import fft as fft
 from . import func as func
+from . import functional as functional
 from . import futures as futures
 from . import hub as hub
 from . import library as library
@@ -176,6 +177,7 @@ from rushlight._dtypes import set_default_dtype as set_default_dtype
 from rushlight._tensor.typed import set_default_tensor_type as set_default_tensor_type
 from rushlight._switches import set_deterministic_debug_mode as set_deterministic_debug_mode
 from rushlight._switches import set_float32_matmul_precision as set_float32_matmul_precision
+from rushlight._switches import set_flush_denormal as set_flush_denormal
 from rushlight.autograd.grad_mode import set_grad_enabled as set_grad_enabled
 from rushlight._switches import set_num_interop_threads as set_num_interop_threads
 from rushlight._threads import set_num_threads as set_num_threads

@@ -13,7 +13,7 @@ AUTOCAST = """
 SWITCHES = """
     use_deterministic_algorithms are_deterministic_algorithms_enabled is_deterministic_algorithms_warn_only_enabled
     set_deterministic_debug_mode get_deterministic_debug_mode set_float32_matmul_precision get_float32_matmul_precision
-    set_num_interop_threads get_num_interop_threads
+    set_num_interop_threads get_num_interop_threads set_flush_denormal
 """
 ANOMALIES = "is_anomaly_enabled is_anomaly_check_nan_enabled set_anomaly_enabled"
 ASSERTIONS = "_assert _assert_async _check _check_is_size _check_tensor_all _check_tensor_all_with _check_with"

@@ -65,6 +65,11 @@ def set_float32_matmul_precision(precision: str) -> None:
         warnings.warn(f"the precision stays {_precision!r}, since {precision!r} is not in {PRECISIONS}", stacklevel=2)
 
 
+def set_flush_denormal(mode: bool) -> bool:
+    """Ask for subnormal numbers to count as zero. The answer is False: this is not supported, and they are kept."""
+    return False
+
+
 def get_float32_matmul_precision() -> str:
     """The least precision that float32 products may have."""
     return _precision

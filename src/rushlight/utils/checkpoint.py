@@ -41,6 +41,8 @@ def set_device_states(devices: list[int], states: list[Tensor], *, device_type: 
     """Put back what `get_device_states` returned."""
     from .. import cuda
 
+    if devices and device_type not in (None, "cuda"):
+        raise ValueError(f"set_device_states(): only CUDA devices have states, not those of type {device_type!r}")
     for device, state in zip(devices, states, strict=True):
         cuda.set_rng_state(state, device)
 
