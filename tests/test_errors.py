@@ -130,13 +130,15 @@ WRITES = {
     "step(torch.optim.Adam, x)": "Optimizer.step",
 }
 USES = {
-    "x.sin()": "SinBackward0",
-    "x[0] * x[1]": "MulBackward0",
-    "x @ x": "MmBackward0",
-    "F.layer_norm(x, (2,))": "NativeLayerNormBackward0",
-    "F.conv1d(x, x[None])": "ConvolutionBackward0",
+    "x.sin()": "SinBackward0 of sin",
+    "x[0] * x[1]": "MulBackward0 of mul",
+    "x @ x": "MmBackward0 of matmul",
+    "F.linear(x[None], x, x[0])": "ViewBackward0 of linear",
+    "torch.einsum('ij,jk', x, x)": "of einsum",
+    "F.layer_norm(x, (2,))": "NativeLayerNormBackward0 of layer_norm",
+    "F.conv1d(x, x[None])": "ConvolutionBackward0 of conv1d",
     "Saving.apply(x)": "SavingBackward",
-    "torch.compile(torch.sin)(x)": "SinBackward0",
+    "torch.compile(torch.sin)(x)": "SinBackward0 of sin",
 }
 
 
@@ -148,5 +150,5 @@ def test_an_overwritten_tensor_names_its_user_and_the_write(use, write):
     result = eval(use, globals(), {"x": x})
     with torch.no_grad():
         eval(write, globals(), {"x": x})
-    with pytest.raises(RuntimeError, match=rf"{USES[use]} .* {WRITES[write]}\(\)"):
+    with pytest.raises(RuntimeError, match=rf"{USES[use]}(\(\))? saved .* {WRITES[write]}\(\)"):
         result.sum().backward()

@@ -1,5 +1,6 @@
 """Python data and chains of shared memory that once crashed the interpreter or filled its memory."""
 
+import resource
 import threading
 
 import pytest
@@ -37,6 +38,24 @@ def test_lists_that_repeat_beyond_all_memory_are_refused_at_once():
             torch.tensor(data)
 
     assert findings(trial, [4, 9], must_finish=True) == []
+
+
+def test_pieces_beyond_all_memory_are_refused_at_once():
+    cuts = {
+        "unbind": lambda: torch.empty(2**50, 0).unbind(),
+        "tensor_split": lambda: torch.ones(3).tensor_split(2**62),
+        "iteration": lambda: list(torch.empty(2**50, 0)),
+        "split": lambda: torch.empty(2**50, 0).split(1),
+        "chunk": lambda: torch.empty(0).chunk(2**62),
+    }
+
+    def trial(name, describe):
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        with pytest.raises((RuntimeError, MemoryError)):
+            cuts[name]()
+        assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < peak * 1.2
+
+    assert findings(trial, list(cuts), must_finish=True) == []
 
 
 def test_an_element_cannot_change_an_earlier_one():

@@ -192,7 +192,8 @@ void Node::check_saved_tensors() {
   for (Guard guard : lists.guards) {
     if (guard.tensor->version_count() == guard.version) continue;
     PyObject* writer = guard.tensor->version().last_writer;
-    fail(PyExc_RuntimeError, "a tensor of shape ", guard.tensor->shape(), " that ", name(*this).get(),
+    Ref<> saver = maker ? own(PyUnicode_FromFormat("%U of %U()", name(*this).get(), maker)) : name(*this);
+    fail(PyExc_RuntimeError, "a tensor of shape ", guard.tensor->shape(), " that ", saver.get(),
          " saved for its gradient has been modified by an inplace operation, ", writer ? writer : Py_None,
          "(): it is at version ", Index{guard.tensor->version_count()}, " but was saved at version ",
          Index{guard.version}, ". Write to a clone, or use the out-of-place form");

@@ -32,6 +32,7 @@ struct Node : PyObject {
   };
 
   Operator* op;       // Null for a node whose Python class has a `_backward` method.
+  PyObject* maker;    // With `op`, the name of the operator that the user called. The node's own may be another's.
   uint64_t sequence;  // Larger than that of every node that the edges lead to.
   uint64_t active_rules;
   uint32_t view_version;  // For a view's node: the version of the base that it describes.

@@ -157,6 +157,7 @@ Ref<Node> record(Operator& op, const Arguments& arguments) {
                                                     : own(in_python(PyObject_Vectorcall, namer, arguments.values.data(),
                                                                     arguments.values.size(), nullptr)));
   node->op = &op;
+  node->maker = thread_state.running_name ? thread_state.running_name : op.name;
   node->active_rules = active_rules;
   for (size_t at = 0; at < definition.slots.size(); ++at) {
     PyObject* input = arguments[definition.slots[at].parameter];

@@ -87,9 +87,9 @@ void random_integers(const Array& state, const Array& out, Scalar low, Scalar la
 
 void random_permutation(const Array& state, const Array& out) {
   Index *values = elements<Index>(out, out.numel()), count = out.numel();
+  parallel_for(count, 1, [=](Index begin, Index end) { std::iota(values + begin, values + end, begin); });
   auto shuffle = [&]<class Word>(Word total) {
     Twister::draw_from(state, 8 * count, [=](Twister& twister) {
-      std::iota(values, values + count, Index{0});
       twister.each<Word>(count - 1, [=](Index at, Word word) {
         std::swap(values[at], values[at + word % static_cast<Word>(total - at)]);
       });

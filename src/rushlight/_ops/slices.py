@@ -53,10 +53,18 @@ def _with_zeros(grads: list[Tensor | None], shapes: Sequence[Sequence[int]]) -> 
     ]
 
 
+def _piece_numbers(count: int) -> list[int]:
+    """They are listed first, so that an absurd count is refused before its pieces fill the memory one by one."""
+    try:
+        return list(range(count))
+    except (MemoryError, OverflowError):
+        raise RuntimeError(f"not enough memory for {count} pieces") from None
+
+
 @view
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """All the slices of a dimension."""
-    return tuple([_core.select(input, dim, index) for index in range(input.size(dim))])
+    return tuple([_core.select(input, dim, index) for index in _piece_numbers(input.size(dim))])
 
 
 def _unbind_gradient(grads: list[Tensor | None], dim: int) -> Tensor:
@@ -136,6 +144,6 @@ def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple
     if not isinstance(cuts, tuple | list):
         if (count := index(cuts)) < 1:
             raise RuntimeError(f"expected at least one section, got {cuts}")
-        cuts = [piece * (total // count) + min(piece, total % count) for piece in range(1, count)]
+        cuts = [piece * (total // count) + min(piece, total % count) for piece in _piece_numbers(count)[1:]]
     spans = (range(total)[start:end] for start, end in pairwise([0, *cuts, total]))
     return tuple(narrow(input, dim, span.start, len(span)) for span in spans)
