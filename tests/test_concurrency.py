@@ -132,6 +132,52 @@ def test_a_child_forked_during_threaded_work_computes(any_thread_count):
     assert [each.result() for each in busy] == [None, None]
 
 
+FACTORISING = """
+import atexit, os, signal, threading
+{before}
+import rushlight as torch
+
+signal.alarm(100)
+has_run, is_over = threading.Barrier(3), threading.Event()
+def work():
+    torch.randn(300, 300).svd()
+    has_run.wait()
+    while not is_over.is_set():
+        torch.linalg.eigh(torch.randn(300, 300)), torch.randn(300, 300).svd()
+workers = [threading.Thread(target=work, daemon=True) for _ in range(2)]
+[each.start() for each in workers]
+has_run.wait()
+{after}
+"""
+FORKS = """
+for _ in range(5):
+    if not (child := os.fork()):
+        signal.alarm(60)
+        os._exit(int(torch.eye(200).svd().S.sum() != 200))
+    assert os.waitpid(child, 0)[1] == 0
+"""
+# This exit function runs after the library's.
+FINDS_NO_CALL = """
+import numpy
+running, svd = [], numpy.linalg.svd
+numpy.linalg.svd = lambda *args, **options: (running.append(1), svd(*args, **options), running.pop())[1]
+atexit.register(lambda: os._exit(len(running)))
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("", FORKS),
+        (FINDS_NO_CALL, "while not running: pass"),
+        ("atexit.register(lambda: (is_over.set(), [each.join() for each in workers]))", ""),
+    ],
+    ids=["forks", "exit waits", "an exit function joins"],
+)
+def test_fork_and_exit_beside_threads_in_numpys_lapack(before, after):
+    subprocess.run([sys.executable, "-W", "ignore", "-c", FACTORISING.format(before=before, after=after)], check=True)
+
+
 FIRST_USE = """
 import os, signal, sys, threading, time, rushlight as torch
 

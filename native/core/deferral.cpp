@@ -79,7 +79,6 @@ void reduce_deferred(PyObject* name, PyObject* out, Tensor& input, PyObject* dim
 
 bool is_awaited(Tensor& tensor) { return tensor.storage->is_awaited; }
 bool is_deferred(Tensor& tensor) { return promised(*tensor.storage); }
-bool swap_deferring(bool defers) { return std::exchange(thread_state.defers, defers); }
 Index swap_fewest_deferred(Index count) { return std::exchange(fewest_elements, std::max<Index>(count, 1)); }
 
 }  // namespace
@@ -148,7 +147,6 @@ void Storage::settle() {
 }
 
 void define_deferral(Module& module) {
-  module.def<swap_deferring>("swap_deferring");
   module.def<swap_fewest_deferred>("swap_fewest_deferred");
   module.def<settle>("settle");
   module.def<compute_tensor>("compute");

@@ -23,14 +23,6 @@ void collect(PyObject* value, Overriders& found) {
     if (overrides(element)) found.push_back(element);
 }
 
-bool get_grad_enabled() { return thread_state.grad_enabled; }
-bool get_inference() { return thread_state.inference; }
-bool swap_grad_enabled(bool enabled) { return std::exchange(thread_state.grad_enabled, enabled); }
-bool swap_inference(bool enabled) { return std::exchange(thread_state.inference, enabled); }
-bool swap_overrides_enabled(bool enabled) { return std::exchange(thread_state.overrides_enabled, enabled); }
-
-Ref<> swap_interceptor(PyObject* interceptor) { return swap_optional(thread_state.interceptor, interceptor); }
-
 }  // namespace
 
 Ref<> offer_call(PyObject* callable, PyObject* const* given, Index count, PyObject* names) {
@@ -51,15 +43,6 @@ Ref<> offer_call(PyObject* callable, PyObject* const* given, Index count, PyObje
     if (answer != Py_NotImplemented) return answer;
   }
   return found.empty() ? Ref<>() : call_overrides(callable, overriders, arguments, keywords);
-}
-
-void define_thread_state(Module& module) {
-  module.def<get_grad_enabled>("is_grad_enabled");
-  module.def<get_inference>("is_inference_mode_enabled");
-  module.def<swap_grad_enabled>("swap_grad_enabled");
-  module.def<swap_inference>("swap_inference");
-  module.def<swap_overrides_enabled>("swap_overrides_enabled");
-  module.def<swap_interceptor>("swap_interceptor");
 }
 
 }  // namespace rushlight

@@ -5,8 +5,8 @@ namespace rushlight {
 
 using Part = void(Module&);
 Part define_dtypes, define_storage, define_size, define_tensor, define_shapes, define_views, define_sequences,
-    define_exchange, define_nodes, define_history, define_writes, define_thread_state, define_pointwise,
-    define_operators, define_deferral, define_launches;
+    define_exchange, define_nodes, define_history, define_writes, define_modes, define_pointwise, define_operators,
+    define_deferral, define_launches;
 
 }  // namespace rushlight
 
@@ -18,8 +18,8 @@ PyMODINIT_FUNC PyInit__core() {
     Module core(object);
     core.add("hooks", Hook::table = own(PyDict_New()).release());
     for (Part* define : {define_dtypes, define_storage, define_size, define_tensor, define_shapes, define_views,
-                         define_sequences, define_exchange, define_nodes, define_history, define_writes,
-                         define_thread_state, define_pointwise, define_operators, define_deferral, define_launches})
+                         define_sequences, define_exchange, define_nodes, define_history, define_writes, define_modes,
+                         define_pointwise, define_operators, define_deferral, define_launches})
       define(core);
     Ref<> kernels = own(PyModule_New("rushlight._core.cpu"));
     Module cpu_module(kernels);

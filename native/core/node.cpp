@@ -12,11 +12,6 @@ RUSHLIGHT_ARGUMENT(Node, Node&, as_instance<Node>(object));
 
 namespace {
 
-// Turns what a node saves into a function that gives it back. It is null outside `saved_tensors_hooks`.
-thread_local PyObject* packer = nullptr;
-
-Ref<> swap_packer(PyObject* next) { return swap_optional(packer, next); }
-
 // What the packer made is held in a cell, which no argument ever is.
 bool is_packed(const Node::Saved& saved) { return saved.value && PyCell_Check(saved.value); }
 
@@ -160,6 +155,7 @@ void Node::adopt_output(PyObject* result) {
 void Node::save(Index at, Ref<> value, int32_t output_index) {
   // A result holds its node, so the node holds only an alias of it.
   if (output_index >= 0 && is_tensor(value)) value = detach(as_tensor(value));
+  PyObject*& packer = thread_state.packer;
   bool is_for_packer = false;
   for_each_tensor(value, [&](Tensor& tensor) {
     if (Expression* step = promised(*tensor.storage)) step->is_saved = true;
@@ -226,7 +222,6 @@ void define_nodes(Module& module) {
       {"__weaklistoffset__", T_PYSSIZET, offsetof(Node, weak_references), READONLY, nullptr},
       {},
   };
-  module.def<swap_packer>("swap_packer");
   Node::type = module.type<Node>(
       "rushlight._core.Node", Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
       {slot(Py_tp_new, construct), slot(Py_tp_dealloc, destroy), slot(Py_tp_traverse, traverse),

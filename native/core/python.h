@@ -100,12 +100,6 @@ using References = SmallVector<PyObject*, 16>;
 // Releases references from a work list, so that a long chain of objects does not recurse.
 void release_all(References& references);
 
-// For a slot in which null stands for None. Returns what it held.
-inline Ref<> swap_optional(PyObject*& slot, PyObject* value) {
-  PyObject* before = std::exchange(slot, value == Py_None ? nullptr : Py_NewRef(value));
-  return before ? own(before) : none();
-}
-
 inline std::span<PyObject* const> items(PyObject* tuple_or_list) {
   return {PySequence_Fast_ITEMS(tuple_or_list), static_cast<size_t>(Py_SIZE(tuple_or_list))};
 }

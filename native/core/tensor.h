@@ -20,6 +20,7 @@ struct ThreadState {
   bool overrides_enabled = true;
   bool defers = false;  // Element-wise kernels are to be deferred; see `deferral.h`.
   PyObject* interceptor = nullptr;
+  PyObject* packer = nullptr;        // Turns what a node saves into a function that gives it back.
   PyObject* running_name = nullptr;  // Of the outermost operator, for errors that are found after it has returned.
 };
 inline constinit thread_local ThreadState thread_state;

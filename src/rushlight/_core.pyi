@@ -221,14 +221,30 @@ def is_grad_enabled() -> bool:
 def is_inference_mode_enabled() -> bool:
     """Whether this thread is inside `inference_mode`."""
 
-def swap_grad_enabled(enabled: bool, /) -> bool: ...
-def swap_inference(enabled: bool, /) -> bool: ...
-def swap_overrides_enabled(enabled: bool, /) -> bool: ...
-def swap_packer(packer: Callable[[Any], Any] | None, /) -> Callable[[Any], Any] | None: ...
-def swap_interceptor(interceptor: Callable[..., Any] | None, /) -> Callable[..., Any] | None: ...
+class ThreadState:
+    """Each thread's modes. Assign them right before a `try` and first in its `finally`, with no call between."""
+
+    grad_enabled: bool
+    inference: bool
+    overrides_enabled: bool
+    defers: bool
+    interceptor: Any
+    packer: Callable[[Any], Any] | None
+
+thread_state: ThreadState
+
+class Scope:
+    """A `with` block that Ctrl-C cannot leave half done. A subclass has three methods.
+
+    `_outer_state()` returns the state and changes nothing. `_begin_scope()` changes it, and returns what `with` gives.
+    `_restore_state(saved)` puts it back, and is called again if it or `_begin_scope` raises.
+    """
+
+    _open_scopes: list[Any]  # One for each block that is open, on any thread.
+    def __enter__(self) -> Any: ...
+    def __exit__(self, *exception: object) -> None: ...
 
 # Deferred kernels
-def swap_deferring(defers: bool, /) -> bool: ...
 def swap_fewest_deferred(count: int, /) -> int: ...
 def settle(results: Sequence[Tensor], /) -> None: ...
 def compute(tensor: Tensor, /) -> None: ...

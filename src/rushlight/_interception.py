@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
-from . import _core
-from ._core import Tensor
+from ._core import Tensor, thread_state
 from ._hooks import watched, watchers
 from ._operator import Role
 from ._tensor.subclasses import no_override
@@ -38,31 +37,28 @@ class Interceptor(NamedTuple):
             return function(*arguments, **keywords)
         if (answer := self._offer(function, arguments, keywords)) is not NotImplemented:
             return answer
-        Interceptor(self.modes, self.caster, "part" if shows_parts else "", [True]).install()
         try:
+            Interceptor(self.modes, self.caster, "part" if shows_parts else "", [True]).install()
             return function(*arguments, **keywords)
         finally:
-            _core.swap_interceptor(None)
+            thread_state.interceptor = None
 
     def _offer(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         if not self.modes:
             return self.caster.run(function, arguments, keywords) if self.caster else NotImplemented
         types = tuple(dict.fromkeys(map(type, overriders((*arguments, *keywords.values())))))
-        Interceptor(self.modes[:-1], self.caster).install()
         try:
+            Interceptor(self.modes[:-1], self.caster).install()
             return self.modes[-1].__torch_function__(function, types, arguments, keywords)
         finally:
-            _core.swap_interceptor(None)
+            thread_state.interceptor = None
 
     def install(self) -> None:
-        interceptor: Any = self if self.modes or self.caster or self.watched_as else None
-        _core.swap_interceptor(interceptor)
+        thread_state.interceptor = self if self.modes or self.caster or self.watched_as else None
 
 
 def current_interceptor() -> Interceptor:
-    installed: Any = _core.swap_interceptor(None)
-    _core.swap_interceptor(installed)
-    return installed or Interceptor()
+    return thread_state.interceptor or Interceptor()
 
 
 def overriders(values: Iterable[Any]) -> list[Any]:

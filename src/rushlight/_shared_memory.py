@@ -12,6 +12,10 @@ from ._core import UntypedStorage, from_buffer
 from ._dtypes import uint8
 
 
+class Mapping(mmap.mmap):
+    file: SharedFile  # A storage's mapping keeps its file open.
+
+
 class SharedFile:
     """An open file in memory. `multiprocessing` can send it to another process."""
 
@@ -20,11 +24,11 @@ class SharedFile:
         self.close = weakref.finalize(self, os.close, self.descriptor)
         self.close.atexit = False
 
-    def map(self, least: int = 0) -> mmap.mmap:
+    def map(self, least: int = 0) -> Mapping:
         """All of it, after it has grown to at least this many bytes."""
         if os.fstat(self.descriptor).st_size < least:
             os.ftruncate(self.descriptor, least)
-        return mmap.mmap(self.descriptor, 0)
+        return Mapping(self.descriptor, 0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _receive_file, (reduction.DupFd(self.descriptor),)
@@ -44,7 +48,7 @@ def _receive_file(duplicate: Any) -> SharedFile:
 
 
 # The file behind each shared storage, by the storage's address.
-_files: dict[int, SharedFile] = {}
+_files: weakref.WeakValueDictionary[int, SharedFile] = weakref.WeakValueDictionary()
 # Whether sending a storage to another process first moves it to shared memory. Importing `multiprocessing` sets it.
 shares_when_sent = False
 
@@ -52,9 +56,7 @@ shares_when_sent = False
 def _storage_in(file: SharedFile, nbytes: int) -> UntypedStorage:
     memory = file.map(nbytes)
     storage = from_buffer(memory, uint8).untyped_storage()
-    address = storage.data_ptr()
-    _files[address] = file
-    weakref.finalize(memory, _files.pop, address).atexit = False
+    _files[storage.data_ptr()] = memory.file = file
     return storage
 
 

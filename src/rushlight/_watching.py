@@ -52,10 +52,10 @@ class Watcher:
         current_interceptor()._replace(watched_as="operator").install()
 
     def stop(self) -> None:
-        if self in watchers:
-            watchers.remove(self)
-        if not any(each._starter == get_ident() for each in watchers):
+        if not any(each is not self and each._starter == get_ident() for each in watchers):
             current_interceptor()._replace(watched_as="").install()
+        if self in watchers:  # Last, so that an interrupted stop is noticed and repeated.
+            watchers.remove(self)
 
 
 def _forget_threads() -> None:

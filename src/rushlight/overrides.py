@@ -28,9 +28,7 @@ def is_tensor_like(inp: object) -> bool:
 
 
 def _active_overriders(values: Iterable[Any]) -> list[Any]:
-    is_enabled = _core.swap_overrides_enabled(False)
-    _core.swap_overrides_enabled(is_enabled)
-    return overriders(values) if is_enabled else []
+    return overriders(values) if _core.thread_state.overrides_enabled else []
 
 
 def has_torch_function(relevant_args: Iterable[Any], /) -> bool:
@@ -57,7 +55,7 @@ def handle_torch_function(
         try:
             result = interceptor(public_api, args, kwargs)
         finally:
-            interceptor.install()
+            _core.thread_state.interceptor = interceptor
         if result is not NotImplemented:
             return result
     return call_overrides(public_api, _active_overriders(relevant_args), args, kwargs)
@@ -79,7 +77,7 @@ def wrap_torch_function(dispatcher: Callable[..., Iterable[Any]]) -> Callable[[C
     return decorate
 
 
-class TorchFunctionMode:
+class TorchFunctionMode(_core.Scope):
     """Inside its `with` block, each operator call on this thread goes to `__torch_function__`, which a subclass gives.
 
     The mode is off while that method runs, so calling `func` there reaches the next mode, or the operator.
@@ -90,14 +88,17 @@ class TorchFunctionMode:
     ) -> Any:
         raise NotImplementedError(f"{type(self).__name__} defines no __torch_function__")
 
-    def __enter__(self) -> Self:
+    def _outer_state(self) -> int:
+        return len(current_interceptor().modes)
+
+    def _begin_scope(self) -> Self:
         outer = current_interceptor()
         outer._replace(modes=(*outer.modes, self)).install()
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def _restore_state(self, saved: int) -> None:
         inner = current_interceptor()
-        inner._replace(modes=inner.modes[:-1]).install()
+        inner._replace(modes=inner.modes[:saved]).install()
 
 
 class BaseTorchFunctionMode(TorchFunctionMode):

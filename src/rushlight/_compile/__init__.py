@@ -7,7 +7,7 @@ from functools import partial, wraps
 from types import SimpleNamespace
 from typing import Any
 
-from .._core import Tensor, settle, swap_deferring
+from .._core import Tensor, settle, thread_state
 from .._hooks import watched, watchers
 from .._tensor.nested import tensors_in
 from . import fusion as fusion  # These two supply what the native core calls back.
@@ -20,12 +20,14 @@ switches = SimpleNamespace(is_forced_eager=False)
 
 def run(defers: bool, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call `function` with deferral on or off. The call that turned it on computes what is owed before it returns."""
-    result, was_deferring = None, swap_deferring(defers and not switches.is_forced_eager)
+    result, was_deferring = None, thread_state.defers
+    thread_state.defers = defers and not switches.is_forced_eager
     try:
         result = function(*args, **kwargs)
         return result
     finally:
-        if swap_deferring(was_deferring) and not was_deferring:
+        has_deferred, thread_state.defers = thread_state.defers, was_deferring
+        if has_deferred and not was_deferring:
             results = (result,) if type(result) is Tensor else tensors_in(result)
             watched("fused", partial(settle, results)) if watchers else settle(results)
 

@@ -9,6 +9,7 @@ from types import SimpleNamespace, UnionType
 from typing import Any, Self
 
 from .. import _core
+from .._scopes import Setting
 
 
 def nothing(*arguments: Any, **keywords: Any) -> None:
@@ -94,11 +95,8 @@ class Settings(SimpleNamespace):
         return False
 
 
-class WithoutOverrides:
+class WithoutOverrides(Setting):
     """In this block, operators treat subclasses of `Tensor` as plain tensors."""
 
-    def __enter__(self) -> None:
-        self._had_overrides = _core.swap_overrides_enabled(False)
-
-    def __exit__(self, *exception: object) -> None:
-        _core.swap_overrides_enabled(self._had_overrides)
+    def __init__(self) -> None:
+        super().__init__(_core.thread_state, overrides_enabled=False)

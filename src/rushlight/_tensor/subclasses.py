@@ -50,11 +50,12 @@ _as_subclass.derivatives(input=lambda grad: grad)
 
 
 def without_overrides(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    had_overrides = _core.swap_overrides_enabled(False)
+    state = _core.thread_state
+    had_overrides, state.overrides_enabled = state.overrides_enabled, False
     try:
         return function(*arguments, **keywords)
     finally:
-        _core.swap_overrides_enabled(had_overrides)
+        state.overrides_enabled = had_overrides
 
 
 def _converted(result: Any, cls: type) -> Any:

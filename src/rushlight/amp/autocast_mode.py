@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 
 import rushlight
 
+from .._core import Scope
 from .._devices import resolve_device
 from .._devices.device import device
 from .._dtypes import bfloat16, float16
@@ -104,7 +105,7 @@ def clear_autocast_cache() -> None:
     """Make sure that no copy of a weight is reused. None ever is."""
 
 
-class autocast:
+class autocast(Scope):
     """In this block or decorated function, products run in `dtype`, and losses and factorisations in float32.
 
     float64 and integer tensors, in-place operators and calls with `out=` are left alone.
@@ -124,24 +125,18 @@ class autocast:
             warnings.warn(f"autocast is off, since it casts to bfloat16 or float16, not to {dtype}", stacklevel=2)
         self._enabled = bool(enabled) and is_present and self.fast_dtype in (bfloat16, float16)
         self._allows_cache = _settings.allows_cache if cache_enabled is None else cache_enabled
-        self._outer: dict[int, list[tuple[DType, bool, bool]]] = {}
 
-    def _switch(self, dtype: DType, enabled: bool, allows_cache: bool) -> None:
-        set_autocast_dtype(self.device, dtype)
-        set_autocast_enabled(self.device, enabled)
-        set_autocast_cache_enabled(allows_cache)
+    def _outer_state(self) -> tuple[DType, bool, bool]:
+        return get_autocast_dtype(self.device), is_autocast_enabled(self.device), _settings.allows_cache
 
-    def __enter__(self) -> Self:
-        outer = get_autocast_dtype(self.device), is_autocast_enabled(self.device), _settings.allows_cache
-        self._switch(self.fast_dtype, self._enabled, self._allows_cache)
-        self._outer.setdefault(threading.get_ident(), []).append(outer)
+    def _begin_scope(self) -> Self:
+        self._restore_state((self.fast_dtype, self._enabled, self._allows_cache))
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        entered = self._outer[threading.get_ident()]
-        self._switch(*entered.pop())
-        if not entered:
-            del self._outer[threading.get_ident()]
+    def _restore_state(self, saved: tuple[DType, bool, bool]) -> None:
+        dtype, enabled, _settings.allows_cache = saved
+        set_autocast_dtype(self.device, dtype)
+        set_autocast_enabled(self.device, enabled)
 
     def __call__(self, func: _Function) -> _Function:
         @wraps(func)

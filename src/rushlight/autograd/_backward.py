@@ -70,17 +70,17 @@ def _run(
     if targets == []:
         raise RuntimeError("the list of inputs is empty")
     roots = _edges(outputs, "output")
-    was_enabled, had_overrides = _core.swap_grad_enabled(create_graph), _core.swap_overrides_enabled(False)
-    interceptor, was_deferring = _core.swap_interceptor(None), _core.swap_deferring(False)
+    state = _core.thread_state
+    outer, was_deferring = (state.grad_enabled, state.overrides_enabled, state.interceptor), state.defers
+    state.grad_enabled, state.overrides_enabled, state.interceptor, state.defers = create_graph, False, None, False
     try:
         firsts = list(map(_first_gradient, outputs, given))
         retains = create_graph if retain_graph is None else retain_graph
         return walk_back(roots, firsts, retains, targets, accumulates, may_defer=True)
     finally:
-        _core.swap_grad_enabled(was_enabled)
-        _core.swap_overrides_enabled(had_overrides)
-        _core.swap_interceptor(interceptor)
-        if _core.swap_deferring(was_deferring) and not was_deferring:
+        state.grad_enabled, state.overrides_enabled, state.interceptor = outer
+        has_deferred, state.defers = state.defers, was_deferring
+        if has_deferred and not was_deferring:
             _core.settle(())
 
 

@@ -147,7 +147,7 @@ def walk_back(
         node = heappop(walk.queue)
         grads = walk.arrived.pop(node)
         if node._was_compiled and may_defer:
-            _core.swap_deferring(True)
+            _core.thread_state.defers = True
         hooks = node._hooks
         if hooks is not None:
             hooks.on_arrival(grads)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from contextlib import ContextDecorator
 
+from .._core import Scope
 from ..debug._reports import AnomalyWatcher
 
 __all__ = ["detect_anomaly", "set_detect_anomaly"]
@@ -33,21 +34,29 @@ def set_anomaly_enabled(enabled: bool, check_nan: bool = True) -> None:
         _watcher.start(on_every_thread=True)
 
 
-class set_detect_anomaly:
+class _AnomalyScope(Scope):
+    def _outer_state(self) -> tuple[bool, bool]:
+        return _mode, _watcher.checks_nan
+
+    def _restore_state(self, saved: tuple[bool, bool]) -> None:
+        set_anomaly_enabled(*saved)
+
+
+class set_detect_anomaly(_AnomalyScope):
     """Start or stop looking for anomalies: from now on, or for the length of a `with` block."""
 
     def __init__(self, mode: bool, check_nan: bool = True) -> None:
-        self._before = _mode, _watcher.checks_nan
+        self._before = super()._outer_state()
         set_anomaly_enabled(mode, check_nan)
 
-    def __enter__(self) -> None:
+    def _outer_state(self) -> tuple[bool, bool]:
+        return self._before
+
+    def _begin_scope(self) -> None:
         pass
 
-    def __exit__(self, *exception: object) -> None:
-        set_anomaly_enabled(*self._before)
 
-
-class detect_anomaly(ContextDecorator):
+class detect_anomaly(_AnomalyScope, ContextDecorator):
     """Look for anomalies in a `with` block or a decorated function. `debug.stop_at_nan` checks the forward pass too.
 
     Any error in a backward pass then names the module and line of the forward step, even with `check_nan=False`.
@@ -56,10 +65,6 @@ class detect_anomaly(ContextDecorator):
     def __init__(self, check_nan: bool = True) -> None:
         warnings.warn("Anomaly Detection slows every operator, and is meant for debugging", stacklevel=2)
         self._check_nan = check_nan
-        self._entered: list[set_detect_anomaly] = []
 
-    def __enter__(self) -> None:
-        self._entered.append(set_detect_anomaly(True, self._check_nan))
-
-    def __exit__(self, *exception: object) -> None:
-        self._entered.pop().__exit__()
+    def _begin_scope(self) -> None:
+        set_anomaly_enabled(True, self._check_nan)

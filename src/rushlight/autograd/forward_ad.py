@@ -6,7 +6,7 @@ from _thread import _local
 from contextlib import ContextDecorator
 from typing import NamedTuple
 
-from .._core import Tensor
+from .._core import Scope, Tensor
 from ..func._tape import KeepingTangents, Tape, gated
 
 __all__ = ["UnpackedDualTensor", "dual_level", "enter_dual_level", "exit_dual_level", "make_dual", "unpack_dual"]
@@ -54,14 +54,18 @@ def exit_dual_level(*, level: int | None = None) -> None:
     duals.tape.close()
 
 
-class dual_level(ContextDecorator):
+class dual_level(Scope, ContextDecorator):
     """The block within which tensors have tangents."""
 
-    def __enter__(self) -> int:
+    def _outer_state(self) -> _Duals | None:
+        return _thread.duals
+
+    def _begin_scope(self) -> int:
         return enter_dual_level()
 
-    def __exit__(self, *exception: object) -> None:
-        exit_dual_level()
+    def _restore_state(self, saved: _Duals | None) -> None:
+        if _thread.duals is not saved:
+            exit_dual_level()
 
 
 def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> Tensor:

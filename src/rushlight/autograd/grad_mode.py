@@ -6,14 +6,13 @@ from collections.abc import Callable, Generator
 from functools import wraps
 from typing import Any, TypeVar
 
-from .. import _core
-from .._core import is_grad_enabled, is_inference_mode_enabled
+from .._core import Scope, is_grad_enabled, is_inference_mode_enabled, thread_state
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 GENERATOR_FLAG = 0x20
 
 
-class _Mode:
+class _Mode(Scope):
     """A context manager that also decorates functions, with or without parentheses."""
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
@@ -21,17 +20,17 @@ class _Mode:
 
     def __init__(self, grad: bool = False, inference: bool | None = None) -> None:
         self._grad, self._inference = grad, inference
-        self._outer: list[tuple[bool, bool]] = []
 
-    def __enter__(self) -> None:
-        self._outer.append((_core.swap_grad_enabled(self._grad), is_inference_mode_enabled()))
+    def _outer_state(self) -> tuple[bool, bool]:
+        return thread_state.grad_enabled, thread_state.inference
+
+    def _begin_scope(self) -> None:
+        thread_state.grad_enabled = self._grad
         if self._inference is not None:
-            _core.swap_inference(self._inference)
+            thread_state.inference = self._inference
 
-    def __exit__(self, *exception: object) -> None:
-        grad, inference = self._outer.pop()
-        _core.swap_grad_enabled(grad)
-        _core.swap_inference(inference)
+    def _restore_state(self, saved: tuple[bool, bool]) -> None:
+        thread_state.grad_enabled, thread_state.inference = saved
 
     def _run(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         with _Mode(self._grad, self._inference):
@@ -89,14 +88,13 @@ class set_grad_enabled(_Mode):
             raise TypeError(f"set_grad_enabled(): expected True or False, got {type(mode).__name__}")
         super().__init__(mode)
         self.mode = mode
-        self.prev = _core.swap_grad_enabled(mode)
+        self.prev, thread_state.grad_enabled = thread_state.grad_enabled, mode
 
-    def __enter__(self) -> None:
-        _core.swap_grad_enabled(self.prev)
-        super().__enter__()
+    def _outer_state(self) -> tuple[bool, bool]:
+        return self.prev, thread_state.inference
 
     def __call__(self, function: Function) -> Function:
-        _core.swap_grad_enabled(self.prev)
+        thread_state.grad_enabled = self.prev
         return super().__call__(function)
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from .. import _core
-from .._core import Node, Tensor
+from .._core import Node, Scope, Tensor, thread_state
 from .._operator import operator
 from .grad_mode import no_grad
 
@@ -37,20 +37,22 @@ _history_of.derivatives(tensor=lambda grad: grad)
 _with_history.derivatives(data=None, history=lambda grad: grad)
 
 
-class saved_tensors_hooks:
+class saved_tensors_hooks(Scope):
     """In this block, nodes keep `pack_hook(tensor)` in place of each tensor, and get it back from `unpack_hook`."""
 
     def __init__(self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]) -> None:
         self.pack_hook, self.unpack_hook = pack_hook, unpack_hook
-        self._outer: list[Any] = []
 
-    def __enter__(self) -> None:
+    def _outer_state(self) -> Any:
+        return thread_state.packer
+
+    def _begin_scope(self) -> None:
         if _state.refusal is not None:
             raise RuntimeError(_state.refusal)
-        self._outer.append(_core.swap_packer(self._pack))
+        thread_state.packer = self._pack
 
-    def __exit__(self, *error: object) -> None:
-        _core.swap_packer(self._outer.pop())
+    def _restore_state(self, saved: Any) -> None:
+        thread_state.packer = saved
 
     def _pack(self, value: Any) -> Callable[[], Any]:
         """A function that gives the value again."""
@@ -88,8 +90,7 @@ class save_on_cpu(saved_tensors_hooks):
 @contextmanager
 def disable_saved_tensors_hooks(error_message: str) -> Iterator[None]:
     """Raise this error if `saved_tensors_hooks` are in force, or come into force in the block."""
-    _core.swap_packer(packer := _core.swap_packer(None))
-    if packer is not None:
+    if thread_state.packer is not None:
         raise RuntimeError(error_message)
     before, _state.refusal = _state.refusal, error_message
     try:

@@ -27,8 +27,8 @@ class profile(profiler.profile):
         super().__init__(activities=[ProfilerActivity.CPU, ProfilerActivity[device.upper()]], **options)
         self.enabled = enabled
 
-    def __enter__(self) -> Any:
-        return super().__enter__() if self.enabled else None
+    def _begin_scope(self) -> Any:
+        return super()._begin_scope() if self.enabled else None
 
     def __str__(self) -> str:
         return "<unfinished profile>" if self._events is None else self.table()

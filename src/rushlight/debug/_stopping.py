@@ -7,7 +7,7 @@ from functools import cache
 from math import inf, nan
 from typing import Any
 
-from .._core import Node, Tensor
+from .._core import Node, Scope, Tensor
 from .._operator import Role
 from .._watching import Run, own_watchers
 from ..autograd._walk import AccumulateGrad
@@ -142,7 +142,7 @@ class NanWatcher(OriginWatcher):
         return result
 
 
-class stop_at_nan(ContextDecorator):
+class stop_at_nan(Scope, ContextDecorator):
     """In this block or decorated function, raise `NonFiniteError` at the first step that gives NaN or an infinity.
 
     It checks this thread's operators, backward steps and optimizer steps. The error names the step, its module and its
@@ -155,21 +155,20 @@ class stop_at_nan(ContextDecorator):
         if callable(enabled):
             raise TypeError("stop_at_nan() needs its parentheses as a decorator")
         self._enabled, self._allows_inf = enabled, allow_inf
-        self._entered: list[tuple[NanWatcher, int, bool]] = []
 
-    def _recreate_cm(self) -> stop_at_nan:
-        """A decorated function may run on several threads at once."""
-        return stop_at_nan(self._enabled, allow_inf=self._allows_inf)
-
-    def __enter__(self) -> None:
+    def _outer_state(self) -> tuple[NanWatcher, int] | None:
         outer = own_watchers(NanWatcher)
-        watcher, starts = outer[0] if outer else NanWatcher(), bool(self._enabled) and not outer
-        self._entered.append((watcher, watcher.mildest, starts))
-        watcher.mildest = (NAN if self._allows_inf else INFINITY) if self._enabled else NAN + 1
-        if starts:
-            watcher.start()
+        return (outer[0], outer[0].mildest) if outer else None
 
-    def __exit__(self, *exception: object) -> None:
-        watcher, watcher.mildest, has_started = self._entered.pop()
-        if has_started:
-            watcher.stop()
+    def _begin_scope(self) -> None:
+        if self._enabled and not own_watchers(NanWatcher):
+            NanWatcher().start()
+        for watcher in own_watchers(NanWatcher):
+            watcher.mildest = (NAN if self._allows_inf else INFINITY) if self._enabled else NAN + 1
+
+    def _restore_state(self, saved: tuple[NanWatcher, int] | None) -> None:
+        if saved:
+            watcher, watcher.mildest = saved
+        else:
+            for watcher in own_watchers(NanWatcher):
+                watcher.stop()

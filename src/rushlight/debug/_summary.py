@@ -4,27 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from .. import _core, _dtypes
 from .._core import Tensor
+from .._scopes import Setting
 
 PIECE = 1 << 20  # Elements that are looked at together, which bounds the memory taken.
 BYTE_UNITS = "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"
 
 
-@contextmanager
-def unnoticed() -> Iterator[None]:
+def unnoticed() -> Setting:
     """Operators in this block run at once, and no history, mode, autocast or watcher sees them."""
-    interceptor, was_recording = _core.swap_interceptor(None), _core.swap_grad_enabled(False)
-    was_deferring = _core.swap_deferring(False)
-    try:
-        yield
-    finally:
-        _core.swap_interceptor(interceptor)
-        _core.swap_grad_enabled(was_recording)
-        _core.swap_deferring(was_deferring)
+    return Setting(_core.thread_state, interceptor=None, grad_enabled=False, defers=False)
 
 
 def elements(tensor: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ from typing import Any, TypeAlias
 
 from .. import _core
 from .._core import Tensor
+from .._scopes import Setting
 from ..futures import Future
 from ._pacing import LONGEST_SLEEP, Pacer
 
@@ -38,6 +39,7 @@ class DistBackendError(DistError):
     """An operation timed out, lost a rank, or did not match that of another rank."""
 
 
+_WITHOUT_MODES = Setting(_core.thread_state, inference=True, interceptor=None, defers=False)
 lock = threading.RLock()  # Held around every call of MPI.
 _lanes: dict[Hashable, deque[Work]] = {}
 _failed: list[Work] = []  # MPI may still use their memory.
@@ -150,25 +152,18 @@ class Work:
 def advance() -> tuple[bool, bool]:
     """Take every lane as far as it goes without waiting. Return whether one has moved on, and whether any data did."""
     has_moved, start, ended = False, time.thread_time(), []
-    with lock:
-        # The steps belong to no caller, so none of this thread's modes may reach them.
-        was_inference, interceptor = _core.swap_inference(True), _core.swap_interceptor(None)
-        was_deferring = _core.swap_deferring(False)
-        try:
-            for lane, queue in list(_lanes.items()):
-                while queue:
-                    has_moved |= queue[0]._step()
-                    if not queue[0]._is_over:
-                        break
-                    work = queue.popleft()
-                    if work._future:
-                        ended.append((work, work._future))
-                else:
-                    del _lanes[lane]
-        finally:
-            _core.swap_inference(was_inference)
-            _core.swap_interceptor(interceptor)
-            _core.swap_deferring(was_deferring)
+    # The steps belong to no caller, so none of this thread's modes may reach them.
+    with lock, _WITHOUT_MODES:
+        for lane, queue in list(_lanes.items()):
+            while queue:
+                has_moved |= queue[0]._step()
+                if not queue[0]._is_over:
+                    break
+                work = queue.popleft()
+                if work._future:
+                    ended.append((work, work._future))
+            else:
+                del _lanes[lane]
     for work, future in ended:
         work._announce(future)
     return has_moved, has_moved or time.thread_time() - start > BUSY_POLL

@@ -46,6 +46,6 @@ def grad_for_each_row(
     if len(set(sizes)) != 1 or not sizes[0]:
         raise RuntimeError(f"batched gradients must be tensors with one first size above 0, but the sizes are {sizes}")
     level = Level(sizes[0], "same")
-    with level.entered():
+    with level:
         found = grad_under_vmap(outputs, inputs, [batch(each, level) for each in grads], retain_graph, create_graph)
         return [each if each is None else unbatch(each, level) for each in found]

@@ -72,7 +72,7 @@ class Batched(Tensor):
         level = self._level
 
         def on_rows(grad: Tensor) -> Tensor | None:
-            with level.entered():
+            with level:
                 replaced = hook(batch(grad, level))
                 return None if replaced is None else unbatch(replaced, level)
 

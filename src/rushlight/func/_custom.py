@@ -46,7 +46,7 @@ class _Mapped(Function):
     def forward(ctx: Any, function: type[Function], level: Level, varies: list[bool], *inputs: Any) -> Any:
         inner = ctx.inner = function._node_type()
         inner.needs_input_grad, ctx.level, ctx.varies = ctx.needs_input_grad[3:], level, varies
-        with level.entered():
+        with level:
             returned = function._run_forward(inner, _hidden(inputs, varies, level))
             results = _all_shown(returned, level)
         # The node knows its results by their identity.
@@ -74,7 +74,7 @@ class _Mapped(Function):
     def _run(ctx: Any, method: Callable[..., Any], vectors: Any, varies: Any, saved_varies: list[bool]) -> Any:
         level: Level = ctx.level
         inner: FunctionCtx = ctx.inner
-        with level.entered():
+        with level:
             saved = _hidden(ctx.saved_tensors, saved_varies, level)
             return _all_shown(inner._call_with(saved, method, _hidden(vectors, varies, level)), level)
 

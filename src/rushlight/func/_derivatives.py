@@ -257,7 +257,7 @@ def jacfwd(func: Function, argnums: Argnums = 0, has_aux: bool = False, *, rando
     def jacobian(*arguments: Any, **keywords: Any) -> Any:
         of_chosen, primals = _chosen("jacfwd", func, argnums, arguments, keywords)
         if randomness in ("error", "same"):
-            with Level(0, randomness, is_mapped=False).entered():
+            with Level(0, randomness, is_mapped=False):
                 run = _Run("jacfwd", of_chosen, primals, has_aux, True)
             found = on_unit_vectors(run.pusher(), run.inputs)
         else:

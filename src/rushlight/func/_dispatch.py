@@ -76,7 +76,7 @@ def _innermost_level(values: tuple[Any, ...]) -> Any:
         for each in (value if type(value) in (tuple, list) else (value,))
         if type(each) is Batched
     )
-    if not level.entries:
+    if not level._open_scopes:
         raise RuntimeError("vmap: a batched tensor has escaped from the function; return it instead of storing it")
     return level
 

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from itertools import count
 from typing import NoReturn
 
-from .. import _core
+from .._core import Scope, thread_state
 from .._random import vmapped
+from .._scopes import Setting
 
 _orders = count()
 
 
-class Level:
+class Level(Scope):
     """One call of `vmap`. Levels sort from the outermost to the innermost.
 
     One that is not `is_mapped` has no batch, and only says what random operators do.
@@ -21,7 +21,7 @@ class Level:
 
     def __init__(self, size: int, randomness: str, is_mapped: bool = True) -> None:
         self.size, self.randomness, self.is_mapped, self.order = size, randomness, is_mapped, next(_orders)
-        self.entries = 0
+        self._open_scopes = []
 
     def __lt__(self, other: Level) -> bool:
         return self.order < other.order
@@ -34,27 +34,21 @@ class Level:
             )
         raise RuntimeError("vmap: this random operator cannot draw for each sample unless one of its inputs is batched")
 
-    @contextmanager
-    def entered(self) -> Iterator[None]:
-        self.entries += 1
-        had_overrides = _core.swap_overrides_enabled(True)  # A backward pass switches them off.
-        try:
-            with only_levels(sorted({*open_levels(), self})):
-                yield
-        finally:
-            self.entries -= 1
-            _core.swap_overrides_enabled(had_overrides)
+    def _outer_state(self) -> tuple[tuple[Level, ...], bool]:
+        return vmapped.levels, thread_state.overrides_enabled
+
+    def _begin_scope(self) -> None:
+        # A backward pass switches overrides off.
+        self._restore_state((tuple(sorted({*vmapped.levels, self})), True))
+
+    def _restore_state(self, saved: tuple[tuple[Level, ...], bool]) -> None:
+        vmapped.levels, thread_state.overrides_enabled = saved
 
 
 def open_levels() -> tuple[Level, ...]:
     return vmapped.levels
 
 
-@contextmanager
-def only_levels(levels: Iterable[Level]) -> Iterator[None]:
+def only_levels(levels: Iterable[Level]) -> Setting:
     """Hide the other levels from code that sees their batches as ordinary dimensions."""
-    before, vmapped.levels = vmapped.levels, tuple(levels)
-    try:
-        yield
-    finally:
-        vmapped.levels = before
+    return Setting(vmapped, levels=tuple(levels))

@@ -105,7 +105,7 @@ def vmap(
                 leaf if dim is None else batch(leaf if count == size else leaf.narrow(0, start, count), level)
                 for leaf, dim in zip(leaves, dims, strict=True)
             ]
-            with level.entered(), _DrawingForEach() if randomness == "different" else nullcontext():
+            with level, _DrawingForEach() if randomness == "different" else nullcontext():
                 outputs, out_form = tree_flatten(func(*form.unflatten(inputs), **keywords))
                 is_lone = out_form.is_leaf() and isinstance(out_dims, tuple) and len(out_dims) == 1
                 places = dim_of_each_leaf(out_dims[0] if is_lone else out_dims, out_form, "out_dims")

@@ -12,9 +12,9 @@ from .._core import Node, Tensor
 from .._operator import Patch
 from .._ops.create import zeros
 from .._ops.join import stack
+from .._scopes import Setting
 from ..autograd._walk import Edge, Grads, Walk, _leading_to, walk_back
 from ..autograd.function import FunctionCtx
-from ..autograd.grad_mode import set_grad_enabled
 from ._batched import batch_all, levels_of, spread, unbatch_all
 from ._levels import Level, only_levels
 
@@ -92,7 +92,7 @@ class _BatchedWalk(_SpecialWalk):
         else:
             # A function of the older form, without `setup_context`, was not written with batches in mind.
             is_older = node._forward_cls.setup_context is None and not node._forward_cls.generate_vmap_rule
-            with set_grad_enabled(self.create_graph):
+            with Setting(_core.thread_state, grad_enabled=self.create_graph):
                 results = self._one_by_one(step, grads) if is_older and all(self.sizes) else step(grads)
         return [self._whole(each, *edge) for each, edge in zip(results, node.next_functions, strict=True)]
 
@@ -154,9 +154,8 @@ def send_back(
         return [None] * len(targets)
     roots: list[Any] = [(_core.gradient_target(output), output.output_nr) for output, _ in live]
     grads, levels = [seed for _, seed in live], levels_of(seeds)
-    was_enabled = _core.swap_grad_enabled(create_graph or bool(levels))
-    had_overrides, interceptor = _core.swap_overrides_enabled(bool(levels)), _core.swap_interceptor(None)
-    try:
+    records = create_graph or bool(levels)
+    with Setting(_core.thread_state, grad_enabled=records, overrides_enabled=bool(levels), interceptor=None):
         if levels:
             walk = _BatchedWalk(levels, create_graph)
             found = walk.run(roots, list(map(walk.spread, grads)), retain_graph, targets)
@@ -164,8 +163,4 @@ def send_back(
             found = _Transposition().run(roots, grads, retain_graph, targets)
         else:
             found = walk_back(roots, grads, retain_graph, targets, False)
-    finally:
-        _core.swap_grad_enabled(was_enabled)
-        _core.swap_overrides_enabled(had_overrides)
-        _core.swap_interceptor(interceptor)
     return [found.get(edge) for edge in targets]

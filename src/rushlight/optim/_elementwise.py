@@ -11,7 +11,7 @@ from .._formula.definition import Value
 from .._fused import Fused, specialize
 from .._ops.complex_views import view_as_real
 from .._typing import Device, DType
-from ..autograd.grad_mode import enable_grad, set_grad_enabled
+from ..autograd.grad_mode import enable_grad, no_grad
 from ._first_order import FirstOrderOptimizer, Group
 
 
@@ -138,5 +138,5 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
 
 
 def _as_real(tensor: Tensor, is_recorded: bool) -> Tensor:
-    with set_grad_enabled(bool(is_recorded)):
+    with enable_grad() if is_recorded else no_grad():
         return view_as_real(tensor)

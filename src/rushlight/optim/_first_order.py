@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from .. import _core, _dtypes
 from .._core import Tensor, kernels
-from ..autograd.grad_mode import enable_grad
+from ..autograd.grad_mode import enable_grad, no_grad
 from .optimizer import Optimizer, ParamsT
 
 Group: TypeAlias = dict[str, Any]
@@ -69,12 +69,9 @@ class FirstOrderOptimizer(Optimizer):
         if closure is not None:
             with enable_grad():
                 loss = closure()
-        was_recording = _core.swap_grad_enabled(False)
-        try:
+        with no_grad():
             for group in self.param_groups:
                 self._step_group(group)
-        finally:
-            _core.swap_grad_enabled(was_recording)
         return loss
 
     def _step_group(self, group: Group) -> None:

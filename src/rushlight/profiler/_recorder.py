@@ -70,9 +70,7 @@ class GpuClock:
 
     def mark(self) -> Any:
         # A mark runs all deferred kernels, which would undo the fusion that is being measured.
-        was_deferring = _core.swap_deferring(False)
-        _core.swap_deferring(was_deferring)
-        if was_deferring:
+        if _core.thread_state.defers:
             return None
         event = self.cuda.Event(enable_timing=True)
         event.record(self.cuda.current_stream(self.device))
@@ -108,16 +106,17 @@ class Recorder(Watcher):
         if options.with_stack:
             places = ((each.f_code, each.f_lineno) for each in frames() if is_users(each))
             event.stack = [f"{code.co_filename}({line}): {code.co_name}" for code, line in places]
-        self.events.append(event)
-        self.unfinished.append(event)
         event._opening = options.profile_memory and self._held(), self.gpu and self.gpu.mark(), perf_counter_ns()
+        self.events += (event,)  # Not `append`, since Ctrl-C can come after any call.
+        self.unfinished += (event,)
         return event
 
     def close(self, event: FunctionEvent) -> None:
         """End the event, unless it has ended, and any that started within it."""
         reading = perf_counter_ns(), self.gpu and self.gpu.mark(), self.options.profile_memory and self._held()
         while event in self.unfinished:
-            self.unfinished.pop()._closing = reading
+            self.unfinished[-1]._closing = reading
+            del self.unfinished[-1]
 
     def _timed(self, run: Run, name: str, inputs: Any = ()) -> Any:
         if self.unfinished and self.unfinished[-1].name == name:  # A subclass of `Tensor` is passing the call on.
@@ -150,7 +149,6 @@ class Recorder(Watcher):
         return self._timed(run, "compile::fused_kernels")
 
     def finish(self) -> EventList:
-        self.stop()
         if self.unfinished:
             self.close(self.unfinished[0])
         if self.gpu:

@@ -10,6 +10,7 @@ from enum import Enum
 from typing import Any, Self
 
 from .. import cuda
+from .._core import Scope
 from ._events import EventList, FunctionEvent
 from ._recorder import Options, Recorder
 from ._trace import write_trace
@@ -76,7 +77,7 @@ def tensorboard_trace_handler(
     return write
 
 
-class profile:
+class profile(Scope):
     """Records this thread's operators, backward passes and optimizer steps, in a `with` block or until `stop`.
 
     `record_shapes` notes the shapes of inputs, `profile_memory` the bytes allocated and freed, `with_stack` the lines
@@ -122,11 +123,15 @@ class profile:
         self._events: EventList | None = None
         self._metadata: dict[str, Any] = {}
 
-    def __enter__(self) -> Self:
+    def _outer_state(self) -> None:
+        if self._is_started:
+            raise RuntimeError("this profile is already running")
+
+    def _begin_scope(self) -> Self:
         self.start()
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def _restore_state(self, saved: None) -> None:
         self.stop()
 
     def start(self) -> None:
@@ -164,8 +169,9 @@ class profile:
             event.key, event.is_user_annotation = "ProfilerStep*", True
 
     def _end_cycle(self) -> None:
-        recorder, self._recorder = self._recorder, None
-        if recorder:
+        if recorder := self._recorder:
+            recorder.stop()
+            self._recorder = None
             earlier = self._events if self.acc_events and self._events else []
             self._events = EventList(earlier + recorder.finish())
             if self.on_trace_ready:

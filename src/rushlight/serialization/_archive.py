@@ -43,13 +43,17 @@ def write(stream: IO[bytes], pickled: bytes, storages: list[TypedStorage]) -> No
         entry.extra = b""  # The directory at the end needs no padding.
         return opened
 
-    with ZipFile(stream, "w") as archive:
+    archive = ZipFile(stream, "w")
+    try:
         for name, contents in ("data.pkl", pickled), ("byteorder", sys.byteorder.encode()), ("version", b"3\n"):
             with record(name, len(contents)) as opened:
                 opened.write(contents)
         for key, storage in enumerate(storages):
             with record(f"data/{key}", storage.nbytes()) as opened:
                 write_storage(opened, storage.untyped())
+        archive.close()
+    finally:
+        archive.fp = None  # Closing it after a failure would raise another error in place of the first.
 
 
 class _Window:

@@ -10,9 +10,9 @@ from typing import Any
 
 from .. import _core
 from .._core import Node, Tensor
-from .._interception import current_interceptor
 from .._loading import submodule_loader
 from .._random import remember_generators
+from .._scopes import Setting
 from .._tensor.nested import tensors_in
 from ..autograd import Function, backward, enable_grad
 from ..autograd._recompute import CheckpointError, Region, present_moment
@@ -49,20 +49,17 @@ def set_device_states(devices: list[int], states: list[Tensor], *, device_type: 
 
 def _repeatable(function: Callable[..., Any], preserves_rng: bool) -> Callable[..., Any]:
     """`function`, to be run later and recorded, with autocast and the random numbers as they are now."""
-    interceptor, rewind = current_interceptor(), remember_generators() if preserves_rng else None
+    interceptor, rewind = _core.thread_state.interceptor, remember_generators() if preserves_rng else None
 
     @enable_grad()
     def run(*arguments: Any, **keywords: Any) -> Any:
-        outer, had_overrides = current_interceptor(), _core.swap_overrides_enabled(True)
         resume = remember_generators() if preserves_rng else None
         try:
             if rewind:
                 rewind()
-            interceptor.install()
-            return function(*arguments, **keywords)
+            with Setting(_core.thread_state, interceptor=interceptor, overrides_enabled=True):
+                return function(*arguments, **keywords)
         finally:
-            outer.install()
-            _core.swap_overrides_enabled(had_overrides)
             if resume:
                 resume()
 

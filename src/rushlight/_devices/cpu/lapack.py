@@ -8,6 +8,7 @@ from ... import _core
 from ..._core import Tensor
 from ..._dtypes import complex128, float64
 from ..._errors import LinAlgError
+from .openblas import call_openblas
 
 # The most elements that `tiny_singular_values` takes in one matrix.
 TINY = 64
@@ -22,7 +23,7 @@ def _call(name: str, input: Tensor, **options: object) -> list[Tensor]:
     wide = numpy.empty(input.shape, code)
     _core.cpu.copy(_core.from_buffer(wide, dtype), input)
     try:
-        results = getattr(numpy.linalg, name)(wide, **options)
+        results = call_openblas(getattr(numpy.linalg, name), wide, **options)
     except numpy.linalg.LinAlgError as error:
         raise LinAlgError(f"failed on an input of shape {list(input.shape)}: {str(error).lower()}") from None
     results = results if isinstance(results, tuple) else (results,)
