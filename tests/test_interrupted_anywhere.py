@@ -53,12 +53,14 @@ def save_and_load(x):
     return torch.load(io.BytesIO(stream.getvalue()))
 
 
+LAYER = torch.nn.Linear(2, 2)
 WORK = {
     "backward": train,
     "an optimizer": lambda x: train(x, torch.optim.Adam),
     "no_grad": inside(torch.no_grad),
     "inference_mode": inside(torch.inference_mode),
     "autocast": inside(lambda: torch.autocast("cpu")),
+    "a device": inside(lambda: torch.device("meta")),
     "a function mode": inside(BaseTorchFunctionMode),
     "saved-tensor hooks": inside(torch.autograd.graph.save_on_cpu),
     "stop_at_nan": inside(debug.stop_at_nan),
@@ -70,6 +72,7 @@ WORK = {
     "compile": torch.compile(train),
     "checkpoint": lambda x: torch.autograd.grad(checkpoint(torch.sin, x, use_reentrant=False).sum(), x)[0],
     "vmap of grad": func.vmap(func.grad(lambda row: row.sin().sum())),
+    "functional_call": lambda x: func.functional_call(LAYER, {"weight": x, "bias": x[0]}, x),
     "jacrev": func.jacrev(torch.sin),
     "dual tensors": along_duals,
     "save and load": save_and_load,
@@ -78,8 +81,8 @@ WORK = {
 
 def modes():
     names = "grad_enabled", "inference", "overrides_enabled", "defers", "interceptor", "packer"
-    others = list(_hooks.watchers), _random.vmapped.levels, torch.is_anomaly_enabled()
-    return {name: getattr(_core.thread_state, name) for name in names}, others
+    others = list(_hooks.watchers), _random.vmapped.levels, torch.is_anomaly_enabled(), torch.get_default_device()
+    return {name: getattr(_core.thread_state, name) for name in names}, others, [*map(id, LAYER.parameters())]
 
 
 def interrupted(work, x, when):

@@ -19,11 +19,11 @@ class Defaults(_thread._local):
 defaults = Defaults()
 
 
-class device:
+class device(_core.Scope):
     """Where a tensor's elements are held. In a `with` block it is where new tensors go."""
 
     __module__ = "rushlight"
-    __slots__ = ("index", "type")
+    __slots__ = ("__dict__", "index", "type")
     type: str
     index: int | None
 
@@ -63,13 +63,16 @@ class device:
     def __reduce__(self) -> tuple[Any, ...]:
         return device, (self.type,) if self.index is None else (self.type, self.index)
 
-    def __enter__(self) -> device:
+    def _outer_state(self) -> int:
+        return len(defaults.entered)
+
+    def _begin_scope(self) -> device:
         _core.note_default_device()
         defaults.entered.append(self)
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        defaults.entered.pop()
+    def _restore_state(self, saved: int) -> None:
+        del defaults.entered[saved:]
 
 
 CPU, META = device("cpu"), device("meta")

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._core import Tensor
+from .._core import Scope, Tensor
 from .._ops.join import stack
 from ..autograd.grad_mode import no_grad
 from ..nn.modules.batchnorm import _BatchNorm
@@ -40,19 +40,34 @@ def _tied(given: dict[str, Any], own: State) -> dict[str, Any]:
     return tied
 
 
-def _swap(module: Module, path: str, value: Any) -> Any:
-    """Put a tensor in a member's place, without the checks and hooks of assignment, and return what was there."""
-    owner, name = module._owner_of(path)
-    table = owner._table_of(name)
-    if table is not None:
-        before, vars(owner)[table][name] = vars(owner)[table][name], value
-        return before
-    before = getattr(owner, name, _ABSENT)
-    if value is _ABSENT:
-        delattr(owner, name)
-    else:
-        setattr(owner, name, value)
-    return before
+class _Replacing(Scope):
+    """Puts tensors in the places of a module's members, without the checks and hooks of assignment."""
+
+    def __init__(self, module: Module, values: dict[str, Any]) -> None:
+        self.values = values
+        owners = {path: module._owner_of(path) for path in values}
+        self.places = {path: (owner, owner._table_of(name), name) for path, (owner, name) in owners.items()}
+
+    def members(self) -> dict[str, Any]:
+        return {
+            path: vars(owner)[table].get(name) if table else getattr(owner, name, _ABSENT)
+            for path, (owner, table, name) in self.places.items()
+        }
+
+    _outer_state = members
+
+    def _begin_scope(self) -> dict[str, Any]:
+        self._restore_state(self.values)
+        return self.members()
+
+    def _restore_state(self, saved: dict[str, Any]) -> None:
+        for path, (owner, table, name) in self.places.items():
+            if table:
+                vars(owner)[table][name] = saved[path]
+            elif saved[path] is not _ABSENT:
+                setattr(owner, name, saved[path])
+            elif hasattr(owner, name):
+                delattr(owner, name)
 
 
 def functional_call(
@@ -80,17 +95,15 @@ def functional_call(
             f"functional_call(): for this {type(module).__name__}, the keys {sorted(own.keys() - values.keys())} are "
             f"missing and {sorted(values.keys() - own.keys())} are unexpected"
         )
-    replaced = []
-    try:
-        for name, value in values.items():
-            replaced.append((name, _swap(module, name, value)))
-        return module(*(() if args is None else args if isinstance(args, tuple) else (args,)), **(kwargs or {}))
-    finally:
-        for name, before in reversed(replaced):
-            latest = _swap(module, name, before)
+    replacing = _Replacing(module, values)
+    with replacing as placed:
+        try:
+            return module(*(() if args is None else args if isinstance(args, tuple) else (args,)), **(kwargs or {}))
+        finally:
             # A module may replace a buffer instead of writing to it.
-            if latest is not values[name] and name in given and isinstance(parameter_and_buffer_dicts, dict):
-                parameter_and_buffer_dicts[name] = latest
+            for name, latest in replacing.members().items():
+                if latest is not placed[name] and name in given and isinstance(parameter_and_buffer_dicts, dict):
+                    parameter_and_buffer_dicts[name] = latest
 
 
 def _stacked(states: list[State]) -> State:
