@@ -5,12 +5,12 @@ from __future__ import annotations
 import threading
 import warnings
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from typing import Any, Self, TypeVar
 
 import rushlight
 
-from .._core import Scope
+from .._core import Scope, thread_state
 from .._devices import resolve_device
 from .._devices.device import device
 from .._dtypes import bfloat16, float16
@@ -37,6 +37,7 @@ def is_autocast_available(device_type: str) -> bool:
     return device(device_type).type in _settings.dtypes
 
 
+@cache
 def _kind(device_type: str) -> str:
     if not is_autocast_available(device_type):
         raise RuntimeError(f"autocast works on {', '.join(_settings.dtypes)}, not on {device_type!r}")
@@ -44,8 +45,8 @@ def _kind(device_type: str) -> str:
 
 
 def _shorts() -> dict[str, DType]:
-    caster = current_interceptor().caster
-    return caster.shorts if caster else {}
+    interceptor = thread_state.interceptor
+    return interceptor.caster.shorts if interceptor and interceptor.caster else {}
 
 
 def is_autocast_enabled(device_type: str = "cuda") -> bool:
@@ -116,6 +117,8 @@ class autocast(Scope):
     ) -> None:
         if not isinstance(device_type, str):
             raise ValueError(f"autocast(): device_type must be a string such as 'cpu', not {device_type!r}")
+        if not isinstance(dtype, DType | None):
+            raise TypeError(f"autocast(): expected a dtype, got {type(dtype).__name__}")
         self.device = _kind(device_type)
         self.fast_dtype = get_autocast_dtype(device_type) if dtype is None else dtype
         is_present = self.device == "cpu" or (self.device == "cuda" and rushlight.cuda.is_available())
@@ -134,8 +137,7 @@ class autocast(Scope):
         return self
 
     def _restore_state(self, saved: tuple[DType, bool, bool]) -> None:
-        dtype, enabled, _settings.allows_cache = saved
-        set_autocast_dtype(self.device, dtype)
+        _settings.dtypes[self.device], enabled, _settings.allows_cache = saved
         set_autocast_enabled(self.device, enabled)
 
     def __call__(self, func: _Function) -> _Function:

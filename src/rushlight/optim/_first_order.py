@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from .. import _core, _dtypes
-from .._core import Tensor, kernels
-from ..autograd.grad_mode import enable_grad, no_grad
+from .._core import Tensor, kernels, thread_state
+from ..autograd.grad_mode import enable_grad
 from .optimizer import Optimizer, ParamsT
 
 Group: TypeAlias = dict[str, Any]
@@ -69,9 +69,12 @@ class FirstOrderOptimizer(Optimizer):
         if closure is not None:
             with enable_grad():
                 loss = closure()
-        with no_grad():
+        was_recording, thread_state.grad_enabled = thread_state.grad_enabled, False  # `no_grad` costs a microsecond.
+        try:
             for group in self.param_groups:
                 self._step_group(group)
+        finally:
+            thread_state.grad_enabled = was_recording
         return loss
 
     def _step_group(self, group: Group) -> None:
