@@ -44,13 +44,14 @@ PyObject* restore(PyObject* scope, PyObject* saved) {
 }
 
 Ref<> enter(PyObject* scope) {
-  static PyObject *const save = PyUnicode_InternFromString("_outer_state"), *const begin = PyUnicode_InternFromString(
-                                                                                "_begin_scope");
+  static PyObject* const save = PyUnicode_InternFromString("_outer_state");
+  static PyObject* const begin = PyUnicode_InternFromString("_begin_scope");
   Ref<> saved = own(in_python(PyObject_CallMethodNoArgs, scope, save));
-  PyObject* result = in_python(PyObject_CallMethodNoArgs, scope, begin);
-  if (!result) restore_and_raise(scope, saved);
-  Ref<> given = own(result);
-  checked(PyList_Append(entries_of(scope), pack(static_cast<Index>(PyThread_get_thread_ident()), saved)));
+  Ref<> entries = entries_of(scope), entry = pack(static_cast<Index>(PyThread_get_thread_ident()), saved);
+  Ref<> given = Ref<>::adopt(in_python(PyObject_CallMethodNoArgs, scope, begin));
+  // Python 3.14 would run the handlers of waiting signals after this call, but before it guards the block.
+  if (!given || in_python(PyErr_CheckSignals) < 0) restore_and_raise(scope, saved);
+  checked(PyList_Append(entries, entry));
   return given;
 }
 
