@@ -10,6 +10,7 @@ from typing import Any
 from .. import _core
 from .._core import Node, Scope, Tensor, thread_state
 from .._operator import operator
+from .._scopes import Setting
 from .grad_mode import no_grad
 
 __all__ = ["Node", "disable_saved_tensors_hooks", "increment_version", "save_on_cpu", "saved_tensors_hooks"]
@@ -92,11 +93,8 @@ def disable_saved_tensors_hooks(error_message: str) -> Iterator[None]:
     """Raise this error if `saved_tensors_hooks` are in force, or come into force in the block."""
     if thread_state.packer is not None:
         raise RuntimeError(error_message)
-    before, _state.refusal = _state.refusal, error_message
-    try:
+    with Setting(_state, refusal=error_message):
         yield
-    finally:
-        _state.refusal = before
 
 
 def increment_version(tensor: Tensor | Iterable[Tensor]) -> None:

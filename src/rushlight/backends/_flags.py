@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from .._scopes import Setting
+
 
 def is_available() -> bool:
     """Whether Rushlight uses this library."""
@@ -16,10 +18,5 @@ def is_available() -> bool:
 @contextmanager
 def changed(module: str, **values: Any) -> Iterator[None]:
     """Give a module's switches these values for the length of a block. None leaves one as it is."""
-    switches = vars(sys.modules[module])
-    before = {name: switches[name] for name, value in values.items() if value is not None}
-    switches.update({name: values[name] for name in before})
-    try:
+    with Setting(sys.modules[module], **{name: value for name, value in values.items() if value is not None}):
         yield
-    finally:
-        switches.update(before)

@@ -12,6 +12,7 @@ from ... import distributed as dist
 from ..._devices.device import device as Device
 from ..._dtypes import int64
 from ..._ops.create import zeros
+from ..._scopes import Setting
 from ..._tensor.nested import tensors_in
 from ..._typing import DeviceLike, Tensor
 from ...distributed._buckets import MEBIBYTE, broadcast_all
@@ -168,11 +169,8 @@ class DistributedDataParallel(Module, Joinable):
     @contextmanager
     def no_sync(self) -> Iterator[None]:
         """The gradients of forward passes made here add up on each rank, until a pass outside averages them."""
-        before, self.require_backward_grad_sync = self.require_backward_grad_sync, False
-        try:
+        with Setting(self, require_backward_grad_sync=False):
             yield
-        finally:
-            self.require_backward_grad_sync = before
 
     def register_comm_hook(self, state: object, hook: Callable[[Any, dist.GradBucket], Any]) -> None:
         """Replace the averaging of each bucket by `hook(state, bucket)`, which returns a future of the new vector."""

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..._core import Tensor
+from ..._scopes import Setting
 from ...autograd.grad_mode import no_grad
 from ..modules.container import ModuleDict, ModuleList
 from ..modules.module import Module
@@ -24,12 +25,8 @@ _cache = _Cache()
 @contextmanager
 def cached() -> Iterator[None]:
     """Within it, each parametrized tensor is computed only once."""
-    outer = _cache.values
-    _cache.values = {} if outer is None else outer
-    try:
+    with Setting(_cache, values={} if _cache.values is None else _cache.values):
         yield
-    finally:
-        _cache.values = outer
 
 
 def _check_like(value: Any, model: Tensor, what: str) -> None:
