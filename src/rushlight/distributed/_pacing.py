@@ -25,14 +25,16 @@ class Pacer:
     def __init__(self) -> None:
         self.last_busy = time.monotonic()
 
-    def pause(self, was_busy: bool) -> float:
+    def pause(self, has_moved: bool, was_busy: bool) -> float:
         """Yield or sleep, and return how long the sleep was."""
         now = time.monotonic()
-        if was_busy:
-            self.last_busy = now
         is_crowded = now - _losses[0] < MEMORY
+        if has_moved or (was_busy and is_crowded):
+            self.last_busy = now
+        elif was_busy:  # On a noisy machine an idle poll can seem so too. Only a run of them brings back the spinning.
+            self.last_busy = (self.last_busy + now) / 2
         (spin, share), idle = CROWDED if is_crowded else FREE, now - self.last_busy
-        if idle > spin:
+        if idle > spin and not was_busy:
             time.sleep(nap := min(idle * share, LONGEST_SLEEP))
             return nap
         if not is_crowded and not was_busy:

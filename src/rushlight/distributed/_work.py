@@ -139,7 +139,7 @@ class Work:
                 last_moved = time.monotonic()
             elif time.monotonic() - last_moved > seconds:
                 self._give_up(f"timed out after {seconds:g} s: another rank has not joined it")
-            if pacer.pause(was_busy) == LONGEST_SLEEP and (absent := self._absent()):
+            if pacer.pause(has_moved, was_busy) == LONGEST_SLEEP and (absent := self._absent()):
                 slept_in_vain += LONGEST_SLEEP
                 if slept_in_vain > LAST_WORDS:
                     self._give_up(f"cannot finish, since rank {min(absent)} has exited")

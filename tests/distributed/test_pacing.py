@@ -1,0 +1,48 @@
+"""When a waiting rank sleeps, on a clock that the test moves."""
+
+from collections import deque
+
+import pytest
+
+from rushlight.distributed import _pacing
+
+
+class Clock:
+    now = slept = 0.0
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+        self.slept += seconds
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    monkeypatch.setattr(_pacing, "time", clock := Clock())
+    monkeypatch.setattr(_pacing, "_losses", deque([-1.0]))
+    return clock
+
+
+def wait(pacer, clock, seconds, between_slow_polls):
+    """The share of the time that is spent asleep."""
+    start = last_slow = clock.now
+    clock.slept = 0.0
+    while clock.now - start < seconds:
+        clock.now += 2e-5
+        if is_slow := clock.now - last_slow > between_slow_polls:
+            last_slow = clock.now
+        pacer.pause(False, is_slow)
+    return clock.slept / (clock.now - start)
+
+
+def test_stray_slow_polls_do_not_keep_a_rank_awake(clock):
+    assert wait(_pacing.Pacer(), clock, 1, 0.015) > 0.9
+
+
+def test_a_stream_of_data_wakes_a_rank_that_has_waited_long(clock):
+    pacer = _pacing.Pacer()
+    assert wait(pacer, clock, 60, 60) > 0.9
+    wait(pacer, clock, 0.03, 0.001)
+    assert wait(pacer, clock, 0.1, 0.001) == 0
