@@ -179,6 +179,35 @@ def test_a_failing_worker_never_hangs_the_loader(function, options, error, messa
         list(DataLoader(Computed(function), None, num_workers=2, **options))
 
 
+def test_a_death_is_reported_where_exit_codes_are_discarded():
+    program = """if True:
+        import os, signal, rushlight as torch
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        list(torch.utils.data.DataLoader([1], num_workers=1, worker_init_fn=os._exit))
+    """
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
+    assert done.stderr.endswith("exited unexpectedly, with an unknown exit code\n")
+
+
+@pytest.mark.parametrize(("size", "persistent"), [(100_000, False), (2, False), (2, True)])
+def test_exit_is_clean_while_a_daemon_thread_loads(size, persistent):
+    program = f"""if True:
+        import atexit, threading
+        atexit.register(lambda: thread.join())  # It runs last, so the thread has time to complain.
+        import rushlight as torch
+        has_run = threading.Event()
+        def work():
+            loader = torch.utils.data.DataLoader(torch.ones({size}), num_workers=2, persistent_workers={persistent})
+            while True:
+                for _ in loader:
+                    has_run.set()
+        (thread := threading.Thread(target=work, daemon=True)).start()
+        has_run.wait()
+    """
+    done = subprocess.run([sys.executable, "-W", "ignore", "-c", program], capture_output=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 @pytest.mark.parametrize("step", ["wait", "Worker.tell", "Worker.take", "Mailbox.get"])
 def test_ctrl_c_leaves_a_persistent_loader_usable(step, monkeypatch):
     loader = DataLoader(range(12), None, num_workers=2, persistent_workers=True)

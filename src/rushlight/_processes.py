@@ -68,5 +68,7 @@ def signal_name(exit_code: int) -> str | None:
     return next((each.name for each in signal.Signals if each == -exit_code), None)
 
 
-def describe_exit(exit_code: int) -> str:
+def describe_exit(exit_code: int | None) -> str:
+    if exit_code is None:  # Another thread has collected it, or the program ignores SIGCHLD.
+        return "an unknown exit code"
     return f"exit code {exit_code}" if exit_code >= 0 else f"signal {signal_name(exit_code) or -exit_code}"

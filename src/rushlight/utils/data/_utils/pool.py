@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import multiprocessing
-import os
-import weakref
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import cycle, islice
 from multiprocessing.connection import wait
+from multiprocessing.util import Finalize, is_exiting
 from typing import Any
 
 import numpy.random  # noqa: F401  Every worker seeds it, and forked ones should not each import it anew.
@@ -53,11 +53,25 @@ class Worker:
         return answer, self.boxes[-1]
 
 
-def _dismiss(workers: list[Worker], owner: int) -> None:
-    if os.getpid() != owner:  # A forked process has a copy of the pool, but the workers are not its own.
-        return
-    for worker in workers:
-        worker.tell(STOP)
+def _leave_if_exiting() -> None:
+    if is_exiting() and threading.current_thread().daemon:
+        raise SystemExit
+
+
+@contextmanager
+def _quiet_at_exit() -> Iterator[None]:
+    """The program's exit ends the workers. A daemon thread that was using them then ends too, without a report."""
+    try:
+        yield
+    except Exception:
+        _leave_if_exiting()
+        raise
+
+
+def _dismiss(workers: list[Worker], hiring: threading.Lock) -> None:
+    with hiring:  # The exit would wait forever for a worker that started after this.
+        for worker in workers:
+            worker.tell(STOP)
     end_all([worker.process for worker in workers], PATIENCE)
     for worker in workers:
         worker.pipe.close()
@@ -67,27 +81,33 @@ def _dismiss(workers: list[Worker], owner: int) -> None:
 class Pool:
     """Worker processes, which end when it is closed or dropped."""
 
+    @_quiet_at_exit()
     def __init__(self, loader: Any, fetcher: Fetcher, base_seed: int) -> None:
         self.depth, self.timeout, self.in_order = loader.prefetch_factor or 2, loader.timeout, loader.in_order
         self.workers: list[Worker] = []
-        self.close = weakref.finalize(self, _dismiss, self.workers, os.getpid())
+        hiring = threading.Lock()
+        # It does nothing in a forked process, which has a copy of the pool but does not own the workers.
+        self.close = Finalize(self, _dismiss, (self.workers, hiring), exitpriority=0)
         # One entry for each task that is out, oldest first.
         self.awaited: deque[Worker] = deque()
         self.tasks: Iterator[Any] = iter(())
         self.fault = ""  # Why the workers were ended early.
         context = loader.multiprocessing_context or multiprocessing
         try:
-            for at in range(loader.num_workers):
-                info = WorkerInfo(at, loader.num_workers, base_seed + at, loader.dataset)
-                self.workers.append(Worker(context, info, fetcher, loader.worker_init_fn, self.depth))
+            with hiring:
+                _leave_if_exiting()
+                for at in range(loader.num_workers):
+                    info = WorkerInfo(at, loader.num_workers, base_seed + at, loader.dataset)
+                    self.workers.append(Worker(context, info, fetcher, loader.worker_init_fn, self.depth))
         except BaseException:
             self.close()
             raise
 
     @property
     def is_usable(self) -> bool:
-        return self.close.alive and not self.fault
+        return self.close.still_active() and not self.fault
 
+    @_quiet_at_exit()
     def begin(self, tasks: Iterator[Any]) -> None:
         """Start an epoch, after dropping what remains of the last."""
         while self.awaited:
@@ -101,6 +121,7 @@ class Pool:
             for worker in islice(cycle(self.workers), self.depth * len(self.workers)):
                 self._employ(worker)
 
+    @_quiet_at_exit()
     def next_batch(self) -> Any:
         while self.awaited:
             worker = self._wait()
