@@ -82,6 +82,21 @@ dist.init_process_group(timeout=timedelta(seconds=1))"""
     assert job.returncode == 1 and "Timeout (0:00:01)" in job.stderr and "init_process_group" in job.stderr
 
 
+def test_a_departure_is_noticed_where_every_poll_seems_busy(tmp_path):
+    source = """dist.init_process_group()
+sys.modules['rushlight.distributed._work'].BUSY_POLL = -1
+dist.get_rank() or dist.barrier()"""
+    job = launch(2, script(tmp_path, source), timeout=30)
+    assert job.returncode == 1 and "rank 1 has exited" in job.stderr
+
+
+def test_a_message_outlives_its_senders_program(tmp_path):
+    source = """dist.init_process_group()
+message = torch.full((1 << 22,), dist.get_rank())
+dist.isend(message, 0) if dist.get_rank() else (time.sleep(1.5), dist.recv(message, 1), print(message.sum().item()))"""
+    assert output_of(launch(2, script(tmp_path, source))) == f"{1 << 22}\n"
+
+
 def test_timeouts_can_be_caught_and_name_the_absent(tmp_path):
     source = """from datetime import timedelta
 dist.init_process_group()

@@ -25,8 +25,8 @@ class Pacer:
     def __init__(self) -> None:
         self.last_busy = time.monotonic()
 
-    def pause(self, has_moved: bool, was_busy: bool) -> float:
-        """Yield or sleep, and return how long the sleep was."""
+    def pause(self, has_moved: bool, was_busy: bool) -> None:
+        """Yield, sleep, or do neither while data flows."""
         now = time.monotonic()
         is_crowded = now - _losses[0] < MEMORY
         if has_moved or (was_busy and is_crowded):
@@ -35,10 +35,8 @@ class Pacer:
             self.last_busy = (self.last_busy + now) / 2
         (spin, share), idle = CROWDED if is_crowded else FREE, now - self.last_busy
         if idle > spin and not was_busy:
-            time.sleep(nap := min(idle * share, LONGEST_SLEEP))
-            return nap
-        if not is_crowded and not was_busy:
+            time.sleep(min(idle * share, LONGEST_SLEEP))
+        elif not is_crowded and not was_busy:
             os.sched_yield()
             if (later := time.monotonic()) - now > LOST_SLICE:
                 _losses.append(later)
-        return 0.0

@@ -18,7 +18,7 @@ from .. import _core
 from .._core import Tensor
 from .._scopes import Setting
 from ..futures import Future
-from ._pacing import LONGEST_SLEEP, Pacer
+from ._pacing import Pacer
 
 # It yields whether it has started new messages since it last did.
 Steps: TypeAlias = Generator[bool, None, Any]
@@ -28,7 +28,10 @@ default_pg_timeout = timedelta(minutes=30)
 # All in seconds.
 BACKGROUND_SLEEP = 5e-4
 BUSY_POLL = 1e-4  # A poll that takes more processor time has copied a part of some message.
-LAST_WORDS = 1.0  # What a rank sent before it left may take so long to arrive.
+QUIET = 0.1  # When nothing has moved for so long, a wait asks whether a rank has left.
+LAST_WORDS = 1.0  # What a rank sent before it left may take so long to arrive, and its bytes' time on a slow link.
+
+SLOW_LINK = 1e8  # Bytes a second.
 
 
 class DistError(RuntimeError):
@@ -129,20 +132,22 @@ class Work:
         return True
 
     def _poll(self, seconds: float) -> None:
-        pacer, slept_in_vain = Pacer(), 0.0
-        last_moved = time.monotonic()
+        pacer = Pacer()
+        last_moved = all_present = time.monotonic()
         while True:
             has_moved, was_busy = advance()
             if self._is_over:
                 return
+            now = time.monotonic()
             if has_moved:
-                last_moved = time.monotonic()
-            elif time.monotonic() - last_moved > seconds:
+                last_moved = now
+            elif now - last_moved > seconds:
                 self._give_up(f"timed out after {seconds:g} s: another rank has not joined it")
-            if pacer.pause(has_moved, was_busy) == LONGEST_SLEEP and (absent := self._absent()):
-                slept_in_vain += LONGEST_SLEEP
-                if slept_in_vain > LAST_WORDS:
-                    self._give_up(f"cannot finish, since rank {min(absent)} has exited")
+            if now - last_moved < QUIET or not (absent := self._absent()):
+                all_present = now
+            elif now - all_present > LAST_WORDS + sum(each.nbytes for each in self._results) / SLOW_LINK:
+                self._give_up(f"cannot finish, since rank {min(absent)} has exited")
+            pacer.pause(has_moved, was_busy)
 
     def _give_up(self, reason: str) -> None:
         self._was_given_up = True
