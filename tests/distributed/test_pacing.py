@@ -41,8 +41,17 @@ def test_stray_slow_polls_do_not_keep_a_rank_awake(clock):
     assert wait(_pacing.Pacer(), clock, 1, 0.015) > 0.9
 
 
+def test_polls_that_are_slow_after_a_sleep_do_not_keep_a_rank_awake(clock):
+    pacer, slept_before = _pacing.Pacer(), 0.0
+    while clock.now < 1:
+        clock.now += 2e-5
+        is_cold, slept_before = clock.slept > slept_before, clock.slept
+        pacer.pause(False, is_cold)
+    assert clock.slept > 0.9
+
+
 def test_a_stream_of_data_wakes_a_rank_that_has_waited_long(clock):
     pacer = _pacing.Pacer()
     assert wait(pacer, clock, 60, 60) > 0.9
-    wait(pacer, clock, 0.03, 0.001)
+    wait(pacer, clock, 0.001, 0)
     assert wait(pacer, clock, 0.1, 0.001) == 0

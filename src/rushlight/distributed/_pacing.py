@@ -23,7 +23,7 @@ class Pacer:
     """The pauses of one wait."""
 
     def __init__(self) -> None:
-        self.last_busy = time.monotonic()
+        self.last_busy, self.has_slept = time.monotonic(), False
 
     def pause(self, has_moved: bool, was_busy: bool) -> None:
         """Yield, sleep, or do neither while data flows."""
@@ -31,10 +31,12 @@ class Pacer:
         is_crowded = now - _losses[0] < MEMORY
         if has_moved or (was_busy and is_crowded):
             self.last_busy = now
-        elif was_busy:  # On a noisy machine an idle poll can seem so too. Only a run of them brings back the spinning.
+        elif was_busy and not self.has_slept:
+            # Cold caches and a noisy machine slow idle polls too. Only a run of warm ones brings back the spinning.
             self.last_busy = (self.last_busy + now) / 2
         (spin, share), idle = CROWDED if is_crowded else FREE, now - self.last_busy
-        if idle > spin and not was_busy:
+        self.has_slept = idle > spin and not was_busy
+        if self.has_slept:
             time.sleep(min(idle * share, LONGEST_SLEEP))
         elif not is_crowded and not was_busy:
             os.sched_yield()
