@@ -55,3 +55,13 @@ def test_a_stream_of_data_wakes_a_rank_that_has_waited_long(clock):
     assert wait(pacer, clock, 60, 60) > 0.9
     wait(pacer, clock, 0.001, 0)
     assert wait(pacer, clock, 0.1, 0.001) == 0
+
+
+@pytest.mark.parametrize(("nbytes", "awake"), [(0, 0), (10**8, 1)])
+def test_a_rank_stays_awake_for_as_long_as_its_bytes_may_take(clock, nbytes, awake):
+    pacer, beats = _pacing.Pacer(), _pacing.heartbeat(nbytes)
+    while not clock.slept:
+        clock.now += 2e-5
+        has_moved = next(beats)
+        pacer.pause(has_moved, has_moved)
+    assert clock.now == pytest.approx(awake + 0.01, abs=0.005)

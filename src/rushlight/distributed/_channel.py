@@ -13,11 +13,13 @@ from mpi4py import MPI
 
 from .. import _dtypes, cuda
 from .._core import Tensor
+from ._pacing import heartbeat
 from ._work import DistBackendError, Steps, lock
 
 LONGEST_MESSAGE = 1 << 30  # In bytes. Before version 4, MPI counts them in 32 bits.
 # A sum goes piece by piece, each of so many bytes for every rank, so that MPI's own copies stay in the cache.
 SUMMED_PIECE = 1 << 19
+LARGE_MESSAGE = 1 << 20  # MPI holds back a message of so many bytes until it is being received.
 SUMMABLE = {
     _dtypes.float32: MPI.FLOAT, _dtypes.float64: MPI.DOUBLE,
     _dtypes.complex64: MPI.C_FLOAT_COMPLEX, _dtypes.complex128: MPI.C_DOUBLE_COMPLEX,
@@ -46,11 +48,10 @@ def _memory(vector: Tensor, piece_bytes: int) -> Iterator[Any]:
         yield MPI.buffer.fromaddress(address + start, min(piece_bytes, size - start))
 
 
-def _finish(requests: list[Any]) -> Steps:
-    is_fresh = True
+def _finish(requests: list[Any], nbytes: int = 0) -> Steps:
+    beats = heartbeat(nbytes)
     while not MPI.Request.Testall(requests):
-        yield is_fresh
-        is_fresh = False
+        yield next(beats)
 
 
 class Channel:
@@ -93,7 +94,12 @@ class Channel:
         return status.source
 
     def send(self, vector: Tensor, peer: int, tag: int) -> Steps:
-        yield from _finish(self._post(self.communicator.Isend, vector, peer, tag))
+        """An empty message goes ahead, by which both ends learn when the bytes begin to move."""
+        start = self.communicator.Issend if vector.nbytes >= LARGE_MESSAGE else self.communicator.Isend
+        herald = start(b"", peer, tag - COLLECTIVE)
+        requests = self._post(self.communicator.Isend, vector, peer, tag)
+        yield from _finish([herald])
+        yield from _finish(requests, vector.nbytes)
 
     def receive(self, vector: Tensor, peer: int | None, tag: int) -> Steps:
         """Returns the sender."""
@@ -102,11 +108,14 @@ class Channel:
             while not self.communicator.Iprobe(MPI.ANY_SOURCE, tag - COLLECTIVE, status):
                 yield False
             peer = status.source
+        herald = self.communicator.Irecv(bytearray(), peer, tag - COLLECTIVE)
         requests = self._post(self.communicator.Irecv, vector, peer, tag)
+        yield from _finish([herald])
+        beats = heartbeat(vector.nbytes)
         for request, piece in zip(requests, _memory(vector, LONGEST_MESSAGE), strict=True):
             try:
                 while not request.Test(status):
-                    yield False
+                    yield next(beats)
                 misfit = "shorter" if status.count < len(piece) else None
             except MPI.Exception as error:
                 if error.error_class != MPI.ERR_TRUNCATE:
@@ -148,18 +157,19 @@ class Channel:
                     requests += self._post(start, vectors[peer], peer, COLLECTIVE)
         if self.rank in received:
             received[self.rank].copy_(sent[self.rank])
-        yield from _finish(requests)
+        yield from _finish(requests, sum(each.nbytes for each in (*sent.values(), *received.values())))
 
     def broadcast(self, vector: Tensor, root: int) -> Steps:
         for piece in _memory(vector, LONGEST_MESSAGE):
-            yield from _finish([self.communicator.Ibcast(piece, root)])
+            yield from _finish([self.communicator.Ibcast(piece, root)], len(piece))
 
     def can_sum(self, vector: Tensor) -> bool:
         return vector.dtype in SUMMABLE and (vector.is_cpu or not self.takes_cuda)
 
     def sum(self, vector: Tensor) -> Steps:
         for piece in _memory(vector, min(SUMMED_PIECE * self.size, LONGEST_MESSAGE)):
-            yield from _finish([self.communicator.Iallreduce(MPI.IN_PLACE, [piece, SUMMABLE[vector.dtype]])])
+            request = self.communicator.Iallreduce(MPI.IN_PLACE, [piece, SUMMABLE[vector.dtype]])
+            yield from _finish([request], len(piece))
 
 
 job = Channel(MPI.COMM_WORLD.Dup())

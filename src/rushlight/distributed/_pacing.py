@@ -10,13 +10,31 @@ from __future__ import annotations
 import os
 import time
 from collections import deque
+from collections.abc import Iterator
+from itertools import repeat
 
 LONGEST_SLEEP = 2e-3
 # How long it polls before it sleeps, and then what share of the time waited so far each sleep takes.
 FREE, CROWDED = (1e-2, 1 / 32), (1e-5, 1 / 2)
 LOST_SLICE, MEMORY = 1e-3, 0.1
+SLOW_LINK, BEAT = 1e8, 2e-3  # Bytes a second, and how often bytes under way count as having moved.
 
 _losses = deque([-MEMORY] * 6, maxlen=6)  # When the latest slices were lost.
+
+
+def heartbeat(nbytes: int) -> Iterator[bool]:
+    """True at first, and then regularly for as long as so many bytes may take on a slow link.
+
+    MPI does not tell how far a message has come, and may move only a few kilobytes when both ends poll.
+    """
+    due = time.monotonic()
+    end = due + nbytes / SLOW_LINK
+    while due <= end:
+        yield True
+        due = time.monotonic() + BEAT
+        while time.monotonic() < due:
+            yield False
+    yield from repeat(False)
 
 
 class Pacer:

@@ -20,7 +20,7 @@ from .._scopes import Setting
 from ..futures import Future
 from ._pacing import Pacer
 
-# It yields whether it has started new messages since it last did.
+# It yields whether its messages have moved since it last did, as far as it can tell.
 Steps: TypeAlias = Generator[bool, None, Any]
 
 default_pg_timeout = timedelta(minutes=30)
@@ -29,9 +29,7 @@ default_pg_timeout = timedelta(minutes=30)
 BACKGROUND_SLEEP = 5e-4
 BUSY_POLL = 1e-4  # A poll that takes more processor time has copied a part of some message.
 QUIET = 0.1  # When nothing has moved for so long, a wait asks whether a rank has left.
-LAST_WORDS = 1.0  # What a rank sent before it left may take so long to arrive, and its bytes' time on a slow link.
-
-SLOW_LINK = 1e8  # Bytes a second.
+LAST_WORDS = 1.0  # What a rank sent before it left may take so long to arrive.
 
 
 class DistError(RuntimeError):
@@ -145,7 +143,7 @@ class Work:
                 self._give_up(f"timed out after {seconds:g} s: another rank has not joined it")
             if now - last_moved < QUIET or not (absent := self._absent()):
                 all_present = now
-            elif now - all_present > LAST_WORDS + sum(each.nbytes for each in self._results) / SLOW_LINK:
+            elif now - all_present > LAST_WORDS:
                 self._give_up(f"cannot finish, since rank {min(absent)} has exited")
             pacer.pause(has_moved, was_busy)
 
