@@ -179,14 +179,17 @@ def test_a_failing_worker_never_hangs_the_loader(function, options, error, messa
         list(DataLoader(Computed(function), None, num_workers=2, **options))
 
 
-def test_a_death_is_reported_where_exit_codes_are_discarded():
-    program = """if True:
-        import os, signal, rushlight as torch
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-        list(torch.utils.data.DataLoader([1], num_workers=1, worker_init_fn=os._exit))
-    """
+@pytest.mark.parametrize(
+    "start",
+    [
+        "list(torch.utils.data.DataLoader([1], num_workers=1, worker_init_fn=os._exit))",
+        "torch.multiprocessing.start_processes(lambda _: os._exit(3), start_method='fork')",
+    ],
+)
+def test_a_death_is_reported_where_exit_codes_are_discarded(start):
+    program = f"import os, signal, rushlight as torch; signal.signal(signal.SIGCHLD, signal.SIG_IGN); {start}"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
-    assert done.stderr.endswith("exited unexpectedly, with an unknown exit code\n")
+    assert done.stderr.endswith(" with an unknown exit code\n")
 
 
 @pytest.mark.parametrize(("size", "persistent"), [(100_000, False), (2, False), (2, True)])

@@ -64,8 +64,8 @@ def end_all(processes: Sequence[Any], patience: float) -> None:
         process.join()
 
 
-def signal_name(exit_code: int) -> str | None:
-    return next((each.name for each in signal.Signals if each == -exit_code), None)
+def signal_name(exit_code: int | None) -> str | None:
+    return next((each.name for each in signal.Signals if -each == exit_code), None)
 
 
 def describe_exit(exit_code: int | None) -> str:

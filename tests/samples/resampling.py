@@ -101,4 +101,10 @@ row(
     Bad(LOGS, LABELS, (20, 20, 20), (1, 1, 1), reduction="most"),
     dtypes=WIDE,
 )
-row("ctc_loss", Case(LOGS, LABELS, index(3, low=18, below=21), index(3, below=8), 0, 2), dtypes=WIDE, meta=False)
+row(
+    "ctc_loss",
+    Case(LOGS, LABELS, index(3, low=18, below=21), index(3, below=8), 0, 2),
+    Case(LOGS, LABELS, (20, 17, 5), (9, 4, 0)),
+    dtypes=WIDE,
+    meta=False,
+)

@@ -30,7 +30,7 @@ class ProcessRaisedException(ProcessException):
 class ProcessExitedException(ProcessException):
     """A process was killed, or exited with a code other than 0."""
 
-    exit_code: int
+    exit_code: int | None
     signal_name: str | None
 
 
@@ -74,7 +74,7 @@ class ProcessContext:
             if report.poll():
                 return ProcessRaisedException(f"process {index} raised:\n{report.recv()}", index, process.pid)
         process.join()
-        if not process.exitcode:
+        if process.exitcode == 0:
             return None
         error = ProcessExitedException(
             f"process {index} terminated with {describe_exit(process.exitcode)}", index, process.pid
