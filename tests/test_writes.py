@@ -130,3 +130,13 @@ def test_a_state_of_zeros_is_refused():
     state[24] = 1
     with pytest.raises(RuntimeError, match="not a generator's state"):
         torch.Generator().set_state(state)
+
+
+@pytest.mark.parametrize("is_marked", [False, True])
+@pytest.mark.parametrize("rows", [(), ([1],)])
+def test_a_mask_of_no_dimensions_decides_whether_index_put_writes(is_marked, rows):
+    expected = np.ones((2, 3), np.float32)
+    expected[*rows, is_marked] = 5
+    indices = tuple(map(torch.tensor, (*rows, is_marked)))
+    assert torch.ones(2, 3).index_put(indices, torch.tensor(5.0)).tolist() == expected.tolist()
+    assert torch.ones(2, 3).index_put(indices, torch.tensor(4.0), accumulate=True).tolist() == expected.tolist()

@@ -58,7 +58,7 @@ def _plain_part(part: Any) -> Any:
         return as_integer(part)
     if part.dtype._is_inexact:
         raise IndexError(f"a tensor of {part.dtype} is no index; use integers or a mask")
-    if part.ndim or not part.is_cpu or part._is_batched:
+    if part.ndim or part.is_meta or part._is_batched:
         return part
     return bool(part) if part.dtype in MASK_DTYPES else part.item()
 
@@ -112,6 +112,7 @@ def select_by(input: Tensor, indices: Indices) -> tuple[Ints, Selection]:
     shape, dim = input.shape, 0
     dims: list[int] = []
     positions: list[Tensor] = []
+    shapes: list[Ints] = []
     for index in indices:
         if index is None:
             dim += 1
@@ -125,20 +126,24 @@ def select_by(input: Tensor, indices: Indices) -> tuple[Ints, Selection]:
             raise IndexError(
                 f"a mask of shape {list(index.shape)} does not match the shape {list(shape)} from dimension {dim}"
             )
-        found = index.nonzero().unbind(1) if is_mask else (index.long(),)
+        # A mask of no dimensions supplies no position, but still picks once or not at all.
+        coordinates = index.nonzero() if is_mask else index.long()
+        shapes.append(coordinates.shape[:1] if is_mask else coordinates.shape)
+        found = coordinates.unbind(1) if is_mask else (coordinates,)
         positions += found if input.is_cpu else [each.to(input.device) for each in found]
         dims += range(dim, dim + len(found))
         dim += len(found)
     if dim > len(shape):
         raise IndexError(f"too many indices ({dim}) for a tensor of shape {list(shape)}")
     try:
-        picked = _core.broadcast_shapes([each.shape for each in positions])
+        picked = _core.broadcast_shapes(shapes)
     except RuntimeError:
         raise IndexError(
-            f"indices of shapes {', '.join(str(list(each.shape)) for each in positions)} do not broadcast"
+            f"indices of shapes {', '.join(str(list(each)) for each in shapes)} do not broadcast"
         ) from None
     # The picked dimensions stand where the indexed ones stood if those were adjacent, and otherwise come first.
-    place = dims[0] if dims and dims[-1] - dims[0] == len(dims) - 1 else 0
+    given = [at for at, index in enumerate(indices) if index is not None]
+    place = given[0] if given and given[-1] - given[0] == len(given) - 1 else 0
     walks = [dim for dim in range(len(shape)) if dim not in dims]
     sizes = [shape[dim] for dim in walks]
     walks[place:place], sizes[place:place] = [-1] * len(picked), picked
