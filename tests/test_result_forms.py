@@ -18,6 +18,7 @@ torch.einsum("ij,ij->", bytes, bytes), torch.einsum("ij,ij->ij", bytes, bytes[:1
 F.avg_pool3d(volumes, 1), F.adaptive_avg_pool3d(volumes, 2), F.adaptive_max_pool3d(volumes, 2), F.max_pool3d(volumes, 1)
 F.pad(images, (1, 1, 1, 1), "circular"), F.pad(images, (1, 1, 1, 1), "reflect"), torch.linalg.cross(images, images)
 F.binary_cross_entropy_with_logits(turned, turned.sigmoid().contiguous(), reduction="none")
+F.binary_cross_entropy_with_logits(turned, torch.rand(3, 8)[:, ::2], reduction="none")
 torch.argmax(tracked, out=torch.empty((), dtype=int)), torch.any(tracked, out=torch.empty((), dtype=bool))
 torch.gt(tracked, 0, out=torch.empty(3, 4)), torch.bucketize(tracked, torch.zeros(1), out=torch.empty(3, 4, dtype=int))
 torch.norm(turned * 1j, out=torch.empty(())), torch.linalg.norm(turned * 1j, out=torch.empty(()))

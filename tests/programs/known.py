@@ -124,6 +124,7 @@ REFUSALS = (
     saying("uint16, uint32, uint64, complex32", "Promotion for uint16"),
     saying("`conj`", "unresolved conjugated|conjugate view|conjugated tensor"),
     saying("`out=`", "(?i)dtype|scalar.type|only supports bool|INTERNAL ASSERT|TypeError|broadcast shape", "out="),
+    saying("`out=`", "not yet implemented for complex", "heaviside.*out="),
     saying("`out=`", "size of tensor a", "matmul.*out=", lambda case: not case.operands[-1].theirs.is_contiguous()),
     saying(
         "`out=`",

@@ -99,7 +99,8 @@ def binary_cross_entropy_with_logits(
     check_broadcasts_to(input.shape, pos_weight, "pos_weight")
     boost = 1 if pos_weight is None else pos_weight.to(target.dtype)
     losses: Tensor = _of_logits(input.to(target.dtype), target, boost, weight, reduction)
-    return losses.contiguous() if target.is_contiguous() else losses
+    is_in_order = target.is_contiguous() or list(target.stride()) == sorted(target.stride(), reverse=True)
+    return losses.contiguous() if is_in_order else losses
 
 
 @composite
