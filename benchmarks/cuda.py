@@ -38,10 +38,29 @@ def trainer(dtype):
 
     return step
 
+@cache
+def leaf(dtype, *shape, seed=0):
+    return m(*shape, seed=seed).to(dtype, copy=True).requires_grad_()
+
+def both_ways(function, *inputs, **options):
+    result = function(*inputs, **options)
+    return torch.autograd.grad(result, inputs, result)
+
+def convolve(dtype, channels, side, taps):
+    images, filters = leaf(dtype, 4 * BATCH, channels, side, side), leaf(dtype, channels, channels, taps, taps)
+    return both_ways(F.conv2d, images, filters, padding=taps // 2)
+
+def attend(dtype, length, width):
+    inputs = (leaf(dtype, BATCH // 2, 8, length, width, seed=seed) for seed in range(3))
+    return both_ways(F.scaled_dot_product_attention, *inputs, is_causal=True)
+
+f32, bf16 = torch.float32, torch.bfloat16
 a, b = m(8, 8), m(8, 8, seed=1)
 x, y, z = (m(2 * SIDE, 2 * SIDE, seed=seed) for seed in range(3))
 half, row = x.bfloat16(), m(2 * SIDE)
 """
+# Channels, side and taps; and length and width.
+IMAGES, HEADS = ["SIDE // 16, 14, 3", "64, 56, 3", "256, 56, 1"], ["SIDE // 16, 64", "SIDE // 4, 64", "SIDE // 2, 128"]
 # Each group's least geometric mean of PyTorch's time over ours, and its cases.
 GROUPS = {
     "small": (1, ["a + b", "a * 2", "a.exp()", "a.add_(b, alpha=0.0)", "a.sum()", "a.sum(0)", "a @ b", "a.softmax(1)"]),
@@ -67,7 +86,11 @@ GROUPS = {
         ],
     ),
     "fused": (2, ["fuse(gelu)(x)", "fuse(gate)(x, y, z)", "fuse(distance)(x, y)"]),
-    "transformer": (0.7, ["trainer(torch.float32)()", "trainer(torch.bfloat16)()"]),
+    "transformer": (0.7, ["trainer(f32)()", "trainer(bf16)()"]),
+    # PyTorch has cuDNN for these, and for the next a radix sort. They have no target.
+    "convolution": (0, [f"convolve({dtype}, {sizes})" for sizes in IMAGES for dtype in ("f32", "bf16")]),
+    "attention": (0, [f"attend({dtype}, {sizes})" for sizes in HEADS for dtype in ("f32", "bf16")]),
+    "sorting": (0, ["x.sort()", "x.topk(50)", "m(SIDE * SIDE).sort()", "m(SIDE * SIDE).topk(50)"]),
 }  # fmt: skip
 FULL, TINY = {"SIDE": 4096, "LAYERS": 6, "BATCH": 32}, {"SIDE": 64, "LAYERS": 1, "BATCH": 2}
 ROUNDS, SECONDS = 5, 0.05
@@ -112,7 +135,7 @@ def main() -> int:
             ratios.append(theirs / ours)
             print(f"  {case:<60}{1e6 * ours:>11.1f} us{1e6 * theirs:>11.1f} us{ratios[-1]:>7.2f}x")
         missed += geometric_mean(ratios) < target
-        print(f"{group}: {geometric_mean(ratios):.2f}x, for a target of {target}x")
+        print(f"{group}: {geometric_mean(ratios):.2f}x" + (f", for a target of {target}x" if target else ""))
     return missed
 
 

@@ -312,7 +312,7 @@ def cov(input: Tensor, *, correction: int = 1, fweights: Tensor | None = None, a
     `fweights` says how often each observation was made, and `aweights` how much it matters."""
 def cross(input: Tensor, other: Tensor, dim: int | None = None, *, out: Any = None) -> Tensor:
     """The cross products of the vectors along `dim`, which by default is the first dimension of size 3."""
-def ctc_loss(log_probs: Tensor, targets: Tensor, input_lengths: Any, target_lengths: Any, blank: int = 0, reduction: int = 1, zero_infinity: bool = False, *, out: Any = None) -> Tensor:
+def ctc_loss(log_probs: Tensor, targets: Tensor, input_lengths: Any, target_lengths: Any, blank: int = 0, reduction: int = 0, zero_infinity: bool = False, *, out: Any = None) -> Tensor:
     """`nn.functional.ctc_loss`, with `reduction` counting through none, mean and sum."""
 def cummax(input: Tensor, dim: int, *, out: Any = None) -> _ValuesIndices:
     """The largest of each element and those before it along `dim`, and where it last occurred."""

@@ -89,6 +89,10 @@ def test_branch_cuts(name):
     agree(getattr(torch, name), torch.complex(parts[:, None], parts))
 
 
+def test_a_complex_zero_has_an_infinite_negative_power():
+    agree(lambda z: torch.linalg.vector_norm(z, -1), torch.tensor([0, 1j]))
+
+
 def test_edges_of_arithmetic():
     x = torch.tensor(EDGES)
     agree(
@@ -124,7 +128,7 @@ def test_softmax_of_infinities():
     agree(lambda x: (x.softmax(1), x.log_softmax(1), x.half().softmax(1)), x)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (700, 5), (3, 2048), (2, 2049), (1, 11000)], ids=str)
+@pytest.mark.parametrize("shape", [(1, 1), (700, 5), (3, 2048), (2, 2049), (2, 11000)], ids=str)
 def test_sorting(shape):
     x = torch.cat([torch.tensor(EDGES), torch.randn(300)])[torch.randint(312, shape)]
     agree(
@@ -132,6 +136,7 @@ def test_sorting(shape):
             x.sort(),
             x.double().sort(descending=True),
             x.topk(min(7, shape[1])),
+            x.topk(shape[1] // 2),
             x.nan_to_num(0, 0, 0).median(1),
         ),
         x,
@@ -150,6 +155,25 @@ def test_indexing():
         torch.randint(9, (9000,)),
         torch.randint(5000, (9000,)),
     )
+
+
+@pytest.mark.parametrize("is_marked", [False, True])
+def test_a_mask_of_no_dimensions(is_marked):
+    def index(x, mask):
+        written = x.clone()
+        written[:, mask] = 7
+        reads = x[mask], x[:, mask], x[..., mask], x[mask, :, mask], x[[1], mask], x[:, [1], mask], x[0, 0][mask]
+        return reads, written, x.index_put((mask,), x[0]), x.index_put((mask,), x[0], accumulate=True)
+
+    agree(index, torch.randn(3, 5), torch.tensor(is_marked))
+
+
+def test_an_index_of_no_dimensions_is_an_integer():
+    def index(x, at):
+        x[at].zero_()
+        return x, x[None, at, None, [0, 2]]
+
+    agree(index, torch.randn(3, 5), torch.tensor(1))
 
 
 def test_deterministic_scatters_give_the_bits_of_the_cpu():

@@ -1,5 +1,7 @@
 """Attention, normalisation, convolution and the like, at sizes that take several blocks and several runs."""
 
+from functools import partial
+
 import pytest
 
 import rushlight as torch
@@ -97,6 +99,18 @@ def test_convolution_in_several_runs(layout, monkeypatch):
     monkeypatch.setattr(convolution, "MOST_ELEMENTS", 4000)
     inputs = torch.randn(5, 4, 13, 11).contiguous(memory_format=layout), torch.randn(6, 2, 3, 2), torch.randn(6)
     agree(with_gradients(lambda *inputs: F.conv2d(*inputs, (2, 1), (2, 0), (1, 2), 2)), *inputs)
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize(("height", "groups", "stride"), [(16, 1, 1), (5, 1, 1), (16, 2, 1), (32, 1, 2)])
+def test_convolution_of_single_pixels(layout, height, groups, stride):
+    images = torch.randn(3, 4, height, 17).double().contiguous(memory_format=layout)
+    weight, bias = torch.randn(6, 4 // groups, 1, 1).double(), torch.randn(6).double()
+    agree(with_gradients(lambda *inputs: F.conv2d(*inputs, stride, groups=groups)), images, weight, bias)
+    turned = torch.randn(4, 6 // groups, 1, 1).double()
+    for extra in 0, 1:
+        spread = partial(F.conv_transpose2d, stride=stride, output_padding=extra, groups=groups, dilation=2)
+        agree(with_gradients(spread), images, turned, bias)
 
 
 def test_the_gradient_of_a_frequent_embedding_keeps_growing():

@@ -4,6 +4,7 @@ import pytest
 
 import rushlight as torch
 from rushlight._devices.cuda import elimination, spectra
+from tests.compare import assert_same
 from tests.cuda.compare import agree
 
 linalg = torch.linalg
@@ -22,9 +23,21 @@ def small_runs(monkeypatch):
 @each_batch
 def test_solving(batch, dtype):
     a, b = torch.randn(*batch, 7, 7, dtype=dtype), torch.randn(7, 3, dtype=dtype)
-    agree(lambda a, b: (linalg.lu_factor(a), linalg.lu_factor(a[..., 2:]), linalg.solve(a, b)), a, b, slack=100)
+    agree(lambda a, b: (linalg.lu_factor(a[..., 2:]), linalg.solve(a, b)), a, b, slack=100)
     agree(lambda a, b: (linalg.cholesky(a), torch.cholesky_solve(b, linalg.cholesky(a))), a @ a.mH, b, slack=1000)
     agree(lambda a: (linalg.qr(a[..., :4]), linalg.qr(a[..., :4], "complete")), a, slack=100)
+
+
+@pytest.mark.parametrize(("batch", "dtype"), [((), torch.float64), ((), torch.complex128), ((2, 3), torch.float64)])
+def test_lu_has_the_pivots_of_the_cpu(batch, dtype):
+    agree(linalg.lu_factor, torch.randn(*batch, 7, 7, dtype=dtype), slack=100)
+
+
+def test_lu_of_many_small_complex_matrices_pivots_by_the_modulus():
+    a = torch.randn(2, 3, 7, 7, dtype=torch.complex128)
+    order, lower, upper = (each.cpu() for each in linalg.lu(a.cuda()))
+    assert_same(order @ lower @ upper, a, 100)
+    assert lower.abs().max() == 1 < linalg.lu(a).L.abs().max()
 
 
 @each_dtype

@@ -44,6 +44,8 @@ def move(tensor, spec=None):
 def run(row, arguments, keywords, device):
     """The default device is set only for a call with no tensor, so that nothing else can rely on it."""
     has_tensor = any(isinstance(each, rushlight.Tensor) for each in leaves([arguments, keywords]))
+    if row.name == "linalg.lstsq" and device == "cpu":  # The GPU has another default.
+        keywords = {"driver": "gels"} | keywords
     with rushlight.device("cpu" if has_tensor else device):
         return call(rushlight, row.name, arguments, keywords)
 

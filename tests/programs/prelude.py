@@ -58,23 +58,23 @@ def _draws(start, shape):
 
 
 @cache
-def names(lib, is_widened=False):
+def names(lib, is_widened=False, device="cpu"):
     """The globals of a program that runs on `lib`. If `is_widened`, every float has 64 bits."""
     dtypes = {name: getattr(lib, WIDENED.get(name, name) if is_widened else name) for name in DTYPES}
 
     def data(kind, start, shape, dtype):
         strides = [math.prod(shape[dim + 1 :]) or 1 for dim in range(len(shape))]
         stock = _stock(lib, kind, dtype, math.prod(shape) > STARTS)
-        made = stock.as_strided(shape, strides, start).clone()
+        made = stock.as_strided(shape, strides, start).clone().to(device)
         return made.to(dtypes[dtype]) if is_widened else made
 
     def indices(seed, shape, low, high):
-        return lib.from_numpy(np.array(low + _draws(seed, shape) % (high - low)))
+        return lib.from_numpy(np.array(low + _draws(seed, shape) % (high - low))).to(device)
 
     def unrepeated(seed, shape, high, dim=0):
         """Indices that differ along `dim`."""
         draws = _draws(seed, (*shape[:dim], high, *shape[dim + 1 :]))
-        return lib.from_numpy(draws.argsort(dim).take(np.arange(shape[dim]), dim))
+        return lib.from_numpy(draws.argsort(dim).take(np.arange(shape[dim]), dim)).to(device)
 
     def gradients(outputs, inputs, seeds, create_graph=False):
         """Whether a gradient of zeros has a history, or is None, is left open."""
@@ -89,11 +89,11 @@ def names(lib, is_widened=False):
         """Well-conditioned matrices, whose pivots have no near ties."""
         size = max(matrices.shape[-2:])
         diagonal = lib.arange(2, 2 + matrices.shape[-1]) * lib.eye(*matrices.shape[-2:])
-        return matrices / (4 * size + 1) + diagonal.to(matrices.dtype)
+        return matrices / (4 * size + 1) + diagonal.to(matrices)
 
     def hermitian(matrices):
         return dominant(matrices + matrices.mH)
 
     helpers = {each.__name__: each for each in (data, indices, unrepeated, gradients, dominant, hermitian)}
     modules = {"torch": lib, "F": lib.nn.functional, "linalg": lib.linalg, "fft": lib.fft, "special": lib.special}
-    return {"inf": math.inf, "nan": math.nan, **dtypes, **helpers, **modules}
+    return {"inf": math.inf, "nan": math.nan, "device": device, **dtypes, **helpers, **modules}

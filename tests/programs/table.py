@@ -109,7 +109,7 @@ def copies():
     copy.on(accuracy=ROUNDED).expressions(*["{x}.to({dtype})"] * 4, "{x}.to({dtype}, copy=True, {memory_format})")
     copy.expressions("torch.{pick('zeros', 'ones')}_like({x})", "torch.full_like({x}, {element})")
     copy.expressions("{x}.new_full({narrower}, {element})", "{x}.conj().resolve_conj()")
-    copy.on(most=100).expressions("torch.tensor({x}.tolist(), dtype={x.dtype})")
+    copy.on(most=100).expressions("torch.tensor({x}.tolist(), dtype={x.dtype}, device=device)")
     copy.calls("stack", "[{x}, {twin}], {dim}")
     copy.calls("hstack vstack dstack column_stack", "[{x}, {twin}]")
     copy.calls("flip", "{x}, {dims}")

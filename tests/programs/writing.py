@@ -148,7 +148,7 @@ class Program:
         dtype = draw.pick("float64", "int64", "complex128") if draw.chance(0.1) else result.dtype
         out = draw.make(result.shape, dtype, "normal", has_grad=False) if draw.chance(0.7) else None
         if out is None or out.overlaps_itself:
-            out, options = f"torch.empty(0, dtype={dtype})", options | {"has_layout": False}
+            out, options = f"torch.empty(0, dtype={dtype}, device=device)", options | {"has_layout": False}
         _, made = self._run(f"{call[:-1]}, out={out})", writes=True, epsilon=EPSILON.get(result.dtype, 0), **options)
         self.counts["steps with out="] += len(made)
         if made and not self._is_usable(made[0]) and out in self.pool:

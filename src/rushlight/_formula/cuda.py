@@ -6,7 +6,8 @@ from .cpp import emit_number
 from .primitives import PRIMITIVES
 from .trace import Trace
 
-# Like the scalar primitives, these need the tables of `_devices/special`, which are slow to compile.
+# Like the scalar primitives, these need the tables of `_devices/special`, which are slow to compile. Their formulas are
+# compiled once, and not into each lane of a kernel.
 FITTED = ("erfinv_ratio", "i0e", "i1e")
 
 
@@ -36,7 +37,7 @@ def emit_formula(name: str, trace: Trace, number_type: str) -> str:
 struct {name} {{
   using T = {number_type};
   static constexpr int kOutputs = {len(trace.outputs)};
-  static void apply(T* outputs, const T* inputs, Fault fault) {{
+  static {"__noinline__ " * is_special}void apply(T* outputs, const T* inputs, Fault fault) {{
     {body}
   }}
 }};"""

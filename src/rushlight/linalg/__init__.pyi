@@ -50,9 +50,9 @@ def ldl_solve(LD: Tensor, pivots: Tensor, B: Tensor, *, hermitian: bool = False,
 def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None, out: Any = None) -> _SolutionResidualsRankSingularValues:
     """The shortest X that brings `input @ X` closest to `b`, dropping singular values below `rcond` times the largest.
 
-    `driver` says which other results are not empty: the rank for `"gelsy"`, which is the default, the squared
-    residuals for `"gels"`, and both with the singular values for `"gelsd"` and `"gelss"`. Residuals need tall matrices
-    of full rank."""
+    `driver` says which other results are not empty: the rank for `"gelsy"`, the squared residuals for `"gels"`, and
+    both with the singular values for `"gelsd"` and `"gelss"`. Residuals need tall matrices of full rank. The default is
+    `"gelsy"`, and on a GPU `"gels"`."""
 def lu(A: Tensor, *, pivot: bool = True, out: Any = None) -> _PLU:
     """Factorise as `P @ L @ U`: a permutation, a lower triangle with ones on its diagonal, and an upper triangle."""
 def lu_factor(A: Tensor, *, pivot: bool = True, out: Any = None) -> _LUPivots:

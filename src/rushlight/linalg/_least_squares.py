@@ -179,13 +179,13 @@ def lstsq(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The shortest X that brings `input @ X` closest to `b`, dropping singular values below `rcond` times the largest.
 
-    `driver` says which other results are not empty: the rank for `"gelsy"`, which is the default, the squared
-    residuals for `"gels"`, and both with the singular values for `"gelsd"` and `"gelss"`. Residuals need tall matrices
-    of full rank.
+    `driver` says which other results are not empty: the rank for `"gelsy"`, the squared residuals for `"gels"`, and
+    both with the singular values for `"gelsd"` and `"gelss"`. Residuals need tall matrices of full rank. The default is
+    `"gelsy"`, and on a GPU `"gels"`.
     """
     check_factorable(input)
     check_same_dtype(input, b)
-    driver = "gelsy" if driver is None else driver.lower()
+    driver = ("gels" if input.is_cuda else "gelsy") if driver is None else driver.lower()
     if driver not in ("gels", "gelsy", "gelsd", "gelss"):
         raise RuntimeError(f"driver must be 'gels', 'gelsy', 'gelsd' or 'gelss', not {driver!r}")
     is_vector = b.shape == input.shape[:-1]

@@ -78,11 +78,11 @@ def trsm_batched(dtype, handle, a, b, batch_count, **rest):
         trsm(dtype, handle, a=matrix, b=sides, **rest)
 
 
-def eliminate(matrix):
+def eliminate(matrix, size=lambda z: abs(z.real) + abs(z.imag)):
     """LU in place. It returns the pivots and the first zero among them, both from 1."""
     pivots, info = [], 0
     for at in range(min(matrix.shape)):
-        pivot = at + int(np.argmax(abs(matrix[at:, at].real) + abs(matrix[at:, at].imag)))
+        pivot = at + int(np.argmax(size(matrix[at:, at])))
         pivots.append(pivot + 1)
         matrix[[at, pivot]] = matrix[[pivot, at]]
         if matrix[at, at]:
@@ -96,7 +96,7 @@ def eliminate(matrix):
 def getrf_batched(dtype, handle, n, a, lda, p, info, batch_size):
     for at, address in enumerate(handle.addresses(a, batch_size)):
         matrix = handle.load(address, dtype, n, n, lda)
-        pivots, first_zero = eliminate(matrix)
+        pivots, first_zero = eliminate(matrix, abs)  # Unlike LAPACK, cuBLAS pivots by the modulus.
         handle.store(address, dtype, lda, matrix)
         handle.write(p + 4 * n * at, np.int32, pivots)
         handle.write(info + 4 * at, np.int32, [first_zero])

@@ -11,7 +11,7 @@ from rushlight._devices.cuda.nvidia import compile_kernel as compile_with_nvrtc
 
 HERE = Path(__file__).parent
 ARCHITECTURES = "sm_80", "sm_90"
-COMPILER = ["c++", "-std=c++20", "-shared", "-fPIC", "-pipe", "-w"]
+COMPILER = ["c++", "-std=c++20", "-shared", "-fPIC", "-pipe"]
 # What `_formula/cuda.py` emits, and its part from the name up to the body.
 FORMULA = re.compile(r'#include "\w+.cuh"\n(struct Traced \{.*?fault\) \{).*?\n\};', re.DOTALL)
 
@@ -39,7 +39,9 @@ def library_of(source):
         checks = ["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error", "-fno-gnu-unique", "-fwrapv"]
         lean = ["-nostdlib", "-nostdinc", "-fno-exceptions", "-fno-asynchronous-unwind-tables", "-fno-strict-aliasing"]
         folders = [f"-I{folder}" for folder in INCLUDED]
-        build(path, *checks, *lean, *folders, "-include", HERE / "device.h", "-xc++", "-", source=source)
+        # NVRTC lacks the host compiler's extensions, such as arrays of no length.
+        options = [*checks, *lean, *folders, "-pedantic-errors", "-include", HERE / "device.h"]
+        build(path, *options, "-xc++", "-", source=source)
     return path
 
 

@@ -5,6 +5,7 @@
 #include "threads.h"
 
 #define RUSHLIGHT_HARDWARE
+#define __CUDA_ARCH__ 900
 #define __global__
 #define __device__
 #define __grid_constant__
@@ -54,7 +55,7 @@ ATOMIC(atomicAdd, double, old + value)
 
 inline unsigned __umulhi(unsigned a, unsigned b) { return static_cast<unsigned long long>(a) * b >> 32; }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
-  return static_cast<unsigned __int128>(a) * b >> 64;
+  return static_cast<__uint128_t>(a) * b >> 64;
 }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }

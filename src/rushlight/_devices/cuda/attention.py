@@ -17,7 +17,7 @@ from .copies import deliver, dense
 from .kernel import THREADS, Kernel, blocks_for
 from .layout import axes_of, broadcast_strides, by_layout, merged, walk, words
 from .lines import plan_lines
-from .products import matmul
+from .products import ALIGNMENT, matmul
 from .tiled_attention import Tiling, can_tile
 
 __all__ = ["attend", "attend_backward"]
@@ -28,8 +28,6 @@ _weigh_backward = Kernel("attention.cu", "weigh_backward")
 MOST_SCORES = 1 << 26
 # Causal queries are taken so many at a time, so that the keys beyond a block can be left out.
 CAUSAL_QUERIES = 256
-# Tensor cores need rows that start at multiples of so many elements.
-ALIGNMENT = 8
 
 
 class Block(NamedTuple):

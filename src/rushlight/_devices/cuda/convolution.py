@@ -13,7 +13,7 @@ from .copies import deliver, dense
 from .elementwise import apply
 from .kernel import THREADS, Kernel, blocks_for
 from .layout import NARROW_LIMIT, divisor
-from .products import matmul
+from .products import ALIGNMENT, matmul
 
 __all__ = ["convolve", "convolve_transposed", "convolve_weight_gradient"]
 
@@ -23,6 +23,8 @@ _sum = fused(lambda input, other: input + other, result=0)
 
 # Samples are taken a few at a time, so that their patches have about so many elements at most.
 MOST_ELEMENTS = 1 << 27
+# A product for each sample is fast on images of at least so many pixels, if their rows suit the tensor cores.
+MANY_PLACES = 256
 
 
 class Patches:
@@ -35,6 +37,10 @@ class Patches:
         self._samples, self._channels, self._groups = images.size(0), images.size(1), groups
         self._places, self._taps = math.prod(features.shape[2:]), math.prod(weight.shape[2:])
         self.is_depthwise = self._channels == features.size(1) == groups
+        # Each patch is one pixel, so the images are the matrix but for the order of their axes.
+        self._is_pointwise = self._taps == 1 and not any(padding) and images.shape[2:] == features.shape[2:]
+        is_roomy = self._places >= MANY_PLACES and not self._places % ALIGNMENT
+        self.needs_no_matrix = self._is_pointwise and groups == 1 and is_roomy
         axes = zip(images.shape[2:], features.shape[2:], stride, weight.shape[2:], padding, dilation, strict=True)
         self._axes = [(*map(divisor, axis[:3]), *axis[3:]) for axis in axes]
         self._overhang = 2 * max(*padding, *stride, *dilation) * max(*weight.shape[2:], *features.shape[2:])
@@ -48,6 +54,8 @@ class Patches:
         return _core.empty(shape, images.dtype, images.device)
 
     def unfold(self, images: Tensor) -> Tensor:
+        if self._is_pointwise:
+            return _by_group(images.transpose(0, 1), self._groups)
         matrix = self.empty(images)
         self._launch(_unfold, matrix.numel() // self._taps, len(images), matrix, images, None, None)
         return matrix
@@ -82,6 +90,14 @@ def _write_bias(out: Tensor, bias: Tensor | None) -> None:
     out.zero_() if bias is None else out.copy_(_along(bias, out.ndim - 1))
 
 
+def _mix_channels(out: Tensor, filters: Tensor, input: Tensor, bias: Tensor | None) -> None:
+    result = dense(out)
+    if bias is not None:
+        _write_bias(result, bias)
+    matmul(result.flatten(2), filters, input.flatten(2), 1, bias is not None, cudnn.allow_tf32)
+    deliver(out, result)
+
+
 def convolve(
     out: Tensor, input: Tensor, weight: Tensor, bias: Tensor | None, stride: Sequence[int], padding: Sequence[int],
     dilation: Sequence[int], groups: int,
@@ -92,6 +108,8 @@ def convolve(
     if patches.is_depthwise:
         return patches.write(_unfold, out, input, weight, bias)
     filters = _by_group(weight, groups)
+    if patches.needs_no_matrix:
+        return _mix_channels(out, filters, input, bias)
     for run in patches.runs():
         target = out[run].transpose(0, 1)
         sums = dense(target)
@@ -113,6 +131,8 @@ def convolve_transposed(
     if patches.is_depthwise:
         return patches.write(_fold, out, input, weight, bias)
     filters = _by_group(weight, groups)
+    if patches.needs_no_matrix:
+        return _mix_channels(out, filters.mT, input, bias)
     for run in patches.runs():
         matrix = patches.empty(out[run])
         matmul(matrix, filters.mT, _by_group(input[run].transpose(0, 1), groups), 1, False, cudnn.allow_tf32)

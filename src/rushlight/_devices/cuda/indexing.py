@@ -23,6 +23,7 @@ _tally = Kernel("indexing.cu", "tally")
 
 # As `kSharedBins` in `indexing.cu`.
 SHARED_BINS = 2048
+NO_LOOKUP = words(0, 0, 0, 0)
 OUT_OF_RANGE = "index {} is out of range for dimension {}, which has size {}"
 
 
@@ -56,7 +57,7 @@ def _plan(
     packs_type, packs, spans = packs_of(axes, width, offset_type(axes + jumps))
     types = moved_as(regular.dtype) if moves else regular.dtype, packs_type, len(indices)
     instance = _gather[types] if how == "gather" else _scatter[*types, FOLDS.get(how, "Assignment")]
-    return instance, count_of(apart) if is_ordered else spans, packs, words(*sum(lookups, ()))
+    return instance, count_of(apart) if is_ordered else spans, packs, words(*sum(lookups, ())) or NO_LOOKUP
 
 
 @by_layout
@@ -92,7 +93,7 @@ def _run(how: str, regular: Tensor, indexed: Tensor, selection: Selection) -> No
         (regular, indexed, *indices), tuple(dims), tuple(walks), index_end, wraps, how, is_ordered
     )
     for_scatter = (veto, threads) if veto else ()
-    instance(blocks_for(threads), THREADS, regular, indexed, packs, (indices, lookups), fault, *for_scatter)
+    instance(blocks_for(threads), THREADS, regular, indexed, packs, (indices or None, lookups), fault, *for_scatter)
 
 
 def gather(out: Tensor, source: Tensor, selection: Selection) -> None:

@@ -21,6 +21,8 @@ _multiply_integers = Kernel("products.cu", "multiply_integers")
 # As `cublasComputeType_t` and `cublasGemmAlgo_t`.
 IN_FLOAT32, IN_FLOAT64, IN_TF32 = 68, 70, 77
 ANY_ALGORITHM = -1
+# Tensor cores need rows that start at multiples of so many elements.
+ALIGNMENT = 8
 
 
 class Plan(NamedTuple):

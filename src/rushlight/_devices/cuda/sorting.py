@@ -37,7 +37,7 @@ def sort(values: Tensor, positions: Tensor, input: Tensor, descending: bool) -> 
     while size < length:
         size *= 2
         (items, count, kept, *_), runs = runs, runs_of(size)
-        _merge_runs[input.dtype, word](blocks_for(lines * 2 * runs[1] * kept), THREADS, items, lines, count, kept, runs)
+        _merge_runs[input.dtype, word](lines * runs[1] * blocks_for(runs[2], TILE), THREADS, items, count, kept, runs)
 
 
 def find_ranked(positions: Tensor, input: Tensor, ranks: Tensor) -> None:

@@ -10,10 +10,7 @@ constexpr double kAsymptotic = 10;
 
 inline bool is_gamma_pole(double x) { return x <= 0 && x == floor(x); }
 
-inline double digamma(double x) {
-  if (x == 0) return -1 / x;
-  if (is_gamma_pole(x)) return NAN;
-  if (x < 0) return digamma(1 - x) - kPi / tan(kPi * (x - rint(x)));
+inline double digamma_of_positive(double x) {
   // The reciprocals that the recurrence steps over are summed as one fraction.
   double numerator = 0, denominator = 1;
   for (; x < kAsymptotic; x += 1) {
@@ -24,12 +21,13 @@ inline double digamma(double x) {
   return log(x) - inverse / 2 - square * kDigammaTail(square) - numerator / denominator;
 }
 
-inline double trigamma(double x) {
-  if (is_gamma_pole(x)) return INFINITY;
-  if (x < 0) {
-    double cosecant = kPi / sin(kPi * (x - rint(x)));
-    return cosecant * cosecant - trigamma(1 - x);
-  }
+inline double digamma(double x) {
+  if (x == 0) return -1 / x;
+  if (is_gamma_pole(x)) return NAN;
+  return x < 0 ? digamma_of_positive(1 - x) - kPi / tan(kPi * (x - rint(x))) : digamma_of_positive(x);
+}
+
+inline double trigamma_of_positive(double x) {
   double numerator = 0, denominator = 1;
   for (; x < kAsymptotic; x += 1) {
     numerator = numerator * (x * x) + denominator;
@@ -37,6 +35,13 @@ inline double trigamma(double x) {
   }
   double inverse = 1 / x, square = inverse * inverse;
   return inverse + square / 2 + inverse * square * kTrigammaTail(square) + numerator / denominator;
+}
+
+inline double trigamma(double x) {
+  if (is_gamma_pole(x)) return INFINITY;
+  if (x > 0) return trigamma_of_positive(x);
+  double cosecant = kPi / sin(kPi * (x - rint(x)));
+  return cosecant * cosecant - trigamma_of_positive(1 - x);
 }
 
 // For s > 1 and q > 0: the first terms one by one, and the rest by the Euler-Maclaurin formula.

@@ -51,6 +51,7 @@ COMPLEX_FUNCTION sqrt(Complex<T> z) {
 COMPLEX_FUNCTION exp(Complex<T> z) {
   T size = exp(z.real);
   if (z.imag == 0) return {size, z.imag};
+  if (z.real == INFINITY && !(fabs(z.imag) < INFINITY)) return {size, NAN};
   return size == 0 ? Complex<T>{} : Complex<T>{cos(z.imag), sin(z.imag)} * size;
 }
 COMPLEX_FUNCTION exp2(Complex<T> z) { return exp(z * T(0.6931471805599453)); }

@@ -12,10 +12,11 @@ struct Lookup {
   Index place(Index index) const { return index >= size ? -1 : index < 0 && wraps ? index + size : index; }
 };
 
+// A mask of no dimensions leaves no indices, but an array may not be empty.
 template <int kCount>
 struct Selection {
-  const Index* indices[kCount];
-  Lookup lookups[kCount];
+  const Index* indices[most(kCount, 1)];
+  Lookup lookups[most(kCount, 1)];
 
   // Moves the indexed tensor's span to where the indices say. False if one of them is out of range.
   template <class Spans>

@@ -80,6 +80,15 @@ inline To bit_cast(const From& value) {
   return __builtin_bit_cast(To, value);
 }
 
+inline uint16_t round_to_bfloat(float value) {
+#if __CUDA_ARCH__ >= 800
+  return round_pair<true>(value, 0);
+#else
+  uint32_t word = bit_cast<uint32_t>(value);
+  return value != value ? 0x7fff : (word + 0x7fff + (word >> 16 & 1)) >> 16;
+#endif
+}
+
 template <class To, class From>
 inline To convert(From value) {
   if constexpr (is_same<To, From>) {
@@ -102,8 +111,7 @@ inline To convert(From value) {
   } else if constexpr (is_same<To, Half>) {
     return {round_to_half(static_cast<float>(value))};
   } else if constexpr (is_same<To, BFloat16>) {
-    uint32_t word = bit_cast<uint32_t>(static_cast<float>(value));
-    return {static_cast<uint16_t>(value != value ? 0x7fc0 : (word + 0x7fff + (word >> 16 & 1)) >> 16)};
+    return {round_to_bfloat(static_cast<float>(value))};
   } else if constexpr (Floating<From> && Integer<To> && sizeof(To) < 4) {
     return static_cast<To>(static_cast<int>(value));  // So that values beyond the range wrap.
   } else if constexpr (Floating<From> && Unsigned<To>) {

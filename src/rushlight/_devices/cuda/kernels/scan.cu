@@ -6,7 +6,8 @@
 template <class T>
 struct LogSum {
   static T start() { return convert<T>(-INFINITY); }
-  static T combine(T a, T b) {
+  // A scan combines in a dozen places, and a copy of this in each takes seconds to compile.
+  static __noinline__ T combine(T a, T b) {
     if constexpr (ComplexNumber<T>) {
       T lower = a.real > b.real ? b : a, higher = a.real > b.real ? a : b;
       if (lower.real == -INFINITY) return higher;

@@ -74,27 +74,48 @@ __global__ void sort_tiles(const T* input, Index lines, int bits, bool descendin
 }
 
 // How many of the first `count` positions pass a test that only a prefix of them does.
-template <class Test>
-inline Index count_passing(Index count, Test passes) {
-  Index low = 0;
+template <class Count, class Test>
+inline Count count_passing(Count count, Test passes) {
+  Count low = 0;
   while (low < count) {
-    Index middle = (low + count) / 2;
+    Count middle = (low + count) / 2;
     if (passes(middle)) low = middle + 1;
     else count = middle;
   }
   return low;
 }
 
-// An item's place is its rank in its own run, plus the items of the other that go before it.
+// A block writes one tile of a merged run. It finds the stretches of the left and the right run that make up the tile,
+// and merges those in shared memory. Beyond its end, a run reads as padding.
 template <class T, class Word>
-__global__ void merge_runs(const Item<Word>* items, Index lines, Index count, Index kept, Runs<T, Word> out) {
-  Index rank = thread_number() % kept, half = thread_number() / kept, line = half / (2 * out.count);
-  if (line >= lines) return;
-  Index own = half - line * 2 * out.count;
-  if (own == count) return out.put(half / 2, kept + rank, Item<Word>::padding());
-  const Item<Word>*runs = items + line * count * kept, *other = runs + (own ^ 1) * kept, item = runs[own * kept + rank];
-  auto goes_before = [=](Index at) { return own % 2 ? !(item < other[at]) : other[at] < item; };
-  out.put(half / 2, rank + count_passing((own ^ 1) < count ? kept : 0, goes_before), item);
+__global__ void merge_runs(const Item<Word>* items, Index count, Index kept, Runs<T, Word> out) {
+  __shared__ Item<Word> tile[kTile];
+  __shared__ Index left_bounds[2];
+  unsigned tiles = (out.kept + kTile - 1) / kTile, run = blockIdx.x / tiles, pairs = out.count;
+  Index start = Index{blockIdx.x % tiles} * kTile, line = run / pairs, left = run % pairs * 2, right = left + 1;
+  int used = least<Index>(kTile, out.kept - start);
+  auto read = [=](Index side, Index at) {
+    return side < count && at < kept ? items[(line * count + side) * kept + at] : Item<Word>::padding();
+  };
+  if (threadIdx.x < 2) {
+    Index rank = start + threadIdx.x * used;
+    left_bounds[threadIdx.x] =
+        count_passing(rank, [=](Index at) { return !(read(right, rank - 1 - at) < read(left, at)); });
+  }
+  __syncthreads();
+  Index skipped = left_bounds[0];
+  int lefts = left_bounds[1] - skipped;
+  for (int at = threadIdx.x; at < used; at += kThreads)
+    tile[at] = read(at < lefts ? left : right, at < lefts ? skipped + at : start - skipped + at - lefts);
+  __syncthreads();
+  // An item's place is its rank in its own stretch, plus the items of the other that go before it.
+  for (int at = threadIdx.x; at < used; at += kThreads) {
+    Item<Word> item = tile[at];
+    int place = at < lefts ? at + count_passing(
+                                      used - lefts, [=](int other) { return tile[lefts + other] < item; })
+                           : at - lefts + count_passing(lefts, [=](int other) { return !(item < tile[other]); });
+    out.put(run, start + place, item);
+  }
 }
 
 template <class T>
