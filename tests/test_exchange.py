@@ -95,3 +95,12 @@ def test_a_mapped_file_changes_only_if_it_is_shared(tmp_path):
 
 def test_a_product_with_an_array_of_another_dtype_is_promoted():
     on_both(lambda torch: torch.ones(2, 3) @ np.ones((3, 2)))
+
+
+def test_a_tensor_of_pytorch_is_data_and_no_operand():
+    theirs = torch.arange(3.0)
+    assert rushlight.as_tensor(theirs).data_ptr() == rushlight.asarray(theirs).data_ptr() == theirs.data_ptr()
+    copied = rushlight.tensor(theirs)
+    assert copied.tolist() == [0, 1, 2] and copied.data_ptr() != theirs.data_ptr()
+    with pytest.raises(TypeError, match="must be a tensor"):
+        rushlight.sum(theirs)

@@ -18,6 +18,11 @@ def no_override(*arguments: Any, **keywords: Any) -> Any:
     return NotImplemented
 
 
+def _is_from_pytorch(value: Any) -> bool:
+    """Such a tensor is data. Its `__torch_function__` serves PyTorch's operators, and would call ours without end."""
+    return not isinstance(value, Tensor) and any(base.__module__ == "torch._C" for base in type(value).__mro__)
+
+
 @hook
 def call_overrides(
     function: Callable[..., Any], overriders: Sequence[Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
@@ -25,10 +30,12 @@ def call_overrides(
     """Offer the call to one object of each type, from left to right but subclasses before their bases."""
     ordered: list[Any] = []
     for each in overriders:
-        if not any(type(other) is type(each) for other in ordered):
+        if not any(type(other) is type(each) for other in ordered) and not _is_from_pytorch(each):
             ordered.insert(
                 next((at for at, other in enumerate(ordered) if isinstance(each, type(other))), len(ordered)), each
             )
+    if not ordered:
+        return without_overrides(function, *arguments, **keywords)
     types = tuple(map(type, ordered))
     for each in ordered:
         result = each.__torch_function__(function, types, arguments, keywords)
