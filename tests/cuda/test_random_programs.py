@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import rushlight
 from rushlight._devices.cuda import open_gpu
 from tests.cuda.conftest import IS_REAL
-from tests.programs.checking import describe, form, kind_of, layout, summary
+from tests.programs.checking import Difference, describe, form, kind_of, layout, summary
 from tests.programs.prelude import names
 from tests.programs.values import EPSILON, distance, overwrite, read
 from tests.programs.writing import Program
@@ -72,7 +73,10 @@ def reports_from(seed):
     with np.errstate(all="ignore"):
         while counts["steps"] < BATCH:
             program = Program(seed + counts["programs"], counts)
-            program.run()
+            with suppress(
+                Difference
+            ):  # `tests/programs` holds the CPU against PyTorch, whose GPU build may be another.
+                program.run()
             if difference := first_difference(program.lockstep):
                 found.append(f"seed {seed + counts['programs'] - 1}: {difference}")
     return found
