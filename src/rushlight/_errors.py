@@ -36,6 +36,22 @@ class SliceIndexError(IndexError, RuntimeError):
     """An index of whole slices is out of range. Programs expect either type, as PyTorch's depends on the layout."""
 
 
+def is_foreign(value: object) -> bool:
+    """Whether it is a tensor or a layer of PyTorch itself, which may share a process with this library."""
+    names = {(base.__module__, base.__name__) for base in type(value).__mro__}
+    is_ours = any(module.startswith("rushlight") for module, _ in names)
+    return not is_ours and not names.isdisjoint({("torch._C", "TensorBase"), ("torch.nn.modules.module", "Module")})
+
+
+@hook
+def refuse_foreign(value: object) -> None:
+    if is_foreign(value):
+        raise TypeError(
+            f"this {type(value).__name__} belongs to PyTorch, whose tensors and layers do not mix with Rushlight's. "
+            "Pass a tensor across with from_dlpack(), or run the whole program with `python -m rushlight`"
+        )
+
+
 def _shapes_left_out(message: str, arguments: tuple[object, ...]) -> str:
     """A step inside an operator speaks of the shapes that it saw, which may be only parts of the caller's."""
     shapes = [str(list(Tensor.size(each))) for each in arguments if isinstance(each, Tensor) and each.ndim]
