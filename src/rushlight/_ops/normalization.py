@@ -13,6 +13,7 @@ from .._operator import composite, operator
 from .._typing import DType, Ints, Tensor
 from .checks import check_floating
 from .join import cat
+from .running_averages import move_towards
 
 
 class Cut:
@@ -235,7 +236,7 @@ def _with_running_moments(
         moments = moments if samples == 1 else moments.mean(1, True)
         unbiased = moments[1, 0] * (count / (count - 1) if count > 1 else math.nan)
         for running, latest in (mean, moments[0, 0]), (variance, unbiased):
-            running.lerp_(latest if latest.dtype is running.dtype else latest.to(running.dtype), momentum)
+            move_towards(running, latest, momentum)
     return out
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from .._core import Tensor
 from .._ops.join import stack
 from .._ops.normalization import batch_norm
+from .._ops.running_averages import move_towards
 from .._ops.statistics import var_mean
 from ..autograd.function import Function, once_differentiable
 from ._collectives import Group, all_gather_single, all_reduce
@@ -57,7 +58,7 @@ class SyncBatchNorm(Function):
         out = _normalized(input, mean, variance, eps, weight, bias)
         for running, latest in (running_mean, mean), (running_var, variance * (count / (count - 1))):
             if running is not None:
-                running.lerp_(latest.to(running.dtype), momentum)
+                move_towards(running, latest, momentum)
         ctx.save_for_backward(input, weight, mean, variance)
         ctx.count, ctx.eps, ctx.group = count, eps, group
         return out

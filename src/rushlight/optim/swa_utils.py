@@ -8,6 +8,7 @@ from copy import deepcopy
 from typing import Any
 
 from .._ops.data import tensor
+from .._ops.running_averages import store_rounded, unrounded
 from .._typing import DeviceLike, Tensor
 from ..autograd.grad_mode import no_grad
 from ..nn.modules.batchnorm import _BatchNorm
@@ -60,7 +61,7 @@ class AveragedModel(Module):
     """A copy of `model` that holds the average of the weights shown to `update_parameters()`.
 
     `avg_fn` returns one new average, and `multi_avg_fn` updates a list of them in place. Buffers are averaged too
-    with `use_buffers`, and otherwise follow the model's.
+    with `use_buffers`, and otherwise follow the model's. 16-bit weights are averaged in float32.
     """
 
     n_averaged: Tensor
@@ -85,17 +86,20 @@ class AveragedModel(Module):
         return self.module(*args, **kwargs)
 
     def _averaged_in(self, model: Module) -> list[Tensor]:
-        return [each.detach() for each in (*model.parameters(), *(model.buffers() if self.use_buffers else ()))]
+        return [*model.parameters(), *(model.buffers() if self.use_buffers else ())]
 
     @no_grad()
     def update_parameters(self, model: Module) -> None:
         """Take the present weights of `model` into the average."""
         averages = self._averaged_in(self.module)
-        newest = [value.to(own.device) for own, value in zip(averages, self._averaged_in(model), strict=True)]
+        newest = [value.detach().to(own.device) for own, value in zip(averages, self._averaged_in(model), strict=True)]
         copies = [] if self.use_buffers else list(zip(self.module.buffers(), model.buffers(), strict=True))
         if self.n_averaged:
             blend_all = self.multi_avg_fn or _in_place(self.avg_fn or get_swa_avg_fn())
-            blend_all(averages, newest, self.n_averaged)
+            wide = [unrounded(each) for each in averages]
+            blend_all(wide, [each.to(each.dtype._computed_as) for each in newest], self.n_averaged)
+            for average, updated in zip(averages, wide, strict=True):
+                store_rounded(average, updated)
         else:
             copies += zip(averages, newest, strict=True)
         for own, value in copies:
