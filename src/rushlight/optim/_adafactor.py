@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from .._core import Tensor
 from .._limits import finfo
-from ._first_order import FirstOrderOptimizer, Group
+from ._first_order import FirstOrderOptimizer, Group, shrink_and_move
 from .optimizer import ParamsT
 
 
 def _root_mean_square(tensor: Tensor) -> float:
-    return float(tensor.norm()) / max(tensor.numel(), 1) ** 0.5
+    return float(tensor.to(tensor.dtype._computed_as).norm()) / max(tensor.numel(), 1) ** 0.5
 
 
 class Adafactor(FirstOrderOptimizer):
@@ -56,10 +56,8 @@ class Adafactor(FirstOrderOptimizer):
         lr, (least_divisor, least_size) = float(group["lr"]), group["eps"]
         for param, grad in self._real_gradients(group):
             count = self._advance(group, param)
-            floor = finfo(param.dtype).eps if least_divisor is None else least_divisor
+            floor = finfo(grad.dtype).eps if least_divisor is None else least_divisor
             direction = grad / self._mean_square(param, grad, count ** group["beta2_decay"], floor).sqrt().clamp_(floor)
             size = max(_root_mean_square(param), least_size) * min(lr, count**-0.5)
             size /= max(_root_mean_square(direction) / group["d"], 1)
-            if group["weight_decay"]:
-                param.mul_(1 - lr * group["weight_decay"])
-            param.add_(direction, alpha=size if group["maximize"] else -size)
+            shrink_and_move(param, 1 - lr * group["weight_decay"], direction, size if group["maximize"] else -size)

@@ -72,7 +72,8 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
     """A subclass gives `_formula`, `_buffers` and `_terms`.
 
     The formula takes the gradient, the parameter, the buffers and the terms, and returns the new parameter and buffers.
-    What is None or a bool is known when it is traced, so an option that is off costs nothing.
+    What is None or a bool is known when it is traced, so an option that is off costs nothing. The buffers of a
+    16-bit parameter are float32: squares of gradients leave float16's range, and slow averages stick in bfloat16.
     """
 
     _formula: Fused
@@ -94,12 +95,14 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
             if grad is None:
                 continue
             form = advance(group, param), param.dtype, kernels(param)
-            shape = param.shape
+            shape, wide = param.shape, form[1]._computed_as
             targets = [param]
             for name in buffers:
                 buffer = states[param].get(name)
                 if buffer is None or buffer.shape != shape:
                     buffer = self._start_buffer(param, name, buffers[name])
+                elif buffer.dtype is not wide and wide is not form[1]:
+                    buffer = states[param][name] = buffer.to(wide)
                 targets.append(buffer)
             if grad.shape != shape:
                 raise RuntimeError(f"a parameter of shape {list(shape)} has a gradient of shape {list(grad.shape)}")
@@ -124,14 +127,16 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
                 f"the optimizer's {name!r} has the shape {list(state[name].shape)}, but its parameter has "
                 f"{list(param.shape)}; was the state saved for another model?"
             )
-        buffer = state[name] = _core.empty_like(param, param.dtype, param.device)
+        buffer = state[name] = _core.empty_like(param, param.dtype._computed_as, param.device)
         return buffer.fill_(complex(value, value) if param.dtype.is_complex else value)
 
     def _record(self, group: Group, stage: Any, buffers: dict[str, float], targets: list[Tensor], grad: Tensor) -> None:
         """Update operator by operator, so that gradients flow through the step."""
         with enable_grad():
             given = self._all_terms(group, stage)
-            given.update(zip(("param", *buffers), (each.clone() for each in targets), strict=True), grad=grad)
+            wide = targets[0].dtype._computed_as
+            copies = (each.to(wide, copy=True) for each in targets)
+            given.update(zip(("param", *buffers), copies, strict=True), grad=grad.to(wide))
             results = self._formula.function(*map(given.get, _parameter_names(self._formula)))
             for target, result in zip(targets, results, strict=True):
                 target.copy_(result)

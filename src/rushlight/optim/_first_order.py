@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 from .. import _core, _dtypes
 from .._core import Tensor, kernels, thread_state
 from ..autograd.grad_mode import enable_grad
-from .optimizer import Optimizer, ParamsT
+from .optimizer import Optimizer, ParamsT, _widen
 
 Group: TypeAlias = dict[str, Any]
 
@@ -19,6 +19,14 @@ NOT_NEGATIVE = (
 
 def new_counter(value: float) -> Tensor:
     return _core.from_data(float(value), _core.promote_types(_core.get_default_dtype(), _dtypes.float32))
+
+
+def shrink_and_move(param: Tensor, shrink: float, direction: Tensor, distance: float) -> None:
+    """Write `param * shrink + direction * distance`, which is rounded once."""
+    moved = param.to(param.dtype._computed_as)
+    (moved if shrink == 1 else moved.mul_(shrink)).add_(direction, alpha=distance)
+    if moved is not param:
+        param.copy_(moved)
 
 
 def _check_options(options: dict[str, Any]) -> None:
@@ -80,9 +88,12 @@ class FirstOrderOptimizer(Optimizer):
     def _step_group(self, group: Group) -> None:
         raise NotImplementedError
 
-    def _real_gradients(self, group: Group) -> list[tuple[Tensor, Tensor]]:
-        """Each parameter that has a gradient, with it. Complex ones raise."""
+    def _real_gradients(self, group: Group) -> Iterator[tuple[Tensor, Tensor]]:
+        """Each parameter that has a gradient, with it. That and its state are at least float32. Complex ones raise."""
         pairs = [(param, param.grad) for param in group["params"] if param.grad is not None]
         if any(param.is_complex() for param, _ in pairs):
             raise RuntimeError(f"{type(self).__name__} does not support complex parameters")
-        return pairs
+        for param, grad in pairs:
+            if (wide := param.dtype._computed_as) is not param.dtype:
+                _widen(self.state[param])
+            yield param, grad.to(wide)

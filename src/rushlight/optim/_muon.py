@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core import Tensor
-from ._first_order import FirstOrderOptimizer, Group
+from ._first_order import FirstOrderOptimizer, Group, shrink_and_move
 from .optimizer import ParamsT
 
 # By `adjust_lr_fn`, the factor on the rate for a matrix of so many rows and columns.
@@ -68,4 +68,4 @@ class Muon(FirstOrderOptimizer):
                 state["momentum_buffer"] = grad.new_zeros(grad.shape)
             mean = state["momentum_buffer"].lerp_(grad, 1 - momentum)
             direction = _orthogonalized(grad.lerp(mean, momentum) if group["nesterov"] else mean, group)
-            param.mul_(1 - lr * group["weight_decay"]).add_(direction, alpha=-lr * gain(*param.shape))
+            shrink_and_move(param, 1 - lr * group["weight_decay"], direction, -lr * gain(*param.shape))

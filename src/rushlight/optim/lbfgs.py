@@ -10,7 +10,7 @@ from .._ops.complex_views import view_as_real
 from .._ops.join import cat
 from ..autograd.grad_mode import enable_grad, no_grad
 from ._line_search import LineSearch, Trial
-from .optimizer import Optimizer, ParamsT
+from .optimizer import Optimizer, ParamsT, _widen
 
 __all__ = ["LBFGS"]
 
@@ -36,7 +36,8 @@ class _Objective:
             loss = self.closure()
         self.calls += 1
         grads = (param.new_zeros(param.shape) if param.grad is None else param.grad for param in self.params)
-        return loss, cat([_real(grad).reshape(-1) for grad in grads])
+        flat = cat([_real(grad).reshape(-1) for grad in grads])
+        return loss, flat.to(flat.dtype._computed_as)
 
     def move(self, direction: Tensor, distance: float) -> None:
         parts = [_real(param) for param in self.params]
@@ -121,6 +122,8 @@ class LBFGS(Optimizer):
             raise RuntimeError(f"line_search_fn must be None or 'strong_wolfe', not {group['line_search_fn']!r}")
         objective, state = _Objective(group["params"], closure), self.state[group["params"][0]]
         first_loss, grad = objective.evaluate()
+        if state.get("d", grad).dtype is not grad.dtype:
+            _widen(state)
         state.update({"func_evals": 0, "n_iter": 0} | state)
         if not _largest(grad) <= group["tolerance_grad"]:
             self._descend(objective, group, state, float(first_loss), grad)

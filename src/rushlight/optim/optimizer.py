@@ -10,6 +10,7 @@ from threading import get_ident
 from typing import Any, TypeAlias
 
 from .._core import Tensor
+from .._errors import refuse_foreign
 from .._hooks import watched, watchers
 from ..utils.hooks import RemovableHandle, _add_hook
 
@@ -95,6 +96,11 @@ def _copied(value: Any, convert: Callable[[Tensor, Any], Tensor], key: Any = Non
     return value
 
 
+def _widen(state: dict[str, Any]) -> None:
+    """Make short floats in a parameter's state float32. PyTorch saves them, and programs may put them there."""
+    state.update(_copied(state, lambda tensor, _: tensor.to(tensor.dtype._computed_as)))
+
+
 class Optimizer:
     """The base of all optimizers. `defaults` holds the options of each group that does not give its own."""
 
@@ -174,6 +180,7 @@ class Optimizer:
     def _check_new(self, params: list[Any]) -> None:
         for param in params:
             if not isinstance(param, Tensor):
+                refuse_foreign(param)
                 raise TypeError(f"an optimizer can only optimize tensors, not a {type(param).__name__}")
             if not (param.is_leaf or self.defaults.get("differentiable") or param.retains_grad):
                 raise ValueError("can't optimize a non-leaf Tensor; detach() it and call requires_grad_()")
@@ -215,7 +222,10 @@ class Optimizer:
         return _passed_through(self._optimizer_state_dict_post_hooks, self, {"state": state, "param_groups": groups})
 
     def load_state_dict(self, state_dict: StateDict) -> None:
-        """Take a copy of what `state_dict()` gave, in the dtypes and on the devices of these parameters."""
+        """Take a copy of what `state_dict()` gave, on the devices and in the dtypes of these parameters.
+
+        Wider state of a 16-bit parameter becomes float32, so nothing that was accumulated is lost.
+        """
         from copy import deepcopy
 
         saved = _passed_through(self._optimizer_load_state_dict_pre_hooks, self, state_dict.copy())
@@ -240,8 +250,8 @@ class Optimizer:
         def convert(tensor: Tensor, key: Any) -> Tensor:
             if key in self._counters:
                 return tensor.detach().clone()
-            follows = param.is_floating_point() and tensor.is_floating_point()
-            return tensor.detach().to(param.device, param.dtype if follows else tensor.dtype, copy=True)
+            follows = param.is_floating_point() and tensor.is_floating_point() and tensor.dtype is not param.dtype
+            return tensor.detach().to(param.device, param.dtype._computed_as if follows else tensor.dtype, copy=True)
 
         return _copied(state, convert)
 
