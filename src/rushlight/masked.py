@@ -8,6 +8,7 @@ from typing import Any
 from ._dtypes import int64
 from ._limits import iinfo
 from ._loading import submodule_loader
+from ._ops.precision import rounded, widened
 from ._typing import DType, Tensor
 
 __all__ = ["amax", "amin", "log_softmax", "logsumexp", "mean", "prod", "softmax", "std", "sum", "var"]
@@ -28,11 +29,11 @@ def _reduction(name: str, filler: float) -> Any:
     def reduce(
         input: Tensor, dim: Any = None, *, keepdim: bool = False, dtype: DType | None = None, mask: Tensor | None = None
     ) -> Tensor:
-        result = _filled(input, mask, dtype, filler)
+        short, (result,) = widened(_filled(input, mask, dtype, filler))
         dims = [dim] if isinstance(dim, int) else dim or range(input.ndim)
         for each in dims:
             result = getattr(result, name)(each, True)
-        return (result if keepdim else result.squeeze(tuple(dims))).to(dtype)
+        return (result if keepdim else result.squeeze(tuple(dims))).to(dtype or short)
 
     reduce.__name__ = reduce.__qualname__ = name
     reduce.__doc__ = f"`{name}` of the elements that the mask shows."
@@ -61,7 +62,8 @@ def mean(
     input: Tensor, dim: Any = None, *, keepdim: bool = False, dtype: DType | None = None, mask: Tensor | None = None
 ) -> Tensor:
     """The mean of the elements that the mask shows, or NaN if it shows none."""
-    return sum(input, dim, keepdim=keepdim, dtype=dtype, mask=mask) / _count(input, dim, keepdim, mask)
+    short, (input,) = widened(input.to(dtype))
+    return rounded(sum(input, dim, keepdim=keepdim, mask=mask) / _count(input, dim, keepdim, mask), short)
 
 
 def var(
@@ -78,11 +80,14 @@ def var(
     if unbiased is not None and correction is not None:
         raise RuntimeError("var(): give either unbiased or correction, not both")
     lost = int(unbiased is None or unbiased) if correction is None else correction
-    deviations = _filled(input.to(dtype) - mean(input, dim, keepdim=True, dtype=dtype, mask=mask), mask, None, 0)
+    short, (input,) = widened(input.to(dtype))
+    deviations = _filled(input - mean(input, dim, keepdim=True, mask=mask), mask, None, 0)
     squares = sum(deviations.abs().square(), dim, keepdim=keepdim)
-    return (squares / (_count(input, dim, keepdim, mask) - lost).clamp_min(0)).to(squares.dtype)
+    variance = squares / (_count(input, dim, keepdim, mask) - lost).clamp_min(0)
+    return variance.to(short.to_real() if short else squares.dtype)
 
 
 def std(input: Tensor, dim: Any = None, unbiased: bool | None = None, **options: Any) -> Tensor:
     """The root of `var`, which has the same options."""
-    return var(input, dim, unbiased, **options).sqrt()
+    short, (input,) = widened(input.to(options.pop("dtype", None)))
+    return rounded(var(input, dim, unbiased, **options).sqrt(), short and short.to_real())

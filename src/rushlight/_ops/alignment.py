@@ -13,6 +13,7 @@ from .._pointwise.logic import where
 from .._typing import Ints, Tensor
 from .checks import check_floating
 from .data import tensor
+from .precision import rounded
 from .ranges import arange
 
 
@@ -27,7 +28,7 @@ def _align(log_probs: Tensor, *problem: Any, slopes: Tensor | None = None) -> Te
 def _ctc_loss(
     log_probs: Tensor, targets: Tensor, input_lengths: Ints, target_lengths: Ints, blank: int, zero_infinity: bool
 ) -> Tensor:
-    return _align(log_probs, targets, input_lengths, target_lengths, blank).to(log_probs.dtype)
+    return _align(log_probs, targets, input_lengths, target_lengths, blank)
 
 
 # As an operator with no derivatives, it makes a second derivative raise.
@@ -107,5 +108,7 @@ def ctc_loss(
     losses = _ctc_loss(batched, rows, steps, lengths, blank, zero_infinity)
     losses = where(losses == math.inf, 0, losses) if zero_infinity else losses
     if reduction == 1:
-        return (losses / tensor([max(each, 1) for each in lengths], device=losses.device)).mean()
-    return losses.sum() if reduction else losses if batched is log_probs else losses.squeeze(0)
+        loss = (losses / tensor([max(each, 1) for each in lengths], device=losses.device)).mean()
+    else:
+        loss = losses.sum() if reduction else losses if batched is log_probs else losses.squeeze(0)
+    return rounded(loss, log_probs.dtype)

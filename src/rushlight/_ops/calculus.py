@@ -7,8 +7,9 @@ from typing import Any
 from .. import _dtypes
 from .._core import wrap_dim
 from .._operator import composite, with_node_name
-from .._typing import Ints, Number, Operand, Tensor
+from .._typing import DType, Ints, Number, Operand, Tensor
 from .join import cat
+from .precision import rounded, widened
 
 
 def _neighbours(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
@@ -85,8 +86,8 @@ def gradient(input: Tensor, *, spacing: Any = None, dim: Ints | None = None, edg
     return tuple(_slopes(input, each, step, edge_order) for each, step in zip(dims, spacings, strict=True))
 
 
-def _doubled_trapezoids(y: Tensor, x: Tensor | None, dx: Number | None, dim: int) -> Tensor:
-    """Twice the area between each pair of samples, which are 1 apart unless `x` is given."""
+def _doubled_trapezoids(y: Tensor, x: Tensor | None, dx: Number | None, dim: int) -> tuple[Tensor, DType | None]:
+    """Twice the area between each pair of samples, 1 apart unless `x` is given, and the dtype for `rounded`."""
     if x is not None and dx is not None:
         raise TypeError("give x or dx, not both")
     if isinstance(dx, bool | complex) or any(each is not None and each.dtype is _dtypes.bool for each in (x, y)):
@@ -94,30 +95,31 @@ def _doubled_trapezoids(y: Tensor, x: Tensor | None, dx: Number | None, dim: int
             f"expected numeric samples and a real step, got {y.dtype} and {dx if x is None else x.dtype}"
         )
     # Short integers would overflow in their sums.
-    before, after = _neighbours(y if y.dtype._is_inexact else y.long(), dim)
+    short, (y, *_) = widened(y if y.dtype._is_inexact else y.long(), *(() if x is None else (x,)))
+    before, after = _neighbours(y, dim)
     if x is None:
-        return before + after
+        return before + after, short
     dim = wrap_dim(dim, y.ndim)
     if x.ndim == 1:
         if len(x) != y.size(dim):
             raise RuntimeError(f"{len(x)} coordinates do not suit dimension {dim} of the shape {list(y.shape)}")
         x = x.view(-1, *(1,) * (y.ndim - 1 - dim))
-    return (before + after) * diff(x[(None,) * (y.ndim - x.ndim)], 1, dim)
+    return (before + after) * diff(x.to(x.dtype._computed_as)[(None,) * (y.ndim - x.ndim)], 1, dim), short
 
 
 @composite(aliases=("trapz",))
 def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Number | None = None, dim: int = -1) -> Tensor:
     """Integrate along `dim` by the trapezoid rule. The samples lie at `x`, or `dx` apart."""
-    doubled = _doubled_trapezoids(y, x, dx, dim).sum(dim)
+    doubled, short = _doubled_trapezoids(y, x, dx, dim)
     if x is not None:
-        return with_node_name(doubled / 2, "DivBackward1")
-    return with_node_name(doubled * (0.5 if dx is None else dx / 2), "MulBackward1")
+        return with_node_name(rounded(doubled.sum(dim) / 2, short), "DivBackward1")
+    return with_node_name(rounded(doubled.sum(dim) * (0.5 if dx is None else dx / 2), short), "MulBackward1")
 
 
 @composite
 def cumulative_trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Number | None = None, dim: int = -1) -> Tensor:
     """`trapezoid` from the first sample to each later one."""
-    doubled = _doubled_trapezoids(y, x, dx, dim)
+    doubled, short = _doubled_trapezoids(y, x, dx, dim)
     if x is not None:
-        return with_node_name(doubled.cumsum(dim) / 2, "DivBackward1")
-    return (doubled * (0.5 if dx is None else dx / 2)).cumsum(dim)
+        return with_node_name(rounded(doubled.cumsum(dim) / 2, short), "DivBackward1")
+    return rounded((doubled * (0.5 if dx is None else dx / 2)).cumsum(dim), short)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from .. import _core
 from .._core import kernels
 from .._devices.interface import Selection
 from .._operator import Patch, composite, operator, with_node_name
-from .._typing import Ints, Tensor
+from .._typing import Tensor
 from .checks import as_indices, check_ndim
 from .norms import vector_norm
 
@@ -33,31 +35,56 @@ def _frequencies(indices: Tensor, rows: int) -> Tensor:
 
 
 def table_gradient(
-    grad: Tensor, weight_shape: Ints, indices: Tensor, padding_idx: int, scale_grad_by_freq: bool, sparse: bool
+    rows_of: Callable[[slice], Tensor],
+    runs: list[slice],
+    indices: Tensor,
+    padding: int,
+    by_frequency: bool,
+    sparse: bool,
 ) -> Patch:
+    """Adds a row for each of a vector of `indices`. `rows_of` makes those of one of the `runs` that cover it."""
     if sparse:
         raise NotImplementedError("sparse gradients are not supported; pass sparse=False")
+
+    def add_into(total: Tensor) -> None:
+        frequencies = _frequencies(indices, len(total)) if by_frequency else None
+        sums, places = total, indices
+        wide = total.dtype._computed_as
+        if wide is not total.dtype and not total.is_meta:
+            # Short floats are rounded only after the last run, so until then the rows in use are kept wide.
+            used, places = indices.unique(return_inverse=True)
+            sums = total.new_zeros(len(used), total.size(1), dtype=wide)
+        for run in runs:
+            rows = rows_of(run)
+            if frequencies is not None:
+                rows = rows.to(wide) / frequencies[run, None]
+            if padding >= 0:
+                rows = rows.masked_fill((indices[run] == padding)[:, None], 0)
+            sums.index_add_(0, places[run], rows.to(sums.dtype))
+        if sums is not total:
+            total.index_add_(0, used, sums.to(total.dtype))
+
+    return Patch(add_into)
+
+
+def _weight_gradient(grad: Tensor, indices: Tensor, padding_idx: int, scale_grad_by_freq: bool, sparse: bool) -> Patch:
     indices = indices.reshape(-1)
-    rows = grad.reshape(len(indices), weight_shape[1])
-    if scale_grad_by_freq:
-        rows = rows / _frequencies(indices, weight_shape[0])[:, None]
+    rows = grad.reshape(len(indices), grad.size(-1))
+    if scale_grad_by_freq or sparse:
+        return table_gradient(lambda _: rows, [slice(None)], indices, padding_idx, scale_grad_by_freq, sparse)
     if padding_idx >= 0:
         rows = rows.masked_fill((indices == padding_idx)[:, None], 0)
-    if rows.is_cuda and rows.dtype.itemsize == 2:
-        # In 16 bits the sum of a frequent row stops growing, and threads queue to add to it.
-        rows = rows.float()
-        return Patch(lambda total: total.add_(rows.new_zeros(weight_shape).index_add_(0, indices, rows)))
     return Patch(lambda total: total.index_add_(0, indices, rows))
 
 
-embedding.derivatives(weight=table_gradient, indices=None)
+embedding.derivatives(weight=_weight_gradient, indices=None)
 
 
 @composite(method=False, function=True)
 def embedding_renorm_(input: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
     """Shrink each row that `indices` names until its norm is at most `max_norm`."""
     indices = indices.reshape(-1)
-    rows = embedding(input, indices)
+    rows = embedding(input, indices).to(input.dtype._computed_as)
     norms = vector_norm(rows, norm_type, 1, True)
-    input.index_put_((indices,), rows * (max_norm / (norms + 1e-7)).where(norms > max_norm, 1))
+    input.index_put_((indices,), (rows * (max_norm / (norms + 1e-7)).where(norms > max_norm, 1)).to(input.dtype))
     return with_node_name(input, "EmbeddingRenormBackward0")

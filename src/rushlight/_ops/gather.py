@@ -13,6 +13,7 @@ from .._operator import Patch, composite, mutating, operator, with_node_name
 from .._typing import Number, Operand, Size, Tensor
 from .checks import as_indices, check_same_dtype
 from .create import filled
+from .scattering import scatter_into
 
 
 def _at_least_1d(tensor: Tensor) -> Tensor:
@@ -77,7 +78,7 @@ def scatter_elements(input: Tensor, dim: int, index: Tensor, src: Operand, how: 
                 f"an index of shape {list(index.shape)} does not fit within a source of shape {list(src.shape)}"
             )
         values = src[tuple(map(slice, index.shape))] if index.numel() else src.new_empty(index.shape)
-    kernels(input).scatter(input, values, selection, how)
+    scatter_into(input, values, selection, how)
 
 
 def scattered_gradient(grad: Tensor, dim: int, index: Tensor, src_shape: Size) -> Any:
@@ -143,22 +144,25 @@ index_select.derivatives(
 )
 
 
-def scatter_slices(input: Tensor, dim: int, index: Tensor, source: Tensor, how: str) -> None:
+def scatter_slices(input: Tensor, dim: int, index: Tensor, source: Tensor, how: str, scale: Number = 1) -> None:
     """The write behind `index_add_` and its kin. `how` is as for the kernel."""
     check_same_dtype(input, source)
+    if scale != 1:
+        wide = source.dtype._computed_as
+        source = source.to(wide) * source.new_full((), scale, dtype=wide)
     input, source = _at_least_1d(input), _at_least_1d(source)
     shape, selection = select_slices(input, dim, index)
     if list(source.shape) != shape:
         raise RuntimeError(
             f"the source must have shape {shape}, to match the index and the tensor, not {list(source.shape)}"
         )
-    kernels(input).scatter(input, source, selection, how)
+    scatter_into(input, source, selection, how)
 
 
 @mutating(outplace=contiguous_format)
 def index_add_(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1) -> None:
     """Add `alpha` times each slice of `source` to the slice along `dim` that `index` names."""
-    scatter_slices(input, dim, index, source if alpha == 1 else source * source.new_full((), alpha), "sum")
+    scatter_slices(input, dim, index, source, "sum", alpha)
 
 
 index_add_.derivatives(

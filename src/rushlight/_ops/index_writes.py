@@ -9,6 +9,7 @@ from .._operator import mutating
 from .._typing import Operand, Tensor
 from .checks import check_same_dtype
 from .gather import scatter_slices, select_slices
+from .scattering import scatter_into
 from .stacking import with_ndim
 
 
@@ -58,7 +59,7 @@ def write_flat(input: Tensor, positions: Tensor, values: Tensor, how: str) -> No
     """Write a vector of values to positions of the flattened tensor."""
     dense = input.contiguous()
     flat = dense.view(-1)
-    kernels(input).scatter(flat, values, select_slices(flat, 0, positions, wraps=True)[1], how)
+    scatter_into(flat, values, select_slices(flat, 0, positions, wraps=True)[1], how)
     if dense is not input:
         kernels(input).copy(input, dense)
 

@@ -117,7 +117,8 @@ def pad_from_inside(input: Tensor, pad: Ints, mode: str) -> Tensor:
 
 def _fold_borders(grad: Tensor, pad: Ints, mode: str) -> Tensor:
     restored = _added(_negated(pad))
-    total = grad.clone() if mode == "circular" else constant_pad_nd(grad, restored)
+    wide = grad.dtype._computed_as
+    total = grad.to(wide, copy=True) if mode == "circular" else constant_pad_nd(grad.to(wide), restored)
     for dim, before, after in reversed(list(_borders(_added(pad)))):
         for border, source in _edges(total, dim, before, after, mode):
             source.add_(border.sum(dim, keepdim=True) if mode == "replicate" else border)

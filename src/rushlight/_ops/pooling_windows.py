@@ -164,8 +164,9 @@ def average(input: Tensor, grid: Grid, sizes: Any, name: str) -> Tensor:
     return (sums if isinstance(sizes, int) and sizes == 1 else sums.div_(sizes)).to(input.dtype)
 
 
-average.derivatives(
-    input=lambda grad, grid, sizes, name, input_shape: average(
-        grad / sizes, _transposed(grid, input_shape), 1, name.replace("Backward", "BackwardBackward")
-    )
-)
+def _average_gradient(grad: Tensor, grid: Grid, sizes: Any, name: str, input_shape: Size) -> Tensor:
+    shares = grad.to(grad.dtype._computed_as) / sizes
+    return average(shares, _transposed(grid, input_shape), 1, name.replace("Backward", "BackwardBackward"))
+
+
+average.derivatives(input=_average_gradient)

@@ -126,7 +126,7 @@ def _prod_gradient(grad: Tensor, input: Tensor, dim: Ints | None) -> Tensor:
         return restore_dims(grad, input.shape, dim).expand(input.shape)
     return (
         restore_dims(grad, input.shape, dim)
-        * products_of_the_others(input.to(grad.dtype), wrap_dims(dim, input.ndim)).conj()
+        * products_of_the_others(input.to(grad.dtype._computed_as), wrap_dims(dim, input.ndim)).conj()
     )
 
 

@@ -44,7 +44,10 @@ def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
 def _cumprod_gradient(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
     if input.numel() <= 1:
         return grad
-    input, result = input.to(grad.dtype).conj(), result.conj()
+    if (wide := grad.dtype._computed_as) is not grad.dtype:
+        # The rounded products may have underflowed, and the sums below take many steps.
+        grad, result = grad.to(wide), cumprod(input, dim, dtype=wide)
+    input, result = input.to(wide).conj(), result.conj()
     if not input.is_meta and (result != 0).all():
         return sum_from_end(grad * result, dim) / input
     # Without dividing: later[i] = grad[i] + input[i + 1] * later[i + 1], solved by doubling the reach each round.
@@ -99,7 +102,10 @@ _decayed_sum.derivatives(input=_decayed_sum_gradients, levels=_decayed_sum_gradi
 def _logcumsumexp_gradient(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
     # Elements before the first finite one have no share in any sum.
     is_empty, wide = result.real == -math.inf, input.dtype._computed_as
-    levels = where(is_empty, 0, result).to(wide).conj()
+    if wide is not input.dtype:
+        # The exponential would magnify the rounding of the result.
+        result = logcumsumexp(input.to(wide), dim)
+    levels = where(is_empty, 0, result).conj()
     later = _decayed_sum(where(is_empty, 0, grad).to(wide), levels, dim, True)
     return (input.conj() - levels).exp() * where(is_empty, 0, later)
 

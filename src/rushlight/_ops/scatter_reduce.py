@@ -9,6 +9,7 @@ from .. import _dtypes
 from .._layouts import contiguous_format
 from .._operator import Patch, mutating
 from .._typing import Size, Tensor
+from .checks import check_same_dtype
 from .gather import scatter_elements, scatter_slices
 
 KERNEL_NAMES = {"sum": "sum", "mean": "sum", "prod": "prod", "amax": "max", "amin": "min", "max": "max", "min": "min"}
@@ -77,6 +78,13 @@ def _reduce_into(input: Tensor, pairing: Elements, source: Tensor, reduce: str, 
     how = KERNEL_NAMES[reduce]
     if (input.dtype.is_complex and how in ("max", "min")) or (input.dtype is _dtypes.bool and reduce == "mean"):
         raise NotImplementedError(f"'{reduce}' is not implemented for {input.dtype}")
+    if reduce == "mean" and (wide := input.dtype._computed_as) is not input.dtype:
+        # The sum may leave the range of a short float that holds the mean.
+        check_same_dtype(input, source)
+        means = input.to(wide)
+        _reduce_into(means, pairing, source.to(wide), reduce, include_self)
+        input.copy_(means)
+        return
     if not include_self:
         # Any one of its values may start an extreme.
         start = source if how in ("max", "min") else _constant(source, int(how == "prod"))

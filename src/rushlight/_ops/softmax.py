@@ -39,6 +39,7 @@ def _softmax(input: Tensor, dim: int, is_log: bool) -> Tensor:
 def _softmax_gradient(grad: Tensor, result: Tensor, dim: int, is_log: bool) -> Tensor:
     if not _core.is_grad_enabled():
         return _run(kernels(grad).softmax_backward, dim, is_log, grad, result)
+    grad = grad.to(grad.dtype._computed_as)
     if is_log:
         return grad - result.exp() * grad.sum(dim, keepdim=True)
     return result * (grad - (grad * result).sum(dim, keepdim=True))
@@ -74,8 +75,11 @@ def logsumexp(input: Tensor, dim: Ints, keepdim: bool = False) -> Tensor:
     return total.log_().add_(peak.view(total.shape)).to(input.dtype)
 
 
-logsumexp.derivatives(
-    input=lambda grad, input, result, dim: (
-        restore_dims(grad, input.shape, dim) * _shifted_exp(input, restore_dims(result, input.shape, dim)).conj()
-    )
-)
+def _logsumexp_gradient(grad: Tensor, input: Tensor, result: Tensor, dim: Ints) -> Tensor:
+    if (wide := input.dtype._computed_as) is not input.dtype:
+        # The exponential would magnify the rounding of the result.
+        result = logsumexp(input := input.to(wide), dim, True)
+    return restore_dims(grad, input.shape, dim) * _shifted_exp(input, restore_dims(result, input.shape, dim)).conj()
+
+
+logsumexp.derivatives(input=_logsumexp_gradient)

@@ -13,6 +13,7 @@ from .._pointwise.logic import where
 from .._typing import DType, Ints, Number, Tensor
 from .checks import check_inexact, happens
 from .complex_views import complex
+from .precision import rounded, widened
 from .reduce import mean, reduce, reduced_count, restore_dims, sum_of
 
 _unless_nan = fused(lambda input: where(input == input, input, 0))
@@ -75,7 +76,11 @@ def cov(
         _check_weights("fweights", fweights, count, 1)
     if aweights is not None:
         _check_weights("aweights", aweights, count, 2)
+        short, (rows, _) = widened(rows, aweights.reshape(-1))
+        aweights = aweights.to(aweights.dtype._computed_as)
         weights = aweights if fweights is None else fweights * aweights
+    else:
+        short, (rows,) = widened(rows)
     total = rows.new_full((), count, dtype=_dtypes.int64) if weights is None else weights.sum()
     if weights is not None and happens(total == 0):
         raise RuntimeError("the weights add up to zero")
@@ -87,19 +92,23 @@ def cov(
         warnings.warn(
             f"a correction of {correction} leaves no degrees of freedom in {count} observations", stacklevel=2
         )
-    return (centred @ (centred if weights is None else centred * weights).mH / freedom.clamp(min=0)).squeeze()
+    products = centred @ (centred if weights is None else centred * weights).mH
+    return rounded((products / freedom.clamp(min=0)).squeeze(), short)
 
 
 @composite
 def corrcoef(input: Tensor) -> Tensor:
     """The correlations of the rows, whose columns are observations."""
+    short, (input,) = widened(input)
     covariances = cov(input)
     if not covariances.ndim:
-        return covariances / covariances
+        return rounded(covariances / covariances, short)
     deviations = covariances.diagonal().real.sqrt()
     ratios = covariances / deviations[:, None] / deviations
     # Rounding may have carried them past 1.
-    return complex(ratios.real.clamp(-1, 1), ratios.imag.clamp(-1, 1)) if ratios.is_complex() else ratios.clamp(-1, 1)
+    if ratios.is_complex():
+        return rounded(complex(ratios.real.clamp(-1, 1), ratios.imag.clamp(-1, 1)), short)
+    return rounded(ratios.clamp(-1, 1), short)
 
 
 _squared_deviation = fused(lambda input, mean: (input - mean) * conj(input - mean))

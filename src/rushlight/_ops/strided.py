@@ -97,7 +97,7 @@ def _through_view(grad: Tensor, base: Layout, view: Layout) -> Patch:
             view.read(total, base.offset).add_(grad)
         elif grad.numel() and total.numel():
             cells = Cells(base, view)
-            total.add_(cells.shared_out(cells.spread(grad, view), base))
+            total.add_(cells.shared_out(cells.spread(grad.to(grad.dtype._computed_as), view), base))
 
     return Patch(add_into)
 

@@ -16,6 +16,7 @@ from .._tensor.arrays import foreign_operand, is_numpy
 from .._typing import Ints, Operand, Size, Tensor
 from .checks import check_same_dtype
 from .data import as_tensor
+from .scattering import scatter_into
 
 # One entry for each leading dimension: None takes it whole, and a mask covers as many as it has.
 Indices = Sequence[Tensor | None]
@@ -203,7 +204,7 @@ def _index_put_(input: Tensor, indices: Any, values: Tensor, accumulate: bool) -
         return
     shape, selection = select_by(input, indices)
     values = _core.expand(_without_leading_ones(values, len(shape)).to(input.device), shape)
-    kernels(input).scatter(input, values, selection, "sum" if accumulate else "assign")
+    scatter_into(input, values, selection, "sum" if accumulate else "assign")
 
 
 def _put_values_gradient(grad: Tensor, indices: Indices, values_shape: Size) -> Tensor:

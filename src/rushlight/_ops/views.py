@@ -288,6 +288,8 @@ def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
 def add_windows(total: Tensor, windows: Tensor, dim: int, step: int) -> Tensor:
     """Add each of `windows` to the place that `unfold` takes it from, by whichever way takes fewer additions."""
     dim, size = wrap_dim(dim, total.ndim), windows.size(-1)
+    if size > step and (wide := total.dtype._computed_as) is not total.dtype:
+        return total.copy_(add_windows(total.to(wide), windows, dim, step))
     places = total.unfold(dim, size, step)
     if total.ndim and windows.size(dim) * step < size:
         for at, window in enumerate(windows.unbind(dim)):

@@ -92,6 +92,11 @@ def _index_put(call: Call, input: Tensor, indices: Indices, values: Tensor, accu
 
 @rule("gather scatter scatter_ scatter_add scatter_add_ scatter_reduce scatter_reduce_")
 def _by_elements(call: Call, input: Tensor, dim: int, index: Tensor) -> Any:
+    if call.op.__name__ == "gather" and not call.varies(input) and index.ndim == input.ndim > 0:
+        # One long index reads the shared input, which then gets one gradient.
+        dim = wrap_dim(dim, input.ndim)
+        found = call.run(index=call.rows(index).movedim(0, dim).flatten(dim, dim + 1))
+        return found.unflatten(dim, (call.size, index.size(dim))).movedim(dim, 0).contiguous()
     rows = {name: call.rows(each, 1) for name, each in call.tensors().items()}
     result = call.run(**rows, dim=wrap_dim(dim, input.ndim) + 1)
     model = index if call.op.__name__ == "gather" else input
@@ -122,7 +127,7 @@ def _by_slices(call: Call, input: Tensor, dim: int, index: Tensor) -> Any:
         return input.gather(dim, spread)
     if name.startswith("index_add") and source is not None and source.shape == spread.shape:
         alpha = call.arguments["alpha"]
-        scaled = source if alpha == 1 else source * source.new_full((), alpha)
+        scaled = source if alpha == 1 else source * source.new_full((), alpha, dtype=source.dtype._computed_as)
         return (input.scatter_add_ if call.writes else input.scatter_add)(dim, spread, scaled)
     return NotImplemented
 

@@ -7,6 +7,7 @@ from ..._core import kernels
 from ..._operator import Patch, composite, operator, with_node_name
 from ..._ops.checks import check_floating, check_same_dtype
 from ..._ops.gather import select_elements
+from ..._ops.precision import rounded
 from ..._pointwise.logic import where
 from ..._typing import Tensor
 from ._reduction import chosen_reduction, reduced
@@ -27,10 +28,12 @@ def _check_weight(input: Tensor, weight: Tensor | None) -> None:
 
 
 def _classes_and_weights(target: Tensor, weight: Tensor | None, ignore_index: int) -> tuple[Tensor, Tensor]:
-    """The class of each sample and how much it counts. Ignored samples get class 0 and count for nothing."""
+    """The class of each sample and how much it counts, in at least float32. Ignored ones get class 0 and no weight."""
     counts = target != ignore_index
     classes = target * counts
-    return classes, counts if weight is None else weight.index_select(0, classes.flatten()).view(classes.shape) * counts
+    if weight is None:
+        return classes, counts
+    return classes, weight.to(weight.dtype._computed_as).index_select(0, classes.flatten()).view(classes.shape) * counts
 
 
 @operator(node=lambda input, *_: "NllLossBackward0" if input.ndim <= 2 else "NllLoss2DBackward0")
@@ -53,6 +56,7 @@ def _nll_gradient(
     classes, weights = _classes_and_weights(target, weight, ignore_index)
     scale = grad / weights.sum() if reduction == "mean" else grad
     slopes = where(target == ignore_index, 0, -scale * weights)
+    slopes = slopes if weight is None else slopes.to(grad.dtype)
     return Patch(lambda total: total.scatter_add_(dim, classes.unsqueeze(dim), slopes.unsqueeze(dim)))
 
 
@@ -105,12 +109,14 @@ def cross_entropy(
     reduction, dim = chosen_reduction(size_average, reduce, reduction), _class_dim(input)
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"label_smoothing must be from 0 to 1, got {label_smoothing}")
-    logs = input.log_softmax(dim)
     has_probabilities = target.shape == input.shape
     if not has_probabilities and not label_smoothing:
-        return nll_loss(logs, target, weight, None, ignore_index, None, reduction)
+        return nll_loss(input.log_softmax(dim), target, weight, None, ignore_index, None, reduction)
 
+    # Each class has a share of the gradient that a short float may be too coarse for, and those shares are summed.
+    logs = input.to(input.dtype._computed_as).log_softmax(dim)
     _check_weight(input, weight)
+    weight = None if weight is None else weight.to(logs.dtype)
     weighted = logs if weight is None else logs * weight.view(-1, *(1,) * (input.ndim - 2))
     if has_probabilities:
         if not target.dtype.is_floating_point or ignore_index >= 0:
@@ -118,15 +124,17 @@ def cross_entropy(
                 f"a target of the input's shape holds probabilities: it must be floating, not "
                 f"{target.dtype}, and takes no ignore_index"
             )
+        dtype, target = _core.result_type((input, target)), target.to(target.dtype._computed_as)
         smoothed = target * (1 - label_smoothing) + label_smoothing / input.size(dim) if label_smoothing else target
-        loss = reduced(-(weighted * smoothed).sum(dim), reduction)
+        loss = reduced(-(weighted * smoothed).sum(dim), reduction, dtype)
         node = {"mean": "DivBackward1", "sum": "NegBackward0"}.get(reduction)
         return with_node_name(loss, node) if node else loss
     sharp = nll_loss(logs, target, weight, None, ignore_index, None, reduction)
     spread = -weighted.mean(dim).masked_fill(target == ignore_index, 0)
     if reduction == "mean":
         spread = spread.sum() / _classes_and_weights(target.long(), weight, ignore_index)[1].sum()
-    return (1 - label_smoothing) * sharp + label_smoothing * (spread.sum() if reduction == "sum" else spread)
+    loss = (1 - label_smoothing) * sharp + label_smoothing * (spread.sum() if reduction == "sum" else spread)
+    return rounded(loss, input.dtype)
 
 
 @composite(keywords={"tensor": "input"})

@@ -9,7 +9,7 @@ from ... import _core
 from ..._operator import composite, operator
 from ..._ops.convolution import conv1d, conv2d, conv3d, conv_tbc, conv_transpose1d, conv_transpose2d, conv_transpose3d
 from ..._ops.images import check_filled, check_images, count_windows, per_dimension
-from ..._typing import Ints, Tensor
+from ..._typing import DType, Ints, Tensor
 
 # The kernel's size, the stride, the padding and the dilation.
 Geometry = tuple[Ints, Ints, Ints, Ints]
@@ -24,10 +24,10 @@ def _geometry(kernel_size: Ints, stride: Ints, padding: Ints, dilation: Ints) ->
     )
 
 
-def _canvas(like: Tensor, shape: Ints, padding: Ints) -> tuple[Tensor, Tensor]:
+def _canvas(like: Tensor, shape: Ints, padding: Ints, dtype: DType) -> tuple[Tensor, Tensor]:
     """Zeros with room for the padding, and the part of them inside it."""
     (*outer, height, width), (top, left) = shape, padding
-    padded = like.new_zeros((*outer, height + 2 * top, width + 2 * left))
+    padded = like.new_zeros((*outer, height + 2 * top, width + 2 * left), dtype=dtype)
     return padded, padded[..., top : top + height, left : left + width]
 
 
@@ -45,7 +45,7 @@ def _unfold(input: Tensor, geometry: Geometry) -> Tensor:
     counts = count_windows(input.shape[-2:], *geometry)
     padded = input
     if any(padding):
-        padded, inside = _canvas(input, input.shape, padding)
+        padded, inside = _canvas(input, input.shape, padding, input.dtype)
         inside.copy_(input)
     patches = _patches(padded, counts, geometry)
     out = input.new_empty((*input.shape[:-3], input.shape[-3] * prod(kernel), prod(counts)))
@@ -63,7 +63,7 @@ def _fold(input: Tensor, size: Ints, geometry: Geometry) -> Tensor:
             f"an output of size {list(size)} needs {prod(counts)} columns, each a multiple of {prod(kernel)} long, "
             f"but the input's shape is {list(input.shape)}"
         )
-    padded, inside = _canvas(input, (*batch, rows // prod(kernel), *size), padding)
+    padded, inside = _canvas(input, (*batch, rows // prod(kernel), *size), padding, input.dtype._computed_as)
     patches = _patches(padded, counts, geometry)
     pieces = input.view(patches.shape)
     # Taps that span no more than a stride never meet, so each such run of them is added at once.
@@ -71,7 +71,7 @@ def _fold(input: Tensor, size: Ints, geometry: Geometry) -> Tensor:
     for top, left in product(range(0, kernel[0], runs[0]), range(0, kernel[1], runs[1])):
         taps = ..., slice(top, top + runs[0]), slice(left, left + runs[1]), slice(None), slice(None)
         patches[taps].add_(pieces[taps])
-    return inside.clone().contiguous() if any(padding) else padded
+    return input.new_empty(inside.shape).copy_(inside) if any(padding) else padded.to(input.dtype)
 
 
 _unfold.derivatives(input=lambda grad, input_shape, geometry: _fold(grad, input_shape[-2:], geometry))

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ..._core import kernels
 from ..._operator import Patch, composite, operator
 from ..._ops import embedding as lookup
 from ..._ops.checks import as_indices, check_floating, check_same_dtype
+from ..._ops.join import cat
 from ..._ops.padding import constant_pad_nd
 from ..._ops.ranges import arange
 from ..._ops.repeats import run_numbers
-from ..._typing import Ints, Tensor
+from ..._typing import Tensor
+
+# The backward pass of bags makes about so many elements at a time: enough to fill a GPU, or to stay in a CPU's cache.
+GPU_RUN_ELEMENTS, CPU_RUN_ELEMENTS = 1 << 24, 1 << 19
 
 
 def _padding_row(padding_idx: int | None, weight: Tensor, error: type[Exception]) -> int:
@@ -59,7 +65,9 @@ def _bags(
     """Each bag's result and, for the maximum, the place in `indices` that each element came from."""
     wide = weight.dtype._computed_as
     table, names, skipped = weight, indices, padding
-    if wide is not weight.dtype or not weight._is_row_major:
+    if len(indices) >= len(weight):
+        table = weight.to(wide).contiguous()
+    elif wide is not weight.dtype or not weight._is_row_major:
         # Only the rows in use are converted, with one more that stands for the padding.
         table = weight.new_empty((len(indices) + 1, weight.size(1)), dtype=wide)
         table[:-1], skipped = lookup.embedding(weight, indices), len(indices)
@@ -73,14 +81,20 @@ def _bags(
     return out.to(weight.dtype), winners
 
 
-def _for_each_index(grad: Tensor, bounds: Tensor, count: int) -> Tensor:
-    """The gradient of each index's bag. Indices after the last bag get zeros."""
-    return constant_pad_nd(grad, (0, 0, 0, 1)).index_select(0, run_numbers(bounds[1:], count))
+def _runs(count: int, grad: Tensor) -> list[slice]:
+    """Cuts `count` indices into runs that are short enough to hold a row of the gradient for each."""
+    step = max((CPU_RUN_ELEMENTS if grad.is_cpu else GPU_RUN_ELEMENTS) // max(grad.size(1), 1), 1)
+    return [slice(start, start + step) for start in range(0, max(count, 1), step)]
+
+
+def _for_each_index(grad: Tensor, bounds: Tensor, count: int) -> Callable[[slice], Tensor]:
+    """Gives the gradient of each index's bag, for a run of indices. Those after the last bag get zeros."""
+    padded, bags = constant_pad_nd(grad, (0, 0, 0, 1)), run_numbers(bounds[1:], count)
+    return lambda run: padded.index_select(0, bags[run])
 
 
 def _table_gradient(
     grad: Tensor,
-    weight_shape: Ints,
     indices: Tensor,
     bounds: Tensor,
     scales: Tensor | None,
@@ -92,16 +106,18 @@ def _table_gradient(
 ) -> Patch:
     if mode == "max" and len(indices):
         return Patch(lambda total: total.scatter_add_(0, indices[winners], grad.masked_fill(winners < 0, 0)))
+    grad = grad.to(grad.dtype._computed_as)
     if mode == "mean":
         grad = grad / bag_sizes(indices, bounds, padding).clamp_(min=1)[:, None]
-    rows = _for_each_index(grad, bounds, len(indices))
-    rows = rows if scales is None else rows * scales[:, None]
-    return lookup.table_gradient(rows, weight_shape, indices, padding, by_frequency, sparse)
+    of_bags = _for_each_index(grad, bounds, len(indices))
+    rows_of = of_bags if scales is None else lambda run: of_bags(run) * scales[run, None]
+    return lookup.table_gradient(rows_of, _runs(len(indices), grad), indices, padding, by_frequency, sparse)
 
 
 def _scales_gradient(grad: Tensor, weight: Tensor, indices: Tensor, bounds: Tensor, padding: int) -> Tensor:
-    products = _for_each_index(grad, bounds, len(indices)) * lookup.embedding(weight, indices)
-    return products.sum(1).masked_fill(indices == padding, 0)
+    of_bags = _for_each_index(grad.to(grad.dtype._computed_as), bounds, len(indices))
+    parts = [(of_bags(run) * lookup.embedding(weight, indices[run])).sum(1) for run in _runs(len(indices), grad)]
+    return cat(parts).masked_fill(indices == padding, 0)
 
 
 _bags.derivatives(weight=_table_gradient, scales=_scales_gradient, indices=None, bounds=None)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from ... import _dtypes
 from ..._operator import composite, with_node_name
 from ..._ops.checks import check_floating, check_same_dtype
+from ..._ops.precision import widened
 from ..._ops.similarity import pairwise_distance
 from ..._pointwise.logic import where
 from ..._typing import Tensor
@@ -32,7 +34,8 @@ def margin_ranking_loss(
     """By how much `input1` fails to lead `input2` by `margin` where the target is 1, or to trail it where it is -1."""
     reduction = chosen_reduction(size_average, reduce, reduction)
     _check_same_ndim(input1, input2, target)
-    return reduced((margin - target * (input1 - input2)).clamp_min(0), reduction)
+    short, (input1, input2, target) = widened(input1, input2, target)
+    return reduced((margin - target * (input1 - input2)).clamp_min(0), reduction, short)
 
 
 @composite
@@ -46,8 +49,9 @@ def hinge_embedding_loss(
 ) -> Tensor:
     """The distance `input` where the target is 1, and what it lacks of `margin` where the target is -1."""
     reduction = chosen_reduction(size_average, reduce, reduction)
+    short, (input,) = widened(input)
     apart = (input.new_full((), margin, dtype=_dtypes.floating(input.dtype)) - input).clamp_min(0)
-    return reduced(where(target != 1, apart, 0) + where(target != -1, input, 0), reduction)
+    return reduced(where(target != 1, apart, 0) + where(target != -1, input, 0), reduction, short)
 
 
 @composite
@@ -67,11 +71,22 @@ def cosine_embedding_loss(
             "expected two vectors and a 0-d target, or two matrices and a target for each row; got the shapes "
             f"{list(input1.shape)}, {list(input2.shape)} and {list(target.shape)}"
         )
+    short, (input1, input2) = widened(input1, input2)
     squares = [(each * each).sum(-1) + 1e-12 for each in (input1, input2)]
     cosine = (input1 * input2).sum(-1) / (squares[0] * squares[1]).sqrt()
     return reduced(
-        where(target == 1, 1 - cosine, 0) + where(target == -1, (cosine - margin).clamp_min(0), 0), reduction
+        where(target == 1, 1 - cosine, 0) + where(target == -1, (cosine - margin).clamp_min(0), 0), reduction, short
     )
+
+
+def _triplet_distances(
+    anchor: Tensor, positive: Tensor, negative: Tensor, distance: Callable[..., Tensor], margin: float, swap: bool
+) -> tuple[Tensor, Tensor]:
+    if not margin > 0:
+        raise ValueError(f"the margin must be positive, got {margin}")
+    _check_same_ndim(anchor, positive, negative)
+    near, far = distance(anchor, positive), distance(anchor, negative)
+    return near, far.minimum(distance(positive, negative)) if swap else far
 
 
 @composite
@@ -90,14 +105,11 @@ def triplet_margin_with_distance_loss(
     With `swap`, the distance of `negative` is that to the nearer of the other two.
     """
     reduction = chosen_reduction(None, None, reduction)
-    if not margin > 0:
-        raise ValueError(f"the margin must be positive, got {margin}")
-    _check_same_ndim(anchor, positive, negative)
-    distance = pairwise_distance if distance_function is None else distance_function
-    near, far = distance(anchor, positive), distance(anchor, negative)
-    if swap:
-        far = far.minimum(distance(positive, negative))
-    return reduced((margin + near - far).clamp_min(0), reduction)
+    if distance_function is None:
+        return triplet_margin_loss(anchor, positive, negative, margin, swap=swap, reduction=reduction)
+    # The caller's function may need the dtypes that the caller gave.
+    short, (near, far) = widened(*_triplet_distances(anchor, positive, negative, distance_function, margin, swap))
+    return reduced((margin + near - far).clamp_min(0), reduction, short)
 
 
 @composite
@@ -114,15 +126,10 @@ def triplet_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """`triplet_margin_with_distance_loss`, by `pairwise_distance` with `p` and `eps`."""
-    return triplet_margin_with_distance_loss(
-        anchor,
-        positive,
-        negative,
-        distance_function=lambda first, second: pairwise_distance(first, second, p, eps),
-        margin=margin,
-        swap=swap,
-        reduction=chosen_reduction(size_average, reduce, reduction),
-    )
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    short, (anchor, positive, negative) = widened(anchor, positive, negative)
+    near, far = _triplet_distances(anchor, positive, negative, partial(pairwise_distance, p=p, eps=eps), margin, swap)
+    return reduced((margin + near - far).clamp_min(0), reduction, short)
 
 
 def _as_rows(input: Tensor, target: Tensor, lowest: int) -> Tensor:
@@ -156,7 +163,7 @@ def multi_margin_loss(
         raise ValueError(f"p must be 1 or 2, not {p}")
     if weight is not None and weight.ndim != 1:
         raise ValueError(f"the weight must be a vector, but its shape is {list(weight.shape)}")
-    scores = _as_rows(input, target, 0)
+    short, (scores,) = widened(_as_rows(input, target, 0))
     samples, count = scores.shape
     if target.ndim > 1 or target.numel() != samples:
         raise RuntimeError(f"expected a target for each of {samples} samples, got the shape {list(target.shape)}")
@@ -168,7 +175,7 @@ def multi_margin_loss(
             raise RuntimeError(f"expected a weight for each of {count} classes, got the shape {list(weight.shape)}")
         check_same_dtype(input, weight)
         losses = losses * weight[classes[:, 0]]
-    return with_node_name(reduced(losses.view(target.shape), reduction), "MultiMarginLossBackward0")
+    return with_node_name(reduced(losses.view(target.shape), reduction, short), "MultiMarginLossBackward0")
 
 
 @composite
@@ -180,7 +187,7 @@ def multilabel_margin_loss(
     A row of the target lists classes up to its first -1.
     """
     reduction = chosen_reduction(size_average, reduce, reduction)
-    scores = _as_rows(input, target, -1)
+    short, (scores,) = widened(_as_rows(input, target, -1))
     if target.shape != input.shape and not (target.numel() == input.numel() == 1 and max(target.ndim, input.ndim) == 1):
         raise RuntimeError(f"the target must have the input's shape, {list(input.shape)}, not {list(target.shape)}")
     classes = target.reshape(scores.shape)
@@ -190,7 +197,7 @@ def multilabel_margin_loss(
     is_rival = classes.new_zeros(scores.shape).scatter_add_(1, classes, is_listed.long()) == 0
     shortfalls = (scores.unsqueeze(1) + (1 - scores.gather(1, classes)).unsqueeze(2)).relu()
     losses = where(is_listed, where(is_rival.unsqueeze(1), shortfalls, 0).mean(2), 0).sum(1)
-    return with_node_name(reduced(losses.view(input.shape[:-1]), reduction), "MultilabelMarginLossBackward0")
+    return with_node_name(reduced(losses.view(input.shape[:-1]), reduction, short), "MultilabelMarginLossBackward0")
 
 
 __all__ = [

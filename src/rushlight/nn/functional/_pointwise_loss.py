@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ... import _core
 from ..._fused import fused
 from ..._operator import operator
+from ..._ops.precision import widened
 from ..._typing import Operand, Size, Tensor
 from ._reduction import reduced
 
@@ -25,9 +26,15 @@ def _rule(slope: Slope) -> Callable[..., Tensor]:
     def gradient(
         grad: Tensor, input: Tensor, target: Tensor, setting: Operand, weight: Tensor | None, reduction: str
     ) -> Tensor:
+        wide = grad.dtype._computed_as
         if reduction == "mean":
-            grad = grad.to(grad.dtype._computed_as) / math.prod(_core.broadcast_shapes((input.shape, target.shape)))
-        return kernel(grad if weight is None else grad * weight, input, target, setting)
+            grad = grad.to(wide) / math.prod(_core.broadcast_shapes((input.shape, target.shape)))
+        if weight is not None:
+            grad = grad * weight.to(_core.promote_types(weight.dtype, wide))
+        if input.shape != target.shape:
+            # The slopes of what was broadcast have yet to be summed.
+            input, target = widened(input, target)[1]
+        return kernel(grad, input, target, setting)
 
     return gradient
 
@@ -40,8 +47,11 @@ def pointwise_loss(node: str, value: Slope, input_slope: Slope, target_slope: Sl
     def _loss(input: Tensor, target: Tensor, setting: Operand, weight: Tensor | None, reduction: str) -> Tensor:
         if not (dtype := _core.result_type((input, target))).is_floating_point:
             raise NotImplementedError(f"expected floating-point tensors, got {dtype}")
+        short = None
+        if dtype._computed_as is not dtype and (reduction != "none" or weight is not None):
+            short, (input, target) = widened(input, target)
         losses = kernel(input, target, setting)
-        return reduced(losses if weight is None else losses.mul_(weight), reduction)
+        return reduced(losses if weight is None else losses.mul_(weight), reduction, short)
 
     _loss.derivatives(input=_rule(input_slope), target=_rule(target_slope))
     return _loss

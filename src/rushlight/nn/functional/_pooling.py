@@ -11,6 +11,7 @@ from ..._operator import composite, operator
 from ..._ops.images import check_filled, check_images, per_dimension
 from ..._ops.pooling import MAX_POOL_NODE, adaptive_average, adaptive_avg_pool1d, adaptive_maxima, avg_pool1d
 from ..._ops.pooling_windows import average, find_maxima, maxima, place, sliding, window_sizes
+from ..._ops.precision import rounded, widened
 from ..._typing import Ints, Tensor
 
 if TYPE_CHECKING:
@@ -76,9 +77,10 @@ def _define_lp_pool(dims: int) -> Operator[Tensor]:
         if norm_type == -inf:
             return -maxima(-input.abs(), grid, MAX_POOL_NODE)
         root = 1 / norm_type
+        short, (input,) = widened(input)
         means = average(input.pow(norm_type), grid, window_sizes(input, grid, False), "AvgPool{}DBackward0")
         # The root is infinitely steep at 0, so no gradient passes a window of zeros.
-        return (means.masked_fill(means == 0, 0) * prod(each.end for each in grid)).pow(root)
+        return rounded((means.masked_fill(means == 0, 0) * prod(each.end for each in grid)).pow(root), short)
 
     return lp_pool
 

@@ -7,6 +7,7 @@ import warnings
 from ..._formula.definition import Value
 from ..._operator import composite
 from ..._ops.checks import check_floating, check_same_dtype
+from ..._ops.precision import rounded, widened
 from ..._pointwise.activation import logsigmoid, sigmoid
 from ..._pointwise.arithmetic import log
 from ..._pointwise.comparison import clamp_min
@@ -126,8 +127,9 @@ def multilabel_soft_margin_loss(
     """`binary_cross_entropy_with_logits`, averaged over the classes in the last dimension."""
     reduction = chosen_reduction(size_average, reduce, reduction)
     check_floating(input)
+    short, (input, target, *weights) = widened(input, target, *(() if weight is None else (weight,)))
     losses = _of_logits(input, target, 1, None, "none")
-    return reduced((losses if weight is None else losses * weight).sum(-1) / input.size(-1), reduction)
+    return reduced((losses * weights[0] if weights else losses).sum(-1) / input.size(-1), reduction, short)
 
 
 @composite
@@ -145,15 +147,16 @@ def kl_div(
     """
     if not (input.dtype.is_floating_point and target.dtype.is_floating_point):
         raise RuntimeError(f"expected floating-point tensors, got {input.dtype} and {target.dtype}")
+    short, (input, target) = widened(input, target)
     losses = target.exp() * (target - input) if log_target else target.xlogy(target) - target * input
     if size_average is None and reduce is None:
         if reduction == "batchmean":
-            return losses.sum() / input.size(0) if input.ndim else losses.sum()
+            return rounded(losses.sum() / input.size(0) if input.ndim else losses.sum(), short)
         if reduction == "mean":
             warnings.warn(
                 "reduction='mean' also divides by the number of classes; 'batchmean' gives the divergence", stacklevel=2
             )
-    return reduced(losses, chosen_reduction(size_average, reduce, reduction))
+    return reduced(losses, chosen_reduction(size_average, reduce, reduction), short)
 
 
 __all__ = [

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import warnings
 
-from ..._typing import Tensor
+from ..._ops.precision import rounded
+from ..._typing import DType, Tensor
 
 
 def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
@@ -18,5 +19,6 @@ def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: 
     return reduction
 
 
-def reduced(losses: Tensor, reduction: str) -> Tensor:
-    return losses if reduction == "none" else losses.mean() if reduction == "mean" else losses.sum()
+def reduced(losses: Tensor, reduction: str, dtype: DType | None = None) -> Tensor:
+    loss = losses if reduction == "none" else losses.mean() if reduction == "mean" else losses.sum()
+    return loss if dtype is None else rounded(loss, dtype)

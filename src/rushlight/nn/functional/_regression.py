@@ -7,11 +7,12 @@ import math
 from ..._formula.definition import Value
 from ..._operator import composite
 from ..._ops.checks import happens
+from ..._ops.precision import rounded, widened
 from ..._ops.similarity import at_least
 from ..._pointwise.comparison import clamp, clamp_max
 from ..._pointwise.complex_numbers import abs
 from ..._pointwise.logic import where
-from ..._typing import Operand, Tensor
+from ..._typing import DType, Operand, Tensor
 from ._pointwise_loss import check_same_shape, pointwise_loss, warn_of_broadcast
 from ._reduction import chosen_reduction, reduced
 
@@ -43,8 +44,10 @@ _huber = pointwise_loss(
 )
 
 
-def _weighted(losses: Tensor, weight: Tensor, reduction: str) -> Tensor:
-    return (losses * weight).sum() / weight.sum() if reduction == "mean" else reduced(losses * weight, reduction)
+def _weighted(losses: Tensor, weight: Tensor, reduction: str, short: DType | None) -> Tensor:
+    if reduction == "mean":
+        return rounded((losses * weight).sum() / weight.to(weight.dtype._computed_as).sum(), short)
+    return reduced(losses * weight, reduction, short)
 
 
 @composite
@@ -62,7 +65,8 @@ def mse_loss(
     if weight is None:
         return _squared(input, target, 0, None, reduction)
     check_same_shape(input, weight, "weight")
-    return _weighted(_squared(input, target, 0, None, "none"), weight, reduction)
+    short, (input, target, weight) = widened(input, target, weight)
+    return _weighted(_squared(input, target, 0, None, "none"), weight, reduction, short)
 
 
 @composite
@@ -78,9 +82,11 @@ def l1_loss(
     reduction = chosen_reduction(size_average, reduce, reduction)
     warn_of_broadcast(input, target)
     if weight is None:
-        return reduced((input - target).abs(), reduction)
+        short, (input, target) = widened(input, target)
+        return reduced((input - target).abs(), reduction, short)
     check_same_shape(input, weight, "weight")
-    return _weighted((input - target).abs(), weight, reduction)
+    short, (input, target, weight) = widened(input, target, weight)
+    return _weighted((input - target).abs(), weight, reduction, short)
 
 
 @composite
@@ -115,7 +121,8 @@ def huber_loss(
     if weight is None:
         return _huber(input, target, delta, None, reduction)
     check_same_shape(input, weight, "weight")
-    return reduced(_huber(input, target, delta, None, "none") * weight, reduction)
+    short, (input, target, weight) = widened(input, target, weight)
+    return reduced(_huber(input, target, delta, None, "none") * weight, reduction, short)
 
 
 @composite
@@ -134,11 +141,12 @@ def poisson_nll_loss(
     `full` adds Stirling's approximation of the term that depends on the target alone.
     """
     reduction = chosen_reduction(size_average, reduce, reduction)
+    short, (input, target) = widened(input, target)
     losses = input.exp() - target * input if log_input else input - target * (input + eps).log()
     if full:
         count = target.clamp_min(1)
         losses = losses + where(target <= 1, 0, count * count.log() - count + 0.5 * (math.tau * count).log())
-    return reduced(losses, reduction)
+    return reduced(losses, reduction, short)
 
 
 def _differing_sizes(tensor: Tensor, model: Tensor) -> list[int]:
@@ -147,7 +155,7 @@ def _differing_sizes(tensor: Tensor, model: Tensor) -> list[int]:
 
 def _variances(input: Tensor, var: Operand) -> Tensor:
     if not isinstance(var, Tensor):
-        var = input.new_full((), var)
+        var = input.new_full((), var, dtype=input.dtype._computed_as if input.ndim else input.dtype)
     elif var.shape == input.shape[:-1] and input.ndim:
         var = var.unsqueeze(-1)
     elif var.ndim != input.ndim or _differing_sizes(var, input) not in ([], [1]):
@@ -169,9 +177,10 @@ def gaussian_nll_loss(
     A variance below `eps` counts as `eps`. `full` adds the constant term.
     """
     reduction = chosen_reduction(None, None, reduction)
-    variances = at_least(_variances(input, var), eps)
+    short, (input, target, variances) = widened(input, target, _variances(input, var))
+    variances = at_least(variances, eps)
     losses = 0.5 * (variances.log() + (input - target).square() / variances)
-    return reduced(losses + 0.5 * math.log(math.tau) if full else losses, reduction)
+    return reduced(losses + 0.5 * math.log(math.tau) if full else losses, reduction, short)
 
 
 __all__ = ["gaussian_nll_loss", "huber_loss", "l1_loss", "mse_loss", "poisson_nll_loss", "smooth_l1_loss"]
