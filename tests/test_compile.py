@@ -1,6 +1,7 @@
 """`compile` must give what the plain function gives, whatever the function does, and in few kernels."""
 
 import copy
+import ctypes
 import inspect
 import io
 import os
@@ -130,13 +131,26 @@ def test_a_costly_value_that_is_used_twice_is_computed_once(kernels):
     assert kernels == ["elementwise"] * 2
 
 
+def test_memory_may_be_read_and_written_through_an_address_that_was_kept(defers_small_tensors):
+    x = rl.ones(4)
+    first = ctypes.c_float.from_address(x.data_ptr())
+
+    def program():
+        doubled = x * 2
+        first.value = 5
+        x.add_(1)
+        return first.value, doubled.tolist()
+
+    assert rl.compile(program)() == (6, [2] * 4)
+
+
 def test_an_update_in_place_is_one_kernel_for_each_parameter(kernels):
     def program(wrap):
         tensors = [[randn().abs() for _ in range(4)] for _ in range(3)]
-        addresses = [each.data_ptr() for each in leaves(tensors)]
+        addresses = [each._address() for each in leaves(tensors)]
         kernels.clear()
         wrap(lambda: [adam(*each) for each in tensors])()
-        assert len(kernels) <= 3 and addresses == [each.data_ptr() for each in leaves(tensors)]
+        assert len(kernels) <= 3 and addresses == [each._address() for each in leaves(tensors)]
         return tensors
 
     check(program)

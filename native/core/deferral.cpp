@@ -87,12 +87,12 @@ Ref<Tensor> Deferral::note(Tensor* target) const {
   bool touches_awaited = target && target->storage->is_awaited, reads_shared = false;
   for (Operand operand : operands) {
     touches_awaited |= operand.tensor && operand.tensor->storage->is_awaited;
-    reads_shared |= operand.tensor && operand.tensor->storage->is_shared;
+    reads_shared |= operand.tensor && operand.tensor->storage->is_reachable();
   }
   bool is_small = device == Device::kCpu && product(shape) < fewest_elements;
   // Even a small kernel is noted if running it would make others run. Shared memory can change or be seen at any time.
   if (!product(shape) || (!touches_awaited && (reads_shared || is_small))) return {};
-  if (target && (target->storage->is_shared || may_overlap_itself(target->shape(), target->strides()))) return {};
+  if (target && (target->storage->is_reachable() || may_overlap_itself(target->shape(), target->strides()))) return {};
 
   Ref<Tensor> out = share(target);
   if (!target) {

@@ -55,6 +55,34 @@ Ref<Tensor> alias_as(Tensor& source, PyObject* type) {
   return result;
 }
 
+// A tensor that shows what `data` does, and whose gradient goes to a result of `node`.
+Ref<Tensor> with_history(Tensor& data, PyObject* node, Index output_index) {
+  Node& target = as_instance<Node>(node);
+  if (output_index < 0 || output_index >= target.lists.outputs.size() || !is_differentiable(data.dtype))
+    fail(PyExc_RuntimeError, "a tensor of ", data.dtype, " cannot be result ", output_index, " of this node");
+  Ref<Tensor> result = detach(data);
+  set_history(*result, target, output_index);
+  return result;
+}
+
+// Null unless `grad_dtype` was set. Few leaves have one, or hooks, so both are kept among their attributes.
+PyObject* chosen_grad_dtype(Tensor& leaf) {
+  static PyObject* const name = PyUnicode_InternFromString("_grad_dtype");
+  return leaf.dict ? PyDict_GetItem(leaf.dict, name) : nullptr;
+}
+
+// Has a leaf's node, if it has one, follow those attributes.
+void update_accumulator(Tensor& leaf) {
+  static PyObject* const hooks_name = PyUnicode_InternFromString("_leaf_hooks");
+  Ref<Node> node = share(leaf.accumulator);
+  if (!node || !leaf.dict) return;
+  PyObject* dtype = chosen_grad_dtype(leaf);
+  Node::Output& form = node->lists.outputs[0];
+  form.takes_any_dtype = dtype == Py_None;
+  form.dtype = dtype && dtype != Py_None ? as_dtype(dtype) : leaf.dtype;
+  replace(node->hooks, share(PyDict_GetItem(leaf.dict, hooks_name)));
+}
+
 Ref<> target_of(Tensor& tensor) { return or_none(gradient_target(tensor)); }
 
 void count_write(Tensor& target, PyObject* writer) { note_write(target, Py_NewRef(writer)); }
@@ -90,8 +118,7 @@ Ref<Node> gradient_target(Tensor& tensor) {
   node->describe_output(&tensor);
   node->lists.saved.push_back({Py_NewRef(&tensor), -1});
   tensor.accumulator = node;
-  static PyObject* const hooks_name = PyUnicode_InternFromString("_leaf_hooks");
-  if (tensor.dict) node->hooks = Py_XNewRef(PyDict_GetItem(tensor.dict, hooks_name));
+  update_accumulator(tensor);
   return node;
 }
 
@@ -146,10 +173,16 @@ void set_requires_grad(Tensor& tensor, PyObject* value) {
 }
 
 void set_grad(Tensor& tensor, PyObject* value) {
+  static Hook refuse_foreign("refuse_foreign");
   if (value == Py_None) return replace(tensor.grad, {});
+  if (!is_tensor(value)) refuse_foreign(value);
   Tensor& grad = as_tensor(value);
   if (&grad == &tensor) fail(PyExc_RuntimeError, "a tensor cannot be its own gradient");
-  if (!same(grad.shape(), tensor.shape()) || grad.dtype != tensor.dtype || grad.device() != tensor.device())
+  PyObject* chosen = chosen_grad_dtype(tensor);
+  if (chosen && chosen != Py_None && grad.dtype != as_dtype(chosen))
+    fail(PyExc_RuntimeError, "a gradient of ", grad.dtype, " does not suit a tensor whose grad_dtype is ", chosen);
+  if (!same(grad.shape(), tensor.shape()) || (!chosen && grad.dtype != tensor.dtype) ||
+      grad.device() != tensor.device())
     fail(PyExc_RuntimeError, "a gradient of shape ", grad.shape(), ", ", grad.dtype, ", on ",
          device_object(grad.device()), " does not suit a tensor of shape ", tensor.shape(), ", ", tensor.dtype, ", on ",
          device_object(tensor.device()));
@@ -162,6 +195,8 @@ void define_history(Module& module) {
   module.def<forget_history>("forget_history");
   module.def<alias_as>("alias_as");
   module.def<target_of>("gradient_target");
+  module.def<with_history>("with_history");
+  module.def<update_accumulator>("update_accumulator");
   module.def<count_write>("count_write");
   module.def<holds_alone>("holds_alone");
 }

@@ -32,13 +32,13 @@ int traverse(Node* node, visitproc visit, void* arg) {
   for (Node::Saved& saved : node->lists.saved) Py_VISIT(saved.value);
   for (Node::Guard& guard : node->lists.guards) Py_VISIT(guard.tensor);
   Py_VISIT(node->hooks);
-  Py_VISIT(node->dict);
+  Py_VISIT(node->metadata);
   Py_VISIT(Py_TYPE(node));
   return 0;
 }
 
 int clear(Node* node) {
-  References references{std::exchange(node->hooks, nullptr), std::exchange(node->dict, nullptr)};
+  References references{std::exchange(node->hooks, nullptr), std::exchange(node->metadata, nullptr)};
   take_saved(*node, references);
   for (Node::Edge& edge : node->lists.edges) references.push_back(std::exchange(edge.node, nullptr));
   release_all(references);
@@ -62,7 +62,7 @@ PyObject* construct(PyTypeObject* type, PyObject*, PyObject*) {
   return guarded([&] { return static_cast<PyObject*>(Node::create(reinterpret_cast<PyObject*>(type)).release()); });
 }
 
-// Later nodes sort first, which is the order of the backward walk.
+// Later nodes sort first.
 PyObject* compare(Node* node, PyObject* other, int relation) {
   if (relation != Py_LT || !PyObject_TypeCheck(other, Node::type)) Py_RETURN_NOTIMPLEMENTED;
   return PyBool_FromLong(node->sequence > static_cast<Node*>(other)->sequence);
@@ -79,6 +79,11 @@ Ref<> hooks(Node& node) { return or_none(node.hooks); }
 void set_hooks(Node& node, PyObject* value) { replace(node.hooks, share(value)); }
 bool was_compiled(Node& node) { return node.was_compiled; }
 Index output_count(Node& node) { return node.lists.outputs.size(); }
+
+Ref<> metadata(Node& node) {
+  if (!node.metadata) replace(node.metadata, own(PyDict_New()));
+  return share(node.metadata);
+}
 
 Ref<> output_form(Node& node, Index at) {
   if (at < 0 || at >= output_count(node)) fail(PyExc_IndexError, "the node has no result ", at);
@@ -113,6 +118,30 @@ void save_value(Node& node, PyObject* value, Index output_index) {
 Ref<> saved_values(Node& node) {
   node.check_saved_tensors();
   return make_tuple(node.lists.saved.size(), [&](Index at) { return node.unpack(at); });
+}
+
+// The nodes that `roots` lead to, newest first, but with each leaf right after the last node that feeds it.
+// Those older than `oldest`, if it is a node, are left out.
+Ref<> backward_order(const std::vector<PyObject*>& roots, PyObject* oldest) {
+  static uint64_t searches = 0;
+  const uint64_t search = ++searches, least = oldest == Py_None ? 0 : as_instance<Node>(oldest).sequence;
+  std::vector<Node*> inner, order;
+  auto visit = [&](Node* node, bool wants_leaf, std::vector<Node*>& found) {
+    if (node && node->sequence >= least && node->lists.edges.empty() == wants_leaf &&
+        std::exchange(node->last_visit, search) != search)
+      found.push_back(node);
+  };
+  for (PyObject* root : roots) visit(&as_instance<Node>(root), false, inner);
+  for (size_t at = 0; at < inner.size(); ++at)
+    for (Node::Edge edge : inner[at]->lists.edges) visit(edge.node, false, inner);
+  std::ranges::sort(inner, {}, &Node::sequence);
+  // From the end, a leaf's last feeder is the first to be met.
+  for (Node* node : inner) {
+    for (Index at = node->lists.edges.size(); at-- > 0;) visit(node->lists.edges[at].node, true, order);
+    order.push_back(node);
+  }
+  for (size_t at = roots.size(); at-- > 0;) visit(static_cast<Node*>(roots[at]), true, order);
+  return make_tuple(order.size(), [&](Index at) { return share(order.end()[-1 - at]); });
 }
 
 }  // namespace
@@ -214,11 +243,10 @@ void define_nodes(Module& module) {
       property<was_compiled>("_was_compiled"),
       property<output_count>("_output_count"),
       property<hooks, set_hooks>("_hooks"),
-      {"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr},
+      property<metadata>("metadata", "A dict for whatever a program wants to keep with the node."),
       {},
   };
   static PyMemberDef members[] = {
-      {"__dictoffset__", T_PYSSIZET, offsetof(Node, dict), READONLY, nullptr},
       {"__weaklistoffset__", T_PYSSIZET, offsetof(Node, weak_references), READONLY, nullptr},
       {},
   };
@@ -227,6 +255,7 @@ void define_nodes(Module& module) {
       {slot(Py_tp_new, construct), slot(Py_tp_dealloc, destroy), slot(Py_tp_traverse, traverse),
        slot(Py_tp_clear, clear), slot(Py_tp_richcompare, compare), slot(Py_tp_hash, PyBaseObject_Type.tp_hash),
        slot(Py_tp_methods, methods), slot(Py_tp_getset, properties), slot(Py_tp_members, members)});
+  module.def<backward_order>("backward_order");
 }
 
 }  // namespace rushlight

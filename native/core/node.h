@@ -29,17 +29,19 @@ struct Node : PyObject {
     Device device;
     uint8_t ndim;
     Index first_size;
+    bool takes_any_dtype;  // For a leaf whose `grad_dtype` is None.
   };
 
   Operator* op;       // Null for a node whose Python class has a `_backward` method.
   PyObject* maker;    // With `op`, the name of the operator that the user called. The node's own may be another's.
   uint64_t sequence;  // Larger than that of every node that the edges lead to.
   uint64_t active_rules;
+  uint64_t last_visit;    // The number of the latest search that reached this node.
   uint32_t view_version;  // For a view's node: the version of the base that it describes.
   bool is_released;
   bool was_compiled;  // Made under `compile`, so the backward walk defers its kernels from here on.
   PyObject* hooks;
-  PyObject* dict;
+  PyObject* metadata;
   PyObject* weak_references;
   struct Lists {
     SmallVector<Edge, 2> edges;

@@ -47,8 +47,9 @@ Ref<> conform(Ref<> grad, Node::Edge edge) {
   if (!tensor) return grad;
   const Node::Output& form = edge.node->lists.outputs[edge.output_index];
   DimSpan shape = edge.node->output_shape(edge.output_index);
-  if (tensor->dtype == form.dtype && tensor->device() == form.device && same(tensor->shape(), shape)) return grad;
-  return conform_gradient(grad, make_size(shape), to_python(form.dtype), to_python(form.device));
+  DType dtype = form.takes_any_dtype ? tensor->dtype : form.dtype;
+  if (tensor->dtype == dtype && tensor->device() == form.device && same(tensor->shape(), shape)) return grad;
+  return conform_gradient(grad, make_size(shape), to_python(dtype), to_python(form.device));
 }
 
 // Gathers the gradients of one node's edges.

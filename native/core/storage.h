@@ -23,6 +23,7 @@ struct Storage : PyObject {
   Device device;
   Source source;
   bool is_shared : 1;     // Another library points at `data`, so it must never move.
+  bool is_exposed : 1;    // The program has asked for its address, and may use that at any time.
   bool is_read_only : 1;  // The first write moves the bytes to memory of our own.
   bool is_awaited : 1;    // A deferred kernel has yet to read or write it. See `deferral.h`.
 
@@ -41,6 +42,8 @@ struct Storage : PyObject {
   void take_memory() {
     if (source == Source::kAbsent) acquire(nbytes);
   }
+  // Whether the bytes can be read or written without a call of `bytes`.
+  bool is_reachable() const { return is_shared || is_exposed; }
   void break_promise();
   void grow(Index new_nbytes);
   void make_writable() {

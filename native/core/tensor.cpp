@@ -93,15 +93,25 @@ bool is_cpu(Tensor& tensor) { return tensor.is_cpu(); }
 bool is_row_major(Tensor& tensor) { return tensor.is_contiguous(); }
 bool is_inference(Tensor& tensor) { return tensor.is_inference; }
 Index storage_offset(Tensor& tensor) { return tensor.offset; }
-Index data_ptr(Tensor& tensor) { return tensor.numel() ? reinterpret_cast<Index>(tensor.data()) : 0; }
+Index address(Tensor& tensor) { return tensor.numel() ? reinterpret_cast<Index>(tensor.data()) : 0; }
 Ref<> untyped_storage(Tensor& tensor) { return share(tensor.storage); }
 Ref<> base(Tensor& tensor) { return or_none(tensor.base); }
 Index version(Tensor& tensor) { return tensor.version_count(); }
 bool requires_grad(Tensor& tensor) { return tensor.requires_grad(); }
-Ref<> grad(Tensor& tensor) { return or_none(tensor.grad); }
 Ref<> grad_fn(Tensor& tensor) { return or_none(current_grad_fn(tensor)); }
 bool is_leaf(Tensor& tensor) { return !current_grad_fn(tensor); }
 Index output_nr(Tensor& tensor) { return current_grad_fn(tensor) ? tensor.output_index : 0; }
+
+Index data_ptr(Tensor& tensor) {
+  tensor.storage->is_exposed = true;
+  return address(tensor);
+}
+
+Ref<> grad(Tensor& tensor) {
+  static Hook explain_missing_grad("explain_missing_grad");
+  if (!tensor.grad && current_grad_fn(tensor)) explain_missing_grad(&tensor);
+  return or_none(tensor.grad);
+}
 
 }  // namespace
 
@@ -203,6 +213,7 @@ void define_tensor(Module& module) {
       method<item>("item", "The only element, as a Python number."),
       method<to_list>("tolist", "The elements, as nested lists of Python numbers."),
       method<data_ptr>("data_ptr", "The address of the first element."),
+      method<address>("_address", "As `data_ptr`, for a use that ends before the next operator."),
       method<storage_offset>("storage_offset", "How many elements of the storage come before the first one."),
       method<untyped_storage>("untyped_storage", "The bytes that hold the elements."),
       method<is_inference>("is_inference", "Whether the tensor was made in inference mode."),
@@ -216,6 +227,7 @@ void define_tensor(Module& module) {
       property<is_cpu>("is_cpu", "Whether the elements are in main memory."),
       property<requires_grad, set_requires_grad>("requires_grad", "Whether gradients flow to this tensor."),
       property<grad, set_grad>("grad", "The gradient that backward passes have added up, or None."),
+      property<grad, set_grad>("_grad"),
       property<grad_fn>("grad_fn", "The graph node that made this tensor, or None for a leaf."),
       property<is_leaf>("is_leaf", "Whether the tensor has no history."),
       property<output_nr>("output_nr", "Which result of its node this tensor is."),

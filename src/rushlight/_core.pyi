@@ -57,6 +57,8 @@ class Tensor(TensorMethods):
     """Whether gradients flow to this tensor."""
     grad: Tensor | Any  # With None in place of Any, every use would need a test first.
     """The gradient that backward passes have added up, or None."""
+    grad_dtype: PythonDType | None
+    """The dtype of a leaf's gradient: by default its own, and with None that of whatever arrives."""
     grad_fn: Node | Any
     """The graph node that made this tensor, or None for a leaf."""
     is_leaf: builtins.bool
@@ -73,7 +75,11 @@ class Tensor(TensorMethods):
     _is_row_major: builtins.bool
     _base: Tensor | None
     _version: builtins.int
-    _leaf_hooks: Any
+    _grad: Tensor | Any
+    _grad_fn: Any
+    volatile: Any
+    _backward_hooks: Any
+    _post_accumulate_grad_hooks: Any
     _make_subclass: Any
     __torch_function__: Any
     __array_priority__: builtins.int
@@ -107,6 +113,7 @@ class Tensor(TensorMethods):
         """The elements, as nested lists of Python numbers."""
     def data_ptr(self) -> builtins.int:
         """The address of the first element."""
+    def _address(self) -> builtins.int: ...
     def storage_offset(self) -> builtins.int:
         """How many elements of the storage come before the first one."""
     def untyped_storage(self) -> UntypedStorage:
@@ -118,6 +125,7 @@ class Node:
     """A step in a graph of gradients, as `grad_fn` gives it."""
 
     next_functions: tuple[tuple[Node | None, int], ...]
+    metadata: dict[Any, Any]
     _was_compiled: bool
     _output_count: int
     _hooks: Any
@@ -210,6 +218,9 @@ def assign(target: Tensor, source: Tensor, /) -> None: ...
 def become(target: Tensor, view: Tensor, writer: str, /) -> None: ...
 def forget_history(tensor: Tensor, /) -> None: ...
 def gradient_target(tensor: Tensor, /) -> Node | None: ...
+def with_history(data: Tensor, node: Node, output_index: int, /) -> Tensor: ...
+def update_accumulator(leaf: Tensor, /) -> None: ...
+def backward_order(roots: Sequence[Node], oldest: Node | None, /) -> tuple[Node, ...]: ...
 def count_write(target: Tensor, writer: str, /) -> None: ...
 def begin_writes(targets: Sequence[Tensor], source: Tensor, writer: str, /) -> Tensor: ...
 def holds_alone(holder: list[Any], position: int, /) -> bool: ...
@@ -259,6 +270,9 @@ def make_method(op: Operator[Any], is_symbol: bool, is_reflected: bool, /) -> Me
 def make_pointwise(owner: Any, result_flags: int, parameters: Sequence[Any], /) -> Pointwise: ...
 def running_operator() -> str | None: ...
 def bound_arguments(op: Operator[Any], arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> tuple[Any, ...]: ...
+
+# Modules
+def find_members_natively(module: object, /) -> None: ...
 
 # Launches on a GPU
 def layout_key(operands: Sequence[Any], /) -> bytes: ...

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from ._core import Tensor
+import sys
+
+from ._core import Method, Operator, Tensor
 from ._hooks import hook
 
 
@@ -41,6 +43,14 @@ def is_foreign(value: object) -> bool:
     names = {(base.__module__, base.__name__) for base in type(value).__mro__}
     is_ours = any(module.startswith("rushlight") for module, _ in names)
     return not is_ours and not names.isdisjoint({("torch._C", "TensorBase"), ("torch.nn.modules.module", "Module")})
+
+
+def is_foreign_function(function: object) -> bool:
+    """Whether it is a function or a method of PyTorch itself."""
+    if isinstance(function, Operator | Method) or sys.modules.get("torch") is sys.modules["rushlight"]:
+        return False
+    home = getattr(function, "__module__", None) or getattr(function, "__objclass__", object).__module__
+    return home.partition(".")[0] == "torch"
 
 
 @hook

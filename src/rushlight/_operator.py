@@ -6,6 +6,7 @@ Options that all of them take:
 - `inplace=True`: also define `name_`.
 - `function`, `method`, `public`: False keeps it out of `rushlight`, off `Tensor`, or both.
 - `node`: the name of its `grad_fn`, or a function of the arguments that gives it.
+- `edges`: the order of its node's edges, and so of its leaves' hooks, where that is not the signature's.
 - `returns`: the fields of a named tuple of results.
 - `keywords`: further spellings of its parameters.
 - `overload`: a function that gets the calls whose arguments do not fit the signature.
@@ -44,6 +45,7 @@ OPTIONS = {
     "aliases": (), "symbol": "", "inplace": False, "outplace": False, "function": True, "method": True, "public": True,
     "node": None, "returns": (), "keywords": {}, "differentiable": True, "mixes_devices": False, "name": "",
     "is_elementwise": False, "may_fill_repeats": False, "overload": None, "shortcut": None, "follows_out": True,
+    "edges": (),
 }  # fmt: skip
 # The nodes whose in-place forms PyTorch prints under another number.
 IN_PLACE_NODES = {
@@ -192,7 +194,8 @@ def _describe_rules(definition: Definition, parameters: list[Parameter]) -> tupl
         own = {name: at for name, at in positions.items() if name != "grad"}
         sources = [_source(each, own, definition.option("returns")) for each in wanted]
         rules.append((getattr(rule, "native", rule), joined or [positions[name]], sources))
-    return rules, sorted(rule_of.items()) if definition.option("differentiable") else []
+    order = [positions[name] for name in definition.option("edges")] or sorted(rule_of)
+    return rules, [(at, rule_of[at]) for at in order] if definition.option("differentiable") else []
 
 
 def _overwriting(definition: Definition, name: str) -> Definition:

@@ -88,6 +88,16 @@ def test_any_stream_can_read_what_a_blocking_copy_sent(values, dtype):
         assert x.tolist() == values
 
 
+def test_a_backward_pass_follows_a_forward_pass_in_another_stream():
+    side, x = cuda.Stream(), torch.zeros(999, device="cuda", requires_grad=True)
+    side.wait_stream(cuda.current_stream())
+    with side:
+        loss = (x + 1).square().sum()
+    loss.backward()
+    with side:
+        assert (torch.zeros(999, device="cuda") + x.grad).tolist() == [2] * 999
+
+
 def test_lent_memory_is_not_reused_early():
     side, x = cuda.Stream(), torch.ones(777, device="cuda")
     side.wait_stream(cuda.current_stream())

@@ -7,14 +7,18 @@ from typing import Any
 
 from .. import _core
 from .._core import Tensor
+from .._errors import refuse_foreign
 from .._hooks import hook
 from .._layouts import strided
 from .._publish import attribute, method
 
 Tensor.__hash__ = object.__hash__  # type: ignore[method-assign]
 Tensor.nelement, Tensor.ndimension = Tensor.numel, Tensor.dim  # type: ignore[method-assign]
-Tensor.layout = strided
-Tensor.is_sparse = Tensor.is_nested = Tensor.is_mkldnn = Tensor.is_quantized = Tensor._is_batched = False
+Tensor._is_batched = False
+# Properties, since an assignment to one of these could have no effect.
+Tensor.layout = property(lambda self: strided)
+for _name in "is_sparse", "is_nested", "is_mkldnn", "is_quantized":
+    setattr(Tensor, _name, property(lambda self: False))
 
 
 def _define_device_test(kind: str) -> None:
@@ -25,7 +29,7 @@ def _define_device_test(kind: str) -> None:
     attribute(test)
 
 
-for _kind in "cuda", "meta", "mps", "xla", "xpu":
+for _kind in "cuda", "ipu", "maia", "meta", "mps", "mtia", "vulkan", "xla", "xpu":
     _define_device_test(_kind)
 
 
@@ -35,6 +39,8 @@ def _get_data(self: Tensor) -> Tensor:
 
 
 def _set_data(self: Tensor, value: Tensor) -> None:
+    if not isinstance(value, Tensor):
+        refuse_foreign(value)
     _core.assign(self, value)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import _core
 from .._core import Tensor
+from .._errors import is_foreign, is_foreign_function, refuse_foreign
 from .._hooks import hook
 from .._operator import view
 from .._publish import method
@@ -18,9 +19,8 @@ def no_override(*arguments: Any, **keywords: Any) -> Any:
     return NotImplemented
 
 
-def _is_from_pytorch(value: Any) -> bool:
-    """Such a tensor is data. Its `__torch_function__` serves PyTorch's operators, and would call ours without end."""
-    return not isinstance(value, Tensor) and any(base.__module__ == "torch._C" for base in type(value).__mro__)
+# These take an array of any library as data, a tensor of PyTorch too.
+_CONVERTERS = ("as_tensor", "asarray", "new_tensor", "tensor")
 
 
 @hook
@@ -30,7 +30,10 @@ def call_overrides(
     """Offer the call to one object of each type, from left to right but subclasses before their bases."""
     ordered: list[Any] = []
     for each in overriders:
-        if not any(type(other) is type(each) for other in ordered) and not _is_from_pytorch(each):
+        if not isinstance(each, Tensor) and is_foreign(each):
+            if function.__name__ not in _CONVERTERS:
+                refuse_foreign(each)
+        elif not any(type(other) is type(each) for other in ordered):
             ordered.insert(
                 next((at for at, other in enumerate(ordered) if isinstance(each, type(other))), len(ordered)), each
             )
@@ -87,6 +90,10 @@ def _default_override(
     cls: type, func: Callable[..., Any], types: Sequence[type], args: Any = (), kwargs: Any = None
 ) -> Any:
     """Run the operator as on plain tensors, and give the results this type."""
+    if is_foreign_function(func):
+        raise TypeError(
+            f"PyTorch's {func.__name__}() cannot take a tensor of Rushlight. Pass it across with torch.from_dlpack()"
+        )
     if not all(issubclass(cls, other) for other in types):
         return NotImplemented
     return _converted(without_overrides(func, *args, **(kwargs or {})), cls)

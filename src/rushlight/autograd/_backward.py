@@ -7,9 +7,10 @@ from typing import Any
 
 from .. import _core
 from .._core import Tensor
+from .._errors import refuse_foreign
 from .._publish import method
 from .._random import vmapped
-from ._ending import ending
+from ._ending import ending, preparations
 from ._walk import Edge, conform_gradient, walk_back
 
 Tensors = Tensor | Sequence[Tensor]
@@ -20,12 +21,16 @@ MaybeTensors = Tensor | Sequence[Tensor | None] | None
 def _as_tuple(tensors: Any) -> tuple[Any, ...]:
     if isinstance(tensors, Tensor):
         return (tensors,)
+    if not isinstance(tensors, tuple | list):
+        refuse_foreign(tensors)
     return tuple(tensors.values() if hasattr(tensors, "keys") else tensors)
 
 
 def _edges(tensors: tuple[Tensor, ...], role: str) -> list[Edge]:
     edges = []
     for position, tensor in enumerate(tensors):
+        if not isinstance(tensor, Tensor):
+            refuse_foreign(tensor)
         node = _core.gradient_target(tensor)
         if node is None:
             raise RuntimeError(
@@ -36,23 +41,25 @@ def _edges(tensors: tuple[Tensor, ...], role: str) -> list[Edge]:
 
 
 def _first_gradient(output: Tensor, given: Tensor | None) -> Tensor:
+    dtype = output.dtype if output.grad_fn else output.grad_dtype
     if given is None:
         if output.numel() != 1 or not output.dtype.is_floating_point:
             raise RuntimeError(
                 f"a gradient can be implied only for one real number, not for {output.dtype} of shape "
                 f"{list(output.shape)}; pass one, or reduce the tensor first"
             )
-        one = _core.empty(output.shape, output.dtype, output.device)
+        one = _core.empty(output.shape, dtype or output.dtype, output.device)
         _core.kernels(one).fill(one, 1)
         return one
     if not isinstance(given, Tensor):
+        refuse_foreign(given)
         raise TypeError(f"a gradient must be a tensor or None, not {type(given).__name__}")
     if given.shape != output.shape or given.dtype.is_complex != output.dtype.is_complex:
         raise RuntimeError(
             f"a gradient of shape {list(given.shape)} and {given.dtype} does not suit an output of shape "
             f"{list(output.shape)} and {output.dtype}"
         )
-    return conform_gradient(given, output.shape, output.dtype, output.device)
+    return conform_gradient(given, output.shape, dtype or given.dtype, output.device)
 
 
 def _run(
@@ -70,13 +77,36 @@ def _run(
     if targets == []:
         raise RuntimeError("the list of inputs is empty")
     roots = _edges(outputs, "output")
+    retains = create_graph if retain_graph is None else retain_graph
+    outer = ending.callbacks, ending.accumulates
+    callbacks = [] if outer[0] is None else outer[0]
+    ending.callbacks, ending.accumulates = callbacks, accumulates
+    try:
+        for prepare in preparations:
+            prepare()
+        found = _walk(roots, outputs, given, retains, create_graph, targets, accumulates)
+        for callback in callbacks if outer[0] is None else ():
+            callback()
+        return found
+    finally:
+        ending.callbacks, ending.accumulates = outer
+
+
+def _walk(
+    roots: list[Edge],
+    outputs: Sequence[Tensor],
+    given: Sequence[Tensor | None],
+    retain_graph: bool,
+    create_graph: bool,
+    targets: list[Edge] | None,
+    accumulates: bool,
+) -> dict[Edge, Tensor]:
     state = _core.thread_state
     outer, was_deferring = (state.grad_enabled, state.overrides_enabled, state.interceptor), state.defers
     state.grad_enabled, state.overrides_enabled, state.interceptor, state.defers = create_graph, False, None, False
     try:
         firsts = list(map(_first_gradient, outputs, given))
-        retains = create_graph if retain_graph is None else retain_graph
-        return walk_back(roots, firsts, retains, targets, accumulates, may_defer=True)
+        return walk_back(roots, firsts, retain_graph, targets, accumulates, may_defer=True)
     finally:
         state.grad_enabled, state.overrides_enabled, state.interceptor = outer
         has_deferred, state.defers = state.defers, was_deferring
@@ -103,14 +133,7 @@ def backward(
         targets = _edges(inputs, "input")
         for each in inputs:
             each.retain_grad()
-    outer = ending.callbacks
-    callbacks = ending.callbacks = [] if outer is None else outer
-    try:
-        _run(tensors, grad_tensors, retain_graph, create_graph, targets, True)
-    finally:
-        ending.callbacks = outer
-    for callback in callbacks if outer is None else ():
-        callback()
+    _run(tensors, grad_tensors, retain_graph, create_graph, targets, True)
 
 
 def _tensor_backward(

@@ -25,7 +25,7 @@ class Hooks:
         self.retained: dict[int, weakref.ref[Tensor]] = {}
         self.before: Table = OrderedDict()
         self.after: Table = OrderedDict()
-        self.after_accumulation: Table = OrderedDict()
+        self.after_accumulation: Table | None = None
 
     def on_arrival(self, grads: Grads) -> None:
         for index, table in tuple(self.on_results.items()):
@@ -42,7 +42,7 @@ class Hooks:
         # A node may write to a gradient that nothing else holds.
         incoming = tuple(grads) if (after := tuple(self.after.values())) else ()
         results = node._differentiate(grads, wanted)
-        if isinstance(node, AccumulateGrad):
+        if self.after_accumulation and isinstance(node, AccumulateGrad):
             for function in tuple(self.after_accumulation.values()):
                 function(node.variable)
         for function in after:
@@ -77,11 +77,17 @@ def _replaced(new: Any, old: Grads) -> Grads:
 
 
 def _hooks_of(node: Any) -> Hooks:
+    if type(node) is AccumulateGrad:
+        return _hooks_of_leaf(node.variable)
     if node._hooks is None:
         node._hooks = Hooks()
-        if type(node) is AccumulateGrad:
-            node.variable._leaf_hooks = node._hooks
     return node._hooks
+
+
+def _hooks_of_leaf(leaf: Tensor) -> Hooks:
+    hooks = vars(leaf).setdefault("_leaf_hooks", Hooks())
+    _core.update_accumulator(leaf)
+    return hooks
 
 
 def _target_of(tensor: Tensor, action: str) -> Node:
@@ -108,7 +114,53 @@ def register_post_accumulate_grad_hook(self: Tensor, hook: Callable[[Tensor], No
     """Call `hook` with this leaf whenever its `grad` has been updated."""
     if not self.is_leaf:
         raise RuntimeError("register_post_accumulate_grad_hook(): the tensor is not a leaf")
-    return _add(_hooks_of(_target_of(self, "register_post_accumulate_grad_hook")).after_accumulation, hook)
+    hooks = _hooks_of(_target_of(self, "register_post_accumulate_grad_hook"))
+    if hooks.after_accumulation is None:
+        hooks.after_accumulation = OrderedDict()
+    return _add(hooks.after_accumulation, hook)
+
+
+def _existing_hooks(tensor: Tensor) -> Hooks | None:
+    return tensor.grad_fn._hooks if tensor.grad_fn else vars(tensor).get("_leaf_hooks")
+
+
+def _hooks_for_table(tensor: Tensor, table: Table | None) -> Hooks | None:
+    """Where a table of hooks goes that is assigned to a tensor, which need not require gradients yet."""
+    if table is None:
+        return _existing_hooks(tensor)
+    if not isinstance(table, dict):
+        raise TypeError(f"expected a dict of hooks or None, not {type(table).__name__}")
+    return _hooks_of(tensor.grad_fn) if tensor.grad_fn else _hooks_of_leaf(tensor)
+
+
+def _get_backward_hooks(self: Tensor) -> Table | None:
+    """The hooks of `register_hook`, by their handles' ids."""
+    hooks = _existing_hooks(self)
+    return hooks.on_results.get(self.output_nr) if hooks else None
+
+
+def _set_backward_hooks(self: Tensor, table: Table | None) -> None:
+    if hooks := _hooks_for_table(self, table):
+        hooks.on_results.pop(self.output_nr, None)
+        if table is not None:
+            hooks.on_results[self.output_nr] = table
+
+
+def _get_accumulation_hooks(self: Tensor) -> Table | None:
+    """The hooks of `register_post_accumulate_grad_hook`, by their handles' ids."""
+    hooks = _existing_hooks(self)
+    return hooks.after_accumulation if hooks else None
+
+
+def _set_accumulation_hooks(self: Tensor, table: Table | None) -> None:
+    if table and not self.is_leaf:
+        raise RuntimeError("only a leaf can have hooks that follow the accumulation of its gradient")
+    if hooks := _hooks_for_table(self, table):
+        hooks.after_accumulation = table
+
+
+Tensor._backward_hooks = property(_get_backward_hooks, _set_backward_hooks)
+Tensor._post_accumulate_grad_hooks = property(_get_accumulation_hooks, _set_accumulation_hooks)
 
 
 @method
@@ -124,6 +176,18 @@ def retains_grad(self: Tensor) -> bool:
     """Whether `retain_grad` is in force."""
     hooks = self.grad_fn and self.grad_fn._hooks
     return bool(hooks) and self.output_nr in hooks.retained  # type: ignore[union-attr]
+
+
+@hook
+def explain_missing_grad(tensor: Tensor) -> None:
+    if not tensor.retains_grad:
+        import warnings
+
+        warnings.warn(
+            "The .grad attribute of a Tensor that is not a leaf stays None: backward() fills only those of leaves. "
+            "Call retain_grad() on this tensor first, or read the gradient of the leaf that it was computed from",
+            stacklevel=2,
+        )
 
 
 @hook

@@ -1,131 +1,156 @@
-"""Frees what the nodes of one call saved, and gets it back by running the call again.
+"""Activation checkpointing: the nodes of one call save placeholders, which a second run of the call fills.
 
-The graph stays as it is. A node that has lost its tensors passes its work to its twin in the second run's graph.
+The first run's graph is the one that is differentiated. The second run only supplies its saved tensors, in order.
 """
 
 from __future__ import annotations
 
+import traceback
+import weakref
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from contextlib import suppress
 
 from .. import _core
-from .._core import Node
-from .._tensor.nested import tensors_in
-from ._walk import AccumulateGrad, Grads
+from .._core import Tensor
+from .._watching import frames, is_users
+from ._ending import ending
+from .graph import saved_tensors_hooks
 
 
 class CheckpointError(RuntimeError):
     """A checkpointed function did something else when it was run again."""
 
 
-def present_moment() -> Node:
-    """A node that all later ones sort before."""
-    moment = Node()
-    moment._connect([])
-    return moment
+class _Recomputed(Exception):
+    """Ends the second run, once it has given every saved tensor."""
 
 
-def _following(node: Node) -> list[Any]:
-    return [after for after, _ in node.next_functions]
+def overwritten(tensor: Tensor) -> RuntimeError:
+    return RuntimeError(
+        f"a tensor of shape {list(tensor.shape)} that a checkpoint needs for its gradient has been modified by an "
+        "inplace operation. Write to a clone, or use the out-of-place form"
+    )
 
 
-def _form(node: Node) -> list[Any]:
-    return [node._output_form(index) for index in range(node._output_count)]
+def _owner(tensor: Tensor) -> Tensor:
+    return tensor if tensor._base is None else tensor._base
 
 
-def _has_lost_tensors(node: Node) -> bool:
-    try:
-        node._saved()
-    except RuntimeError:
-        return True
-    return False
+def _form(tensor: Tensor) -> tuple[object, ...]:
+    return list(tensor.shape), tensor.dtype, tensor.device
 
 
-class Step(NamedTuple):
-    """How to find a node: by an edge of the node of an earlier step, or with `parent` None by a result."""
+def _present_step() -> str:
+    line = next((frame for frame in frames() if is_users(frame)), None)
+    place = f" in {traceback.format_stack(line, 1)[0].strip()}" if line else ""
+    return f"  {_core.running_operator() or 'a Function'} saved a tensor{place}"
 
-    parent: int | None
-    position: int
-    name: str
-    form: list[Any] | None
-    is_stripped: bool
+
+class Placeholder:
+    """What a node keeps in place of a tensor."""
+
+    __slots__ = ("__weakref__", "form", "owner", "recomputed", "version")
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.form, self.owner, self.version = _form(tensor), weakref.ref(_owner(tensor)), tensor._version
+        # The tensor from the second run, and the version at which it must stay, if any.
+        self.recomputed: tuple[Tensor, int | None] | None = None
+
+    def is_stale(self) -> bool:
+        owner = self.owner()
+        return owner is not None and owner._version != self.version
 
 
 class Region:
-    """It holds none of the first run's nodes, so it dies with them, and with it the call's arguments."""
+    """One call. Only its nodes hold it, so it dies with them, and with it the call's arguments."""
 
-    def __init__(self, run_again: Callable[[], Any], checks_forms: bool) -> None:
-        self.run_again, self.checks_forms = run_again, checks_forms
-        self.steps: list[Step] = []
-        self.twins: dict[int, Node] = {}
-        self.is_recorded = False
+    def __init__(self, run_again: Callable[[], object], stops_early: bool, checks_forms: bool, debugs: bool) -> None:
+        self.run_again, self.stops_early, self.checks_forms = run_again, stops_early, checks_forms
+        self.placeholders: list[weakref.ref[Placeholder]] = []
+        self.steps: list[str] | None = [] if debugs else None
+        self.has_returned = False
 
-    def strip(self, results: Any, start: Node) -> None:
-        """Free the tensors of the nodes that lead to `results` and were made after `start`."""
-        pending: list[tuple[int | None, int, Any]] = [
-            (None, position, each.grad_fn) for position, each in enumerate(tensors_in(results))
-        ]
-        seen = set()
-        while pending:
-            parent, position, node = pending.pop()
-            if node is None or node in seen or type(node) is AccumulateGrad or not node < start:
-                continue
-            seen.add(node)
-            index, following = len(self.steps), _following(node)
-            node._release()
-            is_stripped = _has_lost_tensors(node)
-            if is_stripped:
-                stand_in = StandIn(self, index, following)
-                vars(node).update(_differentiate=stand_in.differentiate, _release=stand_in.release)
-            self.steps.append(
-                Step(parent, position, node.name(), _form(node) if self.checks_forms else None, is_stripped)
-            )
-            pending += [(index, position, after) for position, after in enumerate(following)]
+    def first_run(self) -> saved_tensors_hooks:
+        return saved_tensors_hooks(self._drop, self._fetch)
 
-    def take_twin(self, index: int) -> Node:
-        # Twins that a recorded pass left over are part of its graph, so another kind of pass must not free them.
-        if index not in self.twins or self.is_recorded != _core.is_grad_enabled():
-            self.twins, self.is_recorded = self._find_twins(), _core.is_grad_enabled()
-        return self.twins.pop(index)
+    def _drop(self, tensor: Tensor) -> Placeholder:
+        placeholder = Placeholder(tensor)
+        self.placeholders.append(weakref.ref(placeholder))
+        if self.steps is not None:
+            self.steps.append(_present_step())
+        return placeholder
 
-    def _find_twins(self) -> dict[int, Node]:
-        start = present_moment()
-        roots = [each.grad_fn for each in tensors_in(self.run_again())]
-        found: list[Node] = []
-        for step in self.steps:
-            choices = roots if step.parent is None else _following(found[step.parent])
-            twin = choices[step.position] if step.position < len(choices) else None
-            if twin is None or twin.name() != step.name or (step.is_stripped and not twin < start):
-                raise CheckpointError(f"the checkpointed function did not repeat its step {step.name} when run again")
-            if step.form is not None and step.form != _form(twin):
-                raise CheckpointError(
-                    f"the checkpointed function's step {step.name} gave {step.form}, but {_form(twin)} when run again"
-                )
-            found.append(twin)
-        return {index: twin for index, twin in enumerate(found) if self.steps[index].is_stripped}
+    def _fetch(self, placeholder: Placeholder) -> Tensor:
+        if placeholder.recomputed is None:
+            SecondRun(self).fill()
+            if ending.callbacks is not None:
+                ending.callbacks.append(_clearing(self.placeholders))
+        (tensor, version), placeholder.recomputed = placeholder.recomputed, None  # type: ignore[misc]
+        if version is not None and tensor._version != version:
+            raise overwritten(tensor)
+        return tensor
 
 
-class StandIn:
-    """Takes the place of two methods of a node that has lost its tensors."""
+def _clearing(placeholders: list[weakref.ref[Placeholder]]) -> Callable[[], None]:
+    """A function that drops the tensors that a pass has not asked for."""
 
-    def __init__(self, region: Region, index: int, following: list[Any]) -> None:
-        self.region: Region | None = region
-        self.index, self.following = index, following
+    def clear() -> None:
+        for reference in placeholders:
+            if placeholder := reference():
+                placeholder.recomputed = None
 
-    def differentiate(self, grads: Grads, wanted: set[Node] | None) -> Grads:
-        if self.region is None:
-            raise RuntimeError(
-                "cannot go backward through a checkpoint a second time: its inputs were freed by the first pass. "
-                "Give that pass retain_graph=True"
-            )
-        twin = self.region.take_twin(self.index)
-        pairs = list(zip(self.following, _following(twin), strict=False))
-        if len(pairs) != len(self.following) or any(ours is not None and theirs is None for ours, theirs in pairs):
-            raise CheckpointError(f"an input of {twin.name()} no longer required gradients when it was run again")
-        results = twin._differentiate(grads, wanted and {theirs for ours, theirs in pairs if ours in wanted})
-        if not _core.is_grad_enabled():
-            twin._release()
-        return results
+    return clear
 
-    def release(self) -> None:
-        self.region = None
+
+class SecondRun:
+    def __init__(self, region: Region) -> None:
+        self.region, self.count = region, 0
+        self.placeholders = [reference() for reference in region.placeholders]
+        self.steps: list[str] = []
+        # The versions of the saved tensors that are still alive, and have been written since.
+        self.written = {
+            at: each.owner()._version  # type: ignore[union-attr]
+            for at, each in enumerate(self.placeholders)
+            if each and each.is_stale()
+        }
+
+    def fill(self) -> None:
+        try:
+            with suppress(_Recomputed), saved_tensors_hooks(self._keep, lambda tensor: tensor):
+                self.region.run_again()
+            if self.count < len(self.placeholders):
+                raise self._mismatch(f"saved {len(self.placeholders)} tensors, but only {self.count}")
+        except BaseException:
+            _clearing(self.region.placeholders)()
+            raise
+        finally:
+            self.placeholders = []  # What the second run has left in a cache keeps its hooks alive.
+
+    def _keep(self, tensor: Tensor) -> Tensor:
+        region, at, total = self.region, self.count, len(self.placeholders)
+        self.count += 1
+        if region.steps is not None:
+            self.steps.append(_present_step())
+        kept = _core.detach(tensor)
+        if at < total and (placeholder := self.placeholders[at]):
+            self._check(at, placeholder, tensor)
+            # A tensor from outside that the function itself writes is a cache, and its other parts may change.
+            is_cache = at in self.written and placeholder.owner() is _owner(tensor)
+            placeholder.recomputed = kept, None if is_cache else tensor._version
+        if region.stops_early and self.count >= total:
+            raise _Recomputed
+        if region.has_returned and at >= total:
+            raise self._mismatch(f"saved {total} tensors, but more")
+        return kept
+
+    def _check(self, at: int, placeholder: Placeholder, tensor: Tensor) -> None:
+        if self.region.checks_forms and _form(tensor) != placeholder.form:
+            raise self._mismatch(f"saved a tensor of the form {placeholder.form}, but one of {_form(tensor)}")
+        if placeholder.owner() is _owner(tensor) and self.written.get(at) == tensor._version:
+            raise overwritten(tensor)
+
+    def _mismatch(self, difference: str) -> CheckpointError:
+        message = f"the checkpointed function {difference} when it was run again. "
+        if self.region.steps is None:
+            return CheckpointError(message + "Pass debug=True to list the steps of both runs")
+        return CheckpointError("\n".join([message, "First run:", *self.region.steps, "Second run:", *self.steps]))

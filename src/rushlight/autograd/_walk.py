@@ -1,7 +1,7 @@
 """The backward walk.
 
 Nodes run from the newest to the oldest. A node is newer than everything that it feeds, so when its turn comes, all of
-its gradients have arrived.
+its gradients have arrived. A leaf gets its gradient as soon as the last node that feeds it has run.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ import os
 from _thread import RLock
 from collections.abc import Sequence
 from functools import partial
-from heapq import heappop, heappush
 from typing import Any
 
 from .. import _core
@@ -53,13 +52,20 @@ class AccumulateGrad(Node):
         return ()
 
 
+def present_moment() -> Node:
+    """A node that all later ones sort before."""
+    moment = Node()
+    moment._connect([])
+    return moment
+
+
 def add_to_grad(tensor: Tensor, grads: Grads, index: int) -> None:
     """Add `grads[index]` to `tensor.grad`, which is laid out as the tensor is and shares memory with nothing."""
     if tensor.grad is None:
         if holds_alone(grads, index) and grads[index].stride() == tensor.stride() and not grads[index].requires_grad:
             tensor.grad = _core.detach(grads[index])
             return
-        first = _core.empty_like(tensor, tensor.dtype, tensor.device).copy_(grads[index])
+        first = _core.empty_like(tensor, tensor.grad_dtype or grads[index].dtype, tensor.device).copy_(grads[index])
         if tensor.grad is None:  # Another thread may have got there during the copy.
             tensor.grad = first
             return
@@ -72,18 +78,33 @@ def add_to_grad(tensor: Tensor, grads: Grads, index: int) -> None:
 
 
 class Walk:
-    def __init__(self) -> None:
-        self.arrived: dict[Node, Grads] = {}
-        self.queue: list[Node] = []
+    """The nodes from `roots` to `targets` or to every leaf, and the gradients that have reached them."""
 
-    def deliver(self, edges: Sequence[tuple[Any, int]], grads: Grads, wanted: set[Node] | None) -> None:
+    def __init__(self, roots: Sequence[Edge], targets: Sequence[Edge] | None) -> None:
+        self.arrived: dict[Node, Grads] = {}
+        # The nodes that must get gradients, and those of them that must run. None stands for all.
+        self.wanted: set[Node] | None = None
+        self.running: set[Node] = set()
+        starts = [node for node, _ in roots]
+        if targets is None:
+            self.order: Sequence[Node] = _core.backward_order(starts, None)
+            return
+        wanted = self.wanted = {node for node, _ in targets}
+        reached = _core.backward_order(starts, max(wanted))
+        for node in reversed(reached):
+            if any(after in wanted for after, _ in node.next_functions):
+                wanted.add(node)
+                self.running.add(node)
+        self.order = [node for node in reached if node in wanted]
+
+    def deliver(self, edges: Sequence[tuple[Any, int]], grads: Grads) -> None:
+        wanted = self.wanted
         for (node, index), grad in zip(edges, grads, strict=True):
             if node is None or (wanted is not None and node not in wanted):
                 continue
             totals = self.arrived.get(node)
             if totals is None:
                 totals = self.arrived[node] = [None] * node._output_count
-                heappush(self.queue, node)
             if type(grad) is Patch:
                 _add_patch(totals, index, grad, node)
             elif totals[index] is None:
@@ -105,24 +126,6 @@ def _add_patch(totals: Grads, index: int, patch: Patch, node: Node) -> None:
     totals[index] = total if totals[index] is None else total.add_(totals[index])
 
 
-def _leading_to(roots: Sequence[Edge], targets: set[Node]) -> tuple[set[Node], set[Node]]:
-    """The nodes that must receive gradients for `targets` to get theirs, and those of them that must run."""
-    oldest = max(targets)
-    reached: dict[Node, list[Node]] = {}
-    unvisited = [node for node, _ in roots]
-    while unvisited:
-        node = unvisited.pop()
-        if node not in reached and not oldest < node:
-            reached[node] = [after for after, _ in node.next_functions if after is not None]
-            unvisited += reached[node]
-    wanted, running = set(targets), set()
-    for node in sorted(reached, reverse=True):
-        if not wanted.isdisjoint(reached[node]):
-            wanted.add(node)
-            running.add(node)
-    return wanted, running
-
-
 def walk_back(
     roots: Sequence[Edge],
     grads: Grads,
@@ -135,23 +138,21 @@ def walk_back(
 
     With `may_defer`, the first node that was made under `compile` turns deferral on, and the caller must turn it off.
     """
-    wanted = running = None
+    walk = Walk(roots, targets)
+    wanted, running = walk.wanted, walk.running
     found: dict[Edge, Tensor] = {}
     if targets is not None:
         ends, last_nodes = set(targets), {node for node, _ in targets}
-        wanted, running = _leading_to(roots, last_nodes)
-        running |= {node for node, _ in targets if accumulates and type(node) is AccumulateGrad}
-    walk = Walk()
-    walk.deliver(roots, grads, wanted)
-    while walk.queue:
-        node = heappop(walk.queue)
+        running |= {node for node in last_nodes if accumulates and type(node) is AccumulateGrad}
+    walk.deliver(roots, grads)
+    for node in walk.order:
         grads = walk.arrived.pop(node)
         if node._was_compiled and may_defer:
             _core.thread_state.defers = True
         hooks = node._hooks
         if hooks is not None:
             hooks.on_arrival(grads)
-        if running is not None:
+        if wanted is not None:
             if not accumulates and node in last_nodes:
                 found.update({(node, index): grad for index, grad in enumerate(grads) if (node, index) in ends})
             if node not in running:
@@ -161,7 +162,7 @@ def walk_back(
         else:
             step = node._differentiate if hooks is None else partial(hooks.around, node)
             results = watched("derivative", partial(step, grads, wanted), node, grads)
-        walk.deliver(node.next_functions, results, wanted)
+        walk.deliver(node.next_functions, results)
         del results  # A gradient that nothing else holds can be added to in place.
         if not retain_graph:
             node._release()

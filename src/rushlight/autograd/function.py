@@ -12,6 +12,9 @@ from .._hooks import watched, watchers
 from .._random import vmapped
 from .grad_mode import no_grad
 
+# While `backward` runs, its tensors are unpacked once, however often it asks for them.
+_ON_DEMAND = (object(),)
+
 
 class FunctionCtx(Node):
     """Carries what `backward` needs from `forward`. It is also the function's node in the graph."""
@@ -22,9 +25,9 @@ class FunctionCtx(Node):
     saved_for_forward: tuple[Tensor | None, ...] = ()
     dirty_tensors: tuple[Tensor, ...] = ()
     non_differentiable: tuple[Tensor, ...] = ()
-    materialize_grads = True
+    materialize_grads = _materialize_non_diff_grads = True
     _is_tensor_input: tuple[bool, ...] = ()
-    _is_tensor_output: tuple[bool, ...] = ()
+    _gets_zeros: tuple[bool, ...] = ()  # For each output, whether zeros can stand for its missing gradient.
     _backward_count = 0  # The node saves the tensors for `backward`, and then those for `jvp`.
     _lent: tuple[Any, ...] | None = None
     _input_forms: tuple[Any, ...] = ()
@@ -44,7 +47,12 @@ class FunctionCtx(Node):
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
         """What `save_for_backward` was given, or within `jvp`, what `save_for_forward` was."""
-        return self._saved()[: self._backward_count] if self._lent is None else self._lent
+        if self._lent is not None and self._lent is not _ON_DEMAND:
+            return self._lent
+        saved = self._saved()[: self._backward_count]
+        if self._lent is _ON_DEMAND:
+            self._lent = saved
+        return saved
 
     def _call_with(self, saved: tuple[Any, ...], method: Callable[..., Any], vectors: Any) -> Any:
         before, self._lent = self._lent, saved
@@ -67,9 +75,9 @@ class FunctionCtx(Node):
 
     def _backward(self, grads: list[Tensor | None]) -> list[Any]:
         for index, grad in enumerate(grads):
-            if grad is None and self.materialize_grads and self._is_tensor_output[index]:
+            if grad is None and self.materialize_grads and self._gets_zeros[index]:
                 grads[index] = _core.empty(*self._output_form(index)).zero_()
-        returned = self._forward_cls.backward(self, *grads)
+        returned = self._call_with(_ON_DEMAND, self._forward_cls.backward, grads)
         results, inputs = returned if isinstance(returned, tuple) else (returned,), self._is_tensor_input
         if len(results) < len(inputs) or any(each is not None for each in results[len(inputs) :]):
             raise RuntimeError(f"{self.name()} returned {len(results)} gradients for {len(inputs)} inputs")
@@ -117,7 +125,8 @@ class FunctionCtx(Node):
                 place_of.setdefault(key, place)
         for saved in (*self.to_save, *self.saved_for_forward):
             self._save(saved, place_of.get(id(saved), -1))
-        self._is_tensor_output = tuple(isinstance(output, Tensor) for output in outputs)
+        left_out = () if self._materialize_non_diff_grads else constant
+        self._gets_zeros = tuple(isinstance(output, Tensor) and id(output) not in left_out for output in outputs)
         self._backward_count = len(self.to_save)
         self._input_forms = tuple((each.shape, each.dtype, each.device) for each in inputs if isinstance(each, Tensor))
         self._forget_marks()

@@ -9,7 +9,6 @@ from typing import Any
 
 from .. import _core
 from .._core import Node, Scope, Tensor, thread_state
-from .._operator import operator
 from .._scopes import Setting
 from .grad_mode import no_grad
 
@@ -21,21 +20,6 @@ class _State(threading.local):
 
 
 _state = _State()
-
-
-@operator
-def _history_of(tensor: Tensor) -> Tensor:
-    """Leads to a tensor's history without holding its memory."""
-    return tensor.new_empty(()).expand(tensor.shape)
-
-
-@operator
-def _with_history(data: Tensor, history: Tensor) -> Tensor:
-    return data
-
-
-_history_of.derivatives(tensor=lambda grad: grad)
-_with_history.derivatives(data=None, history=lambda grad: grad)
 
 
 class saved_tensors_hooks(Scope):
@@ -62,19 +46,19 @@ class saved_tensors_hooks(Scope):
             return lambda: tuple(each() for each in parts)
         if not isinstance(value, Tensor):
             return lambda: value
-        history, version = _history_of(value) if value.requires_grad else None, value._version
+        node, index, version = _core.gradient_target(value), value.output_nr, value._version
         with no_grad():
             packed = self.pack_hook(value)
         if value._version != version:
             raise RuntimeError("a pack hook must not write to the tensor that it is given")
-        return lambda: self._unpack(packed, history)
+        return lambda: self._unpack(packed, node, index)
 
-    def _unpack(self, packed: Any, history: Tensor | None) -> Tensor:
+    def _unpack(self, packed: Any, node: Node | None, index: int) -> Tensor:
         with no_grad():
             tensor = self.unpack_hook(packed)
         if not isinstance(tensor, Tensor):
             raise TypeError(f"an unpack hook must return a tensor, not {type(tensor).__name__}")
-        return tensor.detach() if history is None else _with_history(tensor.detach(), history)
+        return _core.detach(tensor) if node is None else _core.with_history(tensor, node, index)
 
 
 class save_on_cpu(saved_tensors_hooks):

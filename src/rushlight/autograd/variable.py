@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import warnings
+from types import SimpleNamespace
 from typing import Any
 
 from .._core import Tensor
+from ._ending import queue_callback
 
 __all__ = ["Variable"]
 
@@ -17,6 +19,8 @@ class _AnyTensor(type):
 
 class Variable(metaclass=_AnyTensor):
     """Calling it gives a new leaf that shares the memory of `data`. Every tensor counts as an instance."""
+
+    _execution_engine = SimpleNamespace(queue_callback=queue_callback)
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = False, volatile: bool = False) -> Any:
         if not isinstance(data, Tensor | None):

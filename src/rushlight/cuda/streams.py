@@ -4,17 +4,32 @@ from __future__ import annotations
 
 import os
 import weakref
+from functools import partial
 from typing import Self
 
 from .._core import settle
-from .._devices.cuda import check_index, chosen
+from .._devices.cuda import check_index, chosen, opened
 from .._devices.cuda.gpu import DEFAULT_STREAM, Gpu
 from .._typing import Device, DeviceLike
+from ..autograd._ending import preparations, queue_callback
 from ._gpus import gpu_at, index_of
 
 __all__ = [
     "Event", "ExternalStream", "Stream", "StreamContext", "current_stream", "default_stream", "set_stream", "stream",
 ]  # fmt: skip
+
+
+def _join_streams() -> None:
+    """A backward pass runs in the current stream. It follows the others, whose work may have been its forward pass,
+    and they follow it, since they may reuse the memory that it frees."""
+    for gpu in tuple(opened.values()):
+        current = gpu.current.stream
+        for other in {DEFAULT_STREAM, *gpu.priorities} - {current}:
+            gpu.order(current, other)
+            queue_callback(partial(gpu.order, other, current))
+
+
+preparations.append(_join_streams)
 
 
 class Stream:

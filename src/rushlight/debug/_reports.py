@@ -8,8 +8,7 @@ from weakref import WeakValueDictionary
 
 from .._core import Node, Tensor
 from .._watching import Run, Watcher
-from ..autograd._recompute import present_moment
-from ..autograd._walk import AccumulateGrad
+from ..autograd._walk import AccumulateGrad, present_moment
 from ._faults import NAN, dense_gradients, leaves, worst
 from ._origin import Origin, name_in
 from ._summary import summary, unnoticed
@@ -19,7 +18,7 @@ Named = Iterable[tuple[str, Any]]
 
 
 def origin_of(node: Node) -> Origin | None:
-    return vars(node).get("_origin")
+    return node.metadata.get("_origin")
 
 
 class OriginWatcher(Watcher):
@@ -43,12 +42,12 @@ class OriginWatcher(Watcher):
         while nodes:
             node = nodes.pop()
             if node and node < start and type(node) is not AccumulateGrad and not origin_of(node):
-                origin = vars(node)["_origin"] = origin or self.here(f"{op.__name__}()")
+                origin = node.metadata["_origin"] = origin or self.here(f"{op.__name__}()")
                 nodes += [after for after, _ in node.next_functions]
         return result
 
     def function(self, run: Run, ctx: Any, inputs: tuple[Any, ...]) -> Any:
-        ctx._origin = self.here(f"{ctx._forward_cls.__name__}.apply()")
+        ctx.metadata["_origin"] = self.here(f"{ctx._forward_cls.__name__}.apply()")
         return run()
 
     def derivative(self, run: Run, node: Node, grads: list[Any]) -> Any:

@@ -110,7 +110,7 @@ class NanWatcher(OriginWatcher):
     def function(self, run: Run, ctx: Any, inputs: tuple[Any, ...]) -> Any:
         result = super().function(run, ctx, inputs)
         with unnoticed():
-            self.check_forward(ctx._origin.action, result, {"inputs": inputs}, NAN)
+            self.check_forward(ctx.metadata["_origin"].action, result, {"inputs": inputs}, NAN)
         return result
 
     def check_gradients(self, node: Node, grads: list[Any], results: list[Any]) -> None:

@@ -68,7 +68,7 @@ class Reducer:
 
     def rearm(self, grad: Tensor) -> None:
         """A hook for the results of a forward pass: every backward pass through them communicates."""
-        if ending.callbacks is not None:
+        if ending.accumulates:
             self.is_armed = True
             if self.may_use_none:
                 self._enter()

@@ -14,8 +14,7 @@ from .. import _core
 from .._core import Node, Tensor
 from .._interception import current_interceptor
 from .._ops.create import ones_like, zeros_like
-from ..autograd._recompute import present_moment
-from ..autograd._walk import AccumulateGrad, Edge
+from ..autograd._walk import AccumulateGrad, Edge, present_moment
 from ..autograd.grad_mode import enable_grad
 from ..overrides import TorchFunctionMode
 from ._batched import batch_all, levels_of, unbatch_all

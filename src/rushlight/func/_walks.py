@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from heapq import heappop
 from itertools import product
 from typing import Any
 
@@ -13,7 +12,7 @@ from .._operator import Patch
 from .._ops.create import zeros
 from .._ops.join import stack
 from .._scopes import Setting
-from ..autograd._walk import Edge, Grads, Walk, _leading_to, walk_back
+from ..autograd._walk import Edge, Grads, Walk, walk_back
 from ..autograd.function import FunctionCtx
 from ._batched import batch_all, levels_of, spread, unbatch_all
 from ._levels import Level, only_levels
@@ -57,16 +56,14 @@ class _SpecialWalk:
         raise NotImplementedError
 
     def run(self, roots: list[Edge], seeds: Grads, retain_graph: bool, targets: Sequence[Edge]) -> dict[Edge, Tensor]:
-        wanted, running = _leading_to(roots, {node for node, _ in targets})
-        walk, ends, found = Walk(), set(targets), {}
-        walk.deliver(roots, seeds, wanted)
-        while walk.queue:
-            node = heappop(walk.queue)
+        walk, ends, found = Walk(roots, targets), set(targets), {}
+        walk.deliver(roots, seeds)
+        for node in walk.order:
             grads = walk.arrived.pop(node)
             self.arrive(node, grads)
             found.update({(node, index): grad for index, grad in enumerate(grads) if (node, index) in ends})
-            if node in running:
-                walk.deliver(node.next_functions, self.differentiate(node, grads, wanted), wanted)
+            if walk.wanted and node in walk.running:
+                walk.deliver(node.next_functions, self.differentiate(node, grads, walk.wanted))
                 if not retain_graph:
                     node._release()
         return found

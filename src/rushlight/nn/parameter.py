@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from .. import _core
+from .._errors import refuse_foreign
 from .._ops.create import empty
 from .._tensor.subclasses import no_override, without_overrides
 from .._typing import DeviceLike, DType, Size, Tensor
@@ -22,6 +23,7 @@ class _Role(type):
 
 def _as_data(data: Tensor | None, role: str) -> Tensor:
     if not isinstance(data, Tensor | None):
+        refuse_foreign(data)
         raise TypeError(f"{role}(): expected a tensor, got {type(data).__name__}")
     return empty(0) if data is None else data
 

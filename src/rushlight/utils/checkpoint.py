@@ -4,24 +4,48 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial, reduce
+from types import SimpleNamespace
 from typing import Any
 
 from .. import _core
 from .._core import Node, Tensor
 from .._loading import submodule_loader
-from .._random import remember_generators
+from .._random import remember_generators, vmapped
 from .._scopes import Setting
 from .._tensor.nested import tensors_in
 from ..autograd import Function, backward, enable_grad
-from ..autograd._recompute import CheckpointError, Region, present_moment
+from ..autograd._recompute import CheckpointError, Region, overwritten
 
 __all__ = ["CheckpointError", "CheckpointFunction", "checkpoint", "checkpoint_sequential", "noop_context_fn"]
+__all__ += ["detach_variable", "set_checkpoint_debug_enabled", "set_checkpoint_early_stop"]
 
 __getattr__ = submodule_loader(__name__)
 
 _Contexts = tuple[AbstractContextManager[Any], AbstractContextManager[Any]]
+
+
+_overrides = SimpleNamespace(early_stop=None, debug=None)
+
+
+def set_checkpoint_early_stop(enable: bool) -> Setting:
+    """In this block, `checkpoint` takes `enable` for its `early_stop`."""
+    return Setting(_overrides, early_stop=enable)
+
+
+def set_checkpoint_debug_enabled(enabled: bool | None) -> Setting:
+    """In this block, `checkpoint` takes `enabled` for its `debug`, unless that is None."""
+    return Setting(_overrides, debug=enabled)
+
+
+def detach_variable(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The inputs, with each tensor as a new leaf that requires gradients if the tensor does."""
+    if not isinstance(inputs, tuple):
+        raise RuntimeError(f"detach_variable(): expected a tuple, got {type(inputs).__name__}")
+    return tuple(
+        each.detach().requires_grad_(each.requires_grad) if isinstance(each, Tensor) else each for each in inputs
+    )
 
 
 def noop_context_fn() -> _Contexts:
@@ -48,8 +72,9 @@ def set_device_states(devices: list[int], states: list[Tensor], *, device_type: 
 
 
 def _repeatable(function: Callable[..., Any], preserves_rng: bool) -> Callable[..., Any]:
-    """`function`, to be run later and recorded, with autocast and the random numbers as they are now."""
-    interceptor, rewind = _core.thread_state.interceptor, remember_generators() if preserves_rng else None
+    """`function`, to be run later and recorded, with autocast, `vmap` and the random numbers as they are now."""
+    interceptor, levels = _core.thread_state.interceptor, vmapped.levels
+    rewind = remember_generators() if preserves_rng else None
 
     @enable_grad()
     def run(*arguments: Any, **keywords: Any) -> Any:
@@ -57,7 +82,10 @@ def _repeatable(function: Callable[..., Any], preserves_rng: bool) -> Callable[.
         try:
             if rewind:
                 rewind()
-            with Setting(_core.thread_state, interceptor=interceptor, overrides_enabled=True):
+            modes = Setting(_core.thread_state, interceptor=interceptor, overrides_enabled=True)
+            with ExitStack() as scopes:
+                for scope in modes, Setting(vmapped, levels=()), *levels:
+                    scopes.enter_context(scope)
                 return function(*arguments, **keywords)
         finally:
             if resume:
@@ -80,9 +108,7 @@ class CheckpointFunction(Function):
     @staticmethod
     def backward(ctx: Any, *grad_outputs: Any) -> Any:
         """Run it again, recorded, and differentiate that run."""
-        inputs = [
-            each if each is None else each.detach().requires_grad_(each.requires_grad) for each in ctx.saved_tensors
-        ]
+        inputs = detach_variable(ctx.saved_tensors)
         returned = ctx.run_again(
             *(other if each is None else each for each, other in zip(inputs, ctx.others, strict=True))
         )
@@ -104,26 +130,49 @@ def _differentiate_whole(node: Node, grads: list[Any], wanted: set[Node] | None)
 CheckpointFunction._node_type._differentiate = _differentiate_whole  # type: ignore[method-assign]
 
 
-def _run_stripped(call: partial[Any], preserves_rng: bool, contexts: _Contexts, checks_forms: bool) -> Any:
+class Checkpoint(Node):
+    """A call's arguments. It saves the tensors as any node would, so an enclosing checkpoint or hook gets them."""
+
+    def __init__(self, args: tuple[Any, ...]) -> None:
+        self.others = list(args)
+        # A tensor that is given twice comes back as one, since attention asks whether its query is its key.
+        places: dict[int, list[int]] = {}
+        for at, each in enumerate(args):
+            if isinstance(each, Tensor) and not each._is_batched:
+                places.setdefault(id(each), []).append(at)
+                self.others[at] = None
+        self.places = list(places.values())
+        for first, *_ in self.places:
+            self._save(args[first], -1)
+
+    def arguments(self) -> list[Any]:
+        tensors = {at: each for each, places in zip(self._saved(), self.places, strict=True) for at in places}
+        return [tensors.get(at, other) for at, other in enumerate(self.others)]
+
+
+def _run_in_region(
+    function: Callable[..., Any], args: Any, kwargs: Any, preserves_rng: bool, contexts: _Contexts, **options: bool
+) -> Any:
     if not _core.is_grad_enabled():
         with contexts[0]:
-            return call()
-    versions = [(each, each._version) for each in tensors_in([call.args, call.keywords])]
+            return function(*args, **kwargs)
+    inputs = Checkpoint(args)
+    nested = [(each, each._version) for each in tensors_in([inputs.others, kwargs]) if each.requires_grad]
 
-    def run_again() -> Any:
-        for tensor, version in versions:
+    def run_again() -> None:
+        for tensor, version in nested:
             if tensor._version != version:
-                raise RuntimeError(
-                    f"an input of shape {list(tensor.shape)} that a checkpoint needs for its gradient has been "
-                    "modified by an inplace operation. Write to a clone, or use the out-of-place form"
-                )
+                raise overwritten(tensor)
+        arguments = inputs.arguments()
         with contexts[1]:
-            return call()
+            function(*arguments, **kwargs)
 
-    region, start = Region(_repeatable(run_again, preserves_rng), checks_forms), present_moment()
-    with contexts[0]:
-        results = call()
-    region.strip(results, start)
+    region = Region(_repeatable(run_again, preserves_rng), **options)
+    with region.first_run(), contexts[0]:
+        results = function(*args, **kwargs)
+    region.has_returned = True
+    # What the function itself writes is a cache.
+    nested = [(each, version) for each, version in nested if each._version == version]
     return results
 
 
@@ -142,16 +191,24 @@ def checkpoint(
 
     Prefer `use_reentrant=False`, which also serves keyword arguments, nested results, `autograd.grad` and higher
     derivatives. There `context_fn` gives a context for each of the two runs, and `determinism_check="none"` skips
-    comparing their shapes. The second run always goes to its end and a mismatch always names its step, so `early_stop`
-    and `debug` change nothing.
+    comparing their shapes. With `early_stop` the second run ends at the last tensor that the gradient needs. With
+    `debug` an error lists the steps of both runs.
     """
     if determinism_check not in ("default", "none"):
         raise ValueError(f"checkpoint(): determinism_check must be 'default' or 'none', not {determinism_check!r}")
     if use_reentrant is None:
         warnings.warn("checkpoint(): use_reentrant was not given, and is taken as True; prefer False", stacklevel=2)
     elif not use_reentrant:
-        call = partial(function, *args, **kwargs)
-        return _run_stripped(call, preserve_rng_state, context_fn(), determinism_check == "default")
+        return _run_in_region(
+            function,
+            args,
+            kwargs,
+            preserve_rng_state,
+            context_fn(),
+            stops_early=early_stop if _overrides.early_stop is None else _overrides.early_stop,
+            checks_forms=determinism_check == "default",
+            debugs=debug if _overrides.debug is None else _overrides.debug,
+        )
     if kwargs or debug or context_fn is not noop_context_fn:
         raise ValueError("checkpoint(): keyword arguments, context_fn and debug need use_reentrant=False")
     if _core.is_grad_enabled() and not any(isinstance(each, Tensor) and each.requires_grad for each in args):

@@ -57,7 +57,7 @@ def _is_plain(out: Tensor, source: Tensor) -> bool:
 
 
 def _transfer(out: Tensor, source: Tensor, waits: bool) -> None:
-    to, start, nbytes = out.data_ptr(), source.data_ptr(), out.numel() * out.dtype.itemsize
+    to, start, nbytes = out._address(), source._address(), out.numel() * out.dtype.itemsize
     gpu = gpu_of(source if out.is_cpu else out)
     stream = gpu.current.stream
     if out.is_cpu:

@@ -40,11 +40,11 @@ def factor_lu(matrices: Tensor, pivots: Tensor, info: Tensor) -> None:
     stack, (rows, columns) = by_columns(matrices), matrices.shape[-2:]
     if rows == columns and _are_many_and_small(stack):
         table, name = addresses(stack), f"{LETTERS[stack.dtype]}getrf_batched"
-        blas(stack, name, rows, table.data_ptr(), rows, pivots.data_ptr(), info.data_ptr(), len(stack))
+        blas(stack, name, rows, table._address(), rows, pivots._address(), info._address(), len(stack))
     else:
         wide = pivots.new_empty(pivots.shape, dtype=_dtypes.int64)
         for matrix, own, status in zip(stack, stack_of(wide, 1), info.view(-1), strict=True):
-            run_generic(matrix, "xgetrf", (rows, columns, *typed(matrix), rows), status, unsized=[own.data_ptr()])
+            run_generic(matrix, "xgetrf", (rows, columns, *typed(matrix), rows), status, unsized=[own._address()])
         copy(pivots, wide)
     copy(stack_of(matrices), stack.mT)
 
@@ -58,7 +58,7 @@ def factor_cholesky(matrices: Tensor, info: Tensor) -> None:
     if _are_many_and_small(stack):
         name = f"{LETTERS[stack.dtype]}potrf_batched"
         for table, status in zip(addresses(stack).split(MOST_MATRICES), statuses.split(MOST_MATRICES), strict=True):
-            run(stack, name, LOWER, size, table.data_ptr(), size, status.data_ptr(), len(table))
+            run(stack, name, LOWER, size, table._address(), size, status._address(), len(table))
     else:
         for matrix, status in zip(stack, statuses, strict=True):
             run_generic(matrix, "xpotrf", (LOWER, size, *typed(matrix), size), status)
@@ -81,10 +81,10 @@ def solve_triangular(sides: Tensor, matrices: Tensor, is_upper: bool, has_unit_d
     problem = RIGHT, triangle, operation, has_unit_diagonal, columns, size, addressof(one)
     if _are_many_and_small(targets):
         for a, b in zip(addresses(stack).split(MOST_MATRICES), addresses(targets).split(MOST_MATRICES), strict=True):
-            blas(sides, f"{name}_batched", *problem, a.data_ptr(), leading, b.data_ptr(), columns, len(a))
+            blas(sides, f"{name}_batched", *problem, a._address(), leading, b._address(), columns, len(a))
     else:
         for a, b in zip(stack, targets, strict=True):
-            blas(sides, name, *problem, a.data_ptr(), leading, b.data_ptr(), columns)
+            blas(sides, name, *problem, a._address(), leading, b._address(), columns)
 
 
 def swap_rows(matrices: Tensor, pivots: Tensor, undoes: bool) -> None:
@@ -127,5 +127,5 @@ def reflect(targets: Tensor, packed: Tensor, tau: Tensor, adjoint: bool, forms_q
     stacks = stack_of(targets), _one_each(packed, targets, 2), _one_each(tau, targets, 1)
     for target, vectors, scales in zip(*stacks, strict=True):
         run_typed(
-            target, name, (*problem, vectors.data_ptr(), rows, scales.data_ptr(), target.data_ptr(), rows), status
+            target, name, (*problem, vectors._address(), rows, scales._address(), target._address(), rows), status
         )

@@ -44,8 +44,8 @@ class Plan:
         workspace, stream = out.new_empty(self._nbytes, dtype=_dtypes.uint8), self._gpu.current.stream
         with self._lock:
             if self._nbytes:
-                self._library.call("set_work_area", workspace.data_ptr())
-            self._library.queue(stream, "xt_exec", input.data_ptr(), out.data_ptr(), INVERSE if inverse else FORWARD)
+                self._library.call("set_work_area", workspace._address())
+            self._library.queue(stream, "xt_exec", input._address(), out._address(), INVERSE if inverse else FORWARD)
 
 
 @lru_cache(256)
@@ -57,7 +57,7 @@ def _transform(out: Tensor, input: Tensor, dims: Sequence[int], inverse: bool) -
     ends = tuple(range(-len(dims), 0))
     target, source = out.movedim(tuple(dims), ends), input.movedim(tuple(dims), ends)
     # A transform to real numbers spoils its input, and real ones must be aligned as complex ones are.
-    if not out.is_complex() or not source._is_row_major or source.data_ptr() % out.dtype.itemsize:
+    if not out.is_complex() or not source._is_row_major or source._address() % out.dtype.itemsize:
         source = row_major_copy(source)
     if not out.is_complex():
         # The frequencies that are their own mirror images count as real, which cuFFT leaves to us.

@@ -98,6 +98,6 @@ def matmul(out: Tensor, a: Tensor, b: Tensor, alpha: complex, accumulates: bool,
         precision = IN_TF32 if is_rough else IN_FLOAT32
     scale, kept = scalar(alpha, dtype), scalar(accumulates, dtype)
     return blas(
-        out, plan.function, *plan.problem, addressof(scale), b.data_ptr(), *plan.b, a.data_ptr(), *plan.a,
-        addressof(kept), out.data_ptr(), *plan.out, precision, ANY_ALGORITHM,
+        out, plan.function, *plan.problem, addressof(scale), b._address(), *plan.b, a._address(), *plan.a,
+        addressof(kept), out._address(), *plan.out, precision, ANY_ALGORITHM,
     )  # fmt: skip

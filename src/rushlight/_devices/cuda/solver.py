@@ -29,12 +29,12 @@ def by_columns(matrices: Tensor) -> Tensor:
 def addresses(stack: Tensor) -> Tensor:
     """Where each matrix starts, on the GPU."""
     table = _core.empty((len(stack),), _dtypes.int64, stack.device)
-    fill_range(table, stack.data_ptr(), stack.stride(0) * stack.dtype.itemsize)
+    fill_range(table, stack._address(), stack.stride(0) * stack.dtype.itemsize)
     return table
 
 
 def typed(tensor: Tensor) -> tuple[int, int]:
-    return DATA_TYPES[tensor.dtype], tensor.data_ptr()
+    return DATA_TYPES[tensor.dtype], tensor._address()
 
 
 @cache
@@ -53,7 +53,7 @@ def run_typed(like: Tensor, name: str, arguments: Sequence[int], info: Tensor, *
     name = LETTERS[like.dtype] + name
     length = run(like, f"{name}_buffer_size", *arguments, *last)
     workspace = like.new_empty(max(length, 1))
-    run(like, name, *arguments, workspace.data_ptr(), length, info.data_ptr(), *last)
+    run(like, name, *arguments, workspace._address(), length, info._address(), *last)
 
 
 def run_generic(
@@ -64,7 +64,7 @@ def run_generic(
     first = settings(gpu, "params"), *arguments
     on_device, on_host = run(like, f"{name}_buffer_size", *first, precision, *last)
     here, there = like.new_empty(on_device, dtype=_dtypes.uint8), _core.empty((on_host,), _dtypes.uint8, "cpu")
-    workspaces = here.data_ptr(), on_device, there.data_ptr(), on_host
-    run(like, name, *first, *unsized, precision, *workspaces, info.data_ptr(), *last)
+    workspaces = here._address(), on_device, there._address(), on_host
+    run(like, name, *first, *unsized, precision, *workspaces, info._address(), *last)
     if on_host:
         gpu.context.finish_stream(gpu.current.stream)  # Queued work may still use the host's workspace.

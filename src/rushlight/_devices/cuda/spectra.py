@@ -40,8 +40,8 @@ def _store_transposed(out: Tensor | None, stack: Tensor) -> None:
 def _svd_by_rotations(u: Tensor | None, values: Tensor, vh: Tensor | None, stack: Tensor) -> Tensor:
     (count, columns, rows), statuses = stack.shape, _statuses(stack)
     left, right = stack.new_empty(count, rows, rows), stack.new_empty(count, columns, columns)
-    problem = u is not None, rows, columns, stack.data_ptr(), rows, values.data_ptr()
-    vectors = left.data_ptr(), rows, right.data_ptr(), columns
+    problem = u is not None, rows, columns, stack._address(), rows, values._address()
+    vectors = left._address(), rows, right._address(), columns
     run_typed(stack, "gesvdj_batched", (*problem, *vectors), statuses, settings(gpu_of(stack), "gesvdj_info"), count)
     _store_transposed(u, left)
     _store_transposed(vh, right.mT.conj())

@@ -44,7 +44,7 @@ def _plan_heads(operands: Sequence[Tensor | None], heads: int) -> tuple[bytes, b
 
 def _in_packs(matrices: Tensor, heads: int) -> tuple[Tensor, bytes]:
     fields, is_packed = _plan_heads((matrices,), heads)
-    if is_packed and not matrices.data_ptr() % (2 * PACK):
+    if is_packed and not matrices._address() % (2 * PACK):
         return matrices, fields
     return _in_packs(row_major_copy(matrices), heads)
 

@@ -20,7 +20,7 @@ def _node(input: Tensor, weight: Tensor, bias: Tensor | None) -> str:
     return "ViewBackward0" if input._is_row_major and bias.ndim == 1 else "AddBackward0"
 
 
-@operator(node=_node, shortcut=_core.cpu.plain_linear)
+@operator(node=_node, edges=("bias", "input", "weight"), shortcut=_core.cpu.plain_linear)
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
     if weight.ndim == 2 and input.ndim >= 2:

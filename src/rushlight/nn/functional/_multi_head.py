@@ -59,8 +59,8 @@ def _project(inputs: tuple[Tensor, Tensor, Tensor], weight: Tensor, bias: Tensor
         return list(_dense(query, weight, bias).chunk(3, -1))
     width = query.size(-1)
     sources, sizes = ((query, key), [width, 2 * width]) if key is value else (inputs, [width] * 3)
-    biases = [None] * len(sizes) if bias is None else bias.split(sizes)
-    parts = zip(sources, weight.split(sizes), biases, strict=True)
+    weights, biases = weight.split(sizes), [None] * len(sizes) if bias is None else bias.split(sizes)
+    parts = zip(sources, weights, biases, strict=True)
     return [each for part in parts for each in _dense(*part).split(width, -1)]
 
 

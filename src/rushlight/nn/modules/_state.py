@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..._core import Tensor
+from ..._errors import refuse_foreign
 from ...autograd.grad_mode import no_grad
 from ...utils.hooks import RemovableHandle, _add_hook
 from ..parameter import Parameter, is_lazy
@@ -163,6 +164,7 @@ class Stateful(Members):
     def _load_tensor(self, name: str, own: Tensor, saved: Any, key: str, assign: bool) -> str | None:
         """Load one parameter or buffer, or say what prevents it."""
         if not isinstance(saved, Tensor):
+            refuse_foreign(saved)
             return f'"{key}" must be a tensor, but the checkpoint holds a {type(saved).__name__}'
         if is_lazy(saved):
             return None if is_lazy(own) else f'"{key}" is uninitialized in the checkpoint, but not in the model'

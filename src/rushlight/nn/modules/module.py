@@ -38,14 +38,19 @@ def _blank_state() -> dict[str, Any]:
 
 def _converted(parameter: Parameter, convert: Callable[[Tensor], Tensor]) -> Parameter:
     """Convert a parameter and its gradient. It stays the same object, which optimizers hold, wherever it can."""
+    grad, has_grad_dtype = parameter.grad, "_grad_dtype" in vars(parameter)
     with no_grad():
-        data, grad = convert(parameter), None if parameter.grad is None else convert(parameter.grad)
+        data = convert(parameter)
+        if grad is not None:
+            grad = grad.to(data.device) if has_grad_dtype else convert(grad)
     if data is not parameter:
         if data.is_meta == parameter.is_meta:
             parameter.grad = None
             parameter.data = data
         else:
-            parameter = Parameter(data, parameter.requires_grad)
+            before, parameter = parameter, Parameter(data, parameter.requires_grad)
+            if has_grad_dtype:
+                parameter.grad_dtype = before.grad_dtype
     parameter.grad = grad
     return parameter
 
