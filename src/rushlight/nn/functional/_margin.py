@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from ... import _dtypes
@@ -79,14 +79,15 @@ def cosine_embedding_loss(
     )
 
 
-def _triplet_distances(
-    anchor: Tensor, positive: Tensor, negative: Tensor, distance: Callable[..., Tensor], margin: float, swap: bool
-) -> tuple[Tensor, Tensor]:
+def _triplet_losses(triplet: Sequence[Tensor], distance: Callable[..., Tensor], margin: float, swap: bool) -> Tensor:
     if not margin > 0:
         raise ValueError(f"the margin must be positive, got {margin}")
-    _check_same_ndim(anchor, positive, negative)
+    _check_same_ndim(*triplet)
+    anchor, positive, negative = triplet
     near, far = distance(anchor, positive), distance(anchor, negative)
-    return near, far.minimum(distance(positive, negative)) if swap else far
+    if swap:
+        far = far.minimum(distance(positive, negative))
+    return (margin + near - far).clamp_min(0)
 
 
 @composite
@@ -106,10 +107,10 @@ def triplet_margin_with_distance_loss(
     """
     reduction = chosen_reduction(None, None, reduction)
     if distance_function is None:
-        return triplet_margin_loss(anchor, positive, negative, margin, swap=swap, reduction=reduction)
+        short, triplet = widened(anchor, positive, negative)
+        return reduced(_triplet_losses(triplet, pairwise_distance, margin, swap), reduction, short)
     # The caller's function may need the dtypes that the caller gave.
-    short, (near, far) = widened(*_triplet_distances(anchor, positive, negative, distance_function, margin, swap))
-    return reduced((margin + near - far).clamp_min(0), reduction, short)
+    return reduced(_triplet_losses((anchor, positive, negative), distance_function, margin, swap), reduction)
 
 
 @composite
@@ -127,9 +128,8 @@ def triplet_margin_loss(
 ) -> Tensor:
     """`triplet_margin_with_distance_loss`, by `pairwise_distance` with `p` and `eps`."""
     reduction = chosen_reduction(size_average, reduce, reduction)
-    short, (anchor, positive, negative) = widened(anchor, positive, negative)
-    near, far = _triplet_distances(anchor, positive, negative, partial(pairwise_distance, p=p, eps=eps), margin, swap)
-    return reduced((margin + near - far).clamp_min(0), reduction, short)
+    short, triplet = widened(anchor, positive, negative)
+    return reduced(_triplet_losses(triplet, partial(pairwise_distance, p=p, eps=eps), margin, swap), reduction, short)
 
 
 def _as_rows(input: Tensor, target: Tensor, lowest: int) -> Tensor:
