@@ -35,6 +35,10 @@ class Data:
         return layer
 
 
+def in_a_loop(use, count=600):
+    return lambda x: rushlight.stack(list(map(use, [x(2, 2)] * count, x.index(count, 1))))
+
+
 def near_one(x, *shape):
     return x(*shape, low=0.98, high=1.02)
 
@@ -90,6 +94,15 @@ OPERATORS = {
     **by_index(100000),
     "overlapping target": into_overlapping_cells,
     "bags in several runs": lambda x: F.embedding_bag(x.index(MANY, 3), x(3, 128), mode="sum"),
+    "one tensor stacked": in_a_loop(lambda table, _: table),
+    "rows in a loop": in_a_loop(lambda table, _: table[0]),
+    "subscripts in a loop": in_a_loop(lambda table, index: table[index]),
+    "embeddings in a loop": in_a_loop(lambda table, index: F.embedding(index, table)),
+    "selections in a loop": in_a_loop(lambda table, index: table.index_select(0, index).gather(1, index[None])),
+    "maxima in a loop": in_a_loop(lambda table, _: table.max(0)[0]),
+    "losses in a loop": in_a_loop(lambda table, index: F.nll_loss(table, index.expand(2))),
+    "bags in a loop": in_a_loop(lambda table, index: F.embedding_bag(index[None], table, mode="max"), 300),
+    "Categorical": lambda x: rushlight.distributions.Categorical(x.fixed(MANY) * 64).probs,
     "bincount": lambda x: x.index(MANY).bincount(x.fixed(MANY)).to(x.dtype),
     "histc": lambda x: x.fixed(MANY).histc(2, 0.5, 1.5),
     "histogram": lambda x: x.fixed(MANY).histogram(2, range=(0.5, 1.5), weight=x.fixed(MANY))[0],

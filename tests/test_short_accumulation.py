@@ -171,3 +171,20 @@ def test_any_subscript_of_a_large_table_adds_as_float32_does(seed):
     for each in short, wide:
         each[key].backward(values.to(each.dtype))
     assert short.grad.equal(wide.grad.bfloat16())
+
+
+@every_short
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_a_weight_of_every_step_gets_the_sum_of_their_gradients(dtype, create_graph):
+    weight, seen = rushlight.ones(2, dtype=dtype, requires_grad=True), []
+    hidden = weight * 1
+    hidden.register_hook(seen.append)
+    steps = [hidden[0] if step % 2 else hidden.sum() for step in range(5120)]
+    (grad,) = rushlight.autograd.grad(steps, weight, create_graph=create_graph)
+    assert (grad.tolist(), seen[0].dtype) == ([5120, 2560], dtype)
+
+
+def test_a_float32_scale_of_float16_values_gets_a_gradient_beyond_float16():
+    scale = rushlight.ones((), requires_grad=True)
+    (rushlight.ones(100_000, dtype=rushlight.float16) * scale).float().sum().backward()
+    assert scale.grad == 100_000

@@ -336,13 +336,19 @@ mutating = _decorator(Role.MUTATING)
 class Patch:
     """A rule may return this in place of a gradient, so that many slices of one tensor do not each cost its whole size.
 
-    `add_into` adds the gradient, in place, to a dense tensor with the input's shape and dtype.
+    `add_into` adds the gradient, in place, to a dense tensor with the input's shape. Its dtype is the input's, or for a
+    short float it may be wider.
     """
 
     __slots__ = ("add_into",)
 
     def __init__(self, add_into: Callable[[Tensor], object]) -> None:
         self.add_into = add_into
+
+    @staticmethod
+    def scattering(values: Tensor, scatter: Callable[[Tensor, Tensor], object]) -> Patch:
+        """Calls `scatter(total, values)`, with both of one dtype."""
+        return Patch(lambda total: scatter(total, values if values.dtype is total.dtype else values.to(total.dtype)))
 
 
 FACTORY_PARAMETERS = [

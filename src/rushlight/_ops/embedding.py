@@ -74,7 +74,7 @@ def _weight_gradient(grad: Tensor, indices: Tensor, padding_idx: int, scale_grad
         return table_gradient(lambda _: rows, [slice(None)], indices, padding_idx, scale_grad_by_freq, sparse)
     if padding_idx >= 0:
         rows = rows.masked_fill((indices == padding_idx)[:, None], 0)
-    return Patch(lambda total: total.index_add_(0, indices, rows))
+    return Patch.scattering(rows, lambda total, values: total.index_add_(0, indices, values))
 
 
 embedding.derivatives(weight=_weight_gradient, indices=None)

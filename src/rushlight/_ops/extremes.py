@@ -48,7 +48,7 @@ def gradient_at_indices(grad: Tensor, indices: Tensor, input_shape: Size, dim: i
     """The gradient of values that were picked along `dim`, whether or not they kept that dimension."""
     if grad.ndim < len(input_shape):
         grad, indices = grad.unsqueeze(dim), indices.unsqueeze(dim)
-    return Patch(lambda total: total.scatter_add_(dim, indices, grad))
+    return Patch.scattering(grad, lambda total, values: total.scatter_add_(dim, indices, values))
 
 
 def _define_extremes(name: str, adjective: str) -> None:

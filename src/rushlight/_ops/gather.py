@@ -61,7 +61,11 @@ def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False)
     return out
 
 
-gather.derivatives(input=lambda grad, dim, index: Patch(lambda total: total.scatter_add_(dim, index, grad)), index=None)
+def elements_patch(grad: Tensor, dim: int, index: Tensor) -> Patch:
+    return Patch.scattering(grad, lambda total, values: total.scatter_add_(dim, index, values))
+
+
+gather.derivatives(input=elements_patch, index=None)
 
 
 def scatter_elements(input: Tensor, dim: int, index: Tensor, src: Operand, how: str) -> None:
@@ -140,7 +144,8 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 index_select.derivatives(
-    input=lambda grad, dim, index: Patch(lambda total: total.index_add_(dim, index, grad)), index=None
+    input=lambda grad, dim, index: Patch.scattering(grad, lambda total, values: total.index_add_(dim, index, values)),
+    index=None,
 )
 
 

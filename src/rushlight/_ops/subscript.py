@@ -188,7 +188,9 @@ def _index(input: Tensor, indices: Any) -> Tensor:
     return out
 
 
-_index.derivatives(input=lambda grad, indices: Patch(lambda total: index_put_(total, indices, grad, True)))
+_index.derivatives(
+    input=lambda grad, indices: Patch.scattering(grad, lambda total, values: index_put_(total, indices, values, True))
+)
 
 
 def _without_leading_ones(value: Tensor, ndim: int) -> Tensor:

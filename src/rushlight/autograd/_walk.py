@@ -19,6 +19,9 @@ from .._operator import Patch
 
 Edge = tuple[Node, int]
 Grads = list[Any]
+# After so many additions a 16-bit gradient is summed in float32, as for a weight that every step of a loop uses.
+# The few of a residual connection are not worth the casts.
+MOST_SHORT_ADDITIONS = 3
 # Large additions release the GIL, and threads may share a leaf.
 _accumulation = RLock()
 os.register_at_fork(after_in_child=_accumulation._at_fork_reinit)  # type: ignore[attr-defined]
@@ -28,7 +31,8 @@ os.register_at_fork(after_in_child=_accumulation._at_fork_reinit)  # type: ignor
 def conform_gradient(grad: Tensor, shape: _core.Size, dtype: Any, device: Any) -> Tensor:
     """Undo the broadcasting, promotion and move that the forward pass applied to an input."""
     if grad.shape != shape:
-        grad = grad.sum_to_size(shape)
+        # The sum of short floats may need the range of a wider input.
+        grad = (grad if grad.dtype is dtype else grad.to(grad.dtype._computed_as)).sum_to_size(shape)
     if grad.dtype is dtype and grad.device is device:
         return grad
     return (grad if dtype.is_complex else grad.real).to(device=device, dtype=dtype)
@@ -82,6 +86,7 @@ class Walk:
 
     def __init__(self, roots: Sequence[Edge], targets: Sequence[Edge] | None) -> None:
         self.arrived: dict[Node, Grads] = {}
+        self.short_additions: dict[Node, int] = {}
         # The nodes that must get gradients, and those of them that must run. None stands for all.
         self.wanted: set[Node] | None = None
         self.running: set[Node] = set()
@@ -105,12 +110,23 @@ class Walk:
             totals = self.arrived.get(node)
             if totals is None:
                 totals = self.arrived[node] = [None] * node._output_count
+            elif totals[index] is not None and (wide := totals[index].dtype._computed_as) is not totals[index].dtype:
+                additions = self.short_additions[node] = self.short_additions.get(node, 0) + 1
+                if additions > MOST_SHORT_ADDITIONS:
+                    totals[index] = totals[index].to(wide)
             if type(grad) is Patch:
                 _add_patch(totals, index, grad, node)
             elif totals[index] is None:
                 totals[index] = grad
             elif grad is not None:
                 totals[index] = totals[index].add_(grad) if _is_reusable(totals, index) else totals[index] + grad
+
+    def take(self, node: Node) -> Grads:
+        """The gradients of the node's results, once all have arrived."""
+        grads = self.arrived.pop(node)
+        if self.short_additions and self.short_additions.pop(node, 0) > MOST_SHORT_ADDITIONS:
+            return [grad if grad is None else grad.to(node._output_form(at)[1]) for at, grad in enumerate(grads)]
+        return grads
 
 
 def _is_reusable(totals: Grads, index: int) -> bool:
@@ -121,7 +137,8 @@ def _add_patch(totals: Grads, index: int, patch: Patch, node: Node) -> None:
     if _is_reusable(totals, index):
         patch.add_into(totals[index])
         return
-    total = _core.empty(*node._output_form(index)).zero_()
+    shape, dtype, device = node._output_form(index)
+    total = _core.empty(shape, dtype if totals[index] is None else totals[index].dtype, device).zero_()
     patch.add_into(total)
     totals[index] = total if totals[index] is None else total.add_(totals[index])
 
@@ -146,7 +163,7 @@ def walk_back(
         running |= {node for node in last_nodes if accumulates and type(node) is AccumulateGrad}
     walk.deliver(roots, grads)
     for node in walk.order:
-        grads = walk.arrived.pop(node)
+        grads = walk.take(node)
         if node._was_compiled and may_defer:
             _core.thread_state.defers = True
         hooks = node._hooks

@@ -10,6 +10,7 @@ import rushlight as rl
 from rushlight import Size, Tensor
 from rushlight.nn import functional as F
 
+from .._ops.precision import rounded, widened
 from . import constraints
 from ._counts import Binomial, _Chances
 from .constraints import real_vector, simplex
@@ -25,7 +26,11 @@ class _Choice(_Chances):
         name, weights = self._one_of(probs=probs, logits=logits)
         if not weights.ndim:
             raise ValueError(f"{type(self).__name__}: {name} needs a dimension for the categories, but is a scalar")
-        vars(self)[name] = weights / weights.sum(-1, keepdim=True) if name == "probs" else weights.log_softmax(-1)
+        if name == "probs":
+            short, (wide,) = widened(weights)
+            vars(self)[name] = rounded(wide / wide.sum(-1, keepdim=True), short)
+        else:
+            vars(self)[name] = weights.log_softmax(-1)
         self._num_events = weights.shape[-1]
         return weights.shape[:-1], weights.shape[-1:]
 

@@ -59,7 +59,7 @@ class _SpecialWalk:
         walk, ends, found = Walk(roots, targets), set(targets), {}
         walk.deliver(roots, seeds)
         for node in walk.order:
-            grads = walk.arrived.pop(node)
+            grads = walk.take(node)
             self.arrive(node, grads)
             found.update({(node, index): grad for index, grad in enumerate(grads) if (node, index) in ends})
             if walk.wanted and node in walk.running:

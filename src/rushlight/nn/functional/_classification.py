@@ -6,7 +6,7 @@ from ... import _core, _dtypes
 from ..._core import kernels
 from ..._operator import Patch, composite, operator, with_node_name
 from ..._ops.checks import check_floating, check_same_dtype
-from ..._ops.gather import select_elements
+from ..._ops.gather import elements_patch, select_elements
 from ..._ops.precision import rounded
 from ..._pointwise.logic import where
 from ..._typing import Tensor
@@ -56,8 +56,7 @@ def _nll_gradient(
     classes, weights = _classes_and_weights(target, weight, ignore_index)
     scale = grad / weights.sum() if reduction == "mean" else grad
     slopes = where(target == ignore_index, 0, -scale * weights)
-    slopes = slopes if weight is None else slopes.to(grad.dtype)
-    return Patch(lambda total: total.scatter_add_(dim, classes.unsqueeze(dim), slopes.unsqueeze(dim)))
+    return elements_patch(slopes.unsqueeze(dim), dim, classes.unsqueeze(dim))
 
 
 _nll_loss.derivatives(input=_nll_gradient, target=None)

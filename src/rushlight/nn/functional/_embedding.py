@@ -8,6 +8,7 @@ from ..._core import kernels
 from ..._operator import Patch, composite, operator
 from ..._ops import embedding as lookup
 from ..._ops.checks import as_indices, check_floating, check_same_dtype
+from ..._ops.gather import elements_patch
 from ..._ops.join import cat
 from ..._ops.padding import constant_pad_nd
 from ..._ops.ranges import arange
@@ -105,7 +106,7 @@ def _table_gradient(
     winners: Tensor,
 ) -> Patch:
     if mode == "max" and len(indices):
-        return Patch(lambda total: total.scatter_add_(0, indices[winners], grad.masked_fill(winners < 0, 0)))
+        return elements_patch(grad.masked_fill(winners < 0, 0), 0, indices[winners])
     grad = grad.to(grad.dtype._computed_as)
     if mode == "mean":
         grad = grad / bag_sizes(indices, bounds, padding).clamp_(min=1)[:, None]
