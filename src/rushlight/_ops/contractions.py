@@ -11,6 +11,7 @@ from .._core import wrap_dim
 from .._operator import composite, operator, with_node_name
 from .._typing import Number, Tensor
 from .checks import check_same_dtype
+from .einsum import einsum
 from .matrix import check_factors, multiply, outer, scaled
 
 
@@ -67,6 +68,15 @@ addr.derivatives(
     vec1=lambda grad, vec2, alpha: scaled(grad @ vec2.to(grad.dtype).conj(), alpha),
     vec2=lambda grad, vec1, alpha: scaled(vec1.to(grad.dtype).conj() @ grad, alpha),
 )
+
+
+def dot_along(x: Tensor, y: Tensor, dim: int) -> Tensor:
+    """`(x * y).sum(dim)`. Where both broadcast, it is a matrix product, since the products would far outnumber them."""
+    shape = x.shape if x.shape == y.shape else _core.broadcast_shapes((x.shape, y.shape))
+    if shape.numel() <= 2 * (x.numel() + y.numel()):
+        return (x * y).sum(dim)
+    x, y = (each[(None,) * (len(shape) - each.ndim)].movedim(dim, -1) for each in (x, y))
+    return with_node_name(einsum("...i,...i", x, y).contiguous(), "SumBackward1")
 
 
 def _paired_dims(dims: Any, a_ndim: int, b_ndim: int) -> tuple[list[int], list[int]]:

@@ -5,9 +5,13 @@ from __future__ import annotations
 from .. import _core
 from .._core import kernels
 from .._operator import composite, operator, with_node_name
-from .._typing import Number, Tensor
+from .._typing import Ints, Number, Tensor
 from .checks import check_same_dtype
 from .reduce import product, sum_of
+from .shared_matrices import ROWS, beside, folded, shared_dims, summed_product
+
+# The multiplications of a batch from which on it pays to look for a matrix that is shared.
+FEWEST_FOLDED = 1 << 17
 
 
 def multiply(a: Tensor, b: Tensor, addend: Tensor | None = None, beta: Number = 1, alpha: Number = 1) -> Tensor:
@@ -26,8 +30,23 @@ def multiply(a: Tensor, b: Tensor, addend: Tensor | None = None, beta: Number = 
     if b.ndim == 2 and a.ndim > 2 and a._is_row_major and a.numel() and out.numel():
         # One tall product is faster than a batch of short ones.
         a, target = a.view(-1, a.size(-1)), out.view(-1, out.size(-1))
+    elif addend is None and out.numel() * a.size(-1) >= FEWEST_FOLDED and _multiply_folded(out, a, b):
+        return out
     kernels(out).matmul(target, a, b, alpha, addend is not None and beta != 0)
     return out
+
+
+def _multiply_folded(out: Tensor, a: Tensor, b: Tensor) -> bool:
+    """Multiply as one the thin matrices that share a factor, if copying them costs less than reading it again."""
+    if a.shape[:-2] == b.shape[:-2]:
+        return False
+    for result, thin, shared in (out, a, b), (out.mT, b.mT, a.mT):
+        (rows, depth), columns = thin.shape[-2:], shared.size(-1)
+        if 4 * rows * (depth + columns) <= depth * columns and (dims := shared_dims(shared.shape, thin.shape)):
+            target = beside(result, dims, ROWS)
+            kernels(out).copy(target, multiply(folded(thin, dims, ROWS), shared).view(target.shape))
+            return True
+    return False
 
 
 def _multiply_with_vector(input: Tensor, other: Tensor) -> Tensor:
@@ -51,23 +70,26 @@ def _multiply_with_vector(input: Tensor, other: Tensor) -> Tensor:
     return multiply(_core.unsqueeze(input, 0), _core.unsqueeze(other, 1)).view(())
 
 
-def _left_gradient(grad: Tensor, right: Tensor, left_ndim: int, is_row_major: bool) -> Tensor:
+def _left_gradient(grad: Tensor, right: Tensor, shape: Ints, is_row_major: bool) -> Tensor:
     right = right.conj()
     if right.ndim == 1:
         return grad[..., None] * right
-    if left_ndim == 1:
+    if len(shape) == 1:
         return (right @ grad[..., None]).squeeze(-1)
-    # Computing the transpose for a transposed factor lets its parameter keep the gradient without a copy.
-    return grad @ right.mT if is_row_major else (right @ grad.mT).mT
+    if is_row_major and right.ndim == 2:
+        return grad @ right.mT
+    return summed_product(grad, right.mT, shape) if is_row_major else summed_product(right, grad.mT, shape).mT
 
 
-def _right_gradient(grad: Tensor, left: Tensor, right_ndim: int, is_row_major: bool) -> Tensor:
-    left = left.conj()
+def _right_gradient(grad: Tensor, left: Tensor, shape: Ints, is_row_major: bool) -> Tensor:
+    left, ndim = left.conj(), len(shape)
     if left.ndim == 1:
-        return grad * left if right_ndim == 1 else left[:, None] * grad.unsqueeze(-2)
-    if right_ndim <= 2 < left.ndim:
-        left, grad = left.flatten(0, -2), grad.flatten(0, -right_ndim)
-    return left.mT @ grad if is_row_major or right_ndim == 1 else (grad.mT @ left).mT
+        return grad * left if ndim == 1 else left[:, None] * grad.unsqueeze(-2)
+    if ndim <= 2 < left.ndim:
+        left, grad = left.flatten(0, -2), grad.flatten(0, -ndim)
+    if is_row_major or ndim == 1:
+        return summed_product(left.mT, grad, shape)
+    return summed_product(grad.mT, left, shape).mT
 
 
 MATMUL_NODES = {(1, 1): "DotBackward0", (2, 1): "MvBackward0", (1, 2): "SqueezeBackward4", (2, 2): "MmBackward0"}
@@ -120,15 +142,23 @@ def check_factors(left: Tensor, right: Tensor, left_ndim: int, right_ndim: int) 
         )
 
 
+def _first_gradient(grad: Tensor, mat2: Tensor, input_contiguous: bool) -> Tensor:
+    # Computing the transpose for a transposed factor lets its parameter keep the gradient without a copy.
+    return grad @ mat2.mH if input_contiguous else (mat2.conj() @ grad.mT).mT
+
+
+def _second_gradient(grad: Tensor, input: Tensor, mat2_contiguous: bool) -> Tensor:
+    return input.mH @ grad if mat2_contiguous else (grad.mT @ input.conj()).mT
+
+
 matmul.derivatives(
-    input=lambda grad, other, input_ndim, input_contiguous: _left_gradient(grad, other, input_ndim, input_contiguous),
-    other=lambda grad, input, other_ndim, other_contiguous: _right_gradient(grad, input, other_ndim, other_contiguous),
+    input=lambda grad, other, input_shape, input_contiguous: _left_gradient(grad, other, input_shape, input_contiguous),
+    other=lambda grad, input, other_shape, other_contiguous: _right_gradient(
+        grad, input, other_shape, other_contiguous
+    ),
 )
 for _product_of_matrices in mm, bmm:
-    _product_of_matrices.derivatives(
-        input=lambda grad, mat2, input_contiguous: _left_gradient(grad, mat2, grad.ndim, input_contiguous),
-        mat2=lambda grad, input, mat2_contiguous: _right_gradient(grad, input, grad.ndim, mat2_contiguous),
-    )
+    _product_of_matrices.derivatives(input=_first_gradient, mat2=_second_gradient)
 mv.derivatives(input=lambda grad, vec: grad[:, None] * vec.conj(), vec=lambda grad, input: input.mH @ grad)
 dot.derivatives(input=lambda grad, tensor: grad * tensor.conj(), tensor=lambda grad, input: grad * input.conj())
 
@@ -146,8 +176,8 @@ def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha:
 
 addmm.derivatives(
     input=lambda grad, beta: scaled(grad, beta),
-    mat1=lambda grad, mat2, alpha, mat1_contiguous: scaled(_left_gradient(grad, mat2, 2, mat1_contiguous), alpha),
-    mat2=lambda grad, mat1, alpha, mat2_contiguous: scaled(_right_gradient(grad, mat1, 2, mat2_contiguous), alpha),
+    mat1=lambda grad, mat2, alpha, mat1_contiguous: scaled(_first_gradient(grad, mat2, mat1_contiguous), alpha),
+    mat2=lambda grad, mat1, alpha, mat2_contiguous: scaled(_second_gradient(grad, mat1, mat2_contiguous), alpha),
 )
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from .. import _core
 from .._operator import composite, with_node_name
 from .._typing import Tensor
+from .contractions import dot_along
+from .directions import direction
 from .norms import vector_norm
 
 
@@ -22,12 +24,15 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-08) 
     if not dtype.is_floating_point or not eps >= 0:
         raise RuntimeError(f"expected floating-point tensors and an eps of at least 0, got {dtype} and {eps}")
     shape = _core.broadcast_shapes((x1.shape, x2.shape))
-    first, second = (each.to(dtype).expand(shape) for each in (x1, x2))
-    first, second = (each / at_least(vector_norm(each, 2, dim, True), eps) for each in (first, second))
-    return (first * second).sum(dim)
+    # Only the vectors themselves are broadcast, so that each is scaled once.
+    along = _core.wrap_dim(dim, len(shape))
+    sizes = [size if at == along else 1 for at, size in enumerate(shape)]
+    first, second = (each.to(dtype).expand(_core.broadcast_shapes((each.shape, sizes))) for each in (x1, x2))
+    first, second = (direction(each, 2, (dim,), eps, dtype._computed_as, is_floor_flat=False) for each in (first, second))
+    return with_node_name(dot_along(first, second, dim).to(dtype), "SumBackward1")
 
 
 @composite
 def pairwise_distance(x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-06, keepdim: bool = False) -> Tensor:
     """The `p`-norm of `x1 - x2 + eps` along the last dimension."""
-    return with_node_name(vector_norm(x1 - x2 + eps, p, -1, keepdim), "NormBackward1")
+    return with_node_name(vector_norm(x1 - x2 + eps, p, (-1,), keepdim), "NormBackward1")

@@ -14,7 +14,7 @@ from ..linalg._lu import permutation, unpack
 from ..linalg._matrices import working_copy
 from ..linalg._qr import apply_reflections, reflections
 from ..linalg._symmetric import cholesky_gradient, inverse_from_factor
-from ..linalg._triangular import triangular_gradients
+from ..linalg._triangular import coefficient_gradient, triangular_gradients
 
 
 @composite
@@ -147,7 +147,9 @@ def _cholesky_solve_gradients(
     grad: Tensor, needs: tuple[bool, ...], input2: Tensor, result: Tensor, upper: bool
 ) -> tuple[Tensor, Tensor | None]:
     of_sides = cholesky_solve(grad, input2, upper)
-    return of_sides, _factor_gradient(-of_sides @ result.mH, input2, upper) if needs[1] else None
+    if not needs[1]:
+        return of_sides, None
+    return of_sides, _factor_gradient(coefficient_gradient(of_sides, result, True, input2.shape), input2, upper)
 
 
 cholesky_solve.derivatives(input=_cholesky_solve_gradients, input2=_cholesky_solve_gradients)
@@ -194,7 +196,7 @@ def _triangular_solve_gradients(
     if of_A is None:
         return of_sides, None
     of_A = of_A.mT if transpose else of_A
-    return of_sides, of_A if of_copy is None else of_A + of_copy
+    return of_sides, of_A if of_copy is None else of_A + of_copy.sum_to_size(A.shape)
 
 
 triangular_solve.derivatives(input=_triangular_solve_gradients, A=_triangular_solve_gradients)

@@ -69,6 +69,10 @@ class Call:
         """As `rows`, but a tensor that does not vary is left to broadcast."""
         return self.rows(tensor, ndim) if self.varies(tensor) else tensor
 
+    def aligned(self, tensor: Tensor, ndim: int) -> Tensor:
+        """As `rows`, but a tensor that does not vary has a batch of one."""
+        return self.rows(tensor, ndim) if self.varies(tensor) else tensor[(None,) * max(ndim + 1 - tensor.ndim, 1)]
+
     def batched(self, results: Any) -> Any:
         return map_results(lambda each: each if self.varies(each) else wrap(each, self.level), results)
 
@@ -85,8 +89,17 @@ class Call:
         """Call the operator on one sample at a time."""
         if not self.size:
             raise RuntimeError(f"vmap: {self.op.__name__}() runs sample by sample here, so it needs at least one")
+        # Samples on the meta device are all alike.
+        are_alike = any(each.is_meta for each in self.tensors().values())
         results = [
             self.run(**{name: self._sample(value, at) for name, value in self.arguments.items()})
-            for at in range(self.size)
+            for at in range(1 if are_alike else self.size)
         ]
-        return None if self.writes else tree_map(lambda *each: None if each[0] is None else stack(each), *results)
+        if self.writes:
+            return None
+        stacked = tree_map(lambda *each: None if each[0] is None else stack(each), *results)
+        return (
+            map_results(lambda each: each.expand(self.size, *each.shape[1:]).contiguous(), stacked)
+            if are_alike
+            else stacked
+        )

@@ -41,7 +41,7 @@ def _solve_gradients(
         of_sides = _solve(A.mH, grad, left, False, False)[0]
     else:
         of_sides = lu_solve(LU, pivots, grad, left=left, adjoint=True)
-    of_matrix = coefficient_gradient(of_sides, result, left) if needs[0] else None
+    of_matrix = coefficient_gradient(of_sides, result, left, A.shape) if needs[0] else None
     return of_matrix, of_sides.squeeze(-1) if is_vector else of_sides
 
 

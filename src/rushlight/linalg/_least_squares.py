@@ -7,13 +7,14 @@ from .._limits import finfo
 from .._operator import composite, operator
 from .._ops.checks import check_same_dtype
 from .._ops.data import as_tensor
+from .._ops.shared_matrices import shared_dims, summed_product
 from .._pointwise.logic import where
 from .._typing import Operand, Tensor
 from ._checks import check_factorable
 from ._eigen import eigh, eigvalsh
 from ._matrices import identity, or_zeros
 from ._norms import matrix_norm
-from ._qr import factor, reflected, triangle
+from ._qr import factor, first_columns, reflected, triangle
 from ._svd import svd, svdvals
 from ._triangular import solve_triangular
 
@@ -101,6 +102,9 @@ def _solve_by_qr(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
     R = triangle(lines, tau.size(-1))
     if rows < columns:
         return reflected(solve_triangular(R.mH, B, upper=False), lines, tau, False), R
+    # Reflections work on a whole copy of B for each matrix, where a product with Q makes only the rows that count.
+    if shared_dims(B.shape, A.shape) or shared_dims(A.shape, B.shape):
+        return solve_triangular(R, first_columns(lines, tau, columns).mH @ B, upper=True), R
     return solve_triangular(R, reflected(B, lines, tau, True)[..., :columns, :], upper=True), R
 
 
@@ -163,10 +167,11 @@ def _lstsq_gradients(
     if is_vector:
         grad, B, solution = grad.unsqueeze(-1), B.unsqueeze(-1), solution.unsqueeze(-1)
     inverse = pinv(A, rcond)
-    of_A, of_B = _pinv_gradient(grad @ B.mH, A, inverse), inverse.mH @ grad
+    of_A = _pinv_gradient(summed_product(grad, B.mH, A.shape), A, inverse)
+    of_B = summed_product(inverse.mH, grad, B.shape)
     if of_residuals is not None and of_residuals.numel():
         pull = 2 * (A @ solution - B) * of_residuals.unsqueeze(-2)
-        of_A, of_B = of_A + pull @ solution.mH, of_B - pull
+        of_A, of_B = of_A + summed_product(pull, solution.mH, A.shape), of_B - pull.sum_to_size(B.shape)
     return of_A, of_B.squeeze(-1) if is_vector else of_B
 
 

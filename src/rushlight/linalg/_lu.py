@@ -9,7 +9,7 @@ from .._ops.checks import check_matrices
 from .._ops.join import cat
 from .._typing import Sequence, Tensor
 from ._checks import SINGULAR, check_factorable, check_info, check_system
-from ._matrices import diagonals, identity, or_zeros, transposed, working_copy
+from ._matrices import diagonals, identity, or_zeros, solved, transposed, working_copy
 from ._triangular import coefficient_gradient, solve_triangular
 
 
@@ -25,17 +25,20 @@ def factor(A: Tensor, pivot: bool = True) -> tuple[Tensor, Tensor, Tensor]:
 
 def substitute(LU: Tensor, pivots: Tensor, B: Tensor, batch: Sequence[int], left: bool, adjoint: bool) -> Tensor:
     """`lu_solve`, unchecked and unrecorded."""
+    device, LU = kernels(B), LU.conj() if adjoint else LU
+
+    def solve(sides: Tensor) -> None:
+        if left != adjoint:
+            device.swap_rows(sides, pivots, False)
+            device.solve_triangular(sides, LU, False, True)
+            device.solve_triangular(sides, LU, True, False)
+        else:
+            device.solve_triangular(sides, transposed(LU), False, False)
+            device.solve_triangular(sides, transposed(LU), True, True)
+            device.swap_rows(sides, pivots, True)
+
     # A system on the right is the transpose of one on the left.
-    out, device = working_copy(B if left else transposed(B), batch), kernels(B)
-    LU = LU.conj() if adjoint else LU
-    if left != adjoint:
-        device.swap_rows(out, pivots, False)
-        device.solve_triangular(out, LU, False, True)
-        device.solve_triangular(out, LU, True, False)
-    else:
-        device.solve_triangular(out, transposed(LU), False, False)
-        device.solve_triangular(out, transposed(LU), True, True)
-        device.swap_rows(out, pivots, True)
+    out = solved(LU, B if left else transposed(B), batch, solve)
     return out if left else transposed(out)
 
 
@@ -165,7 +168,7 @@ def _solve_gradients(
     of_sides = lu_solve(LU, pivots, grad, left=left, adjoint=not adjoint)
     if not needs[0]:
         return None, of_sides
-    whole, (L, U) = coefficient_gradient(of_sides, result, left), triangles(LU)
+    whole, (L, U) = coefficient_gradient(of_sides, result, left, LU.shape), triangles(LU)
     whole = _swap_rows(whole.mH if adjoint else whole, pivots, False)
     return (whole @ U.mH).tril(-1) + (L.mH @ whole).triu(), of_sides
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from .. import _core
+from .._ops.shared_matrices import COLUMNS, beside, folded, shared_dims
 from .._typing import Sequence, Tensor
 
 
@@ -11,6 +14,19 @@ def working_copy(matrices: Tensor, batch: Sequence[int] | None = None) -> Tensor
     shape = matrices.shape if batch is None else (*batch, *matrices.shape[-2:])
     out = _core.empty(shape, matrices.dtype, matrices.device)
     _core.kernels(out).copy(out, matrices)
+    return out
+
+
+def solved(matrices: Tensor, sides: Tensor, batch: Sequence[int], solve: Callable[[Tensor], object]) -> Tensor:
+    """A copy of `sides` that `solve` has overwritten. Narrow sides that share one of the matrices are solved as one."""
+    is_narrow = sides.ndim > 2 and sides.size(-1) < sides.size(-2)
+    if not is_narrow or not (dims := shared_dims(matrices.shape, sides.shape)):
+        solve(out := working_copy(sides, batch))
+        return out
+    out = _core.empty((*batch, *sides.shape[-2:]), sides.dtype, sides.device)
+    solve(wide := working_copy(folded(sides.expand(out.shape), dims, COLUMNS)))
+    target = beside(out, dims, COLUMNS)
+    _core.kernels(out).copy(target, wide.view(target.shape))
     return out
 
 

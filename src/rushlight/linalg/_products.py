@@ -7,6 +7,7 @@ from itertools import pairwise
 from .._core import wrap_dim
 from .._operator import composite, operator
 from .._ops.checks import check_inexact, check_same_dtype
+from .._ops.contractions import dot_along
 from .._ops.join import cat, stack
 from .._ops.matrix import vdot
 from .._typing import Sequence, Tensor
@@ -31,7 +32,7 @@ def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
     check_same_dtype(x, y)
     if x.ndim == 1 and x.shape == y.shape and dim in (0, -1):
         return vdot(x, y)
-    return (x.conj() * y).sum(dim)
+    return dot_along(x.conj(), y, dim)
 
 
 @operator

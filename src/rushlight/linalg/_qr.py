@@ -31,7 +31,7 @@ def triangle(lines: Tensor, height: int) -> Tensor:
     return transposed(_core.narrow(lines, -1, 0, height).tril())
 
 
-def _first_columns(lines: Tensor, tau: Tensor, width: int) -> Tensor:
+def first_columns(lines: Tensor, tau: Tensor, width: int) -> Tensor:
     out = lines.new_empty((*lines.shape[:-2], width, lines.size(-1)))
     kernels(out).reflect(out, lines, tau, False, True)
     return transposed(out)
@@ -83,7 +83,7 @@ def householder_product(input: Tensor, tau: Tensor) -> Tensor:
     _check_reflections(input, tau)
     if input.size(-2) < input.size(-1):
         raise RuntimeError(f"expected at least as many rows as columns, got the shape {list(input.shape)}")
-    return _first_columns(input.mT.contiguous(), tau.contiguous(), input.size(-1))
+    return first_columns(input.mT.contiguous(), tau.contiguous(), input.size(-1))
 
 
 def _product_gradients(grad: Tensor, needs: tuple[bool, ...], input: Tensor, tau: Tensor) -> tuple[Tensor, Tensor]:
@@ -128,7 +128,7 @@ def qr(A: Tensor, mode: str = "reduced") -> tuple[Tensor, Tensor]:
         raise RuntimeError(f"mode must be 'reduced', 'complete' or 'r', not {mode!r}")
     lines, tau = factor(A)
     width = A.size(-2) if mode == "complete" else tau.size(-1)
-    return A.new_empty(0) if mode == "r" else _first_columns(lines, tau, width), triangle(lines, width)
+    return A.new_empty(0) if mode == "r" else first_columns(lines, tau, width), triangle(lines, width)
 
 
 def _qr_gradient(grads: list[Tensor | None], Q: Tensor, R: Tensor, mode: str) -> Tensor:

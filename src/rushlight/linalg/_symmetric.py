@@ -8,7 +8,7 @@ from .._errors import LinAlgError
 from .._operator import composite, operator
 from .._typing import Tensor
 from ._checks import SINGULAR, check_factorable, check_info, check_system
-from ._matrices import diagonals, identity, transposed, working_copy
+from ._matrices import diagonals, identity, solved, transposed, working_copy
 from ._triangular import solve_triangular
 
 
@@ -77,10 +77,10 @@ def ldl_factor(input: Tensor, *, hermitian: bool = False) -> tuple[Tensor, Tenso
 @operator(node="NotImplemented")
 def ldl_solve(LD: Tensor, pivots: Tensor, B: Tensor, *, hermitian: bool = False) -> Tensor:
     """Solve `A @ X = B`, given `ldl_factor(A)`."""
-    out = working_copy(B, check_system(LD, B))
+    batch = check_system(LD, B)
     if pivots.shape != LD.shape[:-1] or pivots.dtype._category != int32._category:
         raise RuntimeError(
             f"expected integer pivots of shape {list(LD.shape[:-1])}, got {pivots.dtype} of shape {list(pivots.shape)}"
         )
-    kernels(out).solve_ldl(out, LD.mT.contiguous(), pivots.to(int32).contiguous(), hermitian)
-    return out
+    factors, pivots = LD.mT.contiguous(), pivots.to(int32).contiguous()
+    return solved(LD, B, batch, lambda sides: kernels(sides).solve_ldl(sides, factors, pivots, hermitian))

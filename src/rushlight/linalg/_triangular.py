@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from .._core import kernels
 from .._operator import operator
-from .._typing import Tensor
+from .._ops.shared_matrices import summed_product
+from .._typing import Ints, Tensor
 from ._checks import check_system
-from ._matrices import transposed, working_copy
+from ._matrices import solved, transposed
 
 
 @operator(keywords={"A": "input"})
@@ -20,14 +21,14 @@ def solve_triangular(
     if B.dtype is not input.dtype and B.dtype._category <= input.dtype._category:
         B = B.to(input.dtype)
     batch = check_system(input, B, left)
-    out = working_copy(B if left else transposed(B), batch)
-    kernels(out).solve_triangular(out, input if left else transposed(input), upper == left, unitriangular)
+    A, B = (input, B) if left else (transposed(input), transposed(B))
+    out = solved(A, B, batch, lambda sides: kernels(sides).solve_triangular(sides, A, upper == left, unitriangular))
     return out if left else transposed(out)
 
 
-def coefficient_gradient(of_sides: Tensor, solution: Tensor, left: bool) -> Tensor:
-    """The gradient of a system's matrix, from that of its right-hand side."""
-    return -of_sides @ solution.mH if left else solution.mH @ -of_sides
+def coefficient_gradient(of_sides: Tensor, solution: Tensor, left: bool, shape: Ints) -> Tensor:
+    """The gradient of a system's matrix, which has this shape, from that of its right-hand side."""
+    return summed_product(-of_sides, solution.mH, shape) if left else summed_product(solution.mH, -of_sides, shape)
 
 
 def triangular_gradients(
@@ -36,7 +37,7 @@ def triangular_gradients(
     of_sides = solve_triangular(input.mH, grad, upper=not upper, left=left, unitriangular=unitriangular)
     if not needs[0]:
         return None, of_sides
-    whole = coefficient_gradient(of_sides, result, left)
+    whole = coefficient_gradient(of_sides, result, left, input.shape)
     return whole.triu(int(unitriangular)) if upper else whole.tril(-unitriangular), of_sides
 
 

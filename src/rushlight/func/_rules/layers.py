@@ -52,12 +52,32 @@ def _grouped(call: Call, geometry: tuple[Any, ...]) -> tuple[Any, ...]:
     return *geometry[:3], geometry[3] * call.size
 
 
+def _convolve_shared(
+    call: Call, weight: Tensor, bias: Tensor | None, groups: int, transposed: bool, shape: Ints
+) -> Any:
+    """Where the samples share the input, each group of channels gets the filters of them all."""
+
+    def by_group(tensor: Tensor) -> Tensor:
+        return call.rows(tensor).unflatten(1, (groups, len(tensor) // groups)).transpose(0, 1).flatten(0, 2)
+
+    wide = call.run(
+        weight=call.rows(weight).transpose(0, 1).flatten(1, 2) if transposed else by_group(weight),
+        bias=None if bias is None else by_group(bias),
+        shape=(shape[0], call.size * shape[1], *shape[2:]),
+    )
+    return wide.unflatten(1, (groups, call.size, shape[1] // groups)).movedim(2, 0).flatten(2, 3).contiguous()
+
+
 @rule("_convolve")
-def _convolve(call: Call, input: Tensor, weight: Tensor, bias: Tensor | None, geometry: Any, shape: Ints) -> Any:
+def _convolve(
+    call: Call, input: Tensor, weight: Tensor, bias: Tensor | None, geometry: Any, transposed: bool, shape: Ints
+) -> Any:
     if not call.varies(weight) and not call.varies(bias):
         return _run_folded(call, ("input",), shape=_times(call, shape))
     if not call.size:
         return NotImplemented
+    if not call.varies(input):
+        return _convolve_shared(call, weight, bias, geometry[3], transposed, shape)
     wide = call.run(
         input=_side_by_side(call, input),
         weight=call.rows(weight).flatten(0, 1),
@@ -109,7 +129,7 @@ def _normalize(
 @rule("_attend")
 def _attend(call: Call, setting: Any) -> Any:
     whole, ndim = setting._replace(batch=(call.size, *setting.batch)), len(setting.batch) + 2
-    return call.run(**{name: call.rows(each, ndim) for name, each in call.tensors().items()}, setting=whole)
+    return call.run(**{name: call.aligned(each, ndim) for name, each in call.tensors().items()}, setting=whole)
 
 
 def _reduced(losses: Tensor, reduction: str) -> Tensor:

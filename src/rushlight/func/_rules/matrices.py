@@ -6,6 +6,7 @@ from typing import Any
 
 from ..._core import Tensor
 from ..._operator import operator
+from ..._ops.bilinear import whole_forms, whole_outer_sum
 from .._batched import Batched
 from .._call import Call, map_results, rule
 
@@ -72,7 +73,11 @@ def _fixed_product(call: Call) -> Any:
         return a @ b
     if not (a.dtype is b.dtype is addend[0].dtype and a.dtype._is_inexact):
         return NotImplemented
-    product = a[:, None] * b if name == "addr" else (a @ b).sum(0) if name == "addbmm" else a @ b
+    if name == "addbmm":
+        if a.size(2) != b.size(1):
+            return NotImplemented
+        a, b = a.transpose(0, 1).flatten(1), b.flatten(0, 1)
+    product = a[:, None] * b if name == "addr" else a @ b
     alpha, beta = call.arguments["alpha"], call.arguments["beta"]
     start = addend[0].expand(product.shape)
     # With `beta=0` the addend is not read, not even its NaNs.
@@ -92,30 +97,49 @@ def _linear(call: Call, input: Tensor, weight: Tensor, bias: Tensor | None) -> A
     return product if bias is None else product + bias
 
 
+@rule("_forms")
+def _forms(call: Call, input1: Tensor, input2: Tensor, weight: Tensor) -> Any:
+    if call.varies(weight):
+        return whole_forms(input1, input2, weight)
+    forms = call.run(input1=call.rows(input1).flatten(0, 1), input2=call.rows(input2).flatten(0, 1))
+    return forms.unflatten(0, (call.size, len(input1)))
+
+
+@rule("_outer_sum")
+def _outer_sum(call: Call, first: Tensor, second: Tensor, third: Tensor) -> Any:
+    return whole_outer_sum(first, second, third)
+
+
 @rule("trace")
 def _trace(call: Call, input: Tensor) -> Any:
     return input.diagonal().sum() if input.ndim == 2 else NotImplemented
 
 
-def _run_stacked(call: Call, cores: tuple[int, ...]) -> Any:
-    """`cores` says, for each tensor in turn, how many of its last dimensions are not a batch."""
+def _run_stacked(call: Call, cores: tuple[int, ...], broadcasts: bool = False) -> Any:
+    """`cores` says, for each tensor in turn, how many of its last dimensions are not a batch.
+
+    If the operator `broadcasts` the batches, a tensor that does not vary is not repeated.
+    """
     tensors = call.tensors()
     if len(tensors) != len(cores):
         return NotImplemented
     depths = [each.ndim - core for each, core in zip(tensors.values(), cores, strict=True)]
     if min(depths) < 0:
         return NotImplemented
-    rows = {
-        name: call.rows(each, max(depths) + core) for (name, each), core in zip(tensors.items(), cores, strict=True)
-    }
-    # A result that was not asked for is an empty vector, whatever the batch.
-    return map_results(
-        lambda each: each.expand(call.size, 0) if each.shape == (0,) and call.size else each, call.run(**rows)
-    )
+    stacked = call.aligned if broadcasts else call.rows
+    rows = {name: stacked(each, max(depths) + core) for (name, each), core in zip(tensors.items(), cores, strict=True)}
+
+    def for_each_sample(result: Tensor) -> Tensor:
+        # A result that was not asked for is an empty vector, whatever the batch.
+        if result.shape == (0,) and call.size:
+            return result.expand(call.size, 0)
+        return result if len(result) == call.size else result.expand(call.size, *result.shape[1:])
+
+    return map_results(for_each_sample, call.run(**rows))
 
 
-def _define_stacked(names: str, *cores: int) -> None:
-    rule(names)(lambda call: _run_stacked(call, cores))
+def _define_stacked(names: str, *cores: int, broadcasts: bool = False) -> None:
+    rule(names)(lambda call: _run_stacked(call, cores, broadcasts))
 
 
 _define_stacked(
@@ -125,9 +149,10 @@ _define_stacked(
     """,
     2,
 )
-_define_stacked("cholesky_solve triangular_solve solve_triangular cdist", 2, 2)
+_define_stacked("cholesky_solve triangular_solve solve_triangular _cdist", 2, 2, broadcasts=True)
+_define_stacked("euclidean_pulls", 2, 2, 2, 2)
 _define_stacked("_swap_rows householder_product", 2, 1)
-_define_stacked("lu_solve ldl_solve apply_reflections", 2, 1, 2)
+_define_stacked("apply_reflections", 2, 1, 2)
 _define_stacked("_standard_gamma_grad", 0, 0)
 _define_stacked("_find_ranked", 1, 1)
 _define_stacked("pixel_shuffle pixel_unshuffle", 3)
@@ -138,11 +163,18 @@ def _pad(call: Call, pad: tuple[int, ...]) -> Any:
     return _run_stacked(call, (len(pad) // 2,))
 
 
+@rule("lu_solve ldl_solve")
+def _solve_factored(call: Call) -> Any:
+    factors, pivots, _ = call.tensors().values()
+    return _run_stacked(call, (2, 1, 2), call.varies(factors) == call.varies(pivots))
+
+
 @rule("_solve")
 def _solve(call: Call, A: Tensor, is_vector: bool) -> Any:
-    results = _run_stacked(call, (2, 1 if is_vector else 2))
+    results = _run_stacked(call, (2, 1 if is_vector else 2), True)
     if results is NotImplemented:
         return results
     # What describes `A` alone keeps its shape, however far the solution broadcasts.
     added = tuple(range(1, results[2].ndim - A.ndim))
-    return results[0], *(each.squeeze(added) for each in results[1:])
+    solution, info, LU, pivots = results[0], *(each.squeeze(added) for each in results[1:])
+    return solution, info.contiguous(), LU, pivots

@@ -14,7 +14,7 @@ from ..._ops.join import cat
 from ..._ops.random import blank_for_draws
 from ..._random import state_of, vmapped
 from ..._typing import Ints, Tensor
-from ._attention_operator import Setting, _attend, for_each_head, node_name
+from ._attention_operator import Setting, _attend, cuts, node_name
 
 # Dropout's marks are drawn for at most so many scores at a time, unless one query has more.
 MOST_MARKS, MOST_GPU_MARKS = 1 << 22, 1 << 28
@@ -40,16 +40,13 @@ def _drawn_twice(like: Tensor, shape: Ints, rate: float) -> Callable[[], Tensor]
 def _attend_in_parts(tensors: list[Any], drawn: Ints, rate: float, setting: Setting) -> Tensor:
     """Attention with dropout, cut along the first dimension of the scores so that they are drawn in order."""
     dim = next((dim for dim in range(-len(drawn), -1) if drawn[dim] > 1), None)
-    if dim is None or math.prod(drawn) <= _most_marks(tensors[0]):
+    if dim is None or math.prod(drawn) <= _most_marks(tensors[0]) or tensors[0].is_meta:
         draw = _drawn_twice(tensors[0], drawn, rate)
         return _attend(*tensors, None, setting._replace(draw_keep=draw))[0]
-    step, parts = max(_most_marks(tensors[0]) // math.prod(drawn[dim + 1 :]), 1), []
     # Keys and values have no dimension of queries.
-    is_cut = [each is not None and each.ndim >= -dim and each.size(dim) > 1 for each in tensors]
-    is_cut[1:3] = is_cut[1:3] if dim < -2 else (False, False)
-    for start in range(0, drawn[dim], step):
-        count = min(step, drawn[dim] - start)
-        own = [each.narrow(dim, start, count) if cuts else each for each, cuts in zip(tensors, is_cut, strict=True)]
+    cut, parts = tensors if dim < -2 else [tensors[0], None, None, tensors[3]], []
+    for start, count, own in cuts(cut, dim, drawn[dim], _most_marks(tensors[0]) // math.prod(drawn[dim + 1 :])):
+        own[1:3] = own[1:3] if dim < -2 else tensors[1:3]
         shape, batch = ((*each[:dim], count, *each[dim + 1 :]) for each in (drawn, (*setting.batch, *drawn[-2:])))
         part = setting._replace(batch=batch[:-2], first_query=start if dim == -2 else 0)
         parts.append(_attend_in_parts(own, shape, rate, part))
@@ -123,7 +120,7 @@ def scaled_dot_product_attention(
     if math.prod(drawn) <= _most_marks(query) or vmapped.levels:
         keep = blank_for_draws(drawn, _dtypes.bool, query.device).bernoulli_(1 - dropout_p)
         return _attend(query, key, value, attn_mask, keep, setting)[0]
-    tensors = [query, for_each_head(key, batch), for_each_head(value, batch), attn_mask]
+    tensors = [query, key, value, attn_mask]
     return with_node_name(_attend_in_parts(tensors, drawn, 1 - dropout_p, setting), node_name(setting))
 
 

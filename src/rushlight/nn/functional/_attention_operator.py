@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ... import _core, _dtypes
@@ -11,8 +11,12 @@ from ..._core import kernels
 from ..._devices.interface import element_dtype
 from ..._operator import operator
 from ..._ops.reduce import product, sum_of
+from ..._ops.shared_matrices import summed_product
 from ..._pointwise.logic import where
 from ..._typing import DType, Ints, Tensor
+
+# Shared queries, keys and values get a gradient for each head, in parts that may always have so many elements.
+MOST_REPEATED, MOST_GPU_REPEATED = 1 << 18, 1 << 26
 
 
 class Setting(NamedTuple):
@@ -88,6 +92,27 @@ def _heads_as_queries(tensors: list[Any], key_heads: int, value_heads: int) -> l
     ]
 
 
+def cuts(tensors: list[Any], dim: int, size: int, most: int) -> Iterator[tuple[int, int, list[Any]]]:
+    """Runs of at most `most` of the `size` places along `dim`: each one's start and length, and what serves it.
+
+    A tensor with fewer places serves groups of neighbours. A run holds whole groups, or lies within one.
+    """
+    counts = [each.size(dim) if each is not None and each.ndim >= -dim else 1 for each in tensors]
+    groups, step = [size // count for count in counts if count > 1], max(most, 1)
+    while any(step % group and group % step for group in groups):
+        step -= 1
+    for start in range(0, size, step):
+        length = min(step, size - start)
+        yield (
+            start,
+            length,
+            [
+                each if count == 1 else each.narrow(dim, start * count // size, max(length * count // size, 1))
+                for each, count in zip(tensors, counts, strict=True)
+            ],
+        )
+
+
 def for_each_head(tensor: Tensor, batch: Ints) -> Tensor:
     """Keys or values with a head for each of the queries'."""
     if tensor.ndim == 2 or tensor.size(-3) in (1, batch[-1]):
@@ -109,7 +134,7 @@ def _composite_gradients(
     mask, keep, is_causal = _marks(query, key, mask, keep, setting)
     grad, query, key, value = (each.to(grad.dtype._computed_as) for each in (grad, query, key, value))
     key, value = for_each_head(key, setting.batch), for_each_head(value, setting.batch)
-    scores = query @ key.mT * setting.scale
+    shapes, scores = (query.shape, key.shape, value.shape), query @ key.mT * setting.scale
     if mask is not None:
         scores = where(mask, scores, -math.inf) if mask.dtype is _dtypes.bool else scores + mask
     if is_causal:
@@ -119,7 +144,31 @@ def _composite_gradients(
     used = (weights if keep is None else weights * keep) * setting.keep_scale
     pull = grad @ value.mT * used
     slopes = pull - weights * pull.sum(-1, True)
-    return slopes @ key * setting.scale, slopes.mT @ query * setting.scale, used.mT @ grad, slopes
+    query, key, used = (each.expand(*setting.batch, -1, -1) for each in (query, key, used))
+    factors = (slopes, key), (slopes.mT, query), (used.mT, grad)
+    of_query, of_key, of_value = (summed_product(*pair, shape) for pair, shape in zip(factors, shapes, strict=True))
+    return of_query * setting.scale, of_key * setting.scale, of_value, slopes
+
+
+def _gradients_by_kernel(tensors: list[Any], scale: float, keep_scale: float, is_causal: bool) -> list[Tensor]:
+    """Those of the query, the key and the value. That of the mask is added to the first of the tensors."""
+    _, grad, _, statistics, query, key, value, *_ = tensors
+    inputs, batch = (query, key, value), grad.shape[:-2]
+    if not query.shape[:-2] == key.shape[:-2] == value.shape[:-2]:
+        repeated = batch.numel() * sum(each.size(-2) * each.size(-1) for each in inputs)
+        most = max(2 * sum(map(Tensor.numel, (grad, *inputs))), MOST_GPU_REPEATED if grad.is_cuda else MOST_REPEATED)
+        if repeated > most and not grad.is_meta:
+            dim = next(dim for dim in range(-grad.ndim, -2) if grad.size(dim) > 1)
+            totals = [each.new_zeros(each.shape, dtype=statistics.dtype) for each in inputs]
+            for _, _, part in cuts(totals + tensors, dim, grad.size(dim), grad.size(dim) * most // repeated):
+                for total, own in zip(
+                    part[:3], _gradients_by_kernel(part[3:], scale, keep_scale, is_causal), strict=True
+                ):
+                    total += own.sum_to_size(total.shape)
+            return totals
+    outs = [_empty_rows(each, (*batch, *each.shape[-2:]), element_dtype(each)) for each in inputs]
+    kernels(grad).attend_backward(outs, *tensors, scale, keep_scale, is_causal)
+    return [outs[0], _regrouped(outs[1], key), _regrouped(outs[2], value)]
 
 
 def _gradients(
@@ -134,22 +183,16 @@ def _gradients(
     output: Tensor,
     statistics: Tensor,
 ) -> tuple[Tensor | None, ...]:
-    of_mask: Tensor | None
     if _core.is_grad_enabled() or not grad.numel() or not key.size(-2):
-        *outs, of_mask = _composite_gradients(grad, query, key, value, mask, keep, setting)
-    else:
-        dtype = statistics.dtype
-        outs = [
-            _empty_rows(each, (*setting.batch, *each.shape[-2:]), element_dtype(each)) for each in (query, key, value)
-        ]
-        of_mask = mask.new_zeros(mask.shape, dtype=dtype) if needs[3] and mask is not None else None
-        overlaps = sum_of(product, (output, grad), (grad.ndim - 1,), True, dtype)
-        mask, keep, is_causal = _marks(query, key, mask, keep, setting)
-        kernels(grad).attend_backward(
-            outs, _expanded(of_mask, query, key), grad, overlaps, statistics, query, key, value,
-            _expanded(mask, query, key), keep, setting.scale, setting.keep_scale, is_causal,
-        )  # fmt: skip
-    return outs[0], _regrouped(outs[1], key), _regrouped(outs[2], value), of_mask
+        of_query, of_key, of_value, slopes = _composite_gradients(grad, query, key, value, mask, keep, setting)
+        return of_query, _regrouped(of_key, key), _regrouped(of_value, value), slopes
+    of_mask = mask.new_zeros(mask.shape, dtype=statistics.dtype) if needs[3] and mask is not None else None
+    overlaps = sum_of(product, (output, grad), (grad.ndim - 1,), True, statistics.dtype)
+    mask, keep, is_causal = _marks(query, key, mask, keep, setting)
+    tensors = [
+        _expanded(of_mask, query, key), grad, overlaps, statistics, query, key, value, _expanded(mask, query, key), keep
+    ]  # fmt: skip
+    return *_gradients_by_kernel(tensors, setting.scale, setting.keep_scale, is_causal), of_mask
 
 
 _attend.derivatives(query=_gradients, key=_gradients, value=_gradients, mask=_gradients, keep=None)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from ... import _dtypes
 from ..._operator import composite, with_node_name
 from ..._ops.checks import check_floating, check_same_dtype
+from ..._ops.norms import scaled_norm
 from ..._ops.precision import widened
+from ..._ops.rescaling import times_scaled
 from ..._ops.similarity import pairwise_distance
+from ..._ops.sorting import searchsorted
 from ..._pointwise.logic import where
 from ..._typing import Tensor
 from ._reduction import chosen_reduction, reduced
@@ -54,6 +58,13 @@ def hinge_embedding_loss(
     return reduced(where(target != 1, apart, 0) + where(target != -1, input, 0), reduction, short)
 
 
+def _softly_normalized(input: Tensor) -> Tensor:
+    """Each vector over the root of its squared length plus 1e-12."""
+    values = input.to(_dtypes.floating(input.dtype))
+    _, length, scale = scaled_norm(values, 2, (-1,))
+    return times_scaled(values, scale, length.hypot(scale * 1e-6).reciprocal())
+
+
 @composite
 def cosine_embedding_loss(
     input1: Tensor,
@@ -72,8 +83,7 @@ def cosine_embedding_loss(
             f"{list(input1.shape)}, {list(input2.shape)} and {list(target.shape)}"
         )
     short, (input1, input2) = widened(input1, input2)
-    squares = [(each * each).sum(-1) + 1e-12 for each in (input1, input2)]
-    cosine = (input1 * input2).sum(-1) / (squares[0] * squares[1]).sqrt()
+    cosine = (_softly_normalized(input1) * _softly_normalized(input2)).sum(-1)
     return reduced(
         where(target == 1, 1 - cosine, 0) + where(target == -1, (cosine - margin).clamp_min(0), 0), reduction, short
     )
@@ -178,6 +188,18 @@ def multi_margin_loss(
     return with_node_name(reduced(losses.view(target.shape), reduction, short), "MultiMarginLossBackward0")
 
 
+def _mean_excess(scores: Tensor, is_rival: Tensor, bars: Tensor) -> Tensor:
+    """By how much the rivals' scores exceed each bar of their row, per class."""
+    if bars.size(1) <= 8:
+        return where(is_rival.unsqueeze(1), (scores.unsqueeze(1) - bars.unsqueeze(2)).relu(), 0).mean(2)
+    # In falling order the rivals above a bar come first, so a running sum spares a table of all the pairs.
+    falling, bars = where(is_rival, scores, -math.inf).sort(1, descending=True)[0].double(), bars.double()
+    counts = searchsorted(-falling.detach(), -bars.detach())
+    excess = falling.cumsum(1).gather(1, (counts - 1).clamp_min(0)) - counts * bars
+    is_nan = bars.isnan() | falling[:, :1].isnan()
+    return (where(is_nan, math.nan, where(counts > 0, excess, 0)) / scores.size(1)).to(scores.dtype)
+
+
 @composite
 def multilabel_margin_loss(
     input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
@@ -195,8 +217,7 @@ def multilabel_margin_loss(
     longest = scores.size(1) if target.is_meta else int(is_listed.any(0).sum()._all_samples.max())
     classes, is_listed = classes[:, :longest].clamp_min(0), is_listed[:, :longest]
     is_rival = classes.new_zeros(scores.shape).scatter_add_(1, classes, is_listed.long()) == 0
-    shortfalls = (scores.unsqueeze(1) + (1 - scores.gather(1, classes)).unsqueeze(2)).relu()
-    losses = where(is_listed, where(is_rival.unsqueeze(1), shortfalls, 0).mean(2), 0).sum(1)
+    losses = where(is_listed, _mean_excess(scores, is_rival, scores.gather(1, classes) - 1), 0).sum(1)
     return with_node_name(reduced(losses.view(input.shape[:-1]), reduction, short), "MultilabelMarginLossBackward0")
 
 
