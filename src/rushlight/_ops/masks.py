@@ -89,6 +89,8 @@ def _masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> None:
 
 
 def _masked_source_gradient(grad: Tensor, mask: Tensor, source_shape: Size) -> Tensor:
+    if grad.is_meta:
+        return grad.new_empty(source_shape)
     used = grad.masked_select(mask)
     return used.new_zeros(source_shape.numel()).slice_scatter(used, 0, 0, len(used)).view(source_shape)
 

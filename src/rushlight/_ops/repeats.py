@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
+
 from .._core import wrap_dim
+from .._dtypes import int64
 from .._layouts import contiguous_format
 from .._operator import composite, operator
 from .._typing import Ints, Operand, Sequence, Size, Tensor
@@ -83,6 +86,11 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
     if not r:
         return input.new_empty(0)
     gap = int(not with_replacement)
+    pool = len(input) + (r - 1) * with_replacement
+    if min(r, pool - r) > 64:
+        raise RuntimeError(f"there are too many ways to choose {r} of {len(input)} elements")
+    if input.is_meta:
+        return input[input.new_empty((math.comb(pool, r), r), dtype=int64)]
     columns: list[Tensor] = []
     firsts = arange(1, device="cpu")
     for left in reversed(range(r)):

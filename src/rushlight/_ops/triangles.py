@@ -8,6 +8,7 @@ from .._operator import factory, operator
 from .._pointwise.logic import where
 from .._typing import DeviceLike, DType, Tensor
 from .checks import check_index_dtype, check_matrices
+from .create import empty
 from .ranges import arange
 
 
@@ -38,6 +39,15 @@ def tril(input: Tensor, diagonal: int = 0) -> Tensor:
 tril.derivatives(input=lambda grad, diagonal: grad.tril(diagonal))
 
 
+def _lower_count(rows: int, columns: int, offset: int) -> int:
+    """How many elements `tril` keeps: those of a triangle, less the corners that lie outside the matrix."""
+
+    def triangle(side: int) -> int:
+        return max(side, 0) * (side + 1) // 2
+
+    return triangle(rows + offset) - triangle(offset) - triangle(rows + offset - columns) + triangle(offset - columns)
+
+
 def _define_triangle(name: str, is_upper: bool) -> None:
     def indices(
         row: int, col: int, offset: int = 0, *, dtype: DType | None = None, device: DeviceLike | None = None
@@ -45,6 +55,9 @@ def _define_triangle(name: str, is_upper: bool) -> None:
         if min(row, col) < 0:
             raise RuntimeError(f"a matrix cannot have {row} rows and {col} columns")
         check_index_dtype(dtype := dtype or _dtypes.int64)
+        if (place := resolve_device(device)).type == "meta":
+            count = _lower_count(col, row, -offset) if is_upper else _lower_count(row, col, offset)
+            return empty((2, count), dtype=dtype, device=place)
         # Only the rows that hold part of the triangle are looked at.
         top, bottom = (0, min(row, col - offset)) if is_upper else (max(-offset, 0), row)
         edges = (arange(top, max(top, bottom) if col else top, device="cpu") + (offset + (not is_upper))).clamp_(0, col)
@@ -56,7 +69,7 @@ def _define_triangle(name: str, is_upper: bool) -> None:
             steps[1] = 1
             steps[0, 0], steps[1, 0] = top, firsts[0]
             steps[0, ends[:-1]], steps[1, ends[:-1]] = 1, firsts[1:] - stops[:-1] + 1
-        return steps.cumsum(1).to(resolve_device(device), dtype)
+        return steps.cumsum(1).to(place, dtype)
 
     indices.__name__ = f"{name}_indices"
     indices.__doc__ = f"The rows and the columns of the elements that `{name}` keeps, as the two rows of a matrix."

@@ -290,6 +290,8 @@ def add_windows(total: Tensor, windows: Tensor, dim: int, step: int) -> Tensor:
     dim, size = wrap_dim(dim, total.ndim), windows.size(-1)
     if size > step and (wide := total.dtype._computed_as) is not total.dtype:
         return total.copy_(add_windows(total.to(wide), windows, dim, step))
+    if total.is_meta:
+        return total
     places = total.unfold(dim, size, step)
     if total.ndim and windows.size(dim) * step < size:
         for at, window in enumerate(windows.unbind(dim)):

@@ -191,7 +191,7 @@ def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01, generator: Gener
     """Draw a matrix from a normal distribution, and zero the fraction `sparsity` of each column."""
     _check_ndim("sparse_()", tensor, 2, 2)
     tensor.normal_(0, std, generator=generator)
-    for column in tensor.unbind(1):
+    for column in () if tensor.is_meta else tensor.unbind(1):
         column[randperm(len(tensor), generator=generator)[: math.ceil(sparsity * len(tensor))]] = 0
     return tensor
 

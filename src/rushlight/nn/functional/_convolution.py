@@ -67,7 +67,7 @@ def _fold(input: Tensor, size: Ints, geometry: Geometry) -> Tensor:
     patches = _patches(padded, counts, geometry)
     pieces = input.view(patches.shape)
     # Taps that span no more than a stride never meet, so each such run of them is added at once.
-    runs = [max(step // gap, 1) for step, gap in zip(stride, dilation, strict=True)]
+    runs = kernel if input.is_meta else [max(step // gap, 1) for step, gap in zip(stride, dilation, strict=True)]
     for top, left in product(range(0, kernel[0], runs[0]), range(0, kernel[1], runs[1])):
         taps = ..., slice(top, top + runs[0]), slice(left, left + runs[1]), slice(None), slice(None)
         patches[taps].add_(pieces[taps])

@@ -47,7 +47,8 @@ def _resize(input: Tensor, resizing: Resizing, transposed: bool) -> Tensor:
     for axis in axes:
         dim = axis + (1 if is_channels_last else 2)
         out = _core.empty((*values.shape[:dim], sizes[axis], *values.shape[dim + 1 :]), working, device)
-        kernels(input).resample(out, values, dim, *taps(stretches[axis], transposed, working, device))
+        if not input.is_meta:  # The taps are worked out on the CPU.
+            kernels(input).resample(out, values, dim, *taps(stretches[axis], transposed, working, device))
         values = out
     values = values.to(dtype, copy=not axes)
     return _core.permute(values, (0, input.ndim - 1, *range(1, input.ndim - 1))) if is_channels_last else values

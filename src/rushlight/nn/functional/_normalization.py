@@ -86,7 +86,7 @@ def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: flo
         raise RuntimeError(f"size must be positive, got {size}")
     squares, channels = input.to(input.dtype._computed_as).square(), input.size(1)
     total = squares.clone()
-    for distance in range(1, min(size // 2 + 1, channels)):
+    for distance in range(1, 1 if input.is_meta else min(size // 2 + 1, channels)):
         total[:, distance:].add_(squares[:, :-distance])
         if distance <= (size - 1) // 2:
             total[:, :-distance].add_(squares[:, distance:])

@@ -169,6 +169,10 @@ def run_cell(
     is_padded: bool = False,
 ) -> tuple[Tensor, list[Tensor]]:
     """The output of every step, and the last state. `weights` are those named ih, hh, their biases, and hr."""
+    if rows.is_meta and len(rows) > sizes[0]:
+        # One step settles every shape.
+        output, last = run_cell(mode, rows[: sizes[0]], sizes[:1], state, weights, reverse, is_padded)
+        return output[:1].expand(len(rows), -1).contiguous(), last
     input_weight, weight, input_bias, bias, projection = weights
     if mode == "GRU":
         apart = linear(rows, input_weight, input_bias)
@@ -225,7 +229,8 @@ class Stack(NamedTuple):
         steps = input.transpose(0, 1) if batch_first else input
         if not len(steps):
             raise RuntimeError(f"a sequence needs at least one step, got the shape {list(input.shape)}")
-        rows, state = self.run_packed(steps.flatten(0, 1), (steps.size(1),) * len(steps), state, True)
+        sizes = (steps.size(1),) * (1 if input.is_meta else len(steps))
+        rows, state = self.run_packed(steps.flatten(0, 1), sizes, state, True)
         output = rows.unflatten(0, steps.shape[:2])
         # PyTorch's nodes tell which library it took the layers from.
         is_plain = self.mode == "LSTM" and self.weights[0][-1] is None

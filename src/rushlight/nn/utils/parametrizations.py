@@ -91,7 +91,7 @@ def _reflectors(tall: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 def _orthonormalised(tall: Tensor) -> Tensor:
     """The columns themselves if they are orthonormal, and otherwise the Q of their QR factorisation."""
     tolerance = 10 * tall.size(-2) * finfo(tall.dtype).eps
-    if (tall.mH @ tall).allclose(_identity(tall.size(-1), tall.size(-1), tall), atol=tolerance):
+    if tall.is_meta or (tall.mH @ tall).allclose(_identity(tall.size(-1), tall.size(-1), tall), atol=tolerance):
         return tall.clone()
     packed, scales, signs = _reflectors(tall)
     return packed.orgqr(scales) * signs.unsqueeze(-2)

@@ -234,7 +234,7 @@ class RandomStructured(_Structured):
     """Prunes whole slices along `dim`, at random."""
 
     def _ranks(self, scores: Tensor) -> Tensor:
-        return empty(scores.size(self.dim)).uniform_()
+        return empty(scores.size(self.dim), device="meta" if scores.is_meta else None).uniform_()
 
 
 class LnStructured(_Structured):
