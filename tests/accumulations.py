@@ -209,6 +209,10 @@ LOSSES = {
     "linear_cross_entropy": lambda x: F.linear_cross_entropy(
         x.fixed(MANY, 2), x(3, 2), x.index(MANY), weight=x.fixed(3) * 64, options=nn.LinearCrossEntropyOptions()
     ),
+    "nll_loss under vmap": lambda x: rushlight.vmap(F.nll_loss, (0, 0, None))(
+        x(2, MANY, 2, scale=200), x.index(2, MANY), x.fixed(2) * 1024
+    ),
+    "mse under vmap": lambda x: rushlight.vmap(F.mse_loss)(spiked(x)[None], x.fixed(1, MANY)),
     "mse": lambda x: F.mse_loss(spiked(x), x.fixed(MANY)),
     "broadcast mse": lambda x: F.mse_loss(x(), x.fixed(BEYOND_FLOAT16) / 64),
     "weighted mse": lambda x: F.mse_loss(spiked(x), x.fixed(MANY), weight=x.fixed(MANY) * 64),

@@ -6,6 +6,7 @@ from copy import copy
 from typing import Any
 
 from ..._core import Tensor
+from ..._ops.precision import widened
 from ..._typing import Ints
 from .._call import Call, map_results, rule
 
@@ -137,11 +138,12 @@ def _reduced(losses: Tensor, reduction: str) -> Tensor:
 
 
 @rule("_loss")
-def _loss(call: Call, reduction: str) -> Any:
-    tensors = call.tensors()
+def _loss(call: Call, input: Tensor, target: Tensor, reduction: str) -> Any:
+    short, (input, target) = widened(input, target)
+    tensors = call.tensors() | {"input": input, "target": target}
     ndim = max(each.ndim for each in tensors.values())
     losses = call.run(**{name: call.rows(each, ndim) for name, each in tensors.items()}, reduction="none")
-    return _reduced(call.batched(losses), reduction)
+    return _reduced(call.batched(losses), reduction).to(short)
 
 
 @rule("_nll_loss")
@@ -151,11 +153,13 @@ def _nll_loss(
     if call.varies(weight) or not call.size:
         return NotImplemented
     if input.ndim == 1:
-        losses = call.batched(call.run(input=call.rows(input), target=call.rows(target), reduction="none"))
+        losses = call.run(input=call.rows(input), target=call.rows(target), weight=None, reduction="none")
     else:
-        losses = call.batched(_run_folded(call, ("input", "target"), reduction="none"))
-    if reduction != "mean":
-        return _reduced(losses, reduction)
+        losses = _run_folded(call, ("input", "target"), weight=None, reduction="none")
+    # The weights come in here, where their products with short floats can be wide.
     counts, wide = target != ignore_index, input.dtype._computed_as
-    shares = counts if weight is None else weight[target * counts] * counts
-    return (losses.sum(dtype=wide) / shares.sum(dtype=wide)).to(input.dtype)
+    shares = counts if weight is None else weight.to(wide)[target * counts].where(counts, 0)
+    losses = call.batched(losses).to(wide)
+    losses = losses if weight is None else losses * shares
+    loss = losses.sum() / shares.sum(dtype=wide) if reduction == "mean" else _reduced(losses, reduction)
+    return loss.to(input.dtype)
