@@ -80,7 +80,7 @@ WORK = {
 
 
 def modes():
-    names = "grad_enabled", "inference", "overrides_enabled", "defers", "interceptor", "packer"
+    names = "grad_enabled", "inference", "overrides_enabled", "defers", "modes", "dispatch_modes", "packer"
     others = list(_hooks.watchers), _random.vmapped.levels, torch.is_anomaly_enabled(), torch.get_default_device()
     return {name: getattr(_core.thread_state, name) for name in names}, others, [*map(id, LAYER.parameters())]
 

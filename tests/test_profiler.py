@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(warmup|clears events)")
 @pytest.fixture(autouse=True)
 def nothing_is_left_on():
     yield
-    assert not _hooks.watchers and _core.thread_state.interceptor is None
+    assert not _hooks.watchers and _core.thread_state.modes is None
 
 
 def by_key(finished, **grouping):

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Anomaly Detection")
 @pytest.fixture(autouse=True)
 def nothing_is_left_on():
     yield
-    assert not _hooks.watchers and _core.thread_state.interceptor is None and torch.is_grad_enabled()
+    assert not _hooks.watchers and _core.thread_state.modes is None and torch.is_grad_enabled()
 
 
 def stopped(program, **options):

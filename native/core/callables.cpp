@@ -13,6 +13,7 @@ struct Method : PyObject {
   Operator* op;
   bool is_symbol;  // It returns NotImplemented for an operand that it does not know.
   bool is_reflected;
+  PyObject* function;  // In place of `op`, for a method that is a plain function but is offered as operators are.
 };
 PyTypeObject* method_type;
 
@@ -31,12 +32,12 @@ Ref<> running_operator() { return or_none(thread_state.running_name); }
   return nullptr;
 }
 
-template <class Proceed>
-PyObject* enter(PyObject* callable, Operator& op, PyObject* const* given, Index count, PyObject* names,
-                Proceed proceed) {
+template <class Offer, class Proceed>
+PyObject* enter(Operator& op, PyObject* const* given, Index count, PyObject* names, Offer offer, Proceed proceed) {
   bool was_intercepted = true;
   PyObject* result = guarded([&] {
-    if (Ref<> answer = intercept(callable, given, count, names)) return answer.release();
+    if (!is_plain_call(given, count, names))
+      if (Ref<> answer = offer()) return answer.release();
     was_intercepted = false;
     PyObject*& outermost = thread_state.running_name;
     Scoped named(outermost, outermost ? outermost : op.name);
@@ -48,24 +49,57 @@ PyObject* enter(PyObject* callable, Operator& op, PyObject* const* given, Index 
 PyObject* call_operator(PyObject* self, PyObject* const* given, size_t flagged_count, PyObject* names) {
   Operator& op = *static_cast<Operator*>(self);
   Index count = PyVectorcall_NARGS(flagged_count);
-  return enter(self, op, given, count, names, [&] { return bind_and_run(op, given, count, names); });
+  return enter(
+      op, given, count, names, [&] { return offer_call(self, given, count, names); },
+      [&] { return bind_and_run(op, given, count, names); });
+}
+
+// The second operand of a Python operator, or null if the operation is left to that object.
+Ref<> other_operand(Method& method, PyObject* const* given) {
+  Tensor& self = as_tensor(given[0]);
+  Ref<> other = as_operand(given[1]);
+  // NumPy promotes the factors of a product, which the operator would refuse.
+  bool is_left_to_numpy = other != given[1] && other && is_tensor(other) && !method.op->definition().pointwise &&
+                          as_tensor(other).dtype != self.dtype;
+  return is_left_to_numpy ? Ref<>() : std::move(other);
+}
+
+// A Python operator is offered under the name of a method, such as `add`, which cannot answer NotImplemented itself.
+Ref<> offer_symbol(Method& method, PyObject* const* given, Index count, PyObject* names) {
+  static Hook method_to_offer("method_to_offer"), declined("Declined");
+  if (!has_takers(given, count, names)) return {};
+  if (count == 2 && !overrides(given[1]) && !other_operand(method, given)) return share(Py_NotImplemented);
+  PyObject* declined_type = declined.get();
+  try {
+    return offer_call(method_to_offer(&method), given, count, names);
+  } catch (const PythonError&) {
+    if (count != 2 || !PyErr_ExceptionMatches(declined_type)) throw;
+    PyErr_Clear();
+    return share(Py_NotImplemented);
+  }
 }
 
 PyObject* call_method(PyObject* self, PyObject* const* given, size_t flagged_count, PyObject* names) {
   Method& method = *static_cast<Method*>(self);
   Index count = PyVectorcall_NARGS(flagged_count);
-  return enter(self, *method.op, given, count, names, [&] {
+  auto offer = [&] {
+    return method.is_symbol ? offer_symbol(method, given, count, names) : offer_call(self, given, count, names);
+  };
+  return enter(*method.op, given, count, names, offer, [&] {
     if (method.is_reflected && (count != 2 || names)) fail(PyExc_TypeError, "takes one positional argument");
     if (!method.is_symbol || count != 2 || names) return bind_and_run(*method.op, given, count, names);
-    as_tensor(given[0]);
-    Ref<> other = as_operand(given[1]);
-    // NumPy promotes the factors of a product, which the operator would refuse.
-    bool is_left_to_numpy = other != given[1] && other && is_tensor(other) && !method.op->definition().pointwise &&
-                            as_tensor(other).dtype != as_tensor(given[0]).dtype;
-    if (!other || is_left_to_numpy) return share(Py_NotImplemented);
+    Ref<> other = other_operand(method, given);
+    if (!other) return share(Py_NotImplemented);
     PyObject* operands[2] = {given[0], other};
     if (method.is_reflected) std::swap(operands[0], operands[1]);
     return bind_and_run(*method.op, operands, 2, nullptr);
+  });
+}
+
+PyObject* call_overridable(PyObject* self, PyObject* const* given, size_t flagged_count, PyObject* names) {
+  return guarded([&] {
+    if (Ref<> answer = intercept(self, given, PyVectorcall_NARGS(flagged_count), names)) return answer.release();
+    return in_python(PyObject_Vectorcall, static_cast<Method*>(self)->function, given, flagged_count, names);
   });
 }
 
@@ -89,7 +123,14 @@ Ref<Method> make_method(PyObject* op, bool is_symbol, bool is_reflected) {
   return share(method.release());
 }
 
-// The arguments of a call as the body would get them, for interceptors.
+Ref<Method> make_overridable(PyObject* function) {
+  Ref<Method> method = own<Method>(PyType_GenericAlloc(method_type, 0));
+  method->vectorcall = call_overridable;
+  method->function = Py_NewRef(function);
+  return share(method.release());
+}
+
+// The arguments of a call as the body would get them, for modes and overrides.
 Ref<> bound_arguments(PyObject* op, PyObject* given, PyObject* keywords) {
   if (!PyTuple_Check(given) || !PyDict_Check(keywords)) fail(PyExc_TypeError, "expected a tuple and a dict");
   Ref<> names = own(PySequence_Tuple(keywords));
@@ -136,6 +177,7 @@ void define_operators(Module& module) {
   method_type = define_callable<Method>(module, "rushlight._core.Method", Py_TPFLAGS_METHOD_DESCRIPTOR, bind_method);
   module.def<make_operator>("make_operator");
   module.def<make_method>("make_method");
+  module.def<make_overridable>("make_overridable");
   module.def<bound_arguments>("bound_arguments");
   module.def<running_operator>("running_operator");
 }

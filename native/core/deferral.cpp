@@ -140,6 +140,7 @@ Ref<Tensor> Deferral::note(Tensor* target) const {
 }
 
 void Storage::settle() {
+  if (is_hollow) fail(PyExc_RuntimeError, "this tensor wraps others, and has no memory of its own to read or write");
   Turn turn;
   compute(*this);
   for (Expressions readers = readers_of(*this); !readers.empty(); readers = readers_of(*this))

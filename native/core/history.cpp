@@ -1,6 +1,7 @@
 #include "core/history.h"
 
 #include "core/bind.h"
+#include "core/intercept.h"
 #include "core/operator.h"
 #include "core/writes.h"
 
@@ -83,6 +84,13 @@ void update_accumulator(Tensor& leaf) {
   replace(node->hooks, share(PyDict_GetItem(leaf.dict, hooks_name)));
 }
 
+// A wrapper's view is a view of it as far as autograd goes, whatever the two hold inside.
+void share_hollow_storage(Tensor& view, Tensor& source) {
+  if (!view.storage->is_hollow || !source.storage->is_hollow || &view == &source) return;
+  replace(view.storage, share(source.storage));
+  view.share_version_of(source);
+}
+
 Ref<> target_of(Tensor& tensor) { return or_none(gradient_target(tensor)); }
 
 void count_write(Tensor& target, PyObject* writer) { note_write(target, Py_NewRef(writer)); }
@@ -93,6 +101,7 @@ bool holds_alone(PyObject* holder, Index position) {
     fail(PyExc_TypeError, "expected a list and a position in it");
   Tensor* tensor = if_tensor(items(holder)[position]);
   if (!tensor || Py_REFCNT(tensor) != 1 || (tensor->base && Py_REFCNT(tensor->base) != 1)) return false;
+  if (traits_of(*tensor) & kOpaque || thread_state.dispatch_modes) return false;
   return Py_REFCNT(tensor->storage) == (tensor->base ? 2 : 1) && !tensor->storage->is_shared &&
          is_dense(tensor->shape(), tensor->strides()) &&
          tensor->numel() * itemsize(tensor->dtype) == tensor->storage->nbytes;
@@ -197,6 +206,7 @@ void define_history(Module& module) {
   module.def<target_of>("gradient_target");
   module.def<with_history>("with_history");
   module.def<update_accumulator>("update_accumulator");
+  module.def<share_hollow_storage>("share_hollow_storage");
   module.def<count_write>("count_write");
   module.def<holds_alone>("holds_alone");
 }

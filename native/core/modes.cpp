@@ -87,7 +87,10 @@ void define_modes(Module& module) {
       Mode<&ThreadState::inference>::named("inference"),
       Mode<&ThreadState::overrides_enabled>::named("overrides_enabled"),
       Mode<&ThreadState::defers>::named("defers"),
-      Mode<&ThreadState::interceptor>::named("interceptor"),
+      Mode<&ThreadState::dispatch_enabled>::named("dispatch_enabled"),
+      Mode<&ThreadState::sees_opaque>::named("sees_opaque"),
+      Mode<&ThreadState::modes>::named("modes"),
+      Mode<&ThreadState::dispatch_modes>::named("dispatch_modes"),
       Mode<&ThreadState::packer>::named("packer"),
       {},
   };

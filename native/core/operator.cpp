@@ -2,6 +2,7 @@
 
 #include "core/bind.h"
 #include "core/history.h"
+#include "core/intercept.h"
 #include "core/pointwise.h"
 #include "core/writes.h"
 #include "cpu/threads.h"
@@ -9,13 +10,13 @@
 namespace rushlight {
 namespace {
 
-// Whether any tensor among the arguments requires a gradient. Raises if they lie on different devices.
-bool survey(const Definition& definition, const Arguments& arguments) {
-  bool requires_grad = false;
+// The traits of all the tensors among the arguments. Raises if they lie on different devices.
+unsigned survey(const Definition& definition, const Arguments& arguments) {
+  unsigned traits = 0;
   Tensor* placed = nullptr;
   for (PyObject* value : arguments.values) {
     for_each_tensor(value, [&](Tensor& tensor) {
-      requires_grad |= tensor.requires_grad();
+      traits |= traits_of(tensor) | (tensor.requires_grad() ? +kRequiresGrad : 0);
       if (definition.mixes_devices || (tensor.is_cpu() && !tensor.ndim)) return;
       if (placed && placed->device() != tensor.device())
         fail(PyExc_RuntimeError, "expected all tensors on one device, but found ", device_object(placed->device()),
@@ -23,8 +24,10 @@ bool survey(const Definition& definition, const Arguments& arguments) {
       placed = &tensor;
     });
   }
-  return requires_grad;
+  return traits;
 }
+
+bool is_tracked(unsigned traits) { return traits & kRequiresGrad && thread_state.grad_enabled; }
 
 Ref<> call_body(const Definition& definition, const Arguments& arguments) {
   const Signature& signature = definition.signature;
@@ -53,14 +56,37 @@ Ref<> attempt(PyObject* function, const Arguments& arguments) {
   return result == Py_None ? Ref<>() : std::move(result);
 }
 
+// Shows the call to the dispatch modes and the wrappers. Null if it is not for them to see.
+Ref<> dispatch(Operator& op, const Arguments& arguments) {
+  static Hook dispatch_operator("dispatch_operator");
+  Ref<> results =
+      dispatch_operator(&op, make_tuple(arguments.values.size(), [&](Index at) { return share(arguments[at]); }));
+  return results == Py_NotImplemented ? Ref<>() : std::move(results);
+}
+
+// The call's arguments, but for the subclasses that `hide_subclasses` replaces.
+struct PlainArguments : Arguments {
+  explicit PlainArguments(const Arguments& given, Index first = 0) {
+    values = given.values;
+    hide_subclasses(*this, first);
+  }
+};
+
 // A primitive's body is opaque: nothing inside it is recorded, intercepted or deferred.
-Ref<> run_primitive(Operator& op, const Arguments& arguments, Tensor* target) {
-  static Hook find_stand_in("find_stand_in");
+Ref<> run_primitive(Operator& op, const Arguments& arguments, unsigned traits, Tensor* target) {
   const Definition& definition = op.definition();
-  if (definition.pointwise) return definition.pointwise->apply(arguments.values.data(), target, Fit::kRequired);
   ThreadState& state = thread_state;
-  Scoped unrecorded(state.grad_enabled, false), plain(state.overrides_enabled, false);
-  Scoped unintercepted(state.interceptor, nullptr);
+  if (is_dispatched(traits)) [[unlikely]] {
+    if (Ref<> results = dispatch(op, arguments)) return results;
+    Scoped unseen(state.dispatch_enabled, false);
+    return run_primitive(op, arguments, traits, target);
+  }
+  if (definition.pointwise) return definition.pointwise->apply(arguments.values.data(), target, Fit::kRequired);
+  Scoped unrecorded(state.grad_enabled, false), plain(state.overrides_enabled, false), direct(state.sees_opaque, false);
+  Scoped unintercepted(state.modes, nullptr);
+  if (traits & kShadows && !definition.takes_subclasses) [[unlikely]]
+    return run_primitive(op, PlainArguments(arguments), traits & ~kShadows, target);
+  static Hook find_stand_in("find_stand_in");
   if (state.defers) {
     if (!op.stand_in) op.stand_in = find_stand_in(&op).release();
     if (Ref<> result = attempt(op.stand_in, arguments)) return result;
@@ -70,23 +96,25 @@ Ref<> run_primitive(Operator& op, const Arguments& arguments, Tensor* target) {
   return call_body(definition, arguments);
 }
 
-Ref<> run_mutating(Operator& op, Arguments& arguments, bool is_tracked) {
+Ref<> run_mutating(Operator& op, Arguments& arguments, unsigned traits) {
   const Definition& definition = op.definition();
   Tensor& target = as_tensor(arguments[0]);
-  const bool is_recorded = is_tracked && is_differentiable(target.dtype);
+  const bool is_recorded = is_tracked(traits) && is_differentiable(target.dtype);
   if (is_recorded) check_history_allows_write(target);
   prepare_write(target, definition.may_fill_repeats);
   separate_inputs(target, arguments, 1, definition.is_elementwise);
   Ref<Node> node = is_recorded ? record(op, arguments) : Ref<Node>();
+  const uint32_t version = target.version_count();
   cpu::Uninterrupted whole;
   try {
-    run_primitive(op, arguments, &target);
+    run_primitive(op, arguments, traits, &target);
   } catch (const PythonError&) {
     // Unlike a refusal, an interrupt may come after some elements have changed.
     if (!PyErr_ExceptionMatches(PyExc_Exception)) note_write(target, op.name);
     throw;
   }
-  note_write(target, op.name);
+  // A mode that passed the call on has counted the write.
+  if (!is_dispatched(traits) || target.version_count() == version) note_write(target, op.name);
   if (node) {
     attach_results(*node, &target);
     rebase_onto_view(target);
@@ -110,14 +138,29 @@ Ref<> own_results(const Arguments& arguments, Ref<> results, Role role) {
   return results;
 }
 
+Ref<> run_composite(Operator& op, Arguments& arguments) {
+  const Definition& definition = op.definition();
+  unsigned traits = 0;
+  for (PyObject* value : arguments.values) for_each_tensor(value, [&](Tensor& tensor) { traits |= traits_of(tensor); });
+  if (is_dispatched(traits)) [[unlikely]]
+    if (Ref<> results = dispatch(op, arguments)) return results;
+  if (!(traits & kShadows)) return call_body(definition, arguments);
+  // Such as `resize_` change the tensor itself, and such as `contiguous` may return it.
+  PlainArguments plain(arguments, definition.is_inplace);
+  Ref<> results = call_body(definition, plain);
+  Index same = std::ranges::find(plain.values, results.get()) - plain.values.begin();
+  return same < plain.values.size() ? share(arguments[same]) : results;
+}
+
 Ref<> run(Operator& op, Arguments& arguments) {
   const Definition& definition = op.definition();
-  if (definition.role == Role::kComposite) return call_body(definition, arguments);
-  bool is_tracked = survey(definition, arguments) && thread_state.grad_enabled;
-  if (definition.role == Role::kMutating) return run_mutating(op, arguments, is_tracked);
-  Ref<Node> node = is_tracked ? record(op, arguments) : Ref<Node>();
-  Ref<> results = run_primitive(op, arguments, nullptr);
-  if (!definition.pointwise) results = own_results(arguments, std::move(results), definition.role);
+  if (definition.role == Role::kComposite) return run_composite(op, arguments);
+  unsigned traits = survey(definition, arguments);
+  if (definition.role == Role::kMutating) return run_mutating(op, arguments, traits);
+  Ref<Node> node = is_tracked(traits) ? record(op, arguments) : Ref<Node>();
+  Ref<> results = run_primitive(op, arguments, traits, nullptr);
+  if (!definition.pointwise || is_dispatched(traits))
+    results = own_results(arguments, std::move(results), definition.role);
   if (node) attach_results(*node, results);
   return results;
 }
@@ -125,18 +168,20 @@ Ref<> run(Operator& op, Arguments& arguments) {
 Ref<> run_with_out(Operator& op, Arguments& arguments) {
   static Hook write_out("write_out");
   const Definition& definition = op.definition();
-  bool has_history =
-      survey(definition, arguments) && (definition.role == Role::kComposite || !definition.slots.empty());
-  bool is_tracked = false;
+  unsigned traits = survey(definition, arguments);
+  bool has_history = traits & kRequiresGrad && (definition.role == Role::kComposite || !definition.slots.empty());
+  bool needs_history = false;
   for_each_tensor(arguments.out, [&](Tensor& tensor) {
-    is_tracked |= tensor.requires_grad() || (has_history && is_differentiable(tensor.dtype));
+    traits |= traits_of(tensor);
+    needs_history |= tensor.requires_grad() || (has_history && is_differentiable(tensor.dtype));
   });
-  if (is_tracked && thread_state.grad_enabled)
+  if (needs_history && thread_state.grad_enabled)
     fail(PyExc_RuntimeError, "out= cannot record gradients, but one of the tensors requires them");
   Tensor* out = if_tensor(arguments.out);
   if (out && definition.dtype_parameter >= 0 && arguments[definition.dtype_parameter] == Py_None)
     arguments.values[definition.dtype_parameter] = dtype_object(out->dtype);
-  if (!out || !definition.pointwise) return write_out(run(op, arguments), arguments.out);
+  if (!out || !definition.pointwise || traits & kOpaque || is_dispatched(traits))
+    return write_out(run(op, arguments), arguments.out);
 
   prepare_write(*out, false);
   separate_inputs(*out, arguments, 0, true);
@@ -162,6 +207,8 @@ Definition::Definition(PyObject* description)
       result_type(attribute(description, "result_type")),
       overload(attribute(description, "overload")),
       dtype_parameter(as_index(attribute(description, "dtype_parameter"))),
+      takes_subclasses(as_bool(attribute(description, "takes_subclasses"))),
+      is_inplace(as_bool(attribute(description, "is_inplace"))),
       is_elementwise(as_bool(attribute(description, "is_elementwise"))),
       mixes_devices(as_bool(attribute(description, "mixes_devices"))),
       may_fill_repeats(as_bool(attribute(description, "may_fill_repeats"))) {
@@ -181,6 +228,22 @@ const Definition& Operator::definition() {
   static Hook describe_operator("describe_operator");
   if (!prepared) prepared = new Definition(describe_operator(this));
   return *prepared;
+}
+
+void hide_subclasses(Arguments& arguments, Index first) {
+  static Hook plain_view("plain_view");
+  const auto given = arguments.values;
+  auto hidden = [&](PyObject* value) {
+    Tensor* tensor = if_tensor(value);
+    return tensor && traits_of(*tensor) & kShadows ? plain_view(value) : share(value);
+  };
+  for (Index at = first; at < given.size(); ++at) {
+    PyObject* value = given[at];
+    // A body may ask whether two of its arguments are the same tensor.
+    if (Index same = std::ranges::find(given, value) - given.begin(); same < at) arguments.values[at] = arguments[same];
+    else if (!PyTuple_CheckExact(value)) arguments.set(at, hidden(value));
+    else arguments.set(at, make_tuple(Py_SIZE(value), [&](Index i) { return hidden(items(value)[i]); }));
+  }
 }
 
 Ref<> bind_and_run(Operator& op, PyObject* const* given, Index count, PyObject* names) {

@@ -49,7 +49,7 @@ struct Definition {
   Ref<> result_type;  // Wraps a tuple of results, unless it is None.
   Ref<> overload;     // Gets the calls that do not fit the signature, unless it is None.
   Index dtype_parameter;
-  bool is_elementwise, mixes_devices, may_fill_repeats;
+  bool takes_subclasses, is_inplace, is_elementwise, mixes_devices, may_fill_repeats;
 };
 
 // Operators are never freed, so nodes and versions borrow from them.
@@ -65,6 +65,8 @@ struct Operator : PyObject {
   const Definition& definition();
 };
 
+// Puts plain views in place of the tensors whose classes shadow methods, so that no body or rule calls those.
+void hide_subclasses(Arguments& arguments, Index first = 0);
 // Runs a call that nothing has intercepted.
 Ref<> bind_and_run(Operator& op, PyObject* const* given, Index count, PyObject* names);
 

@@ -4,6 +4,7 @@
 
 #include "core/bind.h"
 #include "core/deferral.h"
+#include "core/intercept.h"
 #include "cpu/elementwise.h"
 
 namespace rushlight {
@@ -194,7 +195,7 @@ PyObject* call_as_rule(PyObject* self, PyObject* const* arguments, size_t flagge
   return guarded([&]() -> PyObject* {
     if (names || PyVectorcall_NARGS(flagged_count) != std::ssize(pointwise.parameters))
       fail(PyExc_TypeError, "expected ", std::ssize(pointwise.parameters), " positional arguments");
-    if (!thread_state.grad_enabled && !thread_state.interceptor)
+    if (may_call_kernels() && !thread_state.modes)
       return pointwise.apply(arguments, nullptr, Fit::kRequired, true).release();
     return in_python(PyObject_Vectorcall, attribute(pointwise.formula, "unfused"), arguments,
                      PyVectorcall_NARGS(flagged_count), nullptr);

@@ -1,5 +1,6 @@
 // Records an operator's call as a node, and later runs the operator's derivative rules on what was saved.
 #include "core/bind.h"
+#include "core/intercept.h"
 #include "core/operator.h"
 #include "core/writes.h"
 
@@ -112,6 +113,10 @@ void run_rule(Node& node, const Rule& rule, Index place, PyObject* grads, Outflo
       default: values.set(at, node.unpack(place++));
     }
   }
+  unsigned traits = 0;
+  for (PyObject* value : values.values) for_each_tensor(value, [&](Tensor& tensor) { traits |= traits_of(tensor); });
+  if (traits & kShadows) hide_subclasses(values);
+  Scoped opaque(thread_state.sees_opaque, traits & kOpaque);
   Ref<> result =
       own(in_python(PyObject_Vectorcall, rule.function, values.values.data(), values.values.size(), nullptr));
   if (rule.parameters.size() == 1) return outflow.put(outflow.first_edge(rule.parameters[0]), result);

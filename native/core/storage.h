@@ -25,6 +25,7 @@ struct Storage : PyObject {
   bool is_shared : 1;     // Another library points at `data`, so it must never move.
   bool is_exposed : 1;    // The program has asked for its address, and may use that at any time.
   bool is_read_only : 1;  // The first write moves the bytes to memory of our own.
+  bool is_hollow : 1;     // It belongs to a wrapper, and never has memory.
   bool is_awaited : 1;    // A deferred kernel has yet to read or write it. See `deferral.h`.
 
   static inline PyTypeObject* type;
@@ -35,7 +36,7 @@ struct Storage : PyObject {
 
   // The only way to the memory. It may run kernels, and so release the GIL.
   char* bytes() {
-    if (is_awaited) [[unlikely]]
+    if (is_awaited || is_hollow) [[unlikely]]
       settle();
     return data;
   }

@@ -2,6 +2,7 @@
 
 #include "core/bind.h"
 #include "core/history.h"
+#include "core/intercept.h"
 #include "core/memory.h"
 
 namespace rushlight {
@@ -64,7 +65,8 @@ Py_ssize_t length(Tensor* tensor) {
 
 PyObject* to_float(Tensor* tensor) {
   static Hook hook("tensor_to_float");
-  bool is_plain = Py_IS_TYPE(tensor, Tensor::type) && !tensor->ndim && category(tensor->dtype) == Category::Floating;
+  bool is_plain = Py_IS_TYPE(tensor, Tensor::type) && !tensor->ndim && category(tensor->dtype) == Category::Floating &&
+                  !tensor->flags && !thread_state.modes && !thread_state.dispatch_modes;
   return guarded([&] { return (is_plain ? item(*tensor) : hook(tensor)).release(); });
 }
 
@@ -102,7 +104,21 @@ Ref<> grad_fn(Tensor& tensor) { return or_none(current_grad_fn(tensor)); }
 bool is_leaf(Tensor& tensor) { return !current_grad_fn(tensor); }
 Index output_nr(Tensor& tensor) { return current_grad_fn(tensor) ? tensor.output_index : 0; }
 
+PyObject *item_method, *tolist_method;
+
+// Reads of the elements are offered as calls of operators are.
+template <auto read, PyObject*& method>
+Ref<> offered(Tensor& tensor) {
+  static Hook read_opaque("read_opaque");
+  PyObject* self = &tensor;
+  if (Ref<> answer = intercept(method, &self, 1, nullptr)) return answer;
+  unsigned traits = traits_of(tensor);
+  Ref<> answer = tensor.flags || is_dispatched(traits) ? read_opaque(method, self) : Ref<>();
+  return answer && answer != Py_NotImplemented ? answer : read(tensor);
+}
+
 Index data_ptr(Tensor& tensor) {
+  if (tensor.storage->is_hollow) return 0;
   tensor.storage->is_exposed = true;
   return address(tensor);
 }
@@ -111,6 +127,22 @@ Ref<> grad(Tensor& tensor) {
   static Hook explain_missing_grad("explain_missing_grad");
   if (!tensor.grad && current_grad_fn(tensor)) explain_missing_grad(&tensor);
   return or_none(tensor.grad);
+}
+
+// A tensor of the class `type` that has a form and a device, but no memory.
+Ref<Tensor> make_wrapper(PyObject* type, const Dims& shape, const Dims& strides, Index offset, DType dtype,
+                         Device device) {
+  auto* subclass = reinterpret_cast<PyTypeObject*>(type);
+  if (!PyType_Check(type) || !PyType_IsSubtype(subclass, Tensor::type))
+    fail(PyExc_TypeError, type, " is not a subclass of Tensor");
+  if (shape.size() != strides.size())
+    fail(PyExc_RuntimeError, "the shape ", shape, " does not match the strides ", strides);
+  check_shape(shape, dtype);
+  Index end = extent(shape, strides).end;
+  Ref<Storage> storage = Storage::reserve(end > 0 ? std::max<Index>(offset + end, 0) * itemsize(dtype) : 0, device);
+  storage->is_hollow = true;
+  storage->data = nullptr;
+  return make_tensor(storage, dtype, shape, strides, offset, subclass);
 }
 
 }  // namespace
@@ -164,7 +196,7 @@ Ref<Tensor> make_tensor(Storage* storage, DType dtype, DimSpan shape, DimSpan st
   Tensor* spare = spares[--spare_count];
   spare->shared_version = nullptr;
   spare->accumulator = nullptr;
-  spare->output_index = spare->ndim = spare->is_trainable_leaf = spare->is_untracked_view = 0;
+  spare->output_index = spare->ndim = spare->flags = spare->is_trainable_leaf = spare->is_untracked_view = 0;
   PyObject_GC_Track(PyObject_Init(spare, type));
   return fill(Ref<Tensor>::adopt(spare), shape, strides);
 }
@@ -182,7 +214,10 @@ Ref<Tensor> view_storage(Storage& storage, DType dtype, const Dims& shape, const
 }
 
 Ref<Tensor> detach(Tensor& source) {
-  Ref<Tensor> result = alias(source, source.shape(), source.strides(), source.offset);
+  static Hook detach_wrapper("detach_wrapper");
+  Ref<Tensor> result = traits_of(source) & kDispatches && thread_state.dispatch_enabled
+                           ? share(&as_tensor(detach_wrapper(&source)))
+                           : alias(source, source.shape(), source.strides(), source.offset);
   result->share_version_of(source);
   result->is_inference = source.is_inference;
   return result;
@@ -210,8 +245,8 @@ void define_tensor(Module& module) {
       {"stride", as_c_function(per_dimension<false>), kWithKeywords, "The strides in elements, or one of them."},
       method<ndim>("dim", "The number of dimensions."),
       method<numel>("numel", "The number of elements."),
-      method<item>("item", "The only element, as a Python number."),
-      method<to_list>("tolist", "The elements, as nested lists of Python numbers."),
+      method<offered<item, item_method>>("item", "The only element, as a Python number."),
+      method<offered<to_list, tolist_method>>("tolist", "The elements, as nested lists of Python numbers."),
       method<data_ptr>("data_ptr", "The address of the first element."),
       method<address>("_address", "As `data_ptr`, for a use that ends before the next operator."),
       method<storage_offset>("storage_offset", "How many elements of the storage come before the first one."),
@@ -248,6 +283,9 @@ void define_tensor(Module& module) {
        slot(Py_tp_new, construct), slot(Py_tp_dealloc, destroy), slot(Py_tp_traverse, traverse),
        slot(Py_tp_clear, clear), slot(Py_nb_float, to_float), slot(Py_mp_length, length), slot(Py_sq_length, length),
        slot(Py_tp_methods, methods), slot(Py_tp_getset, properties), slot(Py_tp_members, members)});
+  item_method = attribute(reinterpret_cast<PyObject*>(Tensor::type), "item").release();
+  tolist_method = attribute(reinterpret_cast<PyObject*>(Tensor::type), "tolist").release();
+  module.def<make_wrapper>("make_wrapper");
   module.def<empty>("empty");
   module.def<empty_like>("empty_like");
   module.def<view_storage>("view_storage");

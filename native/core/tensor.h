@@ -19,9 +19,12 @@ struct ThreadState {
   bool inference = false;
   bool overrides_enabled = true;
   bool defers = false;  // Element-wise kernels are to be deferred; see `deferral.h`.
-  PyObject* interceptor = nullptr;
-  PyObject* packer = nullptr;        // Turns what a node saves into a function that gives it back.
-  PyObject* running_name = nullptr;  // Of the outermost operator, for errors that are found after it has returned.
+  bool dispatch_enabled = true;
+  bool sees_opaque = false;            // A derivative rule is running on tensors that no kernel can take.
+  PyObject* modes = nullptr;           // The stack of those above autograd.
+  PyObject* dispatch_modes = nullptr;  // A tuple of those below it.
+  PyObject* packer = nullptr;          // Turns what a node saves into a function that gives it back.
+  PyObject* running_name = nullptr;    // Of the outermost operator, for errors that are found after it has returned.
 };
 inline constinit thread_local ThreadState thread_state;
 
@@ -44,6 +47,7 @@ struct Tensor : PyObject {
   uint32_t output_index;
   DType dtype;
   uint8_t ndim;
+  uint8_t flags;  // What makes its value more than its memory shows.
   bool is_trainable_leaf : 1;
   bool is_untracked_view : 1;  // Taken with gradients off, so it does not follow its base's history.
   bool is_inference : 1;
@@ -93,7 +97,7 @@ inline Ref<Tensor> alias(Tensor& source, DimSpan shape, DimSpan strides, Index o
 
 // Raises unless the geometry stays inside the storage.
 Ref<Tensor> view_storage(Storage& storage, DType dtype, const Dims& shape, const Dims& strides, Index offset);
-// The same elements and version, with no history.
+// The same elements and version, with no history. A wrapper makes that itself.
 Ref<Tensor> detach(Tensor& source);
 Ref<Tensor> empty(const Dims& shape, DType dtype, Device device);
 // Laid out in the memory order of `arrays`.

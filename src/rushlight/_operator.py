@@ -14,6 +14,10 @@ Options that all of them take:
 - `differentiable=False`: its results never depend smoothly on its inputs.
 - `follows_out=False`: its `dtype` does not default to that of `out=`.
 - `mixes_devices=True`: its tensors may be on different devices.
+- `takes_subclasses=True`: its body gets a subclass as it is, even one that shadows methods.
+- `aten`: how it is shown below autograd. See `_aten/showing.py`.
+
+An option that is a function can also be given afterwards, by decorating it with `@op.rule("option")`.
 """
 
 from __future__ import annotations
@@ -45,7 +49,7 @@ OPTIONS = {
     "aliases": (), "symbol": "", "inplace": False, "outplace": False, "function": True, "method": True, "public": True,
     "node": None, "returns": (), "keywords": {}, "differentiable": True, "mixes_devices": False, "name": "",
     "is_elementwise": False, "may_fill_repeats": False, "overload": None, "shortcut": None, "follows_out": True,
-    "edges": (),
+    "edges": (), "aten": None, "takes_subclasses": False,
 }  # fmt: skip
 # The nodes whose in-place forms PyTorch prints under another number.
 IN_PLACE_NODES = {
@@ -59,7 +63,7 @@ IN_PLACE_NODES = {
     **{f"FillBackward{number}": f"FillBackward{number + 2}" for number in range(2)},
     **{f"SqueezeBackward{number}": f"SqueezeBackward{number + 3}" for number in range(3)},
 }  # fmt: skip
-NATIVE_OPTIONS = ("is_elementwise", "mixes_devices", "may_fill_repeats", "overload")
+NATIVE_OPTIONS = ("is_elementwise", "mixes_devices", "may_fill_repeats", "overload", "takes_subclasses")
 
 
 class Role:
@@ -82,6 +86,7 @@ class Definition:
             raise TypeError(f"unknown options for {function.__name__}: {sorted(options.keys() - OPTIONS.keys())}")
         self.function = function
         self.options = options
+        self.name: str = options.get("name") or function.__name__
         self.home = running_module()
         self.rules: dict[str, Any] = {}
         self.extra_parameters: list[Parameter] = []
@@ -102,12 +107,24 @@ class Definition:
         """
         self.rules.update(rules)
 
+    def rule(self, option: str) -> Callable[[Result], Result]:
+        """A decorator that makes its function the value of an option."""
+        if option not in OPTIONS:
+            raise TypeError(f"unknown option for {self.name}: {option}")
+
+        def register(function: Result) -> Result:
+            self.options[option] = function
+            return function
+
+        return register
+
     def make(self, name: str, role: int, body: Any) -> Operator[Any]:
         made = _core.make_operator(name)
         function = self.function
         vars(made).update(
             __name__=name, __qualname__=name, __doc__=function.__doc__, __module__=function.__module__,
-            __wrapped__=function, derivatives=self.derivatives, _definition=self, _role=role, _body=body,
+            __wrapped__=function, derivatives=self.derivatives, rule=self.rule,
+            _definition=self, _role=role, _body=body,
         )  # fmt: skip
         DEFINED.append(made)
         return made
@@ -234,6 +251,7 @@ def describe_operator(op: Any) -> SimpleNamespace:
             parameters, _takes_out(op), is_variadic(definition.function), definition.option("keywords")
         ),
         role=op._role,
+        is_inplace=is_inplace,
         body=getattr(op._body, "native", op._body),
         # The in-place and out-of-place forms have other bodies.
         shortcut=definition.option("shortcut") if op._body is definition.function else None,
@@ -256,6 +274,8 @@ def python_signature(op: Any) -> inspect.Signature:
     def keyword(name: str, annotation: str, default: Any) -> inspect.Parameter:
         return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
+    if not hasattr(op, "_definition"):
+        return inspect.signature(op.__wrapped__)
     extras = op._definition.extra_parameters
     added = [keyword(each.name, each.annotation + " | None" * each.is_optional, each.default) for each in extras]
     if isinstance(op, _core.Operator) and _takes_out(op):
@@ -277,7 +297,7 @@ def print_operator(op: Any) -> str:
 
 def _define(function: Callable[..., Any], role: int, options: dict[str, Any]) -> Operator[Any]:
     definition = Definition(function, options)
-    name = options.get("name") or function.__name__
+    name = definition.name
     op = definition.make(name, role, function)
 
     def stored(input: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
@@ -387,7 +407,7 @@ def _operator_of_formula(formula: Formula) -> Any:
     definition = Definition(formula.function, options)
     definition.home = formula.home
     definition.rules = {name: rule and Fused(rule) for name, rule in formula.rules.items()}
-    name, body = definition.option("name") or formula.function.__name__, Fused(formula)
+    name, body = definition.name, Fused(formula)
     op = definition.make(name, Role.FUNCTION, body)
     if formula.options.get("inplace", True):
         op.inplace = definition.make(f"{name}_", Role.MUTATING, body)

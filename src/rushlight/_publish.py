@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from . import _core
 from ._core import Tensor
 from ._formula.definition import Formula
+from ._hooks import hook
 from ._operator import DEFINED
 from ._signature import running_module
 
@@ -24,6 +25,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # An operator that is defined in one of these becomes part of the package.
 FOLDERS = ("_pointwise", "_ops", "_top_level")
 UNREFLECTED = {"eq", "ne", "lt", "le", "gt", "ge", "neg", "abs", "pos"}
+# The Python operators that modes and subclasses are offered under the name of a method.
+OFFERED_AS = {
+    **{f"__{name}__": name for name in ("abs", "add", "ge", "gt", "le", "lt", "matmul", "mul", "ne", "neg", "pow", "sub")},
+    **{f"__i{name}__": f"{name}_" for name in ("add", "mul", "pow", "sub")},
+    **{f"__r{name}__": f"bitwise_{name}" for name in ("and", "or", "xor")},
+    "__radd__": "add", "__rmul__": "mul", "__pos__": "positive", "__ifloordiv__": "floor_divide_",
+    "__truediv__": "div", "__itruediv__": "div_", "__rtruediv__": "__rdiv__", "__mod__": "remainder",
+    "__imod__": "remainder_",
+}  # fmt: skip
 # By module, the methods that it adds by hand.
 ATTACHED: dict[str, dict[str, Method]] = {}
 
@@ -32,6 +42,16 @@ def method(function: Function) -> Function:
     """Make a plain function a method of `Tensor`."""
     setattr(Tensor, function.__name__, function)
     return function
+
+
+def overridable(function: Function) -> Function:
+    """Make a plain function a method of `Tensor` whose calls modes and `__torch_function__` can take over."""
+    made = _core.make_overridable(function)
+    vars(made).update(
+        __name__=function.__name__, __qualname__=f"Tensor.{function.__name__}", __module__="rushlight",
+        __doc__=function.__doc__, __wrapped__=function, _proceed=function,
+    )  # fmt: skip
+    return method(made)  # type: ignore[return-value]
 
 
 def attribute(getter: Function) -> Function:
@@ -44,6 +64,11 @@ def _as_method(name: str, op: Operator[Any], is_symbol: bool = False, is_reflect
     bound = _core.make_method(op, is_symbol, is_reflected)
     vars(bound).update(vars(op), __name__=name, __qualname__=f"Tensor.{name}", __module__="rushlight", _operator=op)
     return bound
+
+
+@hook
+def method_to_offer(symbol: Method) -> Any:
+    return getattr(Tensor, OFFERED_AS[symbol.__name__]) if symbol.__name__ in OFFERED_AS else symbol
 
 
 def attach(name: str, op: Operator[Any], is_symbol: bool = False, is_reflected: bool = False) -> None:

@@ -6,12 +6,15 @@ import os
 import sys
 from _thread import get_ident
 from collections.abc import Callable, Iterator
+from functools import partial
 from types import FrameType
 from typing import Any
 
-from ._core import Node
-from ._hooks import watchers
-from ._interception import current_interceptor
+from ._core import Node, thread_state
+from ._dispatch.modes import SHOW_PARTS, Rank, set_modes, stack_with
+from ._hooks import watched, watchers
+from ._operator import Role
+from ._scopes import Setting
 
 Run = Callable[[], Any]
 
@@ -49,13 +52,34 @@ class Watcher:
     def start(self, on_every_thread: bool = False) -> None:
         self.thread, self._starter = None if on_every_thread else get_ident(), get_ident()
         watchers.append(self)
-        current_interceptor()._replace(watched_as="operator").install()
+        set_modes(Rank.WATCHER, [_Watching()])
 
     def stop(self) -> None:
         if not any(each is not self and each._starter == get_ident() for each in watchers):
-            current_interceptor()._replace(watched_as="").install()
+            set_modes(Rank.WATCHER, [])
         if self in watchers:  # Last, so that an interrupted stop is noticed and repeated.
             watchers.remove(self)
+
+
+class _Watching:
+    """The mode that shows operators to all watchers. Given a composite, it shows that one's parts instead."""
+
+    def __init__(self, composite: Any = None) -> None:
+        self.composite = composite
+        self._rank, self.step = (Rank.WATCHER_OF_PARTS, "part") if composite else (Rank.WATCHER, "operator")
+
+    def _handle(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        if function is self.composite or not hasattr(function, "_definition"):
+            return SHOW_PARTS
+        run = partial(function, *arguments, **keywords)
+        if function._role == Role.COMPOSITE and any(each.sees_parts for each in watchers):
+            run = partial(_watch_parts, run)
+        return watched(self.step, run, getattr(function, "_operator", function), arguments, keywords)
+
+
+def _watch_parts(call: partial[Any]) -> Any:
+    with Setting(thread_state, modes=stack_with(Rank.WATCHER_OF_PARTS, [_Watching(call.func)])):
+        return call()
 
 
 def _forget_threads() -> None:

@@ -1,9 +1,10 @@
-"""The operators defined through `library`, as `ops.space.name`."""
+"""ATen's operators, and those defined through `library`, as `ops.space.name`."""
 
 from __future__ import annotations
 
 from typing import Any, NoReturn
 
+from ._aten.namespace import aten as aten
 from .library import _DEFINED
 
 

@@ -7,8 +7,8 @@ from functools import wraps
 from typing import Any, Self
 
 from . import _core
-from ._interception import current_interceptor, overriders
-from ._tensor.subclasses import call_overrides
+from ._dispatch.modes import Rank, modes_at, set_modes
+from ._tensor.subclasses import in_override_order, no_override
 
 __all__ = [
     "BaseTorchFunctionMode",
@@ -27,13 +27,19 @@ def is_tensor_like(inp: object) -> bool:
     return hasattr(type(inp), "__torch_function__")
 
 
-def _active_overriders(values: Iterable[Any]) -> list[Any]:
-    return overriders(values) if _core.thread_state.overrides_enabled else []
+def _overriders(values: Iterable[Any]) -> list[Any]:
+    """The values, and the elements of lists and tuples among them, whose types take over operators."""
+    return [
+        each
+        for value in (values if _core.thread_state.overrides_enabled else ())
+        for each in (value if type(value) in (tuple, list) else (value,))
+        if type(each) is not _core.Tensor and getattr(type(each), "__torch_function__", no_override) is not no_override
+    ]
 
 
 def has_torch_function(relevant_args: Iterable[Any], /) -> bool:
     """Whether a mode, or the type of one of the values, would take over a call."""
-    return bool(current_interceptor().modes or _active_overriders(relevant_args))
+    return bool(modes_at(Rank.FUNCTION_MODE) or _overriders(relevant_args))
 
 
 def has_torch_function_variadic(*relevant_args: Any) -> bool:
@@ -50,15 +56,10 @@ def handle_torch_function(
     public_api: Callable[..., Any], relevant_args: Iterable[Any], *args: Any, **kwargs: Any
 ) -> Any:
     """Hand the call `public_api(*args, **kwargs)` to the innermost mode, or to the types among `relevant_args`."""
-    interceptor = current_interceptor()
-    if interceptor.modes:
-        try:
-            result = interceptor(public_api, args, kwargs)
-        finally:
-            _core.thread_state.interceptor = interceptor
-        if result is not NotImplemented:
-            return result
-    return call_overrides(public_api, _active_overriders(relevant_args), args, kwargs)
+    answer = _core.offer(public_api, list(relevant_args), args, kwargs)
+    if answer is NotImplemented:
+        raise TypeError(f"{public_api.__name__}(): no mode or argument takes the call over")
+    return answer
 
 
 def wrap_torch_function(dispatcher: Callable[..., Iterable[Any]]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -83,22 +84,26 @@ class TorchFunctionMode(_core.Scope):
     The mode is off while that method runs, so calling `func` there reaches the next mode, or the operator.
     """
 
+    _rank = Rank.FUNCTION_MODE
+
     def __torch_function__(
         self, func: Callable[..., Any], types: Sequence[type], args: Any = (), kwargs: Any = None
     ) -> Any:
         raise NotImplementedError(f"{type(self).__name__} defines no __torch_function__")
 
-    def _outer_state(self) -> int:
-        return len(current_interceptor().modes)
+    def _handle(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        types = tuple(map(type, in_override_order(_overriders((*arguments, *keywords.values())))))
+        return self.__torch_function__(function, types, arguments, keywords)
+
+    def _outer_state(self) -> list[TorchFunctionMode]:
+        return modes_at(self._rank)
 
     def _begin_scope(self) -> Self:
-        outer = current_interceptor()
-        outer._replace(modes=(*outer.modes, self)).install()
+        set_modes(self._rank, [self, *modes_at(self._rank)])
         return self
 
-    def _restore_state(self, saved: int) -> None:
-        inner = current_interceptor()
-        inner._replace(modes=inner.modes[:saved]).install()
+    def _restore_state(self, saved: list[TorchFunctionMode]) -> None:
+        set_modes(self._rank, saved)
 
 
 class BaseTorchFunctionMode(TorchFunctionMode):

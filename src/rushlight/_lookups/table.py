@@ -150,7 +150,6 @@ UNSUPPORTED = {
     "onnx.symbolic_opset11": "",
     "profiler": "ExecutionTraceObserver",
     "sparse": "addmm mm softmax sum",
-    "utils._python_dispatch": "TorchDispatchMode",
     "utils.checkpoint": "create_selective_checkpoint_contexts",
     "utils.cpp_extension": "BuildExtension CppExtension CUDAExtension load load_inline",
 }

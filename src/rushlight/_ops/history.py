@@ -7,13 +7,13 @@ from .._operator import composite
 from .._typing import Tensor
 
 
-@composite
+@composite(differentiable=False)
 def detach(input: Tensor) -> Tensor:
     """The same memory, with no history."""
     return _core.detach(input)
 
 
-@composite(function=True)
+@composite(function=True, aten=False)
 def detach_(input: Tensor) -> Tensor:
     """Drop the history, which makes the tensor a leaf."""
     _core.forget_history(input)

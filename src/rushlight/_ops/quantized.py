@@ -17,6 +17,7 @@ from .._limits import iinfo
 from .._operator import composite
 from .._pointwise.quantizing import nearest_step, value_of_step
 from .._tensor.printing import format_elements, with_notes
+from .._tensor.subclasses import proceed
 from .._typing import DType, Tensor
 
 # How each operator that accepts quantized tensors runs, by its name. `quantized_rules.py` fills it.
@@ -113,6 +114,8 @@ class QuantizedTensor(Tensor):
         from . import quantized_rules  # noqa: F401  It fills the table, and needs this file to do so.
 
         name, kwargs = func.__name__, dict(kwargs or {})
+        if not hasattr(func, "_definition"):
+            return proceed(func, args, kwargs)
         if name not in RULES or kwargs.get("out") is not None:
             raise NotImplementedError(f"{name}(): not implemented for quantized tensors; dequantize() first")
         if not args:

@@ -36,8 +36,13 @@ def _softmax(input: Tensor, dim: int, is_log: bool) -> Tensor:
     return _run(kernels(input).softmax, wrap_dim(dim, input.ndim), is_log, input)
 
 
+@_softmax.rule("aten")
+def _(aten: Any, input: Tensor, dim: int, is_log: bool) -> Tensor:
+    return (aten._log_softmax if is_log else aten._softmax).default(input, dim, False)
+
+
 def _softmax_gradient(grad: Tensor, result: Tensor, dim: int, is_log: bool) -> Tensor:
-    if not _core.is_grad_enabled():
+    if _core.may_call_kernels():
         return _run(kernels(grad).softmax_backward, dim, is_log, grad, result)
     grad = grad.to(grad.dtype._computed_as)
     if is_log:

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._hooks import hook
-from .._publish import method
+from .._publish import method, overridable
 from .._typing import Tensor
 
 # By the kind and size in NumPy's type strings.
@@ -53,7 +53,7 @@ def foreign_operand(value: object) -> Any:
     return from_array_or_scalar(value) if is_numpy(value, "ndarray") else value.item()  # type: ignore[attr-defined]
 
 
-@method
+@overridable
 def numpy(self: Tensor, *, force: bool = False) -> Any:
     """An array that shares the tensor's memory. `force` first detaches the tensor and brings it to the CPU."""
     import numpy
@@ -79,7 +79,7 @@ def numpy(self: Tensor, *, force: bool = False) -> Any:
     )
 
 
-@method
+@overridable
 def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
     shared = self.numpy()
     converted = shared.astype(dtype or shared.dtype, copy=bool(copy))

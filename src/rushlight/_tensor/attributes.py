@@ -10,7 +10,7 @@ from .._core import Tensor
 from .._errors import refuse_foreign
 from .._hooks import hook
 from .._layouts import strided
-from .._publish import attribute, method
+from .._publish import attribute, method, overridable
 
 Tensor.__hash__ = object.__hash__  # type: ignore[method-assign]
 Tensor.nelement, Tensor.ndimension = Tensor.numel, Tensor.dim  # type: ignore[method-assign]
@@ -35,6 +35,11 @@ for _kind in "cuda", "ipu", "maia", "meta", "mps", "mtia", "vulkan", "xla", "xpu
 
 def _get_data(self: Tensor) -> Tensor:
     """The same memory, outside autograd: it has no history, and writes to it go unnoticed."""
+    if type(self) is not Tensor or _core.thread_state.modes:
+        if (answer := _core.offer(Tensor.data.__get__, [self], (self,), {})) is not NotImplemented:  # type: ignore[attr-defined]
+            return answer
+        if _core.would_dispatch([self]):
+            return self.detach()
     return _core.restride(self, self.shape, self.stride(), self.storage_offset())
 
 
@@ -102,27 +107,28 @@ def _only_real(tensor: Tensor) -> Any:
     return value.real
 
 
-@method
+@overridable
 def __bool__(self: Tensor) -> bool:
     return bool(_only_element(self, RuntimeError, "truth value; use any() or all()") if self.ndim else self.item())
 
 
-@method
+@overridable
 def __int__(self: Tensor) -> int:
     return int(self.item() if not self.ndim and not self.dtype.is_complex else _only_real(self))
 
 
 @hook
 def tensor_to_float(tensor: Tensor) -> float:
-    return float(_only_real(tensor))
+    answer = _core.offer(Tensor.__float__, [tensor], (tensor,), {})
+    return float(_only_real(tensor)) if answer is NotImplemented else answer
 
 
-@method
+@overridable
 def __complex__(self: Tensor) -> complex:
     return complex(_only_element(self, ValueError, "number"))
 
 
-@method
+@overridable
 def __index__(self: Tensor) -> int:
     if self.dtype._is_inexact:
         raise TypeError(f"a tensor of {self.dtype} cannot serve as an index")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from .. import _core
@@ -11,6 +11,7 @@ from .._errors import is_foreign, is_foreign_function, refuse_foreign
 from .._hooks import hook
 from .._operator import view
 from .._publish import method
+from .._scopes import Setting
 
 
 @hook
@@ -19,44 +20,86 @@ def no_override(*arguments: Any, **keywords: Any) -> Any:
     return NotImplemented
 
 
+def no_dispatch_override(func: Any, types: Sequence[type], args: Any = (), kwargs: Any = None) -> Any:
+    """The `__torch_dispatch__` of a class that has none. It runs the operator as on plain tensors."""
+    with Setting(_core.thread_state, dispatch_enabled=False):
+        return func(*args, **(kwargs or {}))
+
+
+def has_dispatch(tensor: Tensor) -> bool:
+    return type(tensor).__torch_dispatch__ is not no_dispatch_override
+
+
+@hook
+def describe_subclass(cls: type[Tensor]) -> tuple[bool, bool]:
+    """Whether it has a `__torch_dispatch__`, and if not, whether it shadows something that operators may call."""
+    if cls.__torch_dispatch__ is not no_dispatch_override:
+        return True, False
+    own = [base for base in cls.__mro__[: cls.__mro__.index(Tensor)] if not _is_ours(base)]
+    names = {name for base in own for name in vars(base)} - _NEVER_CALLED
+    return False, not names.isdisjoint(vars(Tensor))
+
+
+def _is_ours(cls: type) -> bool:
+    return cls.__module__.partition(".")[0] == __name__.partition(".")[0]
+
+
+_NEVER_CALLED = {
+    f"__{name}__"
+    for name in "deepcopy dict doc format hash init init_subclass module new reduce_ex repr torch_function".split()
+}
 # These take an array of any library as data, a tensor of PyTorch too.
 _CONVERTERS = ("as_tensor", "asarray", "new_tensor", "tensor")
+
+
+def in_override_order(values: Iterable[Any]) -> list[Any]:
+    """One value of each type, from left to right but subclasses before their bases."""
+    ordered: list[Any] = []
+    for each in values:
+        if not any(type(other) is type(each) for other in ordered):
+            place = next((at for at, other in enumerate(ordered) if isinstance(each, type(other))), len(ordered))
+            ordered.insert(place, each)
+    return ordered
+
+
+@hook
+class Declined(TypeError):
+    """Every `__torch_function__` returned NotImplemented."""
 
 
 @hook
 def call_overrides(
     function: Callable[..., Any], overriders: Sequence[Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
 ) -> Any:
-    """Offer the call to one object of each type, from left to right but subclasses before their bases."""
-    ordered: list[Any] = []
-    for each in overriders:
-        if not isinstance(each, Tensor) and is_foreign(each):
-            if function.__name__ not in _CONVERTERS:
-                refuse_foreign(each)
-        elif not any(type(other) is type(each) for other in ordered):
-            ordered.insert(
-                next((at for at, other in enumerate(ordered) if isinstance(each, type(other))), len(ordered)), each
-            )
-    if not ordered:
+    if foreign := [each for each in overriders if not isinstance(each, Tensor) and is_foreign(each)]:
+        if function.__name__ not in _CONVERTERS:
+            refuse_foreign(foreign[0])
         return without_overrides(function, *arguments, **keywords)
+    ordered = in_override_order(overriders)
     types = tuple(map(type, ordered))
     for each in ordered:
         result = each.__torch_function__(function, types, arguments, keywords)
         if result is not NotImplemented:
             return result
-    name = function.__name__
-    if name.startswith("__") and len(arguments) == 2 and not name.endswith("item__"):
-        return NotImplemented
-    raise TypeError(f"{name}(): none of the types {', '.join(kind.__name__ for kind in types)} implements it")
+    raise Declined(
+        f"{function.__name__}(): none of the types {', '.join(kind.__name__ for kind in types)} implements it"
+    )
 
 
-@view(node="AliasBackward0")
+@view(node="AliasBackward0", aten=False, takes_subclasses=True)
 def _as_subclass(input: Tensor, cls: type) -> Tensor:
     """A view whose type is `cls`."""
     return _core.alias_as(input, cls)
 
 
 _as_subclass.derivatives(input=lambda grad: grad)
+
+
+@hook
+def plain_view(tensor: Tensor) -> Tensor:
+    """What an operator's insides get in place of a subclass that shadows methods."""
+    with Setting(_core.thread_state, overrides_enabled=False, modes=None):
+        return _as_subclass(tensor, Tensor)
 
 
 def without_overrides(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
@@ -66,6 +109,13 @@ def without_overrides(function: Callable[..., Any], *arguments: Any, **keywords:
         return function(*arguments, **keywords)
     finally:
         state.overrides_enabled = had_overrides
+
+
+def proceed(function: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
+    """How one of our own kinds of tensor answers for what is not an operator. Its body will come back to them."""
+    if function is Tensor.__float__:
+        return float(arguments[0].item())
+    return function._proceed(*arguments, **keywords) if hasattr(function, "_proceed") else NotImplemented
 
 
 def _converted(result: Any, cls: type) -> Any:
@@ -96,7 +146,8 @@ def _default_override(
         )
     if not all(issubclass(cls, other) for other in types):
         return NotImplemented
-    return _converted(without_overrides(func, *args, **(kwargs or {})), cls)
+    result = without_overrides(func, *args, **(kwargs or {}))
+    return result if func is Tensor.tolist else _converted(result, cls)
 
 
 def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Tensor:

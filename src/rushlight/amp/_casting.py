@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from .._dispatch.modes import SHOW_PARTS, Rank
 from .._dtypes import bfloat16, float16, float32
 from .._operator import Role
 from .._typing import DType, Tensor
@@ -87,7 +88,9 @@ RULES = {
 @cache
 def _rule_for(function: Any, kind: str) -> Rule | None:
     op = getattr(function, "_operator", function)
-    is_composite = getattr(op, "_role", None) == Role.COMPOSITE
+    if not hasattr(op, "_definition"):
+        return None
+    is_composite = op._role == Role.COMPOSITE
     return RULES[kind].get(op.__name__, (lambda *call: None) if is_composite else None)
 
 
@@ -104,14 +107,16 @@ def cast(value: Any, dtype: DType, kind: str) -> Any:
 class Caster:
     """Weights are cast at each use. No copy is kept, so none can be stale or cut off from its history."""
 
+    _rank = Rank.AUTOCAST
+
     def __init__(self, shorts: dict[str, DType]) -> None:
         self.shorts = shorts  # For each kind of device on which it is on.
 
-    def run(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    def _handle(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         is_one_step = False
         for kind, short in self.shorts.items():
             if rule := _rule_for(function, kind):
                 is_one_step = True
                 if keywords.get("out") is None and (dtype := rule(short, arguments, keywords)):
                     arguments, keywords = cast(arguments, dtype, kind), cast(keywords, dtype, kind)
-        return function(*arguments, **keywords) if is_one_step else NotImplemented
+        return function(*arguments, **keywords) if is_one_step else SHOW_PARTS

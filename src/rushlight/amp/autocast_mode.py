@@ -13,8 +13,8 @@ import rushlight
 from .._core import Scope, thread_state
 from .._devices import resolve_device
 from .._devices.device import device
+from .._dispatch.modes import Rank, modes_at, set_modes
 from .._dtypes import bfloat16, float16
-from .._interception import current_interceptor
 from .._typing import DType
 from ._casting import Caster, cast
 
@@ -45,8 +45,8 @@ def _kind(device_type: str) -> str:
 
 
 def _shorts() -> dict[str, DType]:
-    interceptor = thread_state.interceptor
-    return interceptor.caster.shorts if interceptor and interceptor.caster else {}
+    casters = thread_state.modes and modes_at(Rank.AUTOCAST)
+    return casters[0].shorts if casters else {}
 
 
 def is_autocast_enabled(device_type: str = "cuda") -> bool:
@@ -61,7 +61,7 @@ def set_autocast_enabled(*device_type_and_enabled: Any) -> None:
     shorts = {other: short for other, short in _shorts().items() if other != kind}
     if enabled:
         shorts[resolve_device(kind).type] = _settings.dtypes[kind]
-    current_interceptor()._replace(caster=Caster(shorts) if shorts else None).install()
+    set_modes(Rank.AUTOCAST, [Caster(shorts)] if shorts else [])
 
 
 def get_autocast_dtype(device_type: str) -> DType:

@@ -8,7 +8,7 @@ from typing import Any
 from .. import _core
 from .._core import Tensor
 from .._errors import refuse_foreign
-from .._publish import method
+from .._publish import overridable
 from .._random import vmapped
 from ._ending import ending, preparations
 from ._walk import Edge, conform_gradient, walk_back
@@ -102,13 +102,13 @@ def _walk(
     accumulates: bool,
 ) -> dict[Edge, Tensor]:
     state = _core.thread_state
-    outer, was_deferring = (state.grad_enabled, state.overrides_enabled, state.interceptor), state.defers
-    state.grad_enabled, state.overrides_enabled, state.interceptor, state.defers = create_graph, False, None, False
+    outer, was_deferring = (state.grad_enabled, state.overrides_enabled, state.modes), state.defers
+    state.grad_enabled, state.overrides_enabled, state.modes, state.defers = create_graph, False, None, False
     try:
         firsts = list(map(_first_gradient, outputs, given))
         return walk_back(roots, firsts, retain_graph, targets, accumulates, may_defer=True)
     finally:
-        state.grad_enabled, state.overrides_enabled, state.interceptor = outer
+        state.grad_enabled, state.overrides_enabled, state.modes = outer
         has_deferred, state.defers = state.defers, was_deferring
         if has_deferred and not was_deferring:
             _core.settle(())
@@ -127,6 +127,10 @@ def backward(
     `grad_tensors` weighs each element; a single number needs none. Saved tensors are freed on the way unless
     `retain_graph` is set. `create_graph` records the pass itself, for higher derivatives.
     """
+    if _core.thread_state.modes:
+        keywords = {"grad_tensors": grad_tensors, "retain_graph": retain_graph, "create_graph": create_graph}
+        if _core.offer(backward, [], (_as_tuple(tensors),), {**keywords, "inputs": inputs}) is not NotImplemented:
+            return
     targets = None
     if inputs is not None:
         inputs = _as_tuple(inputs)
@@ -148,7 +152,7 @@ def _tensor_backward(
 
 
 _tensor_backward.__name__ = "backward"
-method(_tensor_backward)
+overridable(_tensor_backward)
 
 
 def grad(
@@ -167,6 +171,10 @@ def grad(
     An input that the outputs do not depend on is an error, unless `allow_unused` (None) or `materialize_grads` (zeros).
     With `is_grads_batched`, each row of `grad_outputs` has its own results, which are stacked.
     """
+    if _core.thread_state.modes:
+        given = outputs, inputs, grad_outputs, retain_graph, create_graph, only_inputs, allow_unused, is_grads_batched
+        if (answer := _core.offer(grad, [], given, {"materialize_grads": materialize_grads})) is not NotImplemented:
+            return answer
     if not only_inputs:
         raise NotImplementedError("grad(): only_inputs=False is not supported")
     if materialize_grads and allow_unused is False:

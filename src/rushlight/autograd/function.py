@@ -118,7 +118,7 @@ class FunctionCtx(Node):
             key, is_tensor = id(output), isinstance(output, Tensor)
             is_smooth = is_tensor and output.dtype._is_inexact and key not in constant
             if is_tensor and key not in dirty and (output.requires_grad or output._base is not None or key in given):
-                output = _core.alias_as(output, Tensor)
+                output = _core.detach(output)
             self._add_output(output, is_smooth, is_smooth and key in dirty)
             results.append(output)
             if is_tensor and output.requires_grad and (key in dirty or key not in given):

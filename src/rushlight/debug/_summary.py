@@ -16,7 +16,7 @@ BYTE_UNITS = "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"
 
 def unnoticed() -> Setting:
     """Operators in this block run at once, and no history, mode, autocast or watcher sees them."""
-    return Setting(_core.thread_state, interceptor=None, grad_enabled=False, defers=False)
+    return Setting(_core.thread_state, modes=None, grad_enabled=False, defers=False)
 
 
 def elements(tensor: Tensor) -> Tensor:

@@ -40,7 +40,7 @@ class DistBackendError(DistError):
     """An operation timed out, lost a rank, or did not match that of another rank."""
 
 
-_WITHOUT_MODES = Setting(_core.thread_state, inference=True, interceptor=None, defers=False)
+_WITHOUT_MODES = Setting(_core.thread_state, inference=True, modes=None, defers=False)
 lock = threading.RLock()  # Held around every call of MPI.
 _lanes: dict[Hashable, deque[Work]] = {}
 _failed: list[Work] = []  # MPI may still use their memory.

@@ -1,6 +1,6 @@
 """The tensor that a function sees under `vmap`: one sample to the eye, and the whole batch inside.
 
-It has a sample's shape and strides over memory that does not exist, so that no kernel can mistake it for data. Autograd
+It is a wrapper: it has a sample's shape and strides but no memory, so that no kernel can mistake it for data. Autograd
 never sees it. History is recorded on the tensor inside, which holds the batch in its first dimension, and is itself
 batched if an outer `vmap` maps over it too.
 """
@@ -10,9 +10,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NoReturn
 
-from .. import _core, _dtypes
+from .. import _core
 from .._core import Tensor
-from .._devices.interface import Kernels
 from .._layouts import contiguous_format
 from ..utils.hooks import RemovableHandle
 from ._levels import Level
@@ -23,23 +22,6 @@ def _refuse(*arguments: Any, **keywords: Any) -> NoReturn:
         "vmap: a batched tensor has other elements in each sample, so it cannot be read with item(), tolist() or "
         "numpy(), or decide data-dependent control flow; use torch.where, or read it outside vmap"
     )
-
-
-class _Nowhere:
-    """The device, and its kernels, that the native core sees a batched tensor on."""
-
-    allocate = Kernels().allocate
-
-    def __getattr__(self, kernel: str) -> Any:
-        return _refuse
-
-    def __str__(self) -> str:
-        return "no device, being batched by vmap"
-
-
-_nowhere: Any = _Nowhere()
-_core.register_device(_nowhere, _nowhere)
-_NO_MEMORY = _core.empty((2**60,), _dtypes.uint8, _nowhere).untyped_storage()
 
 
 class Batched(Tensor):
@@ -53,8 +35,6 @@ class Batched(Tensor):
     def __torch_function__(cls, func: Any, types: Sequence[type], args: Any = (), kwargs: Any = None) -> Any:
         return cls._dispatch(func, args, kwargs or {})
 
-    device = property(lambda self: self._rows.device)
-    is_cpu = property(lambda self: self._rows.is_cpu)
     _all_samples = property(lambda self: self._rows._all_samples)
     data = property(lambda self: wrap(self._rows.data, self._level))
 
@@ -87,8 +67,8 @@ class Batched(Tensor):
 
 def wrap(rows: Tensor, level: Level) -> Batched:
     """The first dimension of `rows`, which belongs to no inner level, as the batch of `level`."""
-    sample = _core.view_storage(_NO_MEMORY, rows.dtype, rows.shape[1:], rows.stride()[1:], rows.storage_offset())
-    made: Any = _core.alias_as(sample, Batched)
+    form = rows.shape[1:], rows.stride()[1:], rows.storage_offset(), rows.dtype, rows.device
+    made: Any = _core.make_wrapper(Batched, *form)
     made._rows, made._level = rows, level
     return made
 

@@ -9,6 +9,7 @@ from .. import _core
 from .._operator import Role, describe_operator
 from .._signature import is_variadic
 from .._storing import write_out
+from .._tensor.subclasses import proceed
 from ._batched import Batched
 from ._call import RULES, Call
 from ._levels import open_levels
@@ -83,7 +84,7 @@ def _innermost_level(values: tuple[Any, ...]) -> Any:
 
 def dispatch(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if not hasattr(function, "_definition"):
-        return NotImplemented
+        return proceed(function, arguments, keywords)
     route = route_of(function)
     if keywords.get("out") is not None:
         return write_out(function(*arguments, **{**keywords, "out": None}), keywords["out"])

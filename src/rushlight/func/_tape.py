@@ -12,7 +12,7 @@ from typing import Any
 
 from .. import _core
 from .._core import Node, Tensor
-from .._interception import current_interceptor
+from .._dispatch.modes import Rank, modes_at
 from .._ops.create import ones_like, zeros_like
 from ..autograd._walk import AccumulateGrad, Edge, present_moment
 from ..autograd.grad_mode import enable_grad
@@ -46,7 +46,12 @@ class KeepingTangents(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Sequence[type], args: Any = (), kwargs: Any = None
     ) -> Any:
-        if _core.is_grad_enabled() or "out" in kwargs or not self._may_have_tangent((*args, *kwargs.values())):
+        if (
+            _core.is_grad_enabled()
+            or "out" in kwargs
+            or not hasattr(func, "_definition")
+            or not self._may_have_tangent((*args, *kwargs.values()))
+        ):
             return func(*args, **kwargs)
 
         def shielded(result: Tensor) -> Tensor:
@@ -58,7 +63,7 @@ class KeepingTangents(TorchFunctionMode):
 
 
 def _is_in_forward_mode() -> bool:
-    return any(isinstance(mode, KeepingTangents) for mode in current_interceptor().modes)
+    return any(isinstance(mode, KeepingTangents) for mode in modes_at(Rank.FUNCTION_MODE))
 
 
 class Tape:

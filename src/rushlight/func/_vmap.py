@@ -2,32 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import wraps
 from typing import Any
 
-from .._core import Tensor
-from .._interception import Interceptor, current_interceptor
+from .._core import Tensor, thread_state
+from .._dispatch.modes import SHOW_PARTS, Rank, stack_with
 from .._ops.join import cat
 from .._random import remember_generators
-from ..overrides import TorchFunctionMode
+from .._scopes import Setting
 from ..utils._pytree import TreeSpec, tree_flatten
 from ._batched import batch, levels_of, unbatch
 from ._dispatch import dispatch, route_of
 from ._levels import Level, open_levels
 
 
-class _DrawingForEach(TorchFunctionMode):
-    """Catches the random operators that no batched argument would bring to their rules."""
+class _DrawingForEach:
+    """The mode that catches the random operators which no batched argument would bring to their rules."""
 
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Sequence[type], args: Any = (), kwargs: Any = None
-    ) -> Any:
-        if open_levels() and hasattr(func, "_definition") and route_of(func).is_random:
-            return dispatch(func, args, kwargs)
-        # Declining shows the steps inside a composite too, but would pass over other modes.
-        return NotImplemented if current_interceptor() == Interceptor() else func(*args, **kwargs)
+    _rank = Rank.VMAP
+
+    def _handle(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        is_draw = open_levels() and hasattr(function, "_definition") and route_of(function).is_random
+        return dispatch(function, arguments, keywords) if is_draw else SHOW_PARTS
+
+
+def _drawing_for_each() -> Setting:
+    return Setting(thread_state, modes=stack_with(Rank.VMAP, [_DrawingForEach()]))
 
 
 def dim_of_each_leaf(dims: Any, form: TreeSpec, name: str) -> list[Any]:
@@ -105,7 +107,7 @@ def vmap(
                 leaf if dim is None else batch(leaf if count == size else leaf.narrow(0, start, count), level)
                 for leaf, dim in zip(leaves, dims, strict=True)
             ]
-            with level, _DrawingForEach() if randomness == "different" else nullcontext():
+            with level, _drawing_for_each() if randomness == "different" else nullcontext():
                 outputs, out_form = tree_flatten(func(*form.unflatten(inputs), **keywords))
                 is_lone = out_form.is_leaf() and isinstance(out_dims, tuple) and len(out_dims) == 1
                 places = dim_of_each_leaf(out_dims[0] if is_lone else out_dims, out_form, "out_dims")

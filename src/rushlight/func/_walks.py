@@ -152,7 +152,7 @@ def send_back(
     roots: list[Any] = [(_core.gradient_target(output), output.output_nr) for output, _ in live]
     grads, levels = [seed for _, seed in live], levels_of(seeds)
     records = create_graph or bool(levels)
-    with Setting(_core.thread_state, grad_enabled=records, overrides_enabled=bool(levels), interceptor=None):
+    with Setting(_core.thread_state, grad_enabled=records, overrides_enabled=bool(levels), modes=None):
         if levels:
             walk = _BatchedWalk(levels, create_graph)
             found = walk.run(roots, list(map(walk.spread, grads)), retain_graph, targets)

@@ -73,7 +73,7 @@ def set_device_states(devices: list[int], states: list[Tensor], *, device_type: 
 
 def _repeatable(function: Callable[..., Any], preserves_rng: bool) -> Callable[..., Any]:
     """`function`, to be run later and recorded, with autocast, `vmap` and the random numbers as they are now."""
-    interceptor, levels = _core.thread_state.interceptor, vmapped.levels
+    stack, levels = _core.thread_state.modes, vmapped.levels
     rewind = remember_generators() if preserves_rng else None
 
     @enable_grad()
@@ -82,7 +82,7 @@ def _repeatable(function: Callable[..., Any], preserves_rng: bool) -> Callable[.
         try:
             if rewind:
                 rewind()
-            modes = Setting(_core.thread_state, interceptor=interceptor, overrides_enabled=True)
+            modes = Setting(_core.thread_state, modes=stack, overrides_enabled=True)
             with ExitStack() as scopes:
                 for scope in modes, Setting(vmapped, levels=()), *levels:
                     scopes.enter_context(scope)

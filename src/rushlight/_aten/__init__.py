@@ -1,0 +1,1 @@
+"""`ops.aten`: our operators under the names and schemas by which modes, subclasses and graphs know them."""

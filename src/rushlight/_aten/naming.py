@@ -1,0 +1,32 @@
+"""Pairs our operators with ATen's, and their parameters with a schema's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .._dispatch.schema import FunctionSchema
+from .._signature import Parameter
+
+# ATen puts the name of these modules before those of their operators.
+PREFIXES = ("fft", "linalg", "special")
+
+
+def default_names(op: Any) -> list[str]:
+    """The names that ATen may have for an operator that gives none."""
+    package = op._definition.function.__module__.split(".")[1]
+    name = op.__name__ if op.__name__.endswith("__") else op.__name__.lstrip("_")
+    return [f"{package}_{name}"] if package in PREFIXES else [name, *(f"{each}_{name}" for each in PREFIXES)]
+
+
+def pair_parameters(schema: FunctionSchema, parameters: Sequence[Parameter]) -> dict[str, Parameter]:
+    """For each name in the schema, our parameter of that name, or else the one in its place if that is free."""
+    ours, theirs = {each.name: each for each in parameters}, {each.name for each in schema.arguments}
+    positional = [each for each in parameters if not each.is_keyword_only]
+    pairs = {}
+    for at, argument in enumerate(schema.arguments):
+        if argument.name in ours:
+            pairs[argument.name] = ours[argument.name]
+        elif not argument.kwarg_only and at < len(positional) and positional[at].name not in theirs:
+            pairs[argument.name] = positional[at]
+    return pairs

@@ -1,0 +1,1 @@
+"""The path of a call: definitions, modes, overrides, and the level below autograd."""

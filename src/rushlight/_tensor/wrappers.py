@@ -1,0 +1,80 @@
+"""Subclasses with `__torch_dispatch__`, which take over operators below autograd. A *wrapper* also has no memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _core
+from .._core import Tensor, thread_state
+from .._devices.device import device as Device
+from .._hooks import hook
+from .._layouts import strided
+from .._scopes import Setting
+from .subclasses import no_dispatch_override, no_override
+
+
+def _make_wrapper_subclass(
+    cls: type,
+    size: Sequence[int],
+    strides: Sequence[int] | None = None,
+    storage_offset: int | None = None,
+    memory_format: Any = None,
+    dtype: Any = None,
+    layout: Any = strided,
+    device: Any = None,
+    pin_memory: bool = False,
+    requires_grad: bool = False,
+) -> Tensor:
+    """A tensor of the class `cls` with this form and no memory. Its `__torch_dispatch__` must serve every operator."""
+    if cls.__torch_dispatch__ is no_dispatch_override:  # type: ignore[attr-defined]
+        raise TypeError(f"{cls.__name__} must define __torch_dispatch__")
+    if layout not in (None, strided):
+        raise NotImplementedError(f"_make_wrapper_subclass(): the layout {layout} is not supported")
+    dtype = dtype or _core.get_default_dtype()
+    if strides is None:
+        with Setting(thread_state, dispatch_enabled=False, modes=None):
+            strides = _core.empty(size, dtype, "meta").contiguous(memory_format=memory_format).stride()
+    made = _core.make_wrapper(
+        cls, size, strides, storage_offset or 0, dtype, Device("cpu") if device is None else device
+    )
+    made.requires_grad = requires_grad
+    return made
+
+
+def _init_subclass(cls: type[Tensor], /, **keywords: Any) -> None:
+    super(Tensor, cls).__init_subclass__(**keywords)
+    # Its handler decides the types of the results, so the default override must not.
+    if "__torch_dispatch__" in vars(cls) and cls.__torch_function__.__name__ == "_default_override":
+        cls.__torch_function__ = no_override
+
+
+Tensor._make_wrapper_subclass = staticmethod(_make_wrapper_subclass)
+Tensor.__torch_dispatch__ = staticmethod(no_dispatch_override)
+Tensor.__init_subclass__ = classmethod(_init_subclass)  # type: ignore[assignment]
+
+
+@hook
+def dispatch_operator(op: Any, values: tuple[Any, ...]) -> Any:
+    from .._aten.showing import route_of
+
+    return route_of(op).show(values)
+
+
+def _below_autograd(name: str, tensor: Tensor) -> Any:
+    from .._aten.namespace import aten
+    from .._dispatch.overloads import below_autograd
+
+    with below_autograd():
+        return getattr(aten, name).default._dispatch((tensor,), {})
+
+
+@hook
+def detach_wrapper(tensor: Tensor) -> Tensor:
+    return _below_autograd("detach", tensor)
+
+
+@hook
+def read_opaque(method: Any, tensor: Tensor) -> Any:
+    """Serves `item` and `tolist` where the elements may not be what the memory holds."""
+    return _below_autograd("_local_scalar_dense", tensor) if method.__name__ == "item" else NotImplemented
