@@ -43,6 +43,14 @@ def _check_options(options: dict[str, Any]) -> None:
         raise RuntimeError("fused=True cannot be combined with foreach=True or differentiable=True")
 
 
+def _options_of(kind: type) -> dict[str, Any]:
+    """The default options of the nearest of our own optimizers among a class's bases."""
+    from inspect import signature
+
+    own = next(base for base in kind.__mro__ if base.__module__.startswith(("rushlight.optim", "torch.optim")))
+    return {name: each.default for name, each in signature(own).parameters.items() if each.default is not each.empty}
+
+
 class FirstOrderOptimizer(Optimizer):
     """A subclass defines `_step_group`, which runs without recording."""
 
@@ -52,6 +60,10 @@ class FirstOrderOptimizer(Optimizer):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        if "defaults" in state:  # An older PyTorch may have pickled it, before it had some of its options.
+            self.defaults |= {
+                name: value for name, value in _options_of(type(self)).items() if name not in self.defaults
+            }
         for group in self.param_groups:
             for option, default in self.defaults.items():
                 group.setdefault(option, default)

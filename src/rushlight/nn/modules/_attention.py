@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 from ..._typing import DeviceLike, DType, Tensor
 from .. import functional as F
@@ -15,6 +15,13 @@ __all__ = ["MultiheadAttention"]
 
 class MultiheadAttention(Layer):
     """Projects queries, keys and values, lets each head attend on its share of the features, and projects back."""
+
+    _added_later: ClassVar = {
+        **dict.fromkeys(("q_proj_weight", "k_proj_weight", "v_proj_weight")),
+        **dict.fromkeys(("kdim", "vdim"), lambda attention: attention.embed_dim),
+        "_qkv_same_embed_dim": lambda attention: attention.q_proj_weight is None,
+        "batch_first": False,
+    }
 
     def __init__(
         self,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from ..._typing import DeviceLike, DType, Tensor
 from .. import functional as F
 from .. import init
@@ -21,6 +23,7 @@ MultiheadAttention.__module__ = __name__
 
 class _Activation(Layer):
     _shown = "inplace?"
+    _added_later: ClassVar = {"inplace": False}
 
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
@@ -190,6 +193,8 @@ class PReLU(Layer):
 class GELU(Layer):
     """`input` times its normal cumulative probability, which `approximate="tanh"` estimates."""
 
+    _added_later: ClassVar = {"approximate": "none"}
+
     def __init__(self, approximate: str = "none") -> None:
         super().__init__()
         self.approximate = approximate
@@ -286,6 +291,7 @@ class Softsign(Module):
 
 class _Normalizing(Layer):
     _shown = "dim"
+    _added_later: ClassVar = {"dim": None}
 
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()

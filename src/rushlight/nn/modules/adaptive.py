@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from ..._operator import with_node_name
 from ..._ops.join import cat
@@ -27,6 +27,8 @@ class AdaptiveLogSoftmaxWithLoss(Module):
 
     The head scores the classes of the first cluster, and each other cluster as a whole. Those have narrower layers.
     """
+
+    _added_later: ClassVar = {"n_classes": lambda layer: layer.cutoffs[-1]}
 
     def __init__(
         self,

@@ -23,6 +23,11 @@ class _NormBase(Layer):
     _version = 2
     _shown = "=num_features eps momentum affine bias track_running_stats"
     _ndims: ClassVar[Sequence[int]]
+    _added_later: ClassVar = {
+        "affine": lambda norm: norm.weight is not None,
+        "track_running_stats": lambda norm: norm.running_mean is not None,
+        "num_batches_tracked": None,
+    }
 
     def __init__(
         self,
@@ -110,6 +115,7 @@ class SyncBatchNorm(_BatchNorm):
     """Batch normalisation of any number of dimensions, which in training spans the batches of a process group."""
 
     _ndims = range(2, 65)
+    _added_later: ClassVar = {"process_group": None}
 
     def __init__(
         self,

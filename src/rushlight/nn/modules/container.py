@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from itertools import groupby, islice
 from operator import index as as_index
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..._core import Tensor
 from ..parameter import Parameter
@@ -234,6 +234,8 @@ def _summary(entries: Iterable[tuple[Any, Any]], name_type: Any) -> str:
 class ParameterList(Module):
     """A list whose tensors are registered as parameters. It may hold other things too."""
 
+    _added_later: ClassVar = {"_size": lambda parameters: len(parameters._parameters)}
+
     def __init__(self, values: Iterable[Any] | None = None) -> None:
         super().__init__()
         self._size = 0
@@ -275,6 +277,8 @@ class ParameterList(Module):
 
 class ParameterDict(_Dictionary):
     """A dictionary whose tensors are registered as parameters. It may hold other things too."""
+
+    _added_later: ClassVar = {"_keys": lambda parameters: dict.fromkeys(parameters._parameters)}
 
     def __init__(self, parameters: Any = None) -> None:
         super().__init__()

@@ -21,6 +21,11 @@ __all__ = [
 class _ConvNd(Layer):
     weight: Parameter
     bias: Parameter | None
+    _added_later: ClassVar = {
+        "padding_mode": "zeros",
+        "padding": lambda conv: tuple(conv._reversed_padding_repeated_twice[::-2]),
+        "_reversed_padding_repeated_twice": lambda conv: conv._margins(),
+    }
 
     def __init__(
         self,

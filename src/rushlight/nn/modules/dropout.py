@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from ..._typing import Tensor
 from .. import functional as F
 from ._layer import Layer
@@ -11,6 +13,7 @@ __all__ = ["AlphaDropout", "Dropout", "Dropout1d", "Dropout2d", "Dropout3d", "Fe
 
 class _DropoutNd(Layer):
     _shown = "p inplace"
+    _added_later: ClassVar = {"inplace": False}
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__()

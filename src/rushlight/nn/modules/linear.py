@@ -68,6 +68,9 @@ class NonDynamicallyQuantizableLinear(Linear):
     """The output projection of `MultiheadAttention`, under the name that PyTorch prints for it."""
 
 
+_LinearWithBias = NonDynamicallyQuantizableLinear  # Its name in pickles of PyTorch 1.6 to 1.8.
+
+
 class LazyLinear(LazyModuleMixin, Linear):
     """A `Linear` that takes `in_features` from its first input."""
 

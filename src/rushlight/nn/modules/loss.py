@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from ..._typing import DeviceLike, DType, Tensor
 from .. import functional as F
@@ -23,10 +23,19 @@ __all__ = [
 
 
 class _Loss(Layer):
+    _added_later: ClassVar = {
+        "reduction": lambda loss: ("mean" if loss.size_average else "sum") if getattr(loss, "reduce", True) else "none"
+    }
+
     def __init__(self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean") -> None:
         super().__init__()
         is_current = size_average is None and reduce is None
         self.reduction = reduction if is_current else chosen_reduction(size_average, reduce, reduction)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if vars(self).get("reduction") == "elementwise_mean":  # Its name in PyTorch 0.4.1.
+            self.reduction = "mean"
 
 
 class _WeightedLoss(_Loss):
@@ -62,6 +71,8 @@ class MSELoss(_Loss):
 class SmoothL1Loss(_Loss):
     """The absolute error, rounded off to a parabola within `beta` of zero."""
 
+    _added_later: ClassVar = {"beta": 1.0}
+
     def __init__(
         self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean", beta: float = 1.0
     ) -> None:
@@ -88,6 +99,8 @@ class HuberLoss(_Loss):
 class NLLLoss(_WeightedLoss):
     """Minus the log-probability of the target class."""
 
+    _added_later: ClassVar = {"ignore_index": -100}
+
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -110,6 +123,8 @@ class NLLLoss2d(NLLLoss):
 
 class CrossEntropyLoss(_WeightedLoss):
     """The cross-entropy of the softmax of scores, against classes or probabilities."""
+
+    _added_later: ClassVar = {"ignore_index": -100, "label_smoothing": 0.0}
 
     def __init__(
         self,
@@ -184,6 +199,8 @@ class BCELoss(_WeightedLoss):
 class BCEWithLogitsLoss(_WeightedLoss):
     """The binary cross-entropy of the sigmoid of scores."""
 
+    _added_later: ClassVar = {"pos_weight": None}
+
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -204,6 +221,8 @@ class BCEWithLogitsLoss(_WeightedLoss):
 
 class KLDivLoss(_Loss):
     """The Kullback-Leibler divergence of the target from log-probabilities."""
+
+    _added_later: ClassVar = {"log_target": False}
 
     def __init__(
         self,
@@ -254,6 +273,8 @@ class GaussianNLLLoss(_Loss):
 
 class CTCLoss(_Loss):
     """Minus the log-probability of the targets, summed over all their alignments to the input."""
+
+    _added_later: ClassVar = {"zero_infinity": False}
 
     def __init__(self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False) -> None:
         super().__init__(reduction=reduction)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import builtins
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ... import _dtypes
 from ..._ops.casts import parse_destination
@@ -67,6 +69,8 @@ class Module(Stateful):
     dump_patches = False
     # Whether `__init__` goes on to the classes that follow `Module` among a subclass's bases.
     call_super_init = False
+    # Attributes that a pickle from an older PyTorch may lack, each with its value or a function that works it out.
+    _added_later: ClassVar[dict[str, Any]] = {}
 
     if TYPE_CHECKING:
 
@@ -98,7 +102,13 @@ class Module(Stateful):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(_blank_state(), **state)
+        own, kind = vars(self), type(self)
+        own.update(_blank_state(), **state)
+        for base in kind.__mro__:
+            for name, value in vars(base).get("_added_later", {}).items():
+                if name not in own and not self._table_of(name) and not hasattr(kind, name):
+                    with suppress(AttributeError):  # A subclass need not have what its base does.
+                        own[name] = value(self) if isinstance(value, FunctionType) else value
 
     def compile(self, **options: Any) -> None:
         """Compile this module in place, with the options of `rushlight.compile`. Its members keep their names."""

@@ -135,12 +135,14 @@ class AvgPool2d(_AvgPoolNd):
     """The mean of each window of an image."""
 
     _function = "avg_pool2d"
+    _added_later: ClassVar = {"divisor_override": None}
 
 
 class AvgPool3d(_AvgPoolNd):
     """The mean of each window of a volume."""
 
     _function = "avg_pool3d"
+    _added_later: ClassVar = {"divisor_override": None, "padding": 0, "ceil_mode": False, "count_include_pad": True}
 
 
 class _LPPoolNd(_Pool):

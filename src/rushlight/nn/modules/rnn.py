@@ -59,6 +59,8 @@ class _Recurrent(Layer):
 class RNNBase(_Recurrent):
     """Layers of the cell that `mode` names. A call returns the last layer's output at each step, and the last state."""
 
+    _added_later: ClassVar = {"proj_size": 0, "input_size": lambda layer: layer.weight_ih_l0.size(1)}
+
     def __init__(
         self,
         mode: str,
@@ -194,6 +196,7 @@ class RNN(RNNBase):
 
 class _Gated(RNNBase):
     _mode: ClassVar[str]
+    _added_later: ClassVar = {"mode": lambda layer: layer._mode}
 
     def __init__(
         self,
@@ -226,6 +229,12 @@ class GRU(_Gated):
 
 class RNNCellBase(_Recurrent):
     """The parameters of one step, with `num_chunks` gates."""
+
+    _added_later: ClassVar = {
+        "input_size": lambda cell: cell.weight_ih.size(1),
+        "hidden_size": lambda cell: cell.weight_hh.size(1),
+        "bias": lambda cell: cell.bias_ih is not None,
+    }
 
     def __init__(
         self,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 from ..._typing import DeviceLike, DType, Tensor
 from .. import functional as F
@@ -15,6 +15,7 @@ __all__ = ["Embedding", "EmbeddingBag"]
 
 class _Table(Layer):
     weight: Parameter
+    _added_later: ClassVar = {"padding_idx": None, "sparse": False}
 
     def __init__(
         self,
@@ -102,6 +103,8 @@ class Embedding(_Table):
 
 class EmbeddingBag(_Table):
     """The "sum", "mean" or "max" of the rows of `weight` that each bag of indices names."""
+
+    _added_later: ClassVar = {"include_last_offset": False}
 
     def __init__(
         self,

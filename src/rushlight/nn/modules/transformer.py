@@ -41,6 +41,7 @@ class _Block(Module):
     """Attentions and then a feed-forward network, each on a residual branch with its own norm and dropout."""
 
     _attentions: ClassVar[tuple[str, ...]]
+    _added_later: ClassVar = {"activation": F.relu, "norm_first": False}
 
     def __init__(
         self,
@@ -201,6 +202,8 @@ class TransformerDecoder(_Stack):
 
 class Transformer(Module):
     """An encoder, and a decoder that attends to its result."""
+
+    _added_later: ClassVar = {"batch_first": False}
 
     def __init__(
         self,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from ..._typing import Tensor
 from .. import functional as F
@@ -14,6 +14,8 @@ __all__ = ["Upsample", "UpsamplingBilinear2d", "UpsamplingNearest2d"]
 
 class Upsample(Layer):
     """Interpolates to a `size`, or by a `scale_factor`."""
+
+    _added_later: ClassVar = {"align_corners": None, "recompute_scale_factor": None}
 
     def __init__(
         self,
