@@ -19,7 +19,7 @@ Options that all of them take:
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from operator import itemgetter
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
@@ -136,11 +136,17 @@ class NamedResults(tuple[Any, ...]):
     __slots__ = ()
     _fields: tuple[str, ...]
 
+    def __new__(cls, values: Any, named_only: Any = None) -> Any:
+        """PyTorch's pickles give the second argument, which is empty."""
+        return super().__new__(cls, values)
+
     def __repr__(self) -> str:
         lines = ",\n".join(f"{name}={value!r}" for name, value in zip(self._fields, self, strict=True))
         return f"torch.return_types.{type(self).__name__}(\n{lines})"
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if _core.Tensor.__module__ == "torch":  # Only while we stand in for it is `torch.return_types` ours.
+            return type(self), (tuple(self),)
         return _named_results, (type(self).__name__, self._fields, tuple(self))
 
 
@@ -150,6 +156,12 @@ def result_type(name: str, fields: tuple[str, ...]) -> type[NamedResults]:
     return type(
         name, (NamedResults,), {"__slots__": (), "__module__": "torch.return_types", "_fields": fields, **members}
     )
+
+
+def _wrapper_of_results(op: Operator[Any]) -> Any:
+    """What names an operator's results, without a call into Python."""
+    fields = op._definition.option("returns")
+    return partial(tuple.__new__, result_type(full_name(op), fields)) if fields else None
 
 
 def _named_results(name: str, fields: tuple[str, ...], values: tuple[Any, ...]) -> NamedResults:
@@ -242,7 +254,7 @@ def describe_operator(op: Any) -> SimpleNamespace:
         rules=rules,
         slots=slots,
         node_type=typed(node) if isinstance(node, str) else lambda *arguments: typed(node(*arguments)),
-        result_type=result_type(full_name(op), definition.option("returns")) if definition.option("returns") else None,
+        result_type=_wrapper_of_results(op),
         dtype_parameter=names.index("dtype") if "dtype" in names and definition.option("follows_out") else -1,
         **{name: definition.option(name) for name in NATIVE_OPTIONS},
     )

@@ -6,13 +6,16 @@ Their arguments come from a file, so each is checked.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from . import _core, _dtypes
 from ._core import Tensor, UntypedStorage
 from ._ops import quantized
 from ._ops.create import empty_strided
+from ._ops.data import from_numpy
 from ._ops.join import stack
+from ._tensor.state import set_attributes, set_state
 from ._typing import DType, Ints
 from .storage import TypedStorage
 
@@ -24,18 +27,12 @@ def _view(storage: UntypedStorage, dtype: DType, offset: int, shape: Ints, strid
     return tensor
 
 
-def _check_is_read(storage: TypedStorage) -> None:
-    if getattr(storage, "_is_unread", False):
-        raise NotImplementedError("a lazily conjugated, negated or 4-bit tensor loads only from the zip format")
-
-
 def _rebuild_tensor_v3(
     storage: TypedStorage, offset: int, shape: Ints, strides: Ints, requires_grad: bool, hooks: Any, dtype: DType,
     metadata: dict[str, bool] | None = None,
 ) -> Tensor:  # fmt: skip
     tensor = _view(storage.untyped(), dtype, offset, shape, strides)
     for pending in (name for name, is_set in (metadata or {}).items() if is_set):
-        _check_is_read(storage)
         # On the storage, since an expanded tensor may have any size.
         cells = tensor.as_strided((storage.nbytes() // dtype.itemsize,), (1,), 0)
         tensor = {"conj": Tensor.conj, "neg": Tensor.neg}[pending](cells).as_strided(shape, strides, offset).detach()
@@ -69,7 +66,6 @@ def _rebuild_qtensor(
 ) -> Tensor:
     held = storage.untyped()
     if storage.dtype is _dtypes.quint4x2:
-        _check_is_read(storage)
         pairs = storage._elements()
         held = stack((pairs & 15, pairs >> 4), 1).untyped_storage()
     integers = _view(held, _dtypes.HELD_AS[storage.dtype], offset, shape, strides)
@@ -81,29 +77,43 @@ def _rebuild_qtensor(
     return quantized.Quantizer(storage.dtype, scale, zero_point, axis[0]).wrap(integers)
 
 
-def _with_state(tensor: Tensor, state: Any) -> Tensor:
-    if state is not None and hasattr(tensor, "__setstate__"):
-        tensor.__setstate__(state)
-        return tensor
-    # As in any pickle, the state is the attributes, or a pair of them and the slots.
-    for part in state if isinstance(state, tuple) else (state,):
-        for name, value in (part or {}).items():
-            if name.startswith("__") or hasattr(Tensor, name):
-                raise RuntimeError(f"a saved attribute cannot replace Tensor.{name}")
-            setattr(tensor, name, value)
-    return tensor
+def _rebuild_device_tensor_from_cpu_tensor(data: Tensor, dtype: DType, device: Any, requires_grad: bool) -> Tensor:
+    """PyTorch saves the tensors of XLA and its kin through the CPU. None of those devices is here, so they stay."""
+    if not isinstance(data, Tensor) or data.numel() * data.element_size() > data.untyped_storage().nbytes():
+        raise RuntimeError("a tensor that was saved through the CPU must come with all its elements")
+    return data.detach().to(dtype).requires_grad_(requires_grad)
+
+
+def _rebuild_device_tensor_from_numpy(data: Any, dtype: DType, device: Any, requires_grad: bool) -> Tensor:
+    return _rebuild_device_tensor_from_cpu_tensor(from_numpy(data).clone(), dtype, device, requires_grad)
+
+
+_rebuild_xla_tensor = _rebuild_device_tensor_from_numpy
+
+
+@cache
+def parameter_class() -> type[Tensor]:
+    from .nn.parameter import Parameter
+
+    return Parameter
 
 
 def _rebuild_parameter(data: Tensor, requires_grad: bool, hooks: Any) -> Tensor:
-    from .nn.parameter import Parameter
-
-    return Parameter(data, requires_grad)
+    return parameter_class()(data, requires_grad)
 
 
 def _rebuild_parameter_with_state(data: Tensor, requires_grad: bool, hooks: Any, state: Any) -> Tensor:
-    return _with_state(_rebuild_parameter(data, requires_grad, hooks), state)
+    return set_state(_rebuild_parameter(data, requires_grad, hooks), state)
 
 
 def _rebuild_from_type_v2(rebuild: Callable[..., Tensor], kind: type, arguments: tuple[Any, ...], state: Any) -> Tensor:
-    plain = rebuild(*arguments)
-    return _with_state(plain if kind is Tensor else Tensor._make_subclass(kind, plain, plain.requires_grad), state)
+    made = rebuild(*arguments)
+    is_of_kind = kind is Tensor or type(made) is kind
+    return set_state(made if is_of_kind else Tensor._make_subclass(kind, made, made.requires_grad), state)
+
+
+def _rebuild_from_type(rebuild: Callable[..., Tensor], kind: type, arguments: tuple[Any, ...], state: Any) -> Tensor:
+    """Before PyTorch 1.11 the state was always the attributes."""
+    tensor = _rebuild_from_type_v2(rebuild, kind, arguments, None)
+    set_attributes(tensor, state)
+    return tensor

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlparse
 
 from . import serialization
-from .serialization._files import writing
+from .serialization._drafts import replacing, sweep
 from .utils._progress import Progress as tqdm
 
 if TYPE_CHECKING:
@@ -49,7 +49,11 @@ def download_url_to_file(url: str, dst: Path, hash_prefix: str | None = None, pr
     """Fetch `url`. The file appears only once it is whole, and its SHA-256 hash starts with `hash_prefix`."""
     from urllib.request import Request, urlopen
 
-    with urlopen(Request(url, headers={"User-Agent": "rushlight"})) as source, writing(os.path.expanduser(dst)) as file:
+    path = os.path.realpath(os.path.expanduser(dst))
+    sweep(os.path.dirname(path))
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise ValueError(f"download_url_to_file(): {dst} is not a regular file")
+    with urlopen(Request(url, headers={"User-Agent": "rushlight"})) as source, replacing(path) as file:
         size, digest = int(source.headers.get("Content-Length", 0)), hashlib.sha256()
         with tqdm(total=size, disable=not progress, unit="B", unit_scale=True) as bar:
             while piece := source.read(_PIECE):

@@ -5,12 +5,17 @@ from __future__ import annotations
 from importlib import import_module as _import_module
 
 from . import _operator
+from ._index import FUNCTIONS as _FUNCTIONS
 
 
 def __getattr__(name: str) -> type:
-    is_linalg, own = name.startswith("linalg_"), name.removeprefix("linalg_")
-    # Naming the operator loads its definition.
-    getattr(_import_module("rushlight.linalg" if is_linalg else "rushlight"), own, None)
+    if name == "_lu_with_info":
+        return _operator.result_type(name, ("LU", "pivots", "info"))
+    # Naming the operator loads its definition. The name may come from a file, so it must load nothing else.
+    if name.startswith("linalg_"):
+        _import_module("rushlight.linalg")
+    elif any(name in names.split() for names in _FUNCTIONS.values()):
+        getattr(_import_module("rushlight"), name)
     for op in _operator.DEFINED:
         if (fields := op._definition.option("returns")) and _operator.full_name(op) == name:
             return _operator.result_type(name, fields)

@@ -14,12 +14,12 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any, NoReturn
 
-from .table import ALIASES, HINTS, UNSUPPORTED
+from .table import ALIASES, FORWARDS, HINTS, UNSUPPORTED
 
 # Every listed module, and every package above one.
 MODULES = {
     f"rushlight.{listed.rsplit('.', levels)[0]}"
-    for listed in (*ALIASES, *HINTS, *UNSUPPORTED)
+    for listed in (*ALIASES, *FORWARDS, *HINTS, *UNSUPPORTED)
     for levels in range(listed.count(".") + 1)
 }
 
@@ -45,6 +45,10 @@ def member(module: str, name: str) -> Any:
     listed = module.partition(".")[2]
     if name in ALIASES.get(listed, ()):
         return resolve_name(f"rushlight{ALIASES[listed][name]}")
+    if listed in FORWARDS:
+        public, prefix = FORWARDS[listed]
+        is_public = name.startswith(prefix) and not name.removeprefix(prefix).startswith("_")
+        return getattr(import_module(f"rushlight{public}"), name.removeprefix(prefix), None) if is_public else None
     if name in UNSUPPORTED.get(listed, "").split():
         return _unsupported(module, name)
     return HINTS.get(listed, {}).get(name)

@@ -35,7 +35,7 @@ ALIASES = {
     },
     "_C": {
         "Generator": ":Generator", "TensorBase": ":Tensor", "_TensorBase": ":Tensor", "device": ":device",
-        "_get_accelerator": "._top_level.device_modules:_get_accelerator",
+        "_VariableFunctionsClass": ":", "_get_accelerator": "._top_level.device_modules:_get_accelerator",
         "_disabled_torch_function_impl": "._tensor.subclasses:no_override",
     },
     "autograd": {name: f".profiler:{name}" for name in ("DeviceType", "ProfilerActivity", "kineto_available")},
@@ -43,7 +43,7 @@ ALIASES = {
         name: f".profiler._events:{name}" for name in ("EventList", "FunctionEvent", "FunctionEventAvg")
     },
     "distributed.constants": {"default_pg_timeout": ".distributed._work:default_pg_timeout"},
-    "_C._nn": {"_parse_to": "._lookups.adapters:parse_to"},
+    "_C._nn": {"_parse_to": "._lookups.adapters:parse_to", "log_sigmoid": ".nn.functional:logsigmoid"},
     "_dynamo": {"OptimizedModule": "._compile.module:OptimizedModule", "reset": ".compiler:reset"},
     "_dynamo.eval_frame": {"OptimizedModule": "._compile.module:OptimizedModule"},
     **_all(
@@ -54,6 +54,12 @@ ALIASES = {
     # These two only mark where a later conversion would quantize.
     **_all(_all(".nn:Identity", "DeQuantStub QuantStub"), "ao.quantization quantization"),
 }  # fmt: skip
+
+# PyTorch defines the operators of a public module in one of these, with a prefix, and its pickles name them there.
+FORWARDS = {
+    "_C._nn": (".nn.functional", ""),
+    **{f"_C._{name}": (f".{name}", f"{name}_") for name in ("fft", "linalg", "special")},
+}
 
 # Names that do nothing.
 HINTS: dict[str, dict[str, Any]] = {
@@ -98,6 +104,7 @@ HINTS: dict[str, dict[str, Any]] = {
         **_all(tuple, "BroadcastingList1 BroadcastingList2 BroadcastingList3"),
         "Dict": dict, "List": list, "Tuple": tuple,
     },
+    "nn.backends.thnn": {"_get_thnn_function_backend": nothing},  # Every layer pickled before PyTorch 1.3 calls it.
     "onnx": {"is_in_onnx_export": never, "register_custom_op_symbolic": nothing},
     "onnx.symbolic_helper": {"parse_args": lambda *kinds: unchanged},
     "utils.checkpoint": {

@@ -7,13 +7,14 @@ from typing import Any
 from .. import _core, _dtypes
 from .._core import Tensor, UntypedStorage
 from .._publish import method
+from .state import saved_state, set_attributes
 
 
 def _rebuild_tensor(
-    kind: type, storage: UntypedStorage, dtype: str, shape: Any, strides: Any, offset: int, requires_grad: bool
+    kind: type, storage: Any, dtype: str, shape: Any, strides: Any, offset: int, requires_grad: bool
 ) -> Tensor:
     """Pickles name this function, so its place and its parameters are fixed."""
-    tensor = _core.alias_as(_core.view_storage(storage, _dtypes.BY_NAME[dtype], shape, strides, offset), kind)
+    tensor = _core.alias_as(_core.view_storage(storage.untyped(), _dtypes.BY_NAME[dtype], shape, strides, offset), kind)
     tensor.requires_grad = requires_grad
     return tensor
 
@@ -31,20 +32,31 @@ def _recipe(tensor: Tensor) -> tuple[Any, ...]:
     )
 
 
-def own_attributes(tensor: Tensor) -> dict[str, Any]:
-    return {name: value for name, value in vars(tensor).items() if name != "_leaf_hooks"}
-
-
-def saved_state(tensor: Tensor) -> Any:
-    """What a subclass's `__getstate__` gives, or else the attributes."""
-    default = getattr(object, "__getstate__", None)
-    own = getattr(type(tensor), "__getstate__", None)
-    return own(tensor) if own and own is not default else own_attributes(tensor) or None
+def _is_for_pytorch() -> bool:
+    """While Rushlight stands in for `torch`, a pickle may be read by either."""
+    return Tensor.__module__ == "torch"
 
 
 @method
 def __reduce_ex__(self: Tensor, protocol: Any) -> tuple[Any, ...]:
-    return _rebuild_tensor, _recipe(self), saved_state(self)
+    """PyTorch's form, if PyTorch may read the pickle or a subclass builds on it. Otherwise a shorter one."""
+    is_extended = type(self).__reduce_ex__ is not __reduce_ex__
+    if not (is_extended or _is_for_pytorch()):
+        return _rebuild_tensor, _recipe(self), saved_state(self)
+    from .pickling import reduce_tensor
+
+    return reduce_tensor(self, keeps_class=not is_extended)
+
+
+def _reduce_storage(storage: UntypedStorage, protocol: Any) -> Any:
+    if not _is_for_pytorch():
+        return storage.__reduce__()
+    from .pickling import reduce_storage
+
+    return reduce_storage(storage)
+
+
+UntypedStorage.__reduce_ex__ = _reduce_storage  # type: ignore[assignment,method-assign]
 
 
 @method
@@ -55,6 +67,8 @@ def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
         raise RuntimeError("only a leaf tensor can be deep-copied, since its history cannot; use detach() or clone()")
     kind, storage, *rest = _recipe(self)
     copy = memo[id(self)] = _rebuild_tensor(kind, deepcopy(storage, memo), *rest)
+    state: Any = object.__getstate__(self)
+    attributes = {name: value for name, value in vars(self).items() if name != "_leaf_hooks"}
+    set_attributes(copy, deepcopy((attributes, state[1] if isinstance(state, tuple) else None), memo))
     copy.grad = deepcopy(self.grad, memo)
-    vars(copy).update(deepcopy(own_attributes(self), memo))
     return copy

@@ -101,7 +101,7 @@ class Distribution:
 
     def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> Self:
         """The same distribution over a larger batch, sharing its parameters."""
-        package = Distribution.__module__.removesuffix("distribution")  # The launcher renames classes' modules.
+        package = Distribution.__module__.removesuffix(".distribution")  # The launcher renames classes' modules.
         family = next(cls for cls in type(self).__mro__ if cls.__module__.startswith(package))
         wider = self._get_checked_instance(family, _instance)
         old = len(self._batch_shape)

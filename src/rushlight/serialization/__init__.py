@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import pickle
 import warnings
-from typing import Any
+from typing import IO, Any
 
-from . import _archive, _older
-from ._files import FileLike, is_path, reading, writing
+from . import _archive, _older, _safetensors
+from ._files import FileLike, Tape, check_stream, is_path
+from ._in_place import last_whole_contents
 from ._loader import Loader, MapLocation, default_restore_location
 from ._names import _get_layout
+from ._paths import read_path, write_path
 from ._safety import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
 from ._saver import Saver
 from ._wrong_kinds import WrongFileError, wrong_kind
@@ -21,6 +23,8 @@ __all__ = [
 ]  # fmt: skip
 
 DEFAULT_PROTOCOL = 2
+# More than either format adds to a record, in headers, padding and its list of records.
+MOST_OVERHEAD = 512
 
 
 def save(
@@ -32,12 +36,22 @@ def save(
 ) -> None:
     """Write an object and its tensors to a path or a binary stream. Tensors that share memory are written once.
 
-    A file at the path is replaced only when the new one is complete.
+    If a save to a path fails or is killed, the checkpoint that was there still loads.
     """
+    if not is_path(f):
+        check_stream(f, "save", "write", "flush")
     saver = Saver(is_older=not _use_new_zipfile_serialization)
     pickled = saver.dumps(obj, pickle_module, pickle_protocol)
-    with writing(f) as stream:
+
+    def write(stream: Any) -> None:
         (_archive if _use_new_zipfile_serialization else _older).write(stream, pickled, saver.storages)
+        stream.flush()
+
+    if is_path(f):
+        sizes = [len(pickled), *(storage.nbytes() for storage in saver.storages)]
+        write_path(os.fsdecode(f), write, sum(sizes) + MOST_OVERHEAD * (len(sizes) + 3))
+    else:
+        write(Tape(f))
 
 
 def _is_set(variable: str) -> bool:
@@ -64,11 +78,12 @@ def load(
     mmap: bool | None = None,
     **pickle_load_args: Any,
 ) -> Any:
-    """Read what `save` wrote, here or in PyTorch.
+    """Read what `save` wrote, here or in PyTorch, or a safetensors file.
 
     `map_location` moves the tensors: it is a device, a dict from saved devices to new ones, or a function of a storage
-    and its saved device. Unless `weights_only` is False, the file may hold only tensors, plain data and what
-    `add_safe_globals` allows, and so can run no code. With `mmap`, elements are read when they are first used.
+    and its saved device. Unless `weights_only` is False, the file may hold only tensors, plain data, NumPy's
+    numbers and what `add_safe_globals` allows, and so can run no code. With `mmap`, elements are read when they are
+    first used.
 
     Setting `TORCH_FORCE_WEIGHTS_ONLY_LOAD=1` overrules `weights_only=False`, and `TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1`
     makes False the default.
@@ -79,15 +94,25 @@ def load(
     if mmap and not is_path(f):
         raise ValueError(f"load(): mmap=True needs a path, not a {type(f).__name__}")
     trusted_module = None if weights_only else pickle_module or pickle
-    loader = Loader(map_location, trusted_module, {"encoding": "utf-8"} | pickle_load_args)
-    with reading(f) as stream:
-        start = stream.tell()
+    has_suffix = is_path(f) and os.fsdecode(f).endswith(".safetensors")
+
+    def read(file: IO[bytes]) -> Any:
+        loader = Loader(map_location, trusted_module, {"encoding": "utf-8"} | pickle_load_args)
+        stream = last_whole_contents(file)
+        start, is_mapped = stream.tell(), bool(mmap) and stream is file
         opening = stream.read(512)
         stream.seek(start)
         if opening.startswith(_archive.SIGNATURE):
-            return _archive.read(stream, loader, bool(mmap))
+            return _archive.read(stream, loader, is_mapped)
+        if _safetensors.begins(opening):
+            return _safetensors.read(stream, loader, is_mapped)
         if not _older.begins(opening):
-            raise wrong_kind(opening)
+            raise wrong_kind(opening, "a safetensors file" if has_suffix else "a checkpoint")
         if mmap:
             raise RuntimeError("load(): mmap=True needs the zip format, and this file has the older one; save it again")
         return _older.read(stream, loader)
+
+    if is_path(f):
+        return read_path(f, read)
+    check_stream(f, "load", "read", "seek", "tell")
+    return read(f)

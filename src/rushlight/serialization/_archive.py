@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import mmap
 import os
 import struct
 import sys
@@ -14,9 +13,8 @@ from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from .._core import UntypedStorage
-from .._tensor.storage import over_buffer
 from ..storage import TypedStorage
-from ._files import damaged, read_exactly, read_storage, remaining, write_storage
+from ._files import damaged, map_whole, mapped_part, read_exactly, read_storage, remaining, write_storage
 from ._loader import Loader
 
 SIGNATURE = b"PK\x03\x04"
@@ -124,7 +122,7 @@ class _Records:
         if not any(entry.CRC for entry in self.entries.values()):  # PyTorch can be told to write no checksums.
             for entry in self.entries.values():
                 del entry.CRC
-        self.memory = mmap.mmap(window.stream.fileno(), 0, access=mmap.ACCESS_COPY) if is_mapped else None
+        self.memory = map_whole(window.stream) if is_mapped else None
 
     def read(self, name: str) -> bytes:
         size = self.entries[name].file_size
@@ -148,15 +146,14 @@ class _Records:
             read_storage(opened, storage)
             return storage
 
-    def _mapped(self, memory: mmap.mmap, entry: ZipInfo) -> UntypedStorage:
+    def _mapped(self, memory: memoryview, entry: ZipInfo) -> UntypedStorage:
         if entry.compress_type != ZIP_STORED:
             raise RuntimeError("load(): this checkpoint has been compressed, so it needs mmap=False")
         start = entry.header_offset + HEADER.size + sum(HEADER.unpack_from(memory, entry.header_offset))
         if start + entry.file_size > self.window.size:
             raise damaged(f"{entry.filename} reaches past the end")
-        storage = over_buffer(memoryview(memory)[start : start + entry.file_size])
         # A zip tool may have repacked the file without regard to the elements' alignment.
-        return storage if start % 16 == 0 else storage.clone()
+        return mapped_part(memory, start, entry.file_size, 16)
 
 
 def read(stream: IO[bytes], loader: Loader, is_mapped: bool) -> Any:

@@ -7,10 +7,9 @@ from functools import reduce
 from importlib import import_module
 from typing import Any
 
+from .. import return_types
 from .._core import Tensor
 from .._layouts import layout, strided
-from .._operator import DEFINED, full_name, result_type
-from .._publish import exports, families
 
 OURS, THEIRS = "rushlight", "torch"
 RESULTS = "torch.return_types"
@@ -54,14 +53,6 @@ def saved_name(value: Any) -> tuple[str, str] | None:
     return THEIRS + (public if is_public else module).removeprefix(OURS), name
 
 
-def _named_results(name: str) -> Any:
-    for family in families():
-        exports(family)
-    fields = (op._definition.option("returns") for op in DEFINED if full_name(op) == name)
-    kind = result_type(name, next(filter(None, fields), ()))
-    return lambda values, extra=None: kind(values)
-
-
 def is_theirs(module: str) -> bool:
     return module.partition(".")[0] == THEIRS
 
@@ -69,7 +60,7 @@ def is_theirs(module: str) -> bool:
 def find_ours(module: str, name: str) -> Any:
     """What stands for PyTorch's `module.name`. A module that is missing here is sought in the package above it."""
     if module == RESULTS:
-        return _named_results(name)
+        return return_types.__getattr__(name)
     if (module, name) in STAND_INS:
         return STAND_INS[module, name]
     package = OURS + module.removeprefix(THEIRS)

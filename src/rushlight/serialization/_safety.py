@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import pickle
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from .. import _dtypes
+from .._tensor.typed import CPU_TYPES
 from ..storage import _TYPES
+from . import _numpy
 from ._names import saved_name
 
 
@@ -32,19 +34,43 @@ def _copying(kind: type) -> Callable[..., Any]:
     return construct
 
 
+def _of_integers(kind: type) -> Callable[..., Any]:
+    def construct(*bounds: Any) -> Any:
+        if not all(isinstance(bound, int | None) for bound in bounds):
+            raise pickle.UnpicklingError(f"load(): a saved {kind.__name__} must be made of integers")
+        return kind(*bounds)
+
+    return construct
+
+
+# A `defaultdict` names these to make its values.
+FACTORIES = bool, dict, float, int, list, str, tuple
 PLAIN: dict[str, Any] = {
-    "_codecs.encode": _latin_bytes, "collections.Counter": Counter, "collections.OrderedDict": OrderedDict,
-    **{f"builtins.{kind.__name__}": kind for kind in (complex, frozenset, set)},
+    "_codecs.encode": _latin_bytes, "builtins.Ellipsis": ...,
+    **{f"collections.{kind.__name__}": kind for kind in (Counter, OrderedDict, defaultdict, deque)},
+    **{f"builtins.{kind.__name__}": kind for kind in (complex, frozenset, set, *FACTORIES)},
     **{f"builtins.{kind.__name__}": _copying(kind) for kind in (bytearray, bytes)},
+    **{f"builtins.{kind.__name__}": _of_integers(kind) for kind in (range, slice)},
+    **_numpy.FUNCTIONS,
 }  # fmt: skip
-REBUILT = "tensor tensor_v2 tensor_v3 parameter parameter_with_state qtensor meta_tensor_no_storage"
+REBUILT = """
+    tensor tensor_v2 tensor_v3 parameter parameter_with_state qtensor meta_tensor_no_storage
+    device_tensor_from_cpu_tensor device_tensor_from_numpy xla_tensor
+"""
+CONSTANTS = """
+    per_tensor_affine per_tensor_symmetric per_channel_affine per_channel_symmetric per_channel_affine_float_qparams
+    contiguous_format preserve_format channels_last channels_last_3d
+"""
 TENSOR_PARTS = {
-    "torch.Size", "torch.Tensor", "torch.device", "torch.per_tensor_affine", "torch.per_channel_affine",
-    "torch.nn.parameter.Parameter", "torch.torch_version.TorchVersion",
-    "torch.storage.UntypedStorage", "torch._tensor._rebuild_from_type_v2", "torch.serialization._get_layout",
+    "torch.Size", "torch.device", "torch.torch_version.TorchVersion",
+    "torch._tensor._rebuild_from_type_v2", "torch.serialization._get_layout", "torch.nn.parameter.Parameter",
     *(f"torch._utils._rebuild_{name}" for name in REBUILT.split()),
-    *(f"torch.{name}" for name in _dtypes.BY_NAME),
-    *(f"{package}.{kind.__name__}" for kind in _TYPES.values() for package in ("torch", "torch.cuda")),
+    *(f"torch.{name}" for name in (*_dtypes.BY_NAME, *CONSTANTS.split())),
+}  # fmt: skip
+# Checkpoints only name these classes. A call would take as much memory as it claims, and show what that held.
+NEVER_CALLED = {
+    "torch.Tensor", "torch.storage.TypedStorage", "torch.storage.UntypedStorage", *_numpy.TYPES,
+    *(f"torch{place}.{kind.__name__}" for kind in (*_TYPES.values(), *CPU_TYPES.values()) for place in ("", ".cuda")),
 }  # fmt: skip
 
 _allowed: list[Any] = []

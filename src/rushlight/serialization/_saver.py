@@ -5,22 +5,22 @@ from __future__ import annotations
 import io
 import os
 import pickle
-from collections import OrderedDict
-from types import FunctionType
+from functools import cache
+from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
-from .. import _core, _dtypes, _utils
+from .. import _core, _dtypes
 from .._core import Tensor, UntypedStorage
 from .._layouts import layout, memory_format
 from .._operator import NamedResults
-from .._ops.quantized import per_channel_affine, per_tensor_affine, qscheme, quantizer_of
-from .._tensor.copying import saved_state
+from .._ops.quantized import qscheme
+from .._tensor.pickling import reduce_tensor, typed
 from .._typing import DType
 from ..storage import _TYPES, TypedStorage
 from ._names import _get_layout, saved_name
 
 # These are saved by name.
-NAMED = (type, FunctionType, _core.Operator, _core.Method, DType, memory_format, qscheme)
+NAMED = (type, FunctionType, BuiltinFunctionType, _core.Operator, _core.Method, DType, memory_format, qscheme)
 STORAGES = (TypedStorage, UntypedStorage)
 PLAIN = frozenset((bool, int, float, str, tuple, list, dict))
 
@@ -58,114 +58,68 @@ class _Spellings:
         return pickled
 
 
-def _is_parameter(tensor: Tensor) -> bool:
-    if type(tensor) is Tensor:
-        return False
-    from ..nn.parameter import Parameter
+@cache
+def _pickler_class(base: Any) -> Any:
+    """A class is freed only by the garbage collector, so it must not refer to any one save."""
 
-    return issubclass(type(tensor), Parameter)
+    class Pickler(base):  # type: ignore[misc]
+        saver: Saver
+
+        def persistent_id(self, value: Any) -> Any:
+            if type(value) in PLAIN:
+                return None
+            if isinstance(value, NAMED):
+                return self.saver.spellings.token(value)
+            return self.saver.refer(value) if isinstance(value, STORAGES) else None
+
+        def reducer_override(self, value: object) -> Any:
+            reduced = self.saver.reduce(value)
+            inherited = getattr(super(), "reducer_override", None)
+            return inherited(value) if reduced is NotImplemented and inherited else reduced
+
+    return Pickler
 
 
 class Saver:
     def __init__(self, is_older: bool) -> None:
-        self.is_older = is_older
+        self.is_older, self.spellings = is_older, _Spellings()
         self.storages: list[TypedStorage] = []
         self._keys: dict[UntypedStorage, int] = {}
 
-    def dumps(self, value: object, pickle_module: Any, protocol: int) -> bytes:
-        if protocol in (0, 1):
-            raise ValueError(f"save(): checkpoints need a pickle_protocol of 2 or more, not {protocol}")
-        saver, spellings = self, _Spellings()
-
-        class Pickler(pickle_module.Pickler):  # type: ignore[misc]
-            def persistent_id(self, value: Any) -> Any:
-                if type(value) in PLAIN:
-                    return None
-                if isinstance(value, NAMED):
-                    return spellings.token(value)
-                return saver._refer(value) if isinstance(value, STORAGES) else None
-
-            def reducer_override(self, value: object) -> Any:
-                reduced = saver._reduce(value)
-                inherited = getattr(super(), "reducer_override", None)
-                return inherited(value) if reduced is NotImplemented and inherited else reduced
-
+    def dumps(self, value: object, pickle_module: Any, protocol: int | None) -> bytes:
         buffer = io.BytesIO()
-        Pickler(buffer, protocol=protocol).dump(value)
-        return spellings.applied(buffer.getvalue())
+        # Before protocol 2 a pickle can refer neither to a storage nor to a name in our way.
+        pickler = _pickler_class(pickle_module.Pickler)(buffer, protocol=2 if protocol in (0, 1) else protocol)
+        pickler.saver = self
+        try:
+            pickler.dump(value)
+        finally:
+            # Some picklers are in a cycle with their own methods, and their memo holds all that was saved.
+            del pickler.saver
+            pickler.clear_memo()
+        return self.spellings.applied(buffer.getvalue())
 
     def _set_aside(self, storage: UntypedStorage, dtype: DType) -> TypedStorage:
-        """A storage is saved once, under the dtype of its first user if the format has a name for that."""
+        """A storage is saved once, under the dtype of its first user."""
         if storage not in self._keys:
-            is_named = dtype in _TYPES and storage.nbytes() % dtype.itemsize == 0
             self._keys[storage] = len(self.storages)
-            self.storages.append(TypedStorage(wrap_storage=storage, dtype=dtype if is_named else _dtypes.uint8))
+            self.storages.append(typed(storage, dtype))
         return self.storages[self._keys[storage]]
 
-    def _refer(self, value: TypedStorage | UntypedStorage) -> tuple[Any, ...]:
-        saved = self._set_aside(value.untyped(), value.dtype if isinstance(value, TypedStorage) else _dtypes.uint8)
-        key = str(self._keys[value.untyped()])
-        reference = "storage", _TYPES[saved.dtype], key, str(saved.device), len(saved)
+    def refer(self, value: TypedStorage | UntypedStorage) -> tuple[Any, ...]:
+        storage, dtype = value.untyped(), value.dtype if isinstance(value, TypedStorage) else _dtypes.uint8
+        if typed(storage, dtype).dtype is not dtype:
+            raise RuntimeError(f"save(): the format has no storage of {dtype}; save a tensor, or storage.untyped()")
+        self._set_aside(storage, dtype)
+        count = storage.nbytes() // dtype.itemsize
+        reference = "storage", _TYPES[dtype], str(self._keys[storage]), str(storage.device), count
         return (*reference, None) if self.is_older else reference
 
-    def _reduce(self, value: Any) -> Any:
+    def reduce(self, value: Any) -> Any:
         if isinstance(value, Tensor) and type(value).__reduce_ex__ is Tensor.__reduce_ex__:
-            return self._reduce_tensor(value)
+            return reduce_tensor(value, self._set_aside)
         if isinstance(value, NamedResults):
             return type(value), (tuple(value),)
         if isinstance(value, layout):
             return _get_layout, (str(value),)
         return NotImplemented
-
-    def _reduce_tensor(self, tensor: Tensor) -> tuple[Any, ...]:
-        if tensor.is_quantized:
-            return self._reduce_quantized(tensor)
-        state = saved_state(tensor)
-        if _is_parameter(tensor):
-            arguments: Any = _core.detach(tensor), tensor.requires_grad, OrderedDict()
-            return (
-                (_utils._rebuild_parameter_with_state, (*arguments, state))
-                if state
-                else (_utils._rebuild_parameter, arguments)
-            )
-        rebuild, parts = self._reduce_plain(_core.detach(tensor), tensor.requires_grad)
-        if type(tensor) is Tensor and not state:
-            return rebuild, parts
-        return _utils._rebuild_from_type_v2, (rebuild, type(tensor), parts, state)
-
-    def _reduce_plain(self, tensor: Tensor, requires_grad: bool) -> tuple[Any, tuple[Any, ...]]:
-        tensor = _forward(tensor)
-        if tensor.is_meta:
-            return _utils._rebuild_meta_tensor_no_storage, (
-                tensor.dtype,
-                tuple(tensor.shape),
-                tensor.stride(),
-                requires_grad,
-            )
-        storage = self._set_aside(tensor.untyped_storage(), tensor.dtype)
-        parts: Any = storage, *_geometry(tensor), requires_grad, OrderedDict()
-        if storage.dtype is tensor.dtype:
-            return _utils._rebuild_tensor_v2, parts
-        return _utils._rebuild_tensor_v3, (*parts, tensor.dtype)
-
-    def _reduce_quantized(self, tensor: Tensor) -> tuple[Any, ...]:
-        integers = held = _forward(_core.detach(tensor))
-        if tensor.dtype is _dtypes.quint4x2:
-            integers, held = _core.empty(tensor.shape, _dtypes.uint8, "meta"), tensor.int_repr()
-        storage = self._set_aside(held.untyped_storage(), tensor.dtype)
-        _, scale, zero_point, axis = quantizer_of(tensor)
-        mapping = (
-            (per_tensor_affine, scale, zero_point) if axis is None else (per_channel_affine, scale, zero_point, axis)
-        )
-        return _utils._rebuild_qtensor, (storage, *_geometry(integers), mapping, False, OrderedDict())
-
-
-def _forward(tensor: Tensor) -> Tensor:
-    """The format has no negative strides."""
-    if min(tensor.stride(), default=0) >= 0:
-        return tensor
-    return _core.empty(tensor.shape, tensor.dtype, tensor.device).copy_(tensor)
-
-
-def _geometry(tensor: Tensor) -> tuple[Any, ...]:
-    return tensor.storage_offset(), tuple(tensor.shape), tensor.stride()

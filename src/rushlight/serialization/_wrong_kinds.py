@@ -8,7 +8,6 @@ import re
 # Each kind, by a pattern for its first bytes.
 KINDS = {
     rb"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
-    rb"(?s).{5}\0\0\0\{\s*\"": "a safetensors file; use safetensors.torch.load_file",
     rb"\x93NUMPY": "a NumPy array; use numpy.load",
     rb"\x89HDF": "an HDF5 file; use h5py",
     rb"GGUF": "a GGUF file; use the gguf package",
@@ -27,11 +26,11 @@ class WrongFileError(RuntimeError, pickle.UnpicklingError):
     """The file is not a checkpoint. Programs catch either of these."""
 
 
-def wrong_kind(opening: bytes) -> Exception:
+def wrong_kind(opening: bytes, expected: str) -> Exception:
     if not opening:
         return EOFError(
             "load(): there is nothing to read: the file is empty, or the stream is at its end; seek(0) first"
         )
     kinds = (kind for pattern, kind in KINDS.items() if re.match(pattern, opening))
     guess = next(kinds, f"something that begins with {opening[:16]!r}")
-    return WrongFileError(f"load(): this is not a checkpoint, but {guess}")
+    return WrongFileError(f"load(): this is not {expected}, but {guess}")
