@@ -40,6 +40,8 @@ class SliceIndexError(IndexError, RuntimeError):
 
 def is_foreign(value: object) -> bool:
     """Whether it is a tensor or a layer of PyTorch itself, which may share a process with this library."""
+    if sys.modules.get("torch", sys.modules["rushlight"]) is sys.modules["rushlight"]:
+        return False  # Where we stand in for it, our own classes bear its names.
     names = {(base.__module__, base.__name__) for base in type(value).__mro__}
     is_ours = any(module.startswith("rushlight") for module, _ in names)
     return not is_ours and not names.isdisjoint({("torch._C", "TensorBase"), ("torch.nn.modules.module", "Module")})
