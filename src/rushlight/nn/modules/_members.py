@@ -7,7 +7,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from ..._core import Tensor
+from ..._core import Tensor, find_members_natively
+from ..._errors import refuse_foreign
 from ..parameter import Buffer, Parameter
 from ._hooks import Hooked, Hooks
 
@@ -16,28 +17,6 @@ if TYPE_CHECKING:
 
 TABLES = "_parameters", "_buffers", "_modules"
 REGISTRATION_HOOKS: dict[str, Hooks] = {table: OrderedDict() for table in TABLES}
-# A class gets no further shortcuts beyond this, or names that keep changing would pile up in it.
-MOST_CLASS_ATTRIBUTES = 512
-
-
-class Shortcut:
-    """Finds a member for instances of one class, sparing the failed lookup that precedes each `__getattr__`.
-
-    It stores nothing about any instance, so code that edits the tables directly is still seen.
-    """
-
-    __slots__ = "name", "owner", "table"
-
-    def __init__(self, owner: type, table: str, name: str) -> None:
-        self.owner, self.table, self.name = owner, table, name
-
-    def __get__(self, module: Any, cls: Any = None) -> Any:
-        if type(module) is self.owner:
-            try:
-                return module.__dict__[self.table][self.name]
-            except KeyError:
-                pass
-        return getattr(super(self.owner, cls if module is None else module), self.name)
 
 
 def joined(prefix: str, name: str) -> str:
@@ -56,9 +35,8 @@ class Members(Hooked):
         own, cls = self.__dict__, type(self)
         for table in TABLES:
             if name in own.get(table, ()):
-                has_room = cls.__getattr__ is Members.__getattr__ and len(vars(cls)) < MOST_CLASS_ATTRIBUTES
-                if has_room and name.isidentifier() and not hasattr(cls, name):
-                    type.__setattr__(cls, name, Shortcut(cls, table, name))
+                if cls.__getattr__ is _GETATTR and cls.__getattribute__ is object.__getattribute__:
+                    find_members_natively(self)  # From now on, for all instances of its class.
                 return own[table][name]
         # `jit.script` returns the module itself, so this is where an attempt to save the script arrives.
         advice = "; saving TorchScript is not supported, so use torch.save" if name == "save" else ""
@@ -82,6 +60,8 @@ class Members(Hooked):
         elif isinstance(value, Tensor) and isinstance(value, Buffer):
             table = "_buffers"
         else:
+            if type(value).__module__ != "builtins":
+                refuse_foreign(value)  # As a plain attribute it would be neither trained nor saved.
             return super().__setattr__(name, value)
         self._check_value(table, name, value)
         if table != held_in:
@@ -105,8 +85,7 @@ class Members(Hooked):
             super().__delattr__(name)
 
     def __dir__(self) -> list[str]:
-        names = {name for name in dir(type(self)) if hasattr(type(self), name)}
-        names.update(vars(self), self._parameters, self._buffers, self._modules)
+        names = {*dir(type(self)), *vars(self), *self._parameters, *self._buffers, *self._modules}
         return sorted(name for name in names if not name[0].isdigit())
 
     def _check_value(self, table: str, name: str, value: Any) -> None:
@@ -114,6 +93,7 @@ class Members(Hooked):
             raise AttributeError(f"cannot assign {name!r} before {type(self).__name__} has called super().__init__()")
         kind, wanted = _KINDS[table]
         if value is not None and not isinstance(value, kind):
+            refuse_foreign(value)
             raise TypeError(f"cannot assign a {type(value).__name__} as {name!r}, which takes a {wanted} or None")
 
     def _check_entry(self, table: str, name: str, value: Any) -> None:
@@ -173,6 +153,7 @@ class Members(Hooked):
     def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
         """Put a module at a dotted path. With `strict`, it must replace one."""
         if not target or not isinstance(module, Members):
+            refuse_foreign(module)
             raise ValueError(f"expected a path and a module, got {target!r} and a {type(module).__name__}")
         owner, name = self._owner_of(target)
         if strict or hasattr(owner, name):
@@ -270,6 +251,7 @@ class Members(Hooked):
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
 
+_GETATTR = Members.__getattr__
 _KINDS: dict[str, tuple[type, str]] = {
     "_parameters": (Parameter, "Parameter"),
     "_buffers": (Tensor, "Tensor"),
