@@ -13,13 +13,14 @@ from typing import Any
 import numpy
 import tensorboardX
 from tensorboardX import summary
-from tensorboardX.proto.event_pb2 import Event
+from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.proto.summary_pb2 import Summary, SummaryMetadata
 from tensorboardX.proto.tensor_pb2 import TensorProto
 
 from ... import _dtypes
 from ..._core import Tensor
 from ...nn import Module
+from ._event_file import FileWriter
 from ._graph import shape_proto, trace
 
 Step = int | None
@@ -58,6 +59,10 @@ def _tensor_summary(values: Any, plugin: str) -> Any:
 class SummaryWriter(tensorboardX.SummaryWriter):  # type: ignore[misc]
     """Writes scalars, images and more to event files in `log_dir`, by default a new folder under `runs`."""
 
+    all_writers: dict[str, FileWriter] | None
+    file_writer: FileWriter | None
+    purge_step: Step
+
     def __init__(
         self,
         log_dir: str | os.PathLike[str] | None = None,
@@ -74,16 +79,35 @@ class SummaryWriter(tensorboardX.SummaryWriter):  # type: ignore[misc]
         """The folder of the event files."""
         return self.log_dir
 
+    def _writer_of(self, folder: str) -> FileWriter:
+        writers = self.all_writers = self.all_writers or {}
+        if folder not in writers:
+            writers[folder] = FileWriter(folder, self._max_queue, self._flush_secs, self._filename_suffix)
+        return writers[folder]
+
+    def _get_file_writer(self) -> FileWriter:
+        writer = self.file_writer = self._writer_of(self.logdir)
+        step, self.purge_step = self.purge_step, None  # Purging again after `close` would hide this run's own events.
+        if step is not None:
+            writer.add_event(Event(step=step, file_version="brain.Event:2"))
+            writer.add_event(Event(step=step, session_log=SessionLog(status=SessionLog.START)))
+        return writer
+
     def _write(self, tag: str, entry: Any, step: Step, walltime: Time, run: str | None = None) -> None:
         entry.value[0].tag = tag
-        writer = self._get_file_writer()
-        if run is not None:
-            folder = os.path.join(self.log_dir, run)
-            if folder not in self.all_writers:
-                options = self._max_queue, self._flush_secs, self._filename_suffix
-                self.all_writers[folder] = tensorboardX.FileWriter(folder, *options)
-            writer = self.all_writers[folder]
+        writer = self._get_file_writer() if run is None else self._writer_of(os.path.join(self.logdir, run))
         writer.add_summary(entry, step, walltime)
+
+    def flush(self) -> None:
+        """Wait until every event is on the disk."""
+        for writer in list((self.all_writers or {}).values()):
+            writer.flush()
+
+    def close(self) -> None:
+        """Flush and close the files. Logging more opens new ones."""
+        writers, self.all_writers, self.file_writer = self.all_writers or {}, None, None
+        for writer in list(writers.values()):
+            writer.close()
 
     def add_scalar(
         self,
@@ -123,7 +147,7 @@ class SummaryWriter(tensorboardX.SummaryWriter):  # type: ignore[misc]
         settings = {name: each.item() if isinstance(each, Tensor) else each for name, each in hparam_dict.items()}
         with SummaryWriter(os.path.join(self.log_dir, run_name or str(time.time()))) as run:
             for entry in summary.hparams(settings, metric_dict):
-                run.file_writer.add_summary(entry, global_step)
+                run._get_file_writer().add_summary(entry, global_step)
             for name, value in metric_dict.items():
                 run.add_scalar(name, value, global_step)
 
