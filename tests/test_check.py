@@ -201,6 +201,48 @@ def test_notebooks_share_names_between_cells_and_may_hold_magics(run):
     assert run({"a.ipynb": notebook}) == (1, findings, [])
 
 
+def notebook_of(*cells):
+    return json.dumps({"cells": [{"cell_type": "code", "source": source} for source in cells]})
+
+
+# In each the last line uses the name.
+MAGICS = [
+    *("%timeit -n 10 @", "%timeit -n10 -r 2 -qo @", "%timeit -qn 3 -- @", "%time -@", "%time --no-raise-error y = @"),
+    *("x = %time @", "a, (b, c) = %time @", "times['k'] = %timeit -o for _ in (): @", "%time %time @", "timeit @"),
+    *("%prun -s cumulative -l 5 -T 'a b' @", "%lprun -f f @", "%memit -r 2 @", "%debug -b a.py:3 @"),
+    *("%%timeit -n 2 x = @", "%%timeit -r1\n@", "%%prun -q\n@", "%%capture out\n%%time\n@", "\n# Note\n%%time\n@"),
+    *("%%writefile a.py\n@", "%%unheard_of 3\n@", "for _ in ():\n    %time @", "  x = 1\n  @", "!ls\r\n@"),
+    *("!echo :(\n!echo it's\n@", "self.files = !ls\ncd data/a b\n?f\n@", "%time x = 1 # Quick\n@"),
+    "!ls\nx = (5\n  %y + @)",
+]
+
+
+@pytest.mark.parametrize("cell", MAGICS)
+def test_code_behind_magics(run, cell):
+    finding = f"a.ipynb:cell 2:{len(cell.splitlines())}: torch.absent is missing"
+    assert run({"a.ipynb": notebook_of("import torch", cell.replace("@", "torch.absent()"))}) == (1, [finding], [])
+
+
+def test_what_only_looks_like_code_behind_a_magic(run):
+    cells = "%%html\ntorch.absent", "%%capture\n%%bash\ntorch.absent", "%%writefile a.txt\nno: (", "%%unheard_of\na b"
+    cells += "!echo torch.absent \\\n torch.absent", "!ls\n'''\n%time torch.absent\n'''", "%pdoc torch.absent", "%%time"
+    assert run({"a.ipynb": notebook_of("import torch", *cells)}) == (0, [], [])
+
+
+def test_magics_that_go_on_or_were_exported(run):
+    script = "import torch\nx = get_ipython().run_line_magic('timeit', '-o torch.a')\n"
+    script += "get_ipython().run_cell_magic('time', '', 'pass\\ntorch.b')"
+    findings = ["a.ipynb:cell 1:2: torch.c is missing", "a.py:2: torch.a is missing", "a.py:3: torch.b is missing"]
+    assert run({"a.py": script, "a.ipynb": notebook_of("import torch\n%time f(1, \\\n torch.c)")}) == (1, findings, [])
+
+
+def test_a_cell_that_does_not_parse_is_named_and_the_rest_are_checked(run):
+    status, findings, complaints = run({"a.ipynb": notebook_of("import torch\ndef (:", "\0", "torch.absent")})
+    assert (status, findings) == (1, ["a.ipynb:cell 3:1: torch.absent is missing"])
+    assert [each.partition(": not checked: ")[0] for each in complaints] == ["a.ipynb:cell 1", "a.ipynb:cell 2"]
+    assert run({"a.ipynb": notebook_of("import torch", "x = ")})[:2] == (2, [])
+
+
 def test_unreadable_files_are_named_and_the_rest_are_checked(run):
     broken = {"syntax.py": "def (:", "bytes.py": b"'\xff'", "wide.py": "import torch".encode("utf-16")}
     broken |= {"deep.py": "import torch\n" + "1+" * 100_000 + "1", "text.ipynb": "{", "list.ipynb": "[]"}

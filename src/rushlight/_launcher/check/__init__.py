@@ -6,14 +6,14 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from .sources import files_under, read
+from .sources import UNREADABLE, GiveUp, files_under, read
 from .uses import uses_in
 from .verdicts import faults_of
 
 
-def _findings(file: Path) -> Iterator[tuple[str, str, bool]]:
+def _findings(file: Path, give_up: GiveUp) -> Iterator[tuple[str, str, bool]]:
     """The place of each fault in order, its description, and whether the program is ready for it."""
-    source = read(file)
+    source = read(file, give_up)
     found = {(use.line, fault, use.is_guarded) for use in uses_in(source.tree) for fault in faults_of(use)}
     return ((source.place(line), fault, is_guarded) for line, fault, is_guarded in sorted(found))
 
@@ -34,8 +34,8 @@ def check(paths: list[str]) -> int:
 
     for file in dict.fromkeys(file for path in paths for file in files_under(Path(path), give_up)):
         try:
-            findings = list(_findings(file))
-        except (OSError, SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            findings = list(_findings(file, give_up))
+        except (OSError, *UNREADABLE) as error:
             give_up(file, getattr(error, "strerror", None) or error)
             continue
         checked += 1

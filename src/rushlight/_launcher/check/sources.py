@@ -5,22 +5,17 @@ from __future__ import annotations
 import ast
 import json
 import os
-import re
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-# Cells that begin with one of these still hold Python.
-PYTHON_CELLS = ("%%time", "%%capture", "%%prun", "%%writefile")
-MAGIC_LINE = re.compile(
-    r"""^([ \t]*)(?:
-        (?:[\w, ]+=[ ]*)? (?:!(?!=)|%%?[A-Za-z]|\?) (?:.*\\\n)*.*  # `!ls`, `x = %magic`, `?name`, and continuations
-        | [\w.]+\?+                                                # `name?`
-        | (?:pip|conda)[ ]install[ ].*
-    )$""",
-    re.MULTILINE | re.VERBOSE,
-)
+from .magics import ExportedMagics, parse_cell
+
+GiveUp = Callable[[object, object], None]
+# What parsing can raise.
+UNREADABLE = SyntaxError, ValueError, RecursionError, MemoryError
 
 
 class Source(NamedTuple):
@@ -34,7 +29,7 @@ def _is_foreign(folder: Path) -> bool:
     return is_environment or folder.name.startswith(".") or folder.name in ("site-packages", "node_modules")
 
 
-def files_under(path: Path, give_up: Callable[[object, object], None]) -> list[Path]:
+def files_under(path: Path, give_up: GiveUp) -> list[Path]:
     if not os.path.isdir(path):
         return [path]
     found = []
@@ -46,12 +41,14 @@ def files_under(path: Path, give_up: Callable[[object, object], None]) -> list[P
     return sorted(found)
 
 
-def _without_magics(cell: str) -> str:
-    """The cell with IPython's own lines blanked, or cut down to the Python that they time."""
-    if cell.lstrip().startswith("%%") and not cell.lstrip().startswith(PYTHON_CELLS):
-        return ""
-    cell = re.sub(r"(?m)^([ \t]*)%time(?:it)? +(?!-)", r"\1", cell)
-    return MAGIC_LINE.sub(lambda line: f"{line[1]}pass" + "\n" * line[0].count("\n"), cell)
+def _imports_in(cell: str) -> ast.Module:
+    """What can be saved of a cell that does not parse. The cells after it depend on these."""
+    statements: list[ast.stmt] = []
+    for above, line in enumerate(cell.splitlines()):
+        if line.lstrip().startswith(("import ", "from ")):
+            with suppress(*UNREADABLE):
+                statements += ast.increment_lineno(ast.parse(line.strip()), above).body
+    return ast.Module(statements, [])
 
 
 def _cells(file: Path) -> Iterator[tuple[int, str]]:
@@ -63,22 +60,25 @@ def _cells(file: Path) -> Iterator[tuple[int, str]]:
         raise ValueError("it is not a notebook of Jupyter's format 4") from None
 
 
-def _notebook(file: Path) -> Source:
+def _notebook(file: Path, give_up: GiveUp) -> Source:
     """All the cells as one module, since they share their names."""
     statements: list[ast.stmt] = []
     places: list[str] = []
     for number, cell in _cells(file):
         try:
-            tree = ast.parse(cell)
-        except SyntaxError:
-            tree = ast.parse(_without_magics(cell), f"cell {number}")
+            tree = parse_cell(cell)
+        except UNREADABLE as error:
+            give_up(f"{file}:cell {number}", str(error).replace("<unknown>, ", ""))
+            tree = _imports_in(cell)
         statements += ast.increment_lineno(tree, len(places)).body
         places += [f"{file}:cell {number}:{line + 1}" for line in range(len(cell.splitlines()))]
     return Source(ast.Module(statements, []), lambda line: places[line - 1])
 
 
-def read(file: Path) -> Source:
+def read(file: Path, give_up: GiveUp) -> Source:
     with warnings.catch_warnings(action="ignore"):  # The parser's remarks on style are not this check's business.
         if file.suffix == ".ipynb":
-            return _notebook(file)
-        return Source(ast.parse(file.read_bytes(), file.name), lambda line: f"{file}:{line}")
+            return _notebook(file, give_up)
+        text = file.read_bytes()
+        tree = ast.parse(text, file.name)
+        return Source(ExportedMagics().visit(tree) if b"get_ipython" in text else tree, lambda line: f"{file}:{line}")
