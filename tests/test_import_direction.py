@@ -12,14 +12,14 @@ SOURCE = Path(__file__).parents[1] / "src"
 # From the lowest up. A module belongs where its longest listed prefix does, and "." is the package's `__init__`.
 LAYERS = {
     "formulas": "_signature _formula _pointwise",
-    "core": "_core _hooks _errors _dtypes _layouts _limits _scopes _threads _switches torch_version",
+    "core": "_core _hooks _importing _errors _dtypes _layouts _limits _scopes _threads _switches torch_version",
     "plumbing": """
         _loading _lookups _processes _shared_memory futures utils utils._progress utils._pytree utils.hooks backends
-        mps xpu
+        mps xpu _their_names
     """,
     "devices": "_devices _typing _fused _random",
     "definitions": "_operator _overlap _publish _storing",
-    "operators": "_ops _tensor storage _interception _watching",
+    "operators": "_ops _tensor _utils storage _interception _watching",
     "built on operators": "autograd _compile linalg fft special signal",
     "package": ". _index _lazy_names _namespace",
     "built on the package": """
@@ -31,7 +31,7 @@ LAYERS = {
     "processes": "distributed multiprocessing _launcher",
     "modules": "nn func._modules _compile.module",
     "built on modules": """
-        __main__ _lookups.adapters _top_level _utils array_api distributed.optim distributions functional hub optim
+        __main__ _lookups.adapters _top_level array_api distributed.optim distributions functional hub optim
         serialization utils.data utils.model_zoo utils.tensorboard
     """,
 }
@@ -47,6 +47,7 @@ EXCEPTIONS = {
     ("_compile", "_compile.module"): "`compile` wraps a module in a module, and `Module.compile` calls `compile`",
     ("array_api._array", "array_api"): "the standard has an array know its namespace",
     ("distributed._job", "distributed._groups"): "groups start the job when they need it, and it closes them at exit",
+    ("_utils", "nn.parameter"): "PyTorch's pickles look for the maker of parameters here",
     ("storage", "serialization"): "PyTorch's pickles look for the loader of storages here",
 }
 

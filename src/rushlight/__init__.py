@@ -1,5 +1,6 @@
 """Rushlight: tensors and autograd that run PyTorch programs unchanged. Use it as `import rushlight as torch`."""
 
+from . import _importing  # isort: skip
 from math import e, inf, nan, pi
 
 from . import _errors, _namespace, _tensor, autograd

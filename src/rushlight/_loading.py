@@ -11,6 +11,8 @@ from importlib import import_module
 from types import FrameType
 from typing import Any
 
+from ._importing import import_from_finder, is_locked_by_another_thread
+
 
 def submodule_loader(package: str, owners: dict[str, str] | None = None) -> Callable[[str], Any]:
     """A module `__getattr__`. `owners` maps further names to the submodules that define them.
@@ -60,8 +62,9 @@ def _is_importing_for_us(frame: FrameType | None) -> bool:
 def _finish_other_threads_imports() -> None:
     """Any call may import something, and a forked child would wait for ever for an import whose thread it lacks."""
     deadline = time.monotonic() + 10  # That thread may in turn be waiting for this one.
-    while time.monotonic() < deadline and any(
-        _is_importing_for_us(frame) for thread, frame in sys._current_frames().items() if thread != get_ident()
+    while time.monotonic() < deadline and (
+        is_locked_by_another_thread()
+        or any(_is_importing_for_us(frame) for thread, frame in sys._current_frames().items() if thread != get_ident())
     ):
         time.sleep(0.001)
 
@@ -74,7 +77,10 @@ class LookupFinder:
 
     @staticmethod
     def find_spec(name: str, path: Any = None, target: Any = None) -> Any:
-        return import_module("rushlight._lookups").find_spec(name) if name.startswith("rushlight.") else None
+        if not name.startswith("rushlight."):
+            return None
+        import_from_finder("rushlight._lookups")
+        return import_module("rushlight._lookups").find_spec(name)
 
 
 sys.meta_path.append(LookupFinder)

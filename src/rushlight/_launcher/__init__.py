@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import os
-import runpy
+import re
 import sys
+from typing import NoReturn
 
+from .._importing import hide_working_folder, restore_path
+from . import program
 from .finder import stand_in
 
 # Holds a `torch` package that calls `stand_in`, and the metadata that libraries look up.
 PATH = os.path.join(os.path.dirname(__file__), "path")
-USAGE = """usage: python -m rushlight [script.py | -m module | -c code] [arguments]
+USAGE = """usage: python -m rushlight [Python's options] [script.py | -m module | -c code | -] [arguments]
        python -m rushlight OPTION
 
 The first form is Python, with `import torch` meaning Rushlight. The options:
@@ -20,45 +23,64 @@ The first form is Python, with `import torch` meaning Rushlight. The options:
   --install-as-torch    make Rushlight this environment's `torch`
   --uninstall-as-torch  undo that"""
 
-
-def _run_source(source: str | bytes, name: str, **names: str) -> None:
-    program = sys.modules["__main__"] = type(sys)("__main__")
-    vars(program).update(names)
-    exec(compile(source, name, "exec", dont_inherit=True), vars(program))
+# Some of Python's switches, and then perhaps an option with a value, which may be in the next word.
+PYTHON_OPTIONS = r"(?s)-([bBdEiIOPqRsSuvV]*)(?:([cmWX])(.*))?"
 
 
-def _run(arguments: list[str]) -> None:
-    first = arguments[0] if arguments else "-"
-    if first in ("-m", "-c") and len(arguments) > 1:
-        sys.argv = [first, *arguments[2:]]
-        if first == "-m":
-            runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)
-        else:
-            _run_source(arguments[1], "<string>")
-    elif first == "-":
-        sys.argv = arguments or [""]
-        if not sys.stdin.isatty():
-            return _run_source(sys.stdin.read(), "<stdin>")
-        import code
+def _refuse() -> NoReturn:
+    print(USAGE, file=sys.stderr)
+    sys.exit(2)
 
-        code.interact("Python, with `import torch` meaning Rushlight.", exitmsg="")
-    elif first.startswith("-") or not os.path.exists(first):
-        print(USAGE if first.startswith("-") else f"rushlight: there is no file {first!r}", file=sys.stderr)
-        sys.exit(2)
-    else:
-        sys.argv = arguments
-        if not first.endswith(".py"):
-            runpy.run_path(first, run_name="__main__")
-            return
-        sys.path[0] = os.path.dirname(os.path.realpath(first))
-        with open(first, "rb") as script:
-            source = script.read()
-        _run_source(source, os.path.abspath(first), __file__=os.path.abspath(first))
+
+def _parse(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """The options that are meant for the interpreter, and the rest, in which `-c` and `-m` are words of their own."""
+    options, rest = [], list(arguments)
+    while rest and rest[0].startswith("-") and rest[0] not in ("-", "--"):
+        if rest[0] in ("-c", "-m") and rest[1:]:
+            break
+        switches, letter, value = (re.fullmatch(PYTHON_OPTIONS, rest.pop(0)) or _refuse()).groups()
+        options += [f"-{each}" for each in switches]
+        if letter:
+            pair = [f"-{letter}", value or (rest.pop(0) if rest else _refuse())]
+            if letter in "cm":
+                return options, pair + rest
+            options += pair
+    return options, rest
+
+
+def _add_to_path() -> None:
+    """A child of `multiprocessing` gets this path in place of its own. The first entry stays Python's, if it can."""
+    follows_first = sys.flags.safe_path and not os.path.isdir(os.path.join(sys.path[0], "torch"))
+    if sys.path[0] != PATH:
+        sys.path.insert(1 if follows_first else 0, PATH)
+
+
+def _run_program(arguments: list[str]) -> None:
+    options, rest = _parse(arguments)
+    kind, name, others = "", "", rest[1:]
+    match rest:
+        case ["-c" | "-m" as kind, name, *others]:
+            pass
+        case [] | ["--"]:
+            kind = "-"
+        case ["--", name, *others] | [name, *others]:
+            kind = "-" if name == "-" else ""
+    if kind == "-" and not sys.flags.interactive and os.isatty(0):
+        options.append("-i")
+    if options:  # Only a new interpreter can take them.
+        os.execv(sys.executable, [sys.executable, *options, *sys.orig_argv[1 : -len(arguments) or None], *rest])
+    stand_in()
+    if "PMI_SIZE" in os.environ or "OMPI_COMM_WORLD_SIZE" in os.environ:
+        from ..distributed import _placement
+
+        _placement.adopt(_placement.announced())  # Scripts read RANK before they start MPI.
+    restore_path()
+    pass_on_to_children()
+    _add_to_path()
+    program.run(kind, name, others)
 
 
 def _run_option(arguments: list[str]) -> None:
-    if not sys.flags.safe_path:
-        del sys.path[0]  # A file in the working directory must not be run in place of a module that is needed here.
     match arguments:
         case ["--check", *paths] if paths:
             from .check import check
@@ -75,31 +97,18 @@ def _run_option(arguments: list[str]) -> None:
         case ["--help" | "-h"]:
             print(USAGE)
         case _:
-            print(USAGE, file=sys.stderr)
-            sys.exit(2)
+            _refuse()
 
 
 def pass_on_to_children() -> None:
     """Have `import torch` mean Rushlight in the processes that this one starts."""
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (PATH, os.environ.get("PYTHONPATH"))))
+    inherited = os.environ.get("PYTHONPATH", "")
+    if inherited.split(os.pathsep)[0] != PATH:
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (PATH, inherited)))
 
 
 def main() -> None:
-    if sys.argv[1:] and sys.argv[1].startswith(("--", "-h")):
-        return _run_option(sys.argv[1:])
-    pass_on_to_children()
-    sys.path.insert(1, PATH)
-    stand_in()
-    if "PMI_SIZE" in os.environ or "OMPI_COMM_WORLD_SIZE" in os.environ:
-        from ..distributed import _placement
-
-        _placement.adopt(_placement.announced())  # Scripts read RANK before they start MPI.
-    try:
-        _run(sys.argv[1:])
-    except Exception as error:
-        # The launcher's own frames would only be noise in the traceback.
-        trace = error.__traceback__
-        while trace and trace.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
-            trace = trace.tb_next
-        sys.excepthook(type(error), error.with_traceback(trace), trace)
-        sys.exit(1)
+    hide_working_folder()
+    arguments = sys.argv[1:]
+    is_option = arguments and arguments[0] != "--" and arguments[0].startswith(("--", "-h"))
+    (_run_option if is_option else _run_program)(arguments)

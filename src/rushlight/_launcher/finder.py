@@ -10,26 +10,15 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
+from .._importing import share_lock_with
 from .._loading import LookupFinder
-
-OURS, THEIRS = "rushlight", "torch"
-IMMUTABLE_TYPE = 1 << 8
-
-
-def _renamed(name: str, package: str) -> str:
-    return package + name[len(name.partition(".")[0]) :]
+from .._their_names import OURS, THEIRS, rename_members, rename_operators, renamed
 
 
 def _adopt(module: ModuleType) -> None:
-    """Register the module under both names, and have its classes say that they come from `torch`."""
-    sys.modules[_renamed(module.__name__, THEIRS)] = module
-    for value in vars(module).values():
-        if (
-            isinstance(value, type)
-            and value.__module__.partition(".")[0] == OURS
-            and not value.__flags__ & IMMUTABLE_TYPE
-        ):
-            value.__module__ = _renamed(value.__module__, THEIRS)
+    """Register the module under both names, and have what it defines say that it comes from `torch`."""
+    sys.modules[renamed(module.__name__)] = module
+    rename_members(module)
 
 
 class AdoptingLoader(SourceFileLoader):
@@ -39,16 +28,19 @@ class AdoptingLoader(SourceFileLoader):
 
 
 class AliasLoader:
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+    """Gives the module itself. Another thread could find a placeholder in `sys.modules`, and keep it."""
 
-    def exec_module(self, placeholder: ModuleType) -> None:
-        # The import system returns whatever stands in `sys.modules` afterwards.
-        sys.modules[placeholder.__name__] = import_module(_renamed(placeholder.__name__, OURS))
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        module = import_module(renamed(spec.name, OURS))
+        self.own_spec = module.__spec__
+        return module
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__spec__ = self.own_spec  # The import system has put the alias's in its place.
 
     def get_code(self, name: str) -> Any:
         """Serves `python -m torch.name`."""
-        spec: Any = find_spec(_renamed(name, OURS))
+        spec: Any = find_spec(renamed(name, OURS))
         return spec.loader.get_code(spec.name)
 
 
@@ -58,7 +50,7 @@ class Finder:
         package = name.partition(".")[0]
         if package not in (OURS, THEIRS):
             return None
-        spec = PathFinder.find_spec(_renamed(name, OURS), path) or LookupFinder.find_spec(_renamed(name, OURS))
+        spec = PathFinder.find_spec(renamed(name, OURS), path) or LookupFinder.find_spec(renamed(name, OURS))
         if spec is None or (package == OURS and not isinstance(spec.loader, SourceFileLoader)):
             return spec
         if package == THEIRS:
@@ -74,3 +66,5 @@ def stand_in() -> None:
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] == OURS:
             _adopt(module)
+    rename_operators()
+    share_lock_with(THEIRS)

@@ -1,5 +1,16 @@
 """Importing this replaces it with Rushlight."""
 
-from rushlight._launcher.finder import stand_in
+import sys
+
+del sys.modules[__name__]  # Other threads then wait for the replacement.
+
+import rushlight  # noqa: E402
+from rushlight._launcher.finder import stand_in  # noqa: E402
+
+
+def __getattr__(name):
+    """Serves a thread that found this module before the first statement ran."""
+    return getattr(rushlight, name)
+
 
 stand_in()
