@@ -180,16 +180,16 @@ def test_a_failing_worker_never_hangs_the_loader(function, options, error, messa
 
 
 @pytest.mark.parametrize(
-    "start",
+    ("start", "ending"),
     [
-        "list(torch.utils.data.DataLoader([1], num_workers=1, worker_init_fn=os._exit))",
-        "torch.multiprocessing.start_processes(lambda _: os._exit(3), start_method='fork')",
+        ("list(torch.utils.data.DataLoader([1], num_workers=1, worker_init_fn=os._exit))", "exited unexpectedly,"),
+        ("torch.multiprocessing.start_processes(lambda _: os._exit(3), start_method='fork')", "process 0 terminated"),
     ],
 )
-def test_a_death_is_reported_where_exit_codes_are_discarded(start):
+def test_a_death_is_reported_where_exit_codes_are_discarded(start, ending):
     program = f"import os, signal, rushlight as torch; signal.signal(signal.SIGCHLD, signal.SIG_IGN); {start}"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
-    assert done.stderr.endswith(" with an unknown exit code\n")
+    assert done.stderr.endswith(f"{ending} with an unknown exit code\n")
 
 
 @pytest.mark.parametrize(("size", "persistent"), [(100_000, False), (2, False), (2, True)])

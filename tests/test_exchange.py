@@ -1,6 +1,9 @@
 """Memory shared with NumPy, and through DLPack."""
 
+import ctypes
 import gc
+import os
+import sys
 import weakref
 
 import numpy as np
@@ -63,6 +66,105 @@ def test_read_only_memory_is_copied_on_the_first_write():
     assert (tail.tolist(), frozen) == ([7, 7], bytes(4))
 
 
+def read_only(array):
+    array.flags.writeable = False
+    return array
+
+
+def dlpack_flags(tensor, **options):
+    capsule = tensor.__dlpack__(max_version=(1, 0), **options)
+    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    package = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    return ctypes.c_uint64.from_address(package + 24).value
+
+
+def test_dlpack_says_what_is_read_only_and_what_is_a_copy():
+    array, is_read_only, is_copied = read_only(np.ones(3)), 1, 2
+    frozen, plain = rushlight.from_numpy(array), rushlight.ones(3)
+    assert (dlpack_flags(frozen), dlpack_flags(frozen, copy=False)) == (is_read_only, is_read_only)
+    assert (dlpack_flags(plain), dlpack_flags(plain, copy=False)) == (0, 0)
+    assert dlpack_flags(frozen, copy=True) == dlpack_flags(plain, copy=True) == dlpack_flags(plain[::-1]) == is_copied
+    exported = np.from_dlpack(frozen[1:])
+    assert np.shares_memory(exported, array) and not exported.flags.writeable
+    with pytest.raises(BufferError, match="read-only"):
+        frozen.__dlpack__(copy=False)
+    with pytest.raises(BufferError, match="only as a copy"):
+        rushlight.from_dlpack(plain[::-1], copy=False)
+    imported = rushlight.from_dlpack(array, copy=False)
+    assert imported.data_ptr() == array.ctypes.data
+    assert (imported.add_(1).tolist(), array.tolist()) == ([2, 2, 2], [1, 1, 1])
+
+
+WRITABLE_EXPORTS = [
+    rushlight.Tensor.numpy,
+    np.asarray,
+    lambda tensor: torch.from_dlpack(tensor.__dlpack__()),
+    lambda tensor: torch.from_dlpack(rushlight.to_dlpack(tensor)),
+]
+
+
+@pytest.mark.parametrize("export", WRITABLE_EXPORTS)
+def test_a_writable_export_of_read_only_memory_shares_with_the_tensor_alone(export):
+    tensor = rushlight.from_numpy(array := read_only(np.zeros(3)))
+    exported = export(tensor)
+    exported[0], tensor[1] = 5, 6
+    assert (tensor.tolist(), exported.tolist(), array.tolist()) == ([5, 6, 0], [5, 6, 0], [0, 0, 0])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says which file an address is mapped to")
+@pytest.mark.parametrize("is_removed", [False, True])
+@pytest.mark.parametrize("export", WRITABLE_EXPORTS)
+def test_a_writable_export_of_a_read_only_map_copies_only_what_is_written(export, is_removed, tmp_path):
+    np.save(path := tmp_path / "a.npy", np.arange(1_000_000).reshape(1000, 1000))
+    array = np.load(path, mmap_mode="r")
+    if is_removed:
+        os.remove(path)
+    tensor, before = rushlight.from_numpy(array[1:]), rushlight._core.held_bytes()
+    export(tensor[6])[0] = -1
+    assert rushlight._core.held_bytes() - before < 1000
+    assert (tensor[6, :2].tolist(), tensor[-1, -1], array[7, 0]) == ([-1, 7001], 999_999, 7000)
+
+
+def test_a_conversion_leaves_read_only_memory_where_it_is():
+    tensor = rushlight.from_numpy(array := read_only(np.zeros(3)))
+    assert np.array(tensor).flags.writeable and np.asarray(tensor, "f4").flags.writeable
+    assert tensor.data_ptr() == array.ctypes.data
+
+
+@pytest.mark.parametrize("make", ["tensor", "as_tensor", "asarray"])
+def test_the_bytes_of_an_untyped_storage_are_reinterpreted(make):
+    for dtype in "float32", "int16", "uint8", None:
+        on_both(
+            lambda torch, dtype=dtype: getattr(torch, make)(
+                torch.tensor([1.0, 2.0]).untyped_storage(), dtype=dtype and getattr(torch, dtype)
+            )
+        )
+    source, make = rushlight.tensor([1.0, 2.0]), getattr(rushlight, make)
+    for storage in source.untyped_storage(), source.storage():
+        made = make(storage, dtype=source.dtype)
+        assert made.equal(source) and (made.data_ptr() == source.data_ptr()) == (make is not rushlight.tensor)
+    with pytest.raises(ValueError, match="7 bytes"):
+        make(rushlight.UntypedStorage(7), dtype=source.dtype)
+
+
+def test_the_size_of_a_storage_counts_its_bytes():
+    tensor = rushlight.ones(1000)
+    assert 4000 <= sys.getsizeof(tensor.untyped_storage()) < 4200 and 4000 <= sys.getsizeof(tensor.storage()) < 4200
+
+
+@pytest.mark.filterwarnings("ignore:TypedStorage is deprecated")
+@pytest.mark.parametrize("kind", ["untyped_storage", "storage"])
+def test_an_assignment_to_a_storage_works_or_raises(kind):
+    ours, theirs = getattr(rushlight.ones(2), kind)(), getattr(torch.ones(2), kind)()
+    names = {name for name in dir(theirs) if not name.startswith("__") and not callable(getattr(theirs, name))}
+    for name in names - {"dtype", "_untyped_storage"}:
+        with pytest.raises(AttributeError):
+            setattr(ours, name, None)
+    if kind == "storage":
+        ours.dtype, ours._untyped_storage = rushlight.int16, rushlight.UntypedStorage([1, 0, 2, 0])
+        assert ours.tolist() == [1, 2]
+
+
 def test_two_tensors_over_one_array_are_seen_to_overlap():
     array = np.arange(4.0).reshape(2, 2)
     rushlight.from_numpy(array).add_(rushlight.from_numpy(array[0]))
@@ -102,5 +204,5 @@ def test_a_tensor_of_pytorch_is_data_and_no_operand():
     assert rushlight.as_tensor(theirs).data_ptr() == rushlight.asarray(theirs).data_ptr() == theirs.data_ptr()
     copied = rushlight.tensor(theirs)
     assert copied.tolist() == [0, 1, 2] and copied.data_ptr() != theirs.data_ptr()
-    with pytest.raises(TypeError, match="must be a tensor"):
+    with pytest.raises(TypeError, match="belongs to PyTorch"):
         rushlight.sum(theirs)

@@ -12,7 +12,9 @@ SOURCE = Path(__file__).parents[1] / "src"
 # From the lowest up. A module belongs where its longest listed prefix does, and "." is the package's `__init__`.
 LAYERS = {
     "formulas": "_signature _formula _pointwise",
-    "core": "_core _hooks _importing _errors _dtypes _layouts _limits _scopes _threads _switches torch_version",
+    "core": """
+        _container _core _hooks _importing _errors _dtypes _layouts _limits _scopes _threads _switches torch_version
+    """,
     "plumbing": """
         _loading _lookups _processes _shared_memory futures utils utils._progress utils._pytree utils.hooks backends
         mps xpu _their_names

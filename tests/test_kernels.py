@@ -214,6 +214,9 @@ def test_a_complex_product_is_never_fused(dtype):
         ("0::/\n", {"cpu.max": "max 100000"}, float("inf")),
         ("0::/pod/box\n", {"pod/cpu.max": "100000 100000", "pod/box/cpu.max": "400000 100000"}, 1),
         ("4:memory:/\n3:cpu,x:/box\n", {"cpu,x/cpu.cfs_quota_us": "3000", "cpu,x/cpu.cfs_period_us": "1000"}, 3),
+        ("3:cpuacct,cpu:/\n", {"cpu,cpuacct/cpu.cfs_quota_us": "3", "cpu,cpuacct/cpu.cfs_period_us": "2"}, 1.5),
+        ("3:cpuacct,cpu:/box/job\n0::/\n", {"cpu/job/cpu.cfs_quota_us": "2", "cpu/job/cpu.cfs_period_us": "1"}, 2),
+        ("0::/host/box/job\n", {"cpu.max": "4 1", "job/cpu.max": "3 1"}, 3),
         ("3:cpu:/\n", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, float("inf")),
     ],
 )

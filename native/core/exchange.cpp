@@ -1,4 +1,6 @@
 // Shares memory with other libraries, through the buffer protocol and DLPack.
+#include "core/exchange.h"
+
 #include "core/bind.h"
 
 namespace rushlight {
@@ -38,12 +40,6 @@ Ref<Tensor> borrow(Index address, DType dtype, const Dims& shape, const Dims& st
   return borrow_elements(reinterpret_cast<char*>(address), dtype, shape, strides, owner, device, is_read_only);
 }
 
-// Readies memory for another library to point at.
-void fix_in_place(Storage& storage) {
-  storage.make_writable();
-  storage.is_shared = true;
-}
-
 // The structures of the DLPack protocol, version 1.
 struct PackedTensor {
   void* data;
@@ -72,7 +68,7 @@ struct VersionedPackage {
 };
 
 constexpr int32_t kCpuDeviceType = 1, kCudaDeviceType = 2, kPinnedDeviceType = 3;
-constexpr uint64_t kReadOnlyFlag = 1;
+constexpr uint64_t kReadOnlyFlag = 1, kIsCopiedFlag = 2;
 
 uint8_t type_code(DType dtype) {
   switch (category(dtype)) {
@@ -106,9 +102,12 @@ void release_package(PyObject* capsule) {
 }
 
 template <class Package>
-Ref<> export_package(Tensor& tensor) {
-  fix_in_place(*tensor.storage);
+Ref<> export_package(Tensor& tensor, bool is_copied) {
+  constexpr bool kHasFlags = std::is_same_v<Package, VersionedPackage>;
   Dims place = as_dims(call(attribute(&tensor, "__dlpack_device__")));
+  // Without flags, nothing tells a consumer not to write.
+  if (kHasFlags) tensor.storage->is_shared = true;
+  else fix_in_place(*share(tensor.storage));
   auto* made = new Export<Package>{{}, tensor.array(), share(tensor.storage)};
   Array& array = made->array;
   made->package.tensor = {array.data,
@@ -123,7 +122,10 @@ Ref<> export_package(Tensor& tensor) {
                           0};
   made->package.context = made;
   made->package.deleter = Export<Package>::release;
-  if constexpr (std::is_same_v<Package, VersionedPackage>) made->package.major = 1;
+  if constexpr (kHasFlags) {
+    made->package.major = 1;
+    made->package.flags = (made->storage->is_read_only ? kReadOnlyFlag : 0) | (is_copied ? kIsCopiedFlag : 0);
+  }
   return own(PyCapsule_New(&made->package, Package::kName, release_package<Package>));
 }
 
@@ -158,8 +160,9 @@ Ref<Tensor> import_package(PyObject* capsule) {
                          is_read_only);
 }
 
-Ref<> to_dlpack(Tensor& tensor, bool is_versioned) {
-  return is_versioned ? export_package<VersionedPackage>(tensor) : export_package<LegacyPackage>(tensor);
+Ref<> to_dlpack(Tensor& tensor, bool is_versioned, bool is_copied) {
+  return is_versioned ? export_package<VersionedPackage>(tensor, is_copied)
+                      : export_package<LegacyPackage>(tensor, is_copied);
 }
 
 Ref<Tensor> from_dlpack(PyObject* capsule) {

@@ -11,6 +11,9 @@ inline constexpr bool kRecyclesMemory = false;  // It would hide a use after fre
 inline constexpr bool kRecyclesMemory = true;
 #endif
 
+// Libraries that retry with a smaller batch look for the words before the second colon.
+inline constexpr char kOutOfMemory[] = "DefaultCPUAllocator: can't allocate memory: there is not enough memory";
+
 char* allocate(Index bytes);
 void deallocate(char* block, Index bytes);
 

@@ -3,6 +3,8 @@
 #include <new>
 #include <stdexcept>
 
+#include "core/memory.h"
+
 namespace rushlight {
 
 void describe(std::string& text, std::string_view part) { text += part; }
@@ -29,7 +31,7 @@ void raise_in_python() {
   } catch (const Error& error) {
     PyErr_SetString(error.type, error.message.c_str());
   } catch (const std::bad_alloc&) {
-    PyErr_SetString(PyExc_RuntimeError, "not enough memory");
+    PyErr_SetString(PyExc_RuntimeError, kOutOfMemory);
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_RuntimeError, error.what());
   }

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/bind.h"
+#include "core/exchange.h"
 #include "core/memory.h"
 
 namespace rushlight {
@@ -10,6 +11,13 @@ namespace {
 
 // Up to this size the bytes follow the object, in the same allocation.
 constexpr Index kInlineBytes = 448;
+// Below this size, copying costs less than finding out whether memory is a mapped file.
+constexpr Index kLeastRemappedBytes = Index{4} << 20;
+
+// A storage as it is allocated. Inline bytes follow, aligned for any element.
+struct alignas(16) StorageObject : Storage {
+  PyObject* weak_references;
+};
 
 struct DeviceEntry {
   PyObject* object;
@@ -32,9 +40,9 @@ void register_device(PyObject* object, PyObject* kernels) {
 void note_default_device() { default_device_was_set = true; }
 
 Ref<Storage> new_storage(Index inline_bytes, Device device) {
-  auto* storage = static_cast<Storage*>(PyObject_Malloc(sizeof(Storage) + inline_bytes));
+  auto* storage = static_cast<StorageObject*>(PyObject_Malloc(sizeof(StorageObject) + inline_bytes));
   if (!storage) throw std::bad_alloc();
-  std::memset(static_cast<void*>(storage), 0, sizeof(Storage));
+  std::memset(static_cast<void*>(storage), 0, sizeof(StorageObject));
   PyObject_Init(storage, Storage::type);
   storage->data = reinterpret_cast<char*>(storage + 1);
   storage->nbytes = inline_bytes;
@@ -45,6 +53,7 @@ Ref<Storage> new_storage(Index inline_bytes, Device device) {
 
 void destroy(Storage* storage) {
   if (storage->is_awaited) storage->break_promise();
+  if (static_cast<StorageObject*>(storage)->weak_references) PyObject_ClearWeakRefs(storage);
   if (is_held(storage->source)) held -= storage->nbytes;
   if (storage->source == Storage::Source::kAllocator) deallocate(storage->data, storage->nbytes);
   // The owner may be an array on another tensor's memory, and so on.
@@ -64,20 +73,17 @@ PyObject* construct(PyTypeObject*, PyObject* arguments, PyObject* keywords) {
 int export_buffer(Storage* storage, Py_buffer* view, int flags) {
   return guarded([&] {
     if (storage->device != Device::kCpu) fail(PyExc_BufferError, "only CPU storage can be read as a buffer");
+    if (flags & PyBUF_WRITABLE) fix_in_place(*storage);
     char* bytes = storage->bytes();
     storage->is_shared = true;
     return PyBuffer_FillInfo(view, storage, bytes, storage->nbytes, storage->is_read_only, flags);
   });
 }
 
-// Carries the bytes over to the memory of `home`. The old memory is kept if anything may still point at it.
-void move_into(Storage& storage, Storage& home) {
-  if (storage.device != Device::kCpu || home.device != Device::kCpu || home.is_read_only ||
-      home.nbytes != storage.nbytes || &home == &storage)
-    fail(PyExc_RuntimeError, "expected other writable CPU memory of ", storage.nbytes, " bytes");
+// Makes the memory of `home` the storage's own. The old memory is kept if anything may still point at it.
+void repoint(Storage& storage, Storage& home) {
   Ref<Storage> old = new_storage(0, storage.device);
   Ref<> owner = own(PyTuple_Pack(storage.is_shared || storage.pins ? 2 : 1, &home, old.get()));
-  std::memmove(home.bytes(), storage.bytes(), storage.nbytes);
   old->nbytes = storage.nbytes;
   old->data = std::exchange(storage.data, home.data);
   old->source = std::exchange(storage.source, Storage::Source::kOwner);
@@ -86,9 +92,26 @@ void move_into(Storage& storage, Storage& home) {
   storage.is_read_only = false;
 }
 
+// Carries the bytes over to the memory of `home`, but not beneath a kernel, whose writes would be lost.
+bool move_into(Storage& storage, Storage& home, bool even_if_pinned) {
+  char *from = storage.bytes(), *to = home.bytes();
+  if (storage.device != Device::kCpu || home.device != Device::kCpu || home.is_read_only ||
+      home.nbytes != storage.nbytes || &home == &storage)
+    fail(PyExc_RuntimeError, "expected other writable CPU memory of ", storage.nbytes, " bytes");
+  if (storage.pins && !even_if_pinned) return false;
+  std::memmove(to, from, storage.nbytes);
+  repoint(storage, home);
+  return true;
+}
+
 Index nbytes(Storage& storage) { return storage.nbytes; }
-Index data_ptr(Storage& storage) { return storage.nbytes ? reinterpret_cast<Index>(storage.bytes()) : 0; }
+Index data_ptr(Storage& storage) {
+  storage.is_exposed = true;
+  return storage.nbytes ? reinterpret_cast<Index>(storage.bytes()) : 0;
+}
 Device device(Storage& storage) { return storage.device; }
+bool is_read_only(Storage& storage) { return storage.is_read_only; }
+Ref<> owner(Storage& storage) { return or_none(storage.owner); }
 bool resizable(Storage& storage) { return !storage.is_shared; }
 void grow(Storage& storage, Index nbytes) { storage.grow(nbytes); }
 
@@ -103,6 +126,17 @@ Device as_device(PyObject* object) {
   for (size_t at = 0; at < devices.size(); ++at)
     if (devices[at].object == object) return static_cast<Device>(at);
   return as_device(resolve(object));
+}
+
+void fix_in_place(Storage& storage) {
+  // The library may only read, so a mapped file is not copied, but mapped anew with copy-on-write.
+  if (storage.is_read_only && storage.device == Device::kCpu && storage.nbytes >= kLeastRemappedBytes) {
+    static Hook map_privately("map_privately");
+    Ref<> mapped = map_privately(&storage);
+    if (mapped != Py_None && storage.is_read_only) repoint(storage, as_instance<Storage>(mapped));
+  }
+  storage.make_writable();
+  storage.is_shared = true;
 }
 
 Ref<Storage> Storage::create(Index nbytes, Device device) {
@@ -150,7 +184,7 @@ void Storage::grow(Index new_nbytes) {
   if (new_nbytes <= nbytes) return;
   bytes();
   if (is_shared)
-    fail(PyExc_RuntimeError, "cannot enlarge memory that is shared with another library; clone the tensor");
+    fail(PyExc_RuntimeError, "cannot enlarge memory that is shared with another library or process; clone the tensor");
   if (pins) fail(PyExc_RuntimeError, "cannot enlarge memory while another thread computes on it");
   move_to_new_memory(new_nbytes);
 }
@@ -169,7 +203,12 @@ void Storage::move_to_new_memory(Index new_nbytes) {
   if (old_source == Source::kAllocator) deallocate(old_data, old_nbytes);
 }
 
+void define_memory(Module& module);
+void define_mappings(Module& module);
+
 void define_storage(Module& module) {
+  define_memory(module);
+  define_mappings(module);
   static PyMethodDef methods[] = {
       method<nbytes>("nbytes", "The size in bytes."),
       method<data_ptr>("data_ptr", "The address of the first byte."),
@@ -178,11 +217,16 @@ void define_storage(Module& module) {
       method<move_into>("_move_into"),
       {},
   };
-  static PyGetSetDef properties[] = {property<device>("device", "The device that holds the bytes."), {}};
-  Storage::type = module.type<Storage>(
+  static PyGetSetDef properties[] = {property<device>("device", "The device that holds the bytes."),
+                                     property<is_read_only>("_is_read_only"),
+                                     property<owner>("_owner"),
+                                     {}};
+  static PyMemberDef members[] = {
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(StorageObject, weak_references), READONLY, nullptr}, {}};
+  Storage::type = module.type<StorageObject>(
       "rushlight.UntypedStorage", 0,
       {slot(Py_tp_new, construct), slot(Py_tp_dealloc, destroy), slot(Py_bf_getbuffer, export_buffer),
-       slot(Py_tp_methods, methods), slot(Py_tp_getset, properties)});
+       slot(Py_tp_methods, methods), slot(Py_tp_getset, properties), slot(Py_tp_members, members)});
   module.def<held_bytes>("held_bytes");
   module.def<register_device>("register_device");
   module.def<note_default_device>("note_default_device");

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from . import _core
+
 __all__ = ["device_count", "empty_cache", "is_available", "manual_seed", "manual_seed_all", "seed"]
 
 
@@ -16,7 +18,8 @@ def device_count() -> int:
 
 
 def empty_cache() -> None:
-    """Give back the memory that is cached on such devices, of which there is none."""
+    """Give back the memory that is cached for the CPU, since there is none on such devices."""
+    _core.empty_cache()
 
 
 def manual_seed(seed: int) -> None:

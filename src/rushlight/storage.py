@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import copyreg
 from collections.abc import Iterator
 from typing import Any
 
 from . import _core
 from ._core import Tensor, UntypedStorage
-from ._dtypes import HELD_AS
+from ._dtypes import HELD_AS, uint8
+from ._tensor.storage_bytes import from_own_bytes
 from ._tensor.typed import TYPE_NAMES
 from ._typing import Device, DeviceLike, DType
 
 __all__ = ["TypedStorage", "UntypedStorage"]
+
+
+def _of_untyped(name: str, doc: str) -> property:
+    return property(lambda self: getattr(self._untyped_storage, name), doc=doc)
 
 
 class TypedStorage:
@@ -46,6 +52,24 @@ class TypedStorage:
     def device(self) -> Device:
         """The device that holds the elements."""
         return self._untyped_storage.device
+
+    is_cuda = _of_untyped("is_cuda", "Whether the elements are on a GPU.")
+    is_hpu = _of_untyped("is_hpu", "Always False.")
+    is_sparse = _of_untyped("is_sparse", "Always False.")
+    filename = _of_untyped("filename", "The name that `from_file` was given, if writes reach that file.")
+    _cdata = _of_untyped("_cdata", "A number that identifies the memory.")
+    _dtype = property(lambda self: self.dtype)
+    _fake_device = property(lambda self: None)
+
+    @classmethod
+    def from_file(cls, filename: str, shared: bool = False, size: int = 0) -> TypedStorage:
+        """Map the first `size` elements of a file. Writes reach the file only if `shared`."""
+        if cls is TypedStorage:
+            raise RuntimeError("from_file(): call it on a class with a dtype, such as FloatStorage")
+        return cls(wrap_storage=UntypedStorage.from_file(filename, shared, size * cls.dtype.itemsize))  # type: ignore[attr-defined]
+
+    def __sizeof__(self) -> int:
+        return super().__sizeof__() + self.nbytes()
 
     def nbytes(self) -> int:
         """The size in bytes."""
@@ -112,6 +136,10 @@ class TypedStorage:
         """Whether other processes can share the memory."""
         return self._untyped_storage.is_shared()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # PyTorch's constructor would warn that the class is deprecated.
+        return copyreg._reconstructor, (type(self), object, None), vars(self)  # type: ignore[attr-defined]
+
     def __repr__(self) -> str:
         lines = ["..."] if self.device.type == "meta" else [f" {element}" for element in self]
         summary = f"[torch.storage.TypedStorage(dtype={self.dtype}, device={self.device}) of size {len(self)}]"
@@ -128,7 +156,9 @@ globals().update({kind.__name__: kind for kind in _TYPES.values()})
 
 
 def _load_from_bytes(contents: bytes) -> Any:
-    """PyTorch's plain pickles of tensors name this function."""
+    """Plain pickles of tensors name this function."""
+    if (storage := from_own_bytes(contents)) is not None:
+        return TypedStorage(wrap_storage=storage, dtype=uint8)
     from io import BytesIO
 
     from .serialization import load

@@ -144,7 +144,7 @@ def test_the_cache_is_freed_before_memory_runs_out():
     try:
         torch.empty(MIB, device="cuda")
         kept = torch.ones(2 * MIB, device="cuda")
-        with pytest.raises(torch.OutOfMemoryError, match=r"empty\(\): CUDA out of memory: 4.0 MiB"):
+        with pytest.raises(torch.OutOfMemoryError, match=r"empty\(\): CUDA out of memory\. Tried to allocate 4.0 MiB"):
             torch.empty(MIB, device="cuda")
     finally:
         cuda.set_per_process_memory_fraction(1)

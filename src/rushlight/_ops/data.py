@@ -23,10 +23,22 @@ def from_numpy(ndarray: Any, /) -> Tensor:
     return share_array(ndarray)
 
 
-def _foreign_memory(value: Any) -> Tensor | None:
-    """A tensor that shares the memory of a NumPy array, or of anything that speaks DLPack."""
+def _over_storage(storage: Any, dtype: DType | None) -> Tensor:
+    """The elements of a typed storage, or the bytes of an untyped one seen as `dtype`."""
+    dtype, nbytes = getattr(storage, "dtype", None) or dtype or _dtypes.int64, storage.nbytes()
+    if nbytes % dtype.itemsize:
+        raise ValueError(f"a storage of {nbytes} bytes does not hold whole elements of {dtype}")
+    return _core.view_storage(
+        storage.untyped(), _dtypes.HELD_AS.get(dtype, dtype), (nbytes // dtype.itemsize,), (1,), 0
+    )
+
+
+def _foreign_memory(value: Any, dtype: DType | None) -> Tensor | None:
+    """A tensor that shares the memory of a NumPy array, of a storage, or of anything that speaks DLPack."""
     if is_numpy(value, "ndarray"):
         return from_array_or_scalar(value)
+    if isinstance(value, UntypedStorage) or hasattr(type(value), "untyped"):
+        return _over_storage(value, dtype)
     if not hasattr(value, "__dlpack__"):
         return None
     return from_dlpack(value)
@@ -58,7 +70,7 @@ def copy_data(data: Any, dtype: DType | None, device: DeviceLike | None) -> Tens
     data = from_gpu_array(data)
     if isinstance(data, Tensor):
         return data.detach().to(data.device if device is None else device, dtype, copy=True)
-    if type(data) not in (list, float, int) and (shared := _foreign_memory(data)) is not None:
+    if type(data) not in (list, float, int) and (shared := _foreign_memory(data, dtype)) is not None:
         return shared.to(resolve_device(device), dtype, copy=True)
     made, place = _core.from_data(data, dtype), resolve_device(device)
     return made if place is CPU else made.to(place)
@@ -82,7 +94,7 @@ def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike | None =
     data = from_gpu_array(data)
     if isinstance(data, Tensor):
         return data.to(device=device, dtype=dtype)
-    if (shared := _foreign_memory(data)) is not None:
+    if (shared := _foreign_memory(data, dtype)) is not None:
         return shared.to(resolve_device(device), dtype)
     return copy_data(data, dtype, device)
 
@@ -120,12 +132,10 @@ def asarray(
         shared = from_array_or_scalar(obj)
     elif type(obj).__name__ == "PyCapsule":
         shared = _core.from_dlpack(obj)
-    elif isinstance(obj, UntypedStorage) and not len(obj):
-        shared = _core.empty((0,), dtype or _core.get_default_dtype(), obj.device)
-    elif isinstance(obj, UntypedStorage | bytes | bytearray | memoryview) or hasattr(obj, "buffer_info"):
+    elif isinstance(obj, bytes | bytearray | memoryview) or hasattr(obj, "buffer_info"):
         shared = frombuffer(obj, dtype=dtype or _core.get_default_dtype())
     else:
-        shared = _foreign_memory(obj)
+        shared = _foreign_memory(obj, dtype)
     made = copy_data(obj, dtype, device) if shared is None else shared.to(device=device, dtype=dtype, copy=bool(copy))
     if copy is False and made is not shared:
         raise ValueError(f"copy=False, but this {type(obj).__name__} cannot be shared as {made.dtype} on {made.device}")

@@ -53,13 +53,9 @@ def foreign_operand(value: object) -> Any:
     return from_array_or_scalar(value) if is_numpy(value, "ndarray") else value.item()  # type: ignore[attr-defined]
 
 
-@method
-def numpy(self: Tensor, *, force: bool = False) -> Any:
-    """An array that shares the tensor's memory. `force` first detaches the tensor and brings it to the CPU."""
+def _as_array(self: Tensor, is_writable: bool) -> Any:
     import numpy
 
-    if force:
-        self = self.detach().cpu()
     if self.requires_grad and _core.is_grad_enabled():
         raise RuntimeError("numpy(): the tensor requires gradients, which an array cannot carry; use detach().numpy()")
     if not self.is_cpu or self.dtype not in NUMPY_CODES:
@@ -73,15 +69,22 @@ def numpy(self: Tensor, *, force: bool = False) -> Any:
     return numpy.ndarray(
         self.shape,
         code,
-        memory,
+        memory if is_writable else memoryview(memory).toreadonly(),
         self.storage_offset() * size,
         [stride * size for stride in self.stride()],
     )
 
 
 @method
+def numpy(self: Tensor, *, force: bool = False) -> Any:
+    """An array that shares the tensor's memory. `force` first detaches the tensor and brings it to the CPU."""
+    return _as_array(self.detach().cpu() if force else self, is_writable=True)
+
+
+@method
 def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
-    shared = self.numpy()
+    is_only_read = copy or (dtype is not None and dtype != NUMPY_CODES.get(self.dtype))
+    shared = _as_array(self, is_writable=False) if is_only_read and type(self) is Tensor else self.numpy()
     converted = shared.astype(dtype or shared.dtype, copy=bool(copy))
     if copy is False and converted is not shared:
         raise ValueError(f"a tensor of {self.dtype} cannot be seen as {dtype} without a copy")

@@ -33,6 +33,7 @@ def __dlpack__(
 ) -> Any:
     if self.requires_grad:
         raise BufferError("a tensor that requires gradients cannot be exported; use detach()")
+    original, has_flags = self, max_version is not None and max_version[0] >= 1
     if self.is_cuda and dl_device == DLPACK_CPU and copy is not False:
         self, copy = self.cpu(), None
     is_elsewhere = dl_device is not None and dl_device != self.__dlpack_device__()
@@ -41,11 +42,13 @@ def __dlpack__(
             f"a tensor on {self.device} cannot be exported to the device {dl_device} on the stream {stream}"
         )
     exported = _exportable(self, copy)
+    if copy is False and not has_flags and self.untyped_storage()._is_read_only:
+        raise BufferError("read-only memory is shared only with a consumer that can be told so, by DLPack 1.0 or later")
     if self.is_cuda:
         from .._devices.cuda.exchange import hand_over
 
         hand_over(exported, stream)
-    return _core.to_dlpack(exported, max_version is not None and max_version[0] >= 1)
+    return _core.to_dlpack(exported, has_flags, exported is not original)
 
 
 @method
@@ -57,7 +60,7 @@ def __dlpack_device__(self: Tensor) -> tuple[int, int]:
 
 def to_dlpack(tensor: Tensor) -> Any:
     """A DLPack capsule that shares the tensor's memory. It can be used once."""
-    return _core.to_dlpack(_exportable(tensor, None), False)
+    return _core.to_dlpack(_exportable(tensor, None), False, False)
 
 
 def from_dlpack(ext_tensor: Any, *, device: DeviceLike | None = None, copy: bool | None = None) -> Tensor:
@@ -70,8 +73,9 @@ def from_dlpack(ext_tensor: Any, *, device: DeviceLike | None = None, copy: bool
             from .._devices.cuda.exchange import name_stream
 
             options["stream"] = name_stream(index)
+        newer = {"copy": False} if copy is False else {}
         try:
-            capsule = ext_tensor.__dlpack__(max_version=(1, 0), **options)
+            capsule = ext_tensor.__dlpack__(max_version=(1, 0), **newer, **options)
         except TypeError:
             capsule = ext_tensor.__dlpack__(**options)  # The protocol's way to meet a producer from before version 1.
     shared = _core.from_dlpack(capsule)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from .. import _core, _dtypes
+from .. import _container, _core, _dtypes
 from .._core import Tensor, UntypedStorage
 from .._hooks import hook
 from .._publish import method
@@ -31,6 +31,19 @@ def construct_storage(size_or_bytes: Any = 0, *, device: DeviceLike | None = Non
         return _core.empty((size_or_bytes,), _dtypes.uint8, "cpu" if device is None else device).untyped_storage()
     given = bytes(size_or_bytes)
     return _core.from_buffer(given, _dtypes.uint8).to("cpu" if device is None else device, copy=True).untyped_storage()
+
+
+@hook
+def map_privately(storage: UntypedStorage) -> UntypedStorage | None:
+    from .._shared_memory import files
+
+    return files.map_privately(storage)
+
+
+def _filename(storage: UntypedStorage) -> str | None:
+    """The name that `from_file` was given, if writes reach that file."""
+    found = _core.find_mapping(storage)
+    return getattr(found[0], "given_name", None) if found else None
 
 
 class _Methods:
@@ -58,6 +71,7 @@ class _Methods:
         if not part.is_contiguous():
             raise RuntimeError("a storage can be sliced only with a step of 1")
         start = part.storage_offset()
+        _core.fix_in_place(self)  # A slice of read-only memory would part from it at the first write.
         return over_buffer(memoryview(self)[start : start + len(part)])
 
     def __setitem__(self: Any, key: int | slice, value: int) -> None:
@@ -100,35 +114,28 @@ class _Methods:
         return self.to(device="cuda" if device is None else device)
 
     def share_memory_(self: Any) -> Any:
-        from .._shared_memory import share
+        from .._shared_memory.storages import share
 
         share(self)
         return self
 
     def is_shared(self: Any) -> bool:
-        from .._shared_memory import is_shared
+        from .._shared_memory.storages import is_shared
 
         return is_shared(self)
 
     @staticmethod
     def from_file(filename: str | os.PathLike[str], shared: bool = False, nbytes: int = 0) -> UntypedStorage:
         """Map the start of a file. Writes reach the file only if `shared`, which also creates or extends it."""
-        import mmap
+        from .._shared_memory.files import map_path
 
         try:
-            descriptor = os.open(filename, os.O_RDWR | os.O_CREAT if shared else os.O_RDONLY, 0o600)
+            return map_path(filename, shared, nbytes)
         except OSError as error:
-            raise RuntimeError(f"from_file(): {error}") from error
-        try:
-            size = os.fstat(descriptor).st_size
-            if nbytes < 0 or (size < nbytes and not shared):
-                raise RuntimeError(f"from_file(): {filename} has {size} bytes, so {nbytes} cannot be mapped")
-            if size < nbytes:
-                os.ftruncate(descriptor, nbytes)
-            access = mmap.ACCESS_WRITE if shared else mmap.ACCESS_COPY
-            return over_buffer(mmap.mmap(descriptor, nbytes, access=access)) if nbytes else construct_storage()
-        finally:
-            os.close(descriptor)
+            raise RuntimeError(f"cannot map {nbytes} bytes of {filename}: {error.strerror}") from error
+
+    def __sizeof__(self: Any) -> int:
+        return object.__sizeof__(self) + self.nbytes()
 
     def __reduce__(self: Any) -> tuple[Any, ...]:
         # Exporting the storage itself would fix it in place.
@@ -170,3 +177,8 @@ for _name, _function in vars(_Methods).items():
     if callable(_function):
         setattr(UntypedStorage, _name, _function)
 UntypedStorage.is_cuda = property(lambda self: self.device.type == "cuda")  # type: ignore[attr-defined]
+UntypedStorage._cdata = property(id)  # type: ignore[attr-defined]
+UntypedStorage.filename = property(_filename)  # type: ignore[attr-defined]
+for _name in "is_hpu", "is_sparse", "is_sparse_csr":
+    setattr(UntypedStorage, _name, property(lambda self: False))
+_core.set_memory_limit(int(min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), _container.memory())))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .. import _core
 from .._devices.cuda import opened, pinned
 from .._typing import DeviceLike
 from ._gpus import gpu_at, index_of
@@ -14,7 +15,8 @@ __all__ = [
 
 
 def empty_cache() -> None:
-    """Give back the GPU memory and the pinned memory that no tensor uses."""
+    """Give back the memory that no tensor uses: the GPU's, the CPU's, and what is pinned."""
+    _core.empty_cache()
     for gpu in list(opened.values()):
         gpu.memory.empty_cache()
         pinned.empty_cache(gpu)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import mmap
 import os
 from collections.abc import Iterator
 from typing import IO, Any, TypeAlias, TypeGuard
@@ -61,7 +60,7 @@ def remaining(stream: IO[bytes]) -> int:
 
 def map_whole(stream: IO[bytes]) -> memoryview:
     """All of a file, as memory whose changes never reach it."""
-    return memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_COPY))
+    return memoryview(_core.map_file(stream.fileno(), 0, os.fstat(stream.fileno()).st_size, False, None))
 
 
 def mapped_part(memory: memoryview, start: int, nbytes: int, alignment: int) -> UntypedStorage:

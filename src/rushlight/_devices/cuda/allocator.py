@@ -113,7 +113,7 @@ class Allocator:
                 "" if self.limit is None else f", of the {self.limit >> 20:,} MiB that this process allows itself"
             )
             raise OutOfMemoryError(
-                f"CUDA out of memory: {size / 2**20:,.1f} MiB were asked of {self.gpu.device}, which has "
+                f"CUDA out of memory. Tried to allocate {size / 2**20:,.1f} MiB on {self.gpu.device}, which has "
                 f"{free >> 20:,} of {total >> 20:,} MiB free. Tensors hold {self.allocated >> 20:,} MiB{allowance}. "
                 "Use smaller batches, or drop tensors that are no longer needed"
             ) from None

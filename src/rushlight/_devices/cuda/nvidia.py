@@ -46,13 +46,18 @@ def _driver() -> Any:
     return driver
 
 
+def _error(text: str, is_out_of_memory: bool) -> RuntimeError:
+    # Libraries that retry with a smaller batch look for these words.
+    return OutOfMemoryError(f"CUDA out of memory. {text}") if is_out_of_memory else AcceleratorError(text)
+
+
 def check(status: int) -> None:
     if status == NOT_INITIALIZED:
         raise AcceleratorError("CUDA cannot be used in a forked child; start processes with the 'spawn' method")
     if status:
         result = _driver().CUresult(status)
         words = _driver().cuGetErrorString(result)[1].decode()
-        raise (OutOfMemoryError if status == OUT_OF_MEMORY else AcceleratorError)(f"{result.name}: {words}")
+        raise _error(f"{result.name}: {words}", is_out_of_memory=status == OUT_OF_MEMORY)
 
 
 def _call(name: str, *arguments: Any) -> Any:
@@ -228,7 +233,7 @@ class Library:
             # Each library has an error class of its own, with no common base.
             if not hasattr(error, "status"):
                 raise
-            raise (OutOfMemoryError if "ALLOC_FAILED" in str(error) else AcceleratorError)(f"{name}: {error}") from None
+            raise _error(f"{name}: {error}", is_out_of_memory="ALLOC_FAILED" in str(error)) from None
 
     def call(self, name: str, *arguments: Any) -> Any:
         """Call a function that queues no work."""

@@ -6,6 +6,7 @@ The reader copies the object out. So the same pages serve batch after batch, and
 from __future__ import annotations
 
 import io
+import os
 import pickle
 import struct
 from functools import partial
@@ -13,9 +14,9 @@ from typing import Any
 
 from .... import _core, _dtypes
 from ...._core import Tensor, UntypedStorage
-from ...._shared_memory import SharedFile
-from ...._tensor.copying import saved_state
-from ...._tensor.storage import over_buffer
+from ...._shared_memory.storages import MemoryFile
+from ...._tensor.state import saved_state, set_attributes
+from ...._tensor.storage import as_bytes
 
 # The memory starts with where the pickle begins and ends. The tensors' elements lie between.
 SPAN = struct.Struct("=QQ")
@@ -23,28 +24,51 @@ ALIGNMENT = 64
 
 
 class _Pickler(pickle.Pickler):
-    """Leaves the elements of plain tensors in the mailbox, and writes down where they are."""
+    """Leaves the elements of tensors in the mailbox, and writes down where they are.
+
+    Only the elements in view travel, and not the dataset that they may be a slice of.
+    """
 
     def __init__(self, buffer: io.BytesIO, mailbox: Mailbox) -> None:
         super().__init__(buffer, pickle.HIGHEST_PROTOCOL)
         self.mailbox, self.end = mailbox, ALIGNMENT
 
     def reducer_override(self, value: Any) -> Any:
-        if type(value) is not Tensor or not value.is_cpu:
-            return NotImplemented
-        data = _core.detach(value)
+        if type(value) is Tensor and value.is_cpu:
+            return _copy_out, (value.requires_grad, *self._copy_in(_core.detach(value))), saved_state(value)
+        if type(value) is UntypedStorage and value.device.type == "cpu":
+            return _copy_out_storage, self._copy_in(as_bytes(value))
+        if isinstance(value, Tensor):  # A subclass may have its own way to be pickled.
+            return _without_neighbours(value).__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        return NotImplemented
+
+    def _copy_in(self, data: Tensor) -> tuple[Any, ...]:
         start, self.end = self.end, self.end + -(-data.nbytes // ALIGNMENT) * ALIGNMENT
         self.mailbox.reach(self.end)
-        # Only the elements in view travel, and not the dataset that they may be a slice of.
         geometry = tuple(data.shape), _core.empty_like(data, data.dtype, "meta").stride(), start // data.itemsize
         _core.cpu.copy(_core.view_storage(self.mailbox.storage, data.dtype, *geometry), data)
-        return _copy_out, (data.dtype._name, value.requires_grad, *geometry), saved_state(value)
+        return data.dtype._name, *geometry
 
 
-def _copy_out(dtype: str, requires_grad: bool, *geometry: Any, storage: Any = None) -> Tensor:
+def _without_neighbours(tensor: Tensor) -> Tensor:
+    """A like tensor, with a storage that holds nothing else."""
+    data = _core.detach(tensor)
+    if data.nbytes >= data.untyped_storage().nbytes():
+        return tensor
+    alone = _core.alias_as(data.clone(), type(tensor))
+    set_attributes(alone, object.__getstate__(tensor))
+    alone.requires_grad = tensor.requires_grad
+    return alone
+
+
+def _copy_out(requires_grad: bool, dtype: str, *geometry: Any, storage: Any = None) -> Tensor:
     tensor = _core.view_storage(storage, _dtypes.BY_NAME[dtype], *geometry).clone()
     tensor.requires_grad = requires_grad
     return tensor
+
+
+def _copy_out_storage(*place: Any, storage: Any = None) -> UntypedStorage:
+    return _copy_out(False, *place, storage=storage).untyped_storage()
 
 
 class _Unpickler(pickle.Unpickler):
@@ -52,14 +76,14 @@ class _Unpickler(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         found = super().find_class(module, name)
-        return partial(found, storage=self.storage) if found is _copy_out else found
+        return partial(found, storage=self.storage) if found is _copy_out or found is _copy_out_storage else found
 
 
 class Mailbox:
     """`put` replaces what it holds, and `get` gives a copy. A pipe tells the two processes whose turn it is."""
 
-    def __init__(self, file: SharedFile | None = None) -> None:
-        self.file = file or SharedFile()
+    def __init__(self, file: MemoryFile | None = None) -> None:
+        self.file = file or MemoryFile()
         self.size = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -68,8 +92,10 @@ class Mailbox:
     def reach(self, end: int) -> None:
         """Either side may enlarge the file, and the other then maps it again. Pages cost nothing until written."""
         if end > self.size:
-            self.memory = self.file.map(1 << end.bit_length())
-            self.storage, self.size = over_buffer(self.memory), len(self.memory)
+            if os.fstat(self.file.descriptor).st_size < end:
+                os.ftruncate(self.file.descriptor, 1 << end.bit_length())
+            self.storage = self.file.map()
+            self.memory, self.size = memoryview(self.storage), len(self.storage)
 
     def put(self, value: Any) -> None:
         buffer = io.BytesIO()

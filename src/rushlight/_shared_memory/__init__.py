@@ -1,0 +1,1 @@
+"""Memory that processes share: mapped files, files with no name, and the passing of them between processes."""
