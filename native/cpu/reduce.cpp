@@ -2,9 +2,11 @@
 // alone, never on the thread count, and partial results combine pairwise.
 #include "cpu/reduce.h"
 
+#include <atomic>
 #include <bit>
 #include <optional>
 
+#include "cpu/elementwise.h"
 #include "cpu/families.h"
 
 namespace rushlight::cpu {
@@ -16,13 +18,24 @@ constexpr Index kWideBlock = 1024;
 // The rows of a tile are added one after another, so few of them keep the error small.
 constexpr Index kLongestChain = 32;
 
-void divide(char* totals, DType dtype, Index count, Index divisor) {
-  if (divisor == 1) return;
-  dispatch(kFloats, to_real(dtype), [&]<class T>() {
-    for (T& part : std::span(reinterpret_cast<T*>(totals), count * itemsize(dtype) / sizeof(T)))
-      part /= static_cast<T>(divisor);
-  });
-}
+// Turns totals into means, and notes whether any is not finite.
+struct Divisor {
+  void divide(char* totals, DType dtype, Index count) {
+    if (value == 1) return;
+    dispatch(kFloats, to_real(dtype), [&]<class T>() {
+      int misses = 0;
+      T divisor = value;
+      for (T& part : std::span(reinterpret_cast<T*>(totals), count * itemsize(dtype) / sizeof(T))) {
+        misses |= !(std::abs(part) <= std::numeric_limits<T>::max());
+        part /= divisor;
+      }
+      if (misses) may_have_overflowed = true;
+    });
+  }
+
+  double value = 1;
+  std::atomic<bool> may_have_overflowed = false;
+};
 
 // Combines vectors of partial results as a binary counter carries, so each goes through few operations.
 class Cascade {
@@ -56,7 +69,7 @@ class Cascade {
 // One axis of each tile is reduced and the other is kept. The tiles of one block of results are consecutive.
 class Reducer {
  public:
-  Reducer(Plan&& plan, const Fold& fold, DType dtype, const Program* program, Index divisor)
+  Reducer(Plan&& plan, const Fold& fold, DType dtype, const Program* program, Divisor& divisor)
       : out_(plan.operands - 1),
         tiling_(cut(plan, program, dtype)),
         fold_(fold),
@@ -155,7 +168,7 @@ class Reducer {
   }
 
   void store(const Tiling::Tile& tile, char* totals) const {
-    divide(totals, dtype_, width(tile), divisor_);
+    divisor_.divide(totals, dtype_, width(tile));
     Block target{tile.data[out_], 0, (folds_rows_ ? tiling_.row : tiling_.column).step[out_]};
     transfer(target, tiling_.grid.dtype[out_], {totals, 0, itemsize(dtype_)}, dtype_, 1, width(tile));
   }
@@ -166,13 +179,13 @@ class Reducer {
   const Fold& fold_;
   DType dtype_;
   const Program* program_;
-  Index divisor_;
+  Divisor& divisor_;
 };
 
 // With few elements, planning would cost more than the arithmetic. False unless everything is contiguous, and the
 // reduced dimensions come first or last.
 bool reduce_unplanned(const Fold& fold, DType dtype, const Array& out, std::span<const Array> inputs, const Dims& shape,
-                      const Program* program, Index divisor) {
+                      const Program* program, Divisor& divisor) {
   Index count = product(shape), results = out.numel();
   auto is_flat = [&](const Array& input) {
     return input.dtype == dtype && input.shape == shape && input.is_contiguous();
@@ -193,9 +206,63 @@ bool reduce_unplanned(const Fold& fold, DType dtype, const Array& out, std::span
   if (program) program->run(data, 0, count, totals + 2 * bytes);
   Index columns = folds_rows ? count / results : results;
   (folds_rows ? fold.each_row : fold.each_column)(totals, data[0], columns * itemsize(dtype), count / columns, columns);
-  divide(totals, dtype, results, divisor);
+  divisor.divide(totals, dtype, results);
   cast_loop(out.dtype, dtype)(out.data, totals, results);
   return true;
+}
+
+// The shape that the inputs broadcast to. `out` gets back the dimensions that it lacks.
+Dims align(Array& out, std::span<const Array> inputs, const std::optional<Dims>& dims, const Program* program) {
+  if (std::ssize(inputs) != (program ? program->inputs : 1))
+    fail(PyExc_RuntimeError, "wrong number of inputs for the reduction");
+  Dims shape;
+  for (const Array& input : inputs) broadcast_into(shape, input.shape);
+  uint64_t reduced = dims && !dims->empty() ? dim_mask(*dims, shape.size()) : ~uint64_t{0};
+  for (Index dim = 0; dim <= out.ndim() && out.ndim() < shape.size(); ++dim) {
+    if (!(reduced >> dim & 1)) continue;
+    out.shape.insert(dim, 1);
+    out.strides.insert(dim, 0);
+  }
+  if (out.numel() && !product(shape)) fail(PyExc_RuntimeError, "the kernel cannot reduce zero elements");
+  return shape;
+}
+
+void run(const Fold& fold, DType dtype, const Array& out, std::span<const Array> inputs, const Dims& shape,
+         const Program* program, Divisor& divisor) {
+  if (!reduce_unplanned(fold, dtype, out, inputs, shape, program, divisor))
+    Reducer(Plan(shape, inputs, {&out, 1}), fold, dtype, program, divisor).run();
+}
+
+// Times this, finite numbers have a finite sum.
+constexpr double kShrink = 0x1p-64;
+
+template <class T, auto Fold::* kLoop>
+void sum_shrunk(char* out, const char* in, Index pitch, Index rows, Index columns) {
+  static constexpr decltype(std::real(T{})) kFactor = kShrink;
+  Scratch shrunk(rows * columns * sizeof(T));
+  for (Index row = 0; row < rows; ++row)
+    std::ranges::transform(std::span(reinterpret_cast<const T*>(in + row * pitch), columns),
+                           shrunk.as<T>() + row * columns, [](T value) { return value * kFactor; });
+  const Fold& sum = loops.fold[static_cast<int>(Reduction::kSum)][code(dtype_of<T>)];
+  (sum.*kLoop)(out, shrunk.as(), columns * sizeof(T), rows, columns);
+}
+
+// Takes the means that are not finite again, from shrunk elements.
+template <class T>
+void mend_means(const Fold& sum, const Array& out, std::span<const Array> inputs, const Dims& shape,
+                const Program* program) {
+  Index count = out.numel();
+  Scratch memory(2 * count * sizeof(T));
+  Array first{memory.as(), dtype_of<T>, out.shape, contiguous_strides(out.shape)}, second = first;
+  second.data += count * sizeof(T);
+  copy(first, out);
+  Divisor divisor{product(shape) / count * kShrink};
+  Fold shrinking{sum_shrunk<T, &Fold::each_row>, sum_shrunk<T, &Fold::each_column>, sum.combine};
+  run(shrinking, dtype_of<T>, second, inputs, shape, program, divisor);
+  using R = decltype(std::real(T{}));
+  for (Index at = 0; at < count * Index{sizeof(T) / sizeof(R)}; ++at)
+    if (!std::isfinite(first.as<R>()[at])) first.as<R>()[at] = second.as<R>()[at];
+  copy(out, first);
 }
 
 void reduce_by_name(std::string_view name, const Array& out, const std::vector<Array>& inputs,
@@ -207,26 +274,23 @@ void reduce_by_name(std::string_view name, const Array& out, const std::vector<A
 
 void reduce(Reduction reduction, Array out, std::span<const Array> inputs, const std::optional<Dims>& dims,
             const Program* program, bool averages) {
-  if (std::ssize(inputs) != (program ? program->inputs : 1))
-    fail(PyExc_RuntimeError, "wrong number of inputs for the reduction");
-  Dims shape;
-  for (const Array& input : inputs) broadcast_into(shape, input.shape);
-  uint64_t reduced = dims && !dims->empty() ? dim_mask(*dims, shape.size()) : ~uint64_t{0};
-  for (Index dim = 0; dim <= out.ndim() && out.ndim() < shape.size(); ++dim) {
-    if (!(reduced >> dim & 1)) continue;
-    out.shape.insert(dim, 1);
-    out.strides.insert(dim, 0);
-  }
+  Dims shape = align(out, inputs, dims, program);
   if (!out.numel()) return;
-  if (!product(shape)) fail(PyExc_RuntimeError, "the kernel cannot reduce zero elements");
-
   DType dtype = program ? program->dtype : computed_as(out.dtype);
   if (!program && reduction <= Reduction::kProd && !is_differentiable(dtype)) dtype = DType::Int64;
   const Fold& fold = loops.fold[static_cast<int>(reduction)][code(dtype)];
   if (!fold.combine) fail(PyExc_NotImplementedError, "not implemented for ", dtype);
-  Index divisor = averages ? product(shape) / out.numel() : 1;
-  if (!reduce_unplanned(fold, dtype, out, inputs, shape, program, divisor))
-    Reducer(Plan(shape, inputs, {&out, 1}), fold, dtype, program, divisor).run();
+  Divisor divisor{static_cast<double>(averages ? product(shape) / out.numel() : 1)};
+  run(fold, dtype, out, inputs, shape, program, divisor);
+  if (divisor.may_have_overflowed)
+    dispatch(kFloats + kComplexes, dtype, [&]<class T>() { mend_means<T>(fold, out, inputs, shape, program); });
+}
+
+void reduce(const Fold& fold, DType dtype, Array out, std::span<const Array> inputs, const std::optional<Dims>& dims,
+            const Program* program) {
+  Dims shape = align(out, inputs, dims, program);
+  Divisor none;
+  if (out.numel()) run(fold, dtype, out, inputs, shape, program, none);
 }
 
 RUSHLIGHT_KERNELS(reduce) { module.def<reduce_by_name>("reduce"); }

@@ -200,7 +200,8 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None) -> Tensor:
 def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = 'use_mm_for_euclid_dist_if_necessary', *, out: Any = None) -> Tensor:
     """The `p`-norm distance from each row of `x1` to each row of `x2`. Leading dimensions broadcast.
 
-    `compute_mode` says when Euclidean distances come from a matrix product: by default, above 25 rows."""
+    `compute_mode` says when Euclidean distances may come from a matrix product: by default, above 25 rows. Points
+    that are near each other keep their distance in every mode."""
 def ceil(input: Tensor, *, out: Any = None) -> Tensor:
     """Round up."""
 def ceil_(input: Tensor) -> Tensor:

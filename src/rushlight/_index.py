@@ -199,11 +199,14 @@ FUNCTIONS = {
     "_ops.sorting": """
         argsort bucketize msort searchsorted sort topk
     """,
+    "_ops.spread": """
+        std std_mean var var_mean
+    """,
     "_ops.stacking": """
         atleast_1d atleast_2d atleast_3d column_stack dsplit dstack hsplit hstack row_stack vsplit vstack
     """,
     "_ops.statistics": """
-        corrcoef cov nanmean nansum std std_mean var var_mean
+        corrcoef cov nanmean nansum
     """,
     "_ops.strided": """
         as_strided as_strided_
@@ -407,11 +410,14 @@ METHODS = {
     "_ops.sorting": """
         argsort msort sort topk
     """,
+    "_ops.spread": """
+        std var
+    """,
     "_ops.stacking": """
         dsplit hsplit vsplit
     """,
     "_ops.statistics": """
-        corrcoef cov nanmean nansum std var
+        corrcoef cov nanmean nansum
     """,
     "_ops.strided": """
         as_strided as_strided_

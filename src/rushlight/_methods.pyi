@@ -124,7 +124,7 @@ class TensorMethods:
     def __rdiv__(self, other: Any) -> Tensor:
         """Divide without rounding. Integers give floats."""
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        ...
+        """PyTorch's form, if PyTorch may read the pickle or a subclass builds on it. Otherwise a shorter one."""
     def __repr__(self) -> str:
         ...
     def __reversed__(self) -> Tensor:
@@ -163,7 +163,12 @@ class TensorMethods:
         """The bits in which the elements differ."""
     _all_samples: Tensor
     """The elements that can be read. Under `vmap`, those of the whole batch."""
+    _backward_hooks: Any
+    """The hooks of `register_hook`, by their handles' ids."""
+    _grad_fn: Any
     _layout: Any
+    _post_accumulate_grad_hooks: Any
+    """The hooks of `register_post_accumulate_grad_hook`, by their handles' ids."""
     def _repr_html_(self) -> str | None:
         """What a notebook shows: the printed tensor, under its summary and a histogram."""
     def abs(self) -> Tensor:
@@ -581,6 +586,8 @@ class TensorMethods:
         """The matrix of the products of two vectors' elements."""
     def get_device(self) -> builtins.int:
         """The index of the tensor's GPU, or -1."""
+    grad_dtype: Any
+    """The dtype of a leaf's gradient: by default its own, and with None that of whatever arrives."""
     def greater(self, other: Operand) -> Tensor:
         """True where `input` is above `other`."""
     def greater_(self, other: Operand) -> Self:
@@ -671,16 +678,25 @@ class TensorMethods:
     """Whether the tensor is on a `cuda` device."""
     def is_floating_point(self) -> builtins.bool:
         """Whether the elements are real floating-point numbers."""
+    is_ipu: builtins.bool
+    """Whether the tensor is on a `ipu` device."""
+    is_maia: builtins.bool
+    """Whether the tensor is on a `maia` device."""
     is_meta: builtins.bool
     """Whether the tensor is on a `meta` device."""
+    is_mkldnn: Any
     is_mps: builtins.bool
     """Whether the tensor is on a `mps` device."""
+    is_mtia: builtins.bool
+    """Whether the tensor is on a `mtia` device."""
     def is_neg(self) -> builtins.bool:
         """Whether a conjugation or negation is pending. It never is: they are carried out at once."""
+    is_nested: Any
     def is_nonzero(self) -> builtins.bool:
         """Whether the only element is not zero."""
     def is_pinned(self) -> builtins.bool:
         """Whether the memory is locked for transfer to a GPU."""
+    is_quantized: Any
     def is_same_size(self, other: Tensor) -> builtins.bool:
         """Whether the shapes are equal."""
     def is_set_to(self, tensor: Tensor) -> builtins.bool:
@@ -689,8 +705,11 @@ class TensorMethods:
         """Whether the tensor is in memory that other processes can share."""
     def is_signed(self) -> builtins.bool:
         """Whether the elements can be negative."""
+    is_sparse: Any
     is_sparse_csr: builtins.bool
     """Whether the rows are compressed, which they never are."""
+    is_vulkan: builtins.bool
+    """Whether the tensor is on a `vulkan` device."""
     is_xla: builtins.bool
     """Whether the tensor is on a `xla` device."""
     is_xpu: builtins.bool
@@ -717,6 +736,7 @@ class TensorMethods:
         """The Kronecker product: blocks of `other`, each scaled by an element of `input`."""
     def kthvalue(self, k: builtins.int, dim: builtins.int = -1, keepdim: builtins.bool = False) -> _ValuesIndices:
         """The `k`-th smallest element along `dim`, counted from 1, and its position."""
+    layout: Any
     def lcm(self, other: Tensor) -> Tensor:
         """The least common multiple of two integers, or 0 if either is 0."""
     def lcm_(self, other: Tensor) -> Self:
@@ -1290,6 +1310,7 @@ class TensorMethods:
         """The same memory in another shape, where one size may be -1. Given a dtype instead, its bytes read as that."""
     def view_as(self, other: Tensor) -> Tensor:
         """A view with the shape of `other`."""
+    volatile: Any
     def vsplit(self, indices_or_sections: Any) -> tuple[Tensor, ...]:
         """Split along the first dimension, into equal parts or at the positions in a list."""
     def where(self, condition: Tensor, other: Operand) -> Tensor:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ._dtypes import int64
+from ._dtypes import floating, int64
 from ._limits import iinfo
 from ._loading import submodule_loader
 from ._ops.precision import rounded, widened
+from ._ops.rescaling import unit_scale
 from ._typing import DType, Tensor
 
 __all__ = ["amax", "amin", "log_softmax", "logsumexp", "mean", "prod", "softmax", "std", "sum", "var"]
@@ -58,12 +59,50 @@ def _count(input: Tensor, dim: Any, keepdim: bool, mask: Tensor | None) -> Tenso
     return sum(input.new_ones((), dtype=int64).expand(input.shape), dim, keepdim=keepdim, mask=mask)
 
 
+def _in_range(input: Tensor, dim: Any, mask: Tensor | None) -> tuple[Tensor, Tensor]:
+    """The elements that the mask shows, times a scale that keeps their sums and squares in range, and that scale."""
+    shown = _filled(input, mask, None, 0).to(floating(input.dtype))
+    scale = unit_scale(shown, dim)
+    return shown * scale, scale
+
+
+def _mean(shown: Tensor, dim: Any, keepdim: bool, mask: Tensor | None) -> Tensor:
+    return sum(shown, dim, keepdim=keepdim) / _count(shown, dim, keepdim, mask)
+
+
 def mean(
     input: Tensor, dim: Any = None, *, keepdim: bool = False, dtype: DType | None = None, mask: Tensor | None = None
 ) -> Tensor:
     """The mean of the elements that the mask shows, or NaN if it shows none."""
     short, (input,) = widened(input.to(dtype))
-    return rounded(sum(input, dim, keepdim=keepdim, mask=mask) / _count(input, dim, keepdim, mask), short)
+    shown, scale = _in_range(input, dim, mask)
+    result = _mean(shown, dim, keepdim, mask)
+    return rounded(result / scale.reshape(result.shape), short)
+
+
+def _spread(
+    input: Tensor,
+    dim: Any,
+    unbiased: bool | None,
+    takes_root: bool,
+    *,
+    correction: float | None = None,
+    keepdim: bool = False,
+    dtype: DType | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    if unbiased is not None and correction is not None:
+        raise RuntimeError("var(): give either unbiased or correction, not both")
+    lost = int(unbiased is None or unbiased) if correction is None else correction
+    short, (input,) = widened(input.to(dtype))
+    deviations, scale = _in_range(input, dim, mask)
+    for _ in range(2):  # The second time takes away the rounding of the mean.
+        deviations = _filled(deviations - _mean(deviations, dim, True, mask), mask, None, 0)
+    squares = sum(deviations.abs().square(), dim, keepdim=keepdim)
+    variance = squares / (_count(input, dim, keepdim, mask) - lost).clamp_min(0)
+    scale = scale.reshape(variance.shape)
+    result = variance.sqrt() / scale if takes_root else variance / scale / scale
+    return result.to(short.to_real() if short else squares.dtype)
 
 
 def var(
@@ -77,17 +116,9 @@ def var(
     mask: Tensor | None = None,
 ) -> Tensor:
     """The variance of the elements that the mask shows. `correction`, by default 1, is taken from their count."""
-    if unbiased is not None and correction is not None:
-        raise RuntimeError("var(): give either unbiased or correction, not both")
-    lost = int(unbiased is None or unbiased) if correction is None else correction
-    short, (input,) = widened(input.to(dtype))
-    deviations = _filled(input - mean(input, dim, keepdim=True, mask=mask), mask, None, 0)
-    squares = sum(deviations.abs().square(), dim, keepdim=keepdim)
-    variance = squares / (_count(input, dim, keepdim, mask) - lost).clamp_min(0)
-    return variance.to(short.to_real() if short else squares.dtype)
+    return _spread(input, dim, unbiased, False, correction=correction, keepdim=keepdim, dtype=dtype, mask=mask)
 
 
 def std(input: Tensor, dim: Any = None, unbiased: bool | None = None, **options: Any) -> Tensor:
     """The root of `var`, which has the same options."""
-    short, (input,) = widened(input.to(options.pop("dtype", None)))
-    return rounded(var(input, dim, unbiased, **options).sqrt(), short and short.to_real())
+    return _spread(input, dim, unbiased, True, **options)

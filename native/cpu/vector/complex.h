@@ -7,12 +7,19 @@
 
 namespace rushlight::cpu::ISA::math {
 
+// The library's routine is slow, and needed only where the square leaves the range.
+template <ComplexNumber Z>
+RUSHLIGHT_INLINE Z abs(Z z) {
+  double x = z.real(), y = z.imag(), square = x * x + y * y;
+  bool is_safe = (square > 0x1p-960 && square < INFINITY) || z == Z{};
+  return is_safe ? static_cast<typename Z::value_type>(std::sqrt(square)) : std::abs(z);
+}
+
 #define RUSHLIGHT_FROM_STD(name) \
   template <ComplexNumber Z>     \
   RUSHLIGHT_INLINE Z name(Z z) { \
     return std::name(z);         \
   }
-RUSHLIGHT_FROM_STD(abs)
 RUSHLIGHT_FROM_STD(conj)
 RUSHLIGHT_FROM_STD(real)
 RUSHLIGHT_FROM_STD(imag)

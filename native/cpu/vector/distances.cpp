@@ -36,6 +36,15 @@ RUSHLIGHT_INLINE V pull(V gap, V grad, V distance, Lane<V> p) {
   return directed * power((gap == 0) | (distance == 0) ? splat<V>(1) : math::abs(gap) / distance, p - 1);
 }
 
+template <Norm kNorm, class V>
+RUSHLIGHT_INLINE V root(V total, Lane<V> p) {
+  return kNorm == kEuclidean ? square_root(total) : kNorm == kAnyPower ? power(total, 1 / p) : total;
+}
+
+// The norms whose terms can leave the range although the distance does not.
+template <Norm kNorm>
+constexpr bool kTakesPowers = kNorm == kEuclidean || kNorm == kAnyPower;
+
 struct Pairs {
   Pairs(const Array& table, const Array& a, const Array& b) : is_listed(table.ndim() == 1) {
     bool fits = a.ndim() == 3 && b.ndim() == 3 && a.shape[0] == b.shape[0] && a.shape[2] == b.shape[2];
@@ -62,6 +71,14 @@ template <class T>
 struct Panel {
   static constexpr Index kVectors = 4, kWidth = kVectors * kLanes<T>;
   using Row = Vec<T>[kVectors];
+  using Marks = Mask<Vec<T>>[kVectors];
+
+  // Whether `test(vector)` marks any lane of a row.
+  RUSHLIGHT_INLINE static bool mark(Marks& marks, const Row& row, auto test) {
+    Mask<Vec<T>> all{};
+    for (Index which = 0; which < kVectors; ++which) all |= marks[which] = test(row[which]);
+    return any(all);
+  }
 
   Panel(const Pairs& pairs, const T* points, Index number)
       : batch(number / ceil_div(pairs.columns, kWidth)),
@@ -82,6 +99,31 @@ struct Panel {
       return void(std::copy_n(table + pairs.offset(batch, row, first), width, lanes));
     for (Index column = first; column < first + width; ++column)
       if (column != row) lanes[column - first] = table[pairs.offset(0, std::min(row, column), std::max(row, column))];
+  }
+
+  // Measures in `units` of each pair's largest gap, so that no power leaves the range. Returns false, and leaves
+  // `lengths` alone, if all the pairs that are `wanted` coincide.
+  template <Norm kNorm>
+  [[gnu::noinline]] bool measure_rescaled(Row& lengths, Row& units, const Marks& wanted, const T* point, Index depth,
+                                          T p) const {
+    const Row* coordinates = memory.as<Row>();
+    Row peaks = {}, totals = {};
+    for (Index at = 0; at < depth; ++at)
+      for (Index which = 0; which < kVectors; ++which)
+        peaks[which] = extreme<true>(math::abs(coordinates[at][which] - point[at]), peaks[which]);
+    Mask<Vec<T>> any_apart{};
+    for (Index which = 0; which < kVectors; ++which) {
+      Mask<Vec<T>> is_apart = wanted[which] & (peaks[which] > 0) & (peaks[which] <= std::numeric_limits<T>::max());
+      units[which] = is_apart ? peaks[which] : splat<Vec<T>>(1);
+      any_apart |= is_apart;
+    }
+    if (!any(any_apart)) return false;
+    for (Index at = 0; at < depth; ++at)
+      for (Index which = 0; which < kVectors; ++which)
+        totals[which] = extend<kNorm>(totals[which], (coordinates[at][which] - point[at]) / units[which], p);
+    for (Index which = 0; which < kVectors; ++which)
+      lengths[which] = wanted[which] ? root<kNorm>(totals[which], p) : lengths[which];
+    return true;
   }
 
   Index batch, first, width;
@@ -106,10 +148,18 @@ void measure(T* out, const T* a, const T* b, Pairs pairs, T p) {
         for (Index at = 0; at < depth; ++at)
           for (Index which = 0; which < P::kVectors; ++which)
             totals[which] = extend<kNorm>(totals[which], coordinates[at][which] - point[at], p);
-        for (Index which = 0; which < P::kVectors; ++which)
-          results[which] = kNorm == kEuclidean  ? square_root(totals[which])
-                           : kNorm == kAnyPower ? power(totals[which], 1 / p)
-                                                : totals[which];
+        for (Index which = 0; which < P::kVectors; ++which) results[which] = root<kNorm>(totals[which], p);
+        if constexpr (kTakesPowers<kNorm>) {
+          using Limits = std::numeric_limits<T>;
+          auto is_lost = [](Vec<T> total) {
+            return (total < Limits::min() / Limits::epsilon()) | (total > Limits::max());
+          };
+          typename P::Marks lost;
+          typename P::Row units;
+          if (P::mark(lost, totals, is_lost) &&
+              panel.template measure_rescaled<kNorm>(results, units, lost, point, depth, p))
+            for (Index which = 0; which < P::kVectors; ++which) results[which] *= units[which];
+        }
         Index skipped = pairs.is_listed ? std::max<Index>(row + 1 - panel.first, 0) : 0;
         std::copy_n(reinterpret_cast<T*>(results) + skipped, panel.width - skipped,
                     out + pairs.offset(panel.batch, row, panel.first + skipped));
@@ -131,14 +181,27 @@ void differentiate(T* out, const T* grad, const T* distances, const T* a, const 
       Vigil vigil;
       for (Index row = 0; row < pairs.rows; ++row, vigil.note(depth * P::kWidth)) {
         const T* point = a + (panel.batch * pairs.rows + row) * depth;
-        typename P::Row weights, lengths;
+        typename P::Row weights, lengths, units;
         panel.read(weights, pairs, grad, row);
         panel.read(lengths, pairs, distances, row);
+        bool is_rescaled = false;
+        if constexpr (kTakesPowers<kNorm>) {
+          // Within this, a gradient can be divided by the distance.
+          constexpr T kLimit = sizeof(T) == 4 ? 0x1p50 : 0x1p500;
+          auto is_extreme = [](Vec<T> length) { return ((length > 0) & (length < 1 / kLimit)) | (length > kLimit); };
+          typename P::Marks extremes;
+          is_rescaled = P::mark(extremes, lengths, is_extreme) &&
+                        panel.template measure_rescaled<kNorm>(lengths, units, extremes, point, depth, p);
+        }
         for (Index which = 0; which < P::kVectors; ++which) {
           Vec<T> weight = weights[which], length = lengths[which];
           if (kNorm == kEuclidean) weight = length == 0 ? Vec<T>{} : weight / length;
-          for (Index at = 0; at < depth; ++at)
-            totals[at][which] += pull<kNorm>(coordinates[at][which] - point[at], weight, length, p);
+          if (is_rescaled) [[unlikely]]
+            for (Index at = 0; at < depth; ++at)
+              totals[at][which] += pull<kNorm>((coordinates[at][which] - point[at]) / units[which], weight, length, p);
+          else
+            for (Index at = 0; at < depth; ++at)
+              totals[at][which] += pull<kNorm>(coordinates[at][which] - point[at], weight, length, p);
         }
       }
       T* first = out + (panel.batch * pairs.columns + panel.first) * depth;

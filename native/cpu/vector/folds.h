@@ -1,9 +1,20 @@
 // The operations of reductions, and the loops that walk and fold a run of elements.
 #pragma once
 
+#include "cpu/loops.h"
 #include "cpu/vector/simd.h"
 
 namespace rushlight::cpu::ISA {
+
+// The sum of the first or the second powers of the magnitudes of floats. Only zeros give a sum of zero.
+Fold sum_of_powers(int order, DType dtype);
+
+struct Itself {
+  template <class V>
+  RUSHLIGHT_INLINE V operator()(V value) const {
+    return value;
+  }
+};
 
 struct Sum {
   template <class T>
@@ -49,7 +60,8 @@ RUSHLIGHT_INLINE void each_vector(Index length, auto visit) {
   if (done < length) visit(done, length - done);
 }
 
-template <class Operation, class T>
+// Folds `Term` of each element, which must leave the identity as it is.
+template <class Operation, class Term = Itself, class T>
 RUSHLIGHT_INLINE T fold_run(const T* values, Index count) {
   constexpr Operation combine;
   constexpr T kIdentity = Operation::template kIdentity<T>;
@@ -58,7 +70,7 @@ RUSHLIGHT_INLINE T fold_run(const T* values, Index count) {
   Index done = 0;
   if (count >= 4 * kWidth) {
     Vec<T> chains[4] = {total, total, total, total};
-    auto at = [&](int vector) { return load(values + done + vector * kWidth); };
+    auto at = [&](int vector) { return Term{}(load(values + done + vector * kWidth)); };
     // Combining pairs first halves the length of the chains, and so their latency and their error.
     for (; done + 8 * kWidth <= count; done += 8 * kWidth)
       for (int chain = 0; chain < 4; ++chain)
@@ -69,7 +81,8 @@ RUSHLIGHT_INLINE T fold_run(const T* values, Index count) {
     }
     total = combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
   }
-  for (; done < count; done += kWidth) total = combine(total, load_some(values + done, count - done, kIdentity));
+  for (; done < count; done += kWidth)
+    total = combine(total, Term{}(load_some(values + done, count - done, kIdentity)));
   return fold_lanes(total, combine);
 }
 

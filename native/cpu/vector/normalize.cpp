@@ -46,11 +46,14 @@ RUSHLIGHT_INLINE Sums sum_runs(Index runs, Index pitch, Index length, auto term)
   return sums;
 }
 
-// Both directions write `(input - centre) * slope + shift`, and the backward one adds `grad * gain`.
+// Both directions write `(input * scale - centre) * slope + shift`, and the backward one adds `grad * gain`.
 template <class T>
 struct Affine {
-  T centre, slope, shift, gain;
+  T scale, centre, slope, shift, gain;
 };
+
+// The rows of the moments. The last two are the mean and one over the deviation of the elements times the scale.
+enum Moment { kMean, kVariance, kScale, kCentre, kInverse, kMoments };
 
 // The elements lie as [samples, rows, channels, inner]. A set, which shares its moments, is one group of channels in
 // one sample.
@@ -78,7 +81,7 @@ struct Pass : Form {
   bool is_by_lines() const { return rows == 1 && inner == 1; }
   Index samples_in_part() const { return is_by_lines() ? std::max<Index>(16, ceil_div(samples, 128)) : 1; }
   T weight_of(Index channel) const { return weight ? weight[channel] : 1; }
-  T scale_of(Index set) const { return 1 / std::sqrt(static_cast<T>(moments[sets + set] + eps)); }
+  T& moment(Moment row, Index set) const { return moments[row * sets + set]; }
 
   void run() const {
     if (is_by_lines()) by_lines();
@@ -89,36 +92,81 @@ struct Pass : Form {
   // Takes sums around the mean as it stands. Returns false if that was so far off that the variance has cancelled.
   bool settle(Index set, Sums sums) const {
     double offset = centres ? sums.plain * fraction : 0, variance = sums.product * fraction - offset * offset;
-    moments[set] += offset;
-    moments[sets + set] = std::max(variance, 0.0);
+    moment(kMean, set) += offset;
+    moment(kVariance, set) = std::max(variance, 0.0);
     return !centres || (offset * offset <= 4 * variance && std::isfinite(variance));
   }
 
-  RUSHLIGHT_INLINE Term<V> term(Index at, Index lanes, V centre) const {
-    V deviation = load_some(input + at, lanes) - centre;
+  // Fills in the rest of a set's moments from its mean and variance.
+  void complete(Index set) const {
+    // Within this, the backward pass can divide by the variance.
+    constexpr double kLimit = sizeof(T) == 4 ? 0x1p60 : 0x1p600;
+    double square = moment(kVariance, set) + eps;
+    moment(kScale, set) = 1, moment(kCentre, set) = moment(kMean, set);
+    moment(kInverse, set) = 1 / std::sqrt(static_cast<T>(square));
+    if (measures && !(square > 1 / kLimit && square < kLimit)) [[unlikely]]
+      measure_rescaled(set);
+  }
+
+  // Measures a set whose squares leave the range, by a power of two that brings its largest element near 1.
+  [[gnu::noinline]] void measure_rescaled(Index set) const {
+    const T* first = input + set / groups * rows * pitch + set % groups * width * inner;
+    auto fold = [&](auto combine) {
+      double total = 0;
+      for (Index row = 0; row < rows; ++row)
+        for (T value : std::span(first + row * pitch, width * inner)) total = combine(total, value);
+      return total;
+    };
+    double peak = fold([](double most, double value) { return Max{}(most, std::abs(value)); });
+    if (peak == 0 || !std::isfinite(peak)) return;
+    constexpr int kReach = std::numeric_limits<T>::max_exponent - 2;
+    double scale = std::ldexp(1.0, -std::clamp(std::ilogb(std::max(peak, std::sqrt(eps))), -kReach, kReach));
+    // Starting from one of the elements makes the mean of equal ones exact.
+    double centre = centres ? *first * scale : 0;
+    if (centres) centre += fold([&](double total, double value) { return total + (value * scale - centre); }) / count;
+    double variance = fraction * fold([&](double total, double value) {
+                        return total + (value * scale - centre) * (value * scale - centre);
+                      });
+    moment(kMean, set) = centre / scale, moment(kVariance, set) = variance / scale / scale;
+    // Without a variance only `eps` is left, which scaling could turn into zero.
+    if (variance == 0) centre /= std::exchange(scale, 1);
+    moment(kScale, set) = scale, moment(kCentre, set) = centre;
+    moment(kInverse, set) = 1 / std::sqrt(variance + eps * scale * scale);
+  }
+
+  // The forward pass takes its sums before there is a scale.
+  T centre_of(Index set) const { return moment(kBackward ? kCentre : kMean, set); }
+  T scale_of(Index set) const { return kBackward ? moment(kScale, set) : 1; }
+
+  RUSHLIGHT_INLINE Term<V> term(Index at, Index lanes, V scale, V centre) const {
+    V value = load_some(input + at, lanes);
+    V deviation = kBackward ? multiply_add(value, scale, -centre) : value - centre;
     if (lanes < kLanes<T>) deviation = first_lanes<V>(lanes) ? deviation : V{};
     return {kBackward ? load_some(grad + at, lanes) : deviation, deviation};
   }
 
   [[gnu::noinline]] Sums sum(Index set, Index first, Index length) const {
     return sum_runs<T>(rows, pitch, length,
-                       [&, centre = splat<V>(moments[set])](Index at, Index lanes)
-                           __attribute__((always_inline)) { return term(first + at, lanes, centre); });
+                       [&, scale = splat<V>(scale_of(set)), centre = splat<V>(centre_of(set))](Index at, Index lanes)
+                           __attribute__((always_inline)) { return term(first + at, lanes, scale, centre); });
   }
 
   void measure(Index set, Index first) const {
-    moments[set] = 0;
-    if (!settle(set, sum(set, first, width * inner))) settle(set, sum(set, first, width * inner));
+    if (measures) {
+      moment(kMean, set) = 0;
+      if (!settle(set, sum(set, first, width * inner))) settle(set, sum(set, first, width * inner));
+    }
+    complete(set);
   }
 
   // Before the weight and the bias. Backward, `weighted` holds the set's sums of the gradient times the weight.
   Affine<T> affine_of(Index set, Sums weighted) const {
-    T scale = scale_of(set);
-    if (!kBackward) return {moments[set], scale, 0, 0};
-    if (!measures) return {0, 0, 0, scale};
-    double share = -scale * fraction;
-    return {moments[set], static_cast<T>(weighted.product * share * scale * scale),
-            static_cast<T>(centres ? weighted.plain * share : 0), scale};
+    T scale = moment(kScale, set), centre = moment(kCentre, set), inverse = moment(kInverse, set);
+    if (!kBackward) return {scale, centre, inverse, 0, 0};
+    if (!measures) return {1, 0, 0, 0, inverse};
+    double share = -inverse * fraction * scale;
+    return {scale, centre, static_cast<T>(weighted.product * inverse * inverse * share),
+            static_cast<T>(centres ? weighted.plain * share : 0), inverse * scale};
   }
 
   // Calls `use(channel, its affine map)` for a set's channels. Only the backward pass asks for `sums_of(channel)`.
@@ -126,11 +174,11 @@ struct Pass : Form {
     Index set = sample * groups + group, first = group * width;
     Sums weighted;
     if constexpr (kBackward) {
-      T *part = parts + sample * 2 * channels, scale = scale_of(set);
+      T *part = parts + sample * 2 * channels, inverse = moment(kInverse, set);
       for (Index channel = first; channel < first + width; ++channel) {
         Sums sums = sums_of(channel);
         weighted.add(sums, weight_of(channel));
-        part[channel] = sums.product * scale, part[channels + channel] = sums.plain;
+        part[channel] = sums.product * inverse, part[channels + channel] = sums.plain;
       }
     }
     Affine<T> shared = affine_of(set, weighted);
@@ -143,7 +191,7 @@ struct Pass : Form {
   }
 
   RUSHLIGHT_INLINE void write(Index at, Index lanes, Affine<V> map) const {
-    V value = multiply_add(load_some(input + at, lanes) - map.centre, map.slope, map.shift);
+    V value = multiply_add(multiply_add(load_some(input + at, lanes), map.scale, -map.centre), map.slope, map.shift);
     store_some(out + at, kBackward ? multiply_add(load_some(grad + at, lanes), map.gain, value) : value, lanes);
   }
 
@@ -156,7 +204,7 @@ struct Pass : Form {
   }
 
   static Affine<V> spread(Affine<T> map) {
-    return {splat<V>(map.centre), splat<V>(map.slope), splat<V>(map.shift), splat<V>(map.gain)};
+    return {splat<V>(map.scale), splat<V>(map.centre), splat<V>(map.slope), splat<V>(map.shift), splat<V>(map.gain)};
   }
 
   // Each channel has long runs, with the lanes along them.
@@ -164,7 +212,7 @@ struct Pass : Form {
     parallel_for(sets, 3 * count + 64, [&](Index begin, Index end) {
       for (Index set = begin; set < end; ++set) {
         Index sample = set / groups * rows * pitch;
-        if (!kBackward && measures) measure(set, sample + set % groups * width * inner);
+        if (!kBackward) measure(set, sample + set % groups * width * inner);
         for_each_channel(
             set / groups, set % groups, [&](Index channel) { return sum(set, sample + channel * inner, inner); },
             [&](Index channel, Affine<T> map) {
@@ -192,15 +240,16 @@ struct Pass : Form {
     };
     Sums weighted;
     if constexpr (kBackward) {
-      V centre = splat<V>(moments[set]), scale = splat<V>(scale_of(set));
+      V scale = splat<V>(scale_of(set)), centre = splat<V>(centre_of(set)), inverse = splat<V>(moment(kInverse, set));
       T *of_weight = part + channel, *of_bias = of_weight + channels;
       weighted = sum_runs<T>(1, 0, width, [=, own = *this](Index at, Index lanes) __attribute__((always_inline)) {
-        auto [incoming, deviation] = own.term(set * own.width + at, lanes, centre);
-        store_some(of_weight + at, multiply_add(incoming, deviation * scale, load_some(of_weight + at, lanes)), lanes);
+        auto [incoming, deviation] = own.term(set * own.width + at, lanes, scale, centre);
+        store_some(of_weight + at, multiply_add(incoming, deviation * inverse, load_some(of_weight + at, lanes)),
+                   lanes);
         store_some(of_bias + at, incoming + load_some(of_bias + at, lanes), lanes);
         return Term<V>{incoming * weights(at, lanes), deviation};
       });
-    } else if (measures) {
+    } else {
       measure(set, set * width);
     }
     Affine<V> shared = spread(affine_of(set, weighted));
@@ -232,9 +281,10 @@ struct Pass : Form {
     T *plains = tile.totals, *products = plains + tile.padded;
     for (T* totals : {plains, products}) std::fill_n(totals, round_up(tile.columns, kLanes<T>), T{});
     each_stack(tile, [&](Index row, Index end, Index at, Index lanes) __attribute__((always_inline)) {
-      V centre = load(tile.maps + at), plain = load(plains + at), product = load(products + at);
+      V scale = load(tile.maps + at), centre = load(tile.maps + tile.padded + at);
+      V plain = load(plains + at), product = load(products + at);
       for (; row < end; ++row) {
-        auto [factor, deviation] = pass.term(tile.first + row * pass.pitch + at, lanes, centre);
+        auto [factor, deviation] = pass.term(tile.first + row * pass.pitch + at, lanes, scale, centre);
         plain += factor, product = multiply_add(factor, deviation, product);
       }
       store(plains + at, plain), store(products + at, product);
@@ -243,42 +293,46 @@ struct Pass : Form {
 
   [[gnu::noinline]] static void apply_tile(Pass pass, Tile tile) {
     each_stack(tile, [&](Index row, Index end, Index at, Index lanes) __attribute__((always_inline)) {
-      const T* from = tile.maps + at;
-      Affine<V> map{load(from), load(from + tile.padded), load(from + 2 * tile.padded), load(from + 3 * tile.padded)};
+      auto coefficient = [&](Index which) { return load(tile.maps + which * tile.padded + at); };
+      Affine<V> map{coefficient(0), coefficient(1), coefficient(2), coefficient(3), coefficient(4)};
       for (; row < end; ++row) pass.write(tile.first + row * pass.pitch + at, lanes, map);
     });
   }
 
   // The channels lie side by side in many rows, with the lanes across them.
   void by_columns() const {
-    constexpr Index kHeight = 128, kBreadth = 1024;
+    constexpr Index kHeight = 128, kBreadth = 1024, kCoefficients = sizeof(Affine<T>) / sizeof(T);
     Index padded = round_up(pitch, kLanes<T>), bands = ceil_div(rows, kHeight), across = ceil_div(pitch, kBreadth);
-    Scratch map_memory(samples * 4 * padded * sizeof(T)), sum_memory(samples * bands * 2 * padded * sizeof(T));
+    Scratch map_memory(samples * kCoefficients * padded * sizeof(T)),
+        sum_memory(samples * bands * 2 * padded * sizeof(T));
     T *maps = map_memory.as<T>(), *totals = sum_memory.as<T>();
-    std::fill_n(maps, samples * 4 * padded, T{});
+    std::fill_n(maps, samples * kCoefficients * padded, T{});
     auto set_map = [&](Index sample, Index channel, Affine<T> map) {
-      T* to = maps + sample * 4 * padded + channel * inner;
-      for (T coefficient : {map.centre, map.slope, map.shift, map.gain})
+      T* to = maps + sample * kCoefficients * padded + channel * inner;
+      for (T coefficient : {map.scale, map.centre, map.slope, map.shift, map.gain})
         std::fill_n(std::exchange(to, to + padded), inner, coefficient);
     };
     auto for_each_tile = [&](void (*visit)(Pass, Tile)) {
-      parallel_for(samples * bands * across, std::min(kHeight, rows) * std::min(kBreadth, padded),
-                   [&](Index begin, Index end) {
-                     for (Index task = begin; task < end; ++task) {
-                       Index band = task / across, sample = band / bands, row = band % bands * kHeight,
-                             column = task % across * kBreadth;
-                       visit(*this, {(sample * rows + row) * pitch + column, std::min(kHeight, rows - row),
-                                     std::min(kBreadth, pitch - column), padded, maps + sample * 4 * padded + column,
-                                     totals + band * 2 * padded + column});
-                     }
-                   });
+      parallel_for(
+          samples * bands * across, std::min(kHeight, rows) * std::min(kBreadth, padded), [&](Index begin, Index end) {
+            for (Index task = begin; task < end; ++task) {
+              Index band = task / across, sample = band / bands, row = band % bands * kHeight,
+                    column = task % across * kBreadth;
+              visit(*this, {(sample * rows + row) * pitch + column, std::min(kHeight, rows - row),
+                            std::min(kBreadth, pitch - column), padded, maps + sample * kCoefficients * padded + column,
+                            totals + band * 2 * padded + column});
+            }
+          });
     };
     std::vector<Sums> sums(samples * channels);
     auto sum_channels = [&] {
-      for (Index sample = 0; sample < samples; ++sample)
-        for (Index group = 0; group < groups; ++group)
-          std::fill_n(maps + sample * 4 * padded + group * width * inner, width * inner,
-                      moments[sample * groups + group]);
+      for (Index sample = 0; sample < samples; ++sample) {
+        for (Index group = 0; group < groups; ++group) {
+          T* to = maps + sample * kCoefficients * padded + group * width * inner;
+          if (kBackward) std::fill_n(to, width * inner, scale_of(sample * groups + group));
+          std::fill_n(to + padded, width * inner, centre_of(sample * groups + group));
+        }
+      }
       for_each_tile(sum_tile);
       std::ranges::fill(sums, Sums{});
       for (Index band = 0; band < samples * bands; ++band) {
@@ -303,9 +357,10 @@ struct Pass : Form {
     if (kBackward) {
       sum_channels();
     } else if (measures) {
-      std::fill_n(moments, sets, T{});
+      std::fill_n(&moment(kMean, 0), sets, T{});
       if (!settle_all()) settle_all();
     }
+    for (Index set = 0; set < sets && !kBackward; ++set) complete(set);
     for (Index sample = 0; sample < samples; ++sample)
       for (Index group = 0; group < groups; ++group)
         for_each_channel(
@@ -322,7 +377,7 @@ void normalize(const Array& out, const Array& moments, const Array& input, const
     Index total = form.sets * form.count;
     Pass<T, false>{form,
                    elements<T>(out, total),
-                   elements<T>(moments, 2 * form.sets),
+                   elements<T>(moments, kMoments * form.sets),
                    elements<T>(input, total),
                    elements<T>(weight, form.channels),
                    elements<T>(bias, form.channels),
@@ -339,7 +394,7 @@ void normalize_backward(const Maybe& out, const Array& affine_out, const Array& 
     Index total = form.sets * form.count, length = 2 * form.channels;
     Pass<T, true> pass{form,
                        elements<T>(out, total),
-                       elements<T>(moments, 2 * form.sets),
+                       elements<T>(moments, kMoments * form.sets),
                        elements<T>(input, total),
                        elements<T>(weight, form.channels),
                        nullptr,

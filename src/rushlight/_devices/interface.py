@@ -94,6 +94,25 @@ class Kernels:
     ) -> None:
         """Take the "sum", "prod", "max" or "min" of one input or of a formula. No `dims` means all of them."""
 
+    def is_in_range(self, values: Tensor, low: float, high: float) -> bool:
+        """Whether each of some contiguous sums is zero, NaN or within the bounds. A device that would wait says no."""
+        return True
+
+    # The next two take real elements, at least one. Their results are contiguous, and all but `out` are float32 or
+    # float64 and keep `dims`. `scale` gets a power of two, and the others describe the input times that. A kernel that
+    # returns False found the dtype's range too narrow, and leaves the rescaling to its operator.
+
+    def norm(self, out: Tensor, length: Tensor, scale: Tensor, input: Tensor, dims: Sequence[int], order: int) -> bool:
+        """The norm of order 1 or 2."""
+        return True
+
+    def spread(
+        self, out: Tensor, centre: Tensor, deviation: Tensor, scale: Tensor, input: Tensor, dims: Sequence[int],
+        freedom: float, takes_root: bool,
+    ) -> bool:  # fmt: skip
+        """The squared distances from the mean, summed and divided by `freedom`, or the root of that."""
+        return True
+
     def find_extremes(self, values: Tensor, positions: Tensor, input: Tensor, dim: int, largest: bool) -> None:
         """Find the first extreme of each line of a contiguous tensor. NaN is the most extreme."""
 
@@ -206,6 +225,17 @@ class Kernels:
     def distances_backward(self, out: Tensor, grad: Tensor, result: Tensor, a: Tensor, b: Tensor, p: float) -> None:
         """The gradient of `b`, for a positive `p`. Vectors `grad` and `result` stand for symmetric matrices."""
 
+    def finish_distances(
+        self, table: Tensor, a: Tensor, b: Tensor, a_squares: Tensor, b_squares: Tensor, share: float
+    ) -> None:
+        """Turn dot products into Euclidean distances, given the squared lengths, which are zero only for zeros.
+
+        Where a square is out of range, or less than a `share` of those two, the distance is taken from `a` and `b`.
+        """
+
+    def add_near_pulls(self, out: Tensor, pulls: Tensor, a: Tensor, b: Tensor) -> None:
+        """Add the gradient of `b`, given that of the Euclidean distances: mostly zeros, and perhaps transposed."""
+
     # Fourier transforms.
 
     def fourier(self, out: Tensor, input: Tensor, dims: Sequence[int], inverse: bool, power: float) -> None:
@@ -225,8 +255,9 @@ class Kernels:
     ) -> None:  # fmt: skip
         """Standardise, then scale and shift each channel.
 
-        `moments` holds the means and then the variances. With `measures` they are written first, and without `centres`
-        the means count as zero.
+        `moments` has five rows. The first two hold the means and the variances, which are written only with `measures`.
+        The others get a power of two that keeps squares in range, and the mean and `1 / sqrt(variance + eps)` of the
+        elements times that. Without `centres` the means count as zero.
         """
 
     def normalize_backward(

@@ -10,7 +10,7 @@ from .._devices.interface import Selection
 from .._operator import Patch, composite, operator, with_node_name
 from .._typing import Tensor
 from .checks import as_indices, check_ndim
-from .norms import vector_norm
+from .norms import shortened
 
 
 @operator
@@ -84,7 +84,5 @@ embedding.derivatives(weight=_weight_gradient, indices=None)
 def embedding_renorm_(input: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
     """Shrink each row that `indices` names until its norm is at most `max_norm`."""
     indices = indices.reshape(-1)
-    rows = embedding(input, indices).to(input.dtype._computed_as)
-    norms = vector_norm(rows, norm_type, 1, True)
-    input.index_put_((indices,), (rows * (max_norm / (norms + 1e-7)).where(norms > max_norm, 1)).to(input.dtype))
+    input.index_put_((indices,), shortened(embedding(input, indices), norm_type, (1,), max_norm))
     return with_node_name(input, "EmbeddingRenormBackward0")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from .._operator import composite, with_node_name
 from .._typing import Ints, Tensor
 from .normalization import batch_norm, group_norm, layer_norm
-from .statistics import var_mean
+from .spread import std_mean
 
 Triple = tuple[Tensor, Tensor, Tensor]
 
@@ -15,8 +16,10 @@ Triple = tuple[Tensor, Tensor, Tensor]
 def _moments(input: Tensor, dims: Ints, eps: float, parameters: Sequence[Tensor | None]) -> tuple[Tensor, Tensor]:
     """The mean and one over the deviation, in the dtype of the parameters if there are any."""
     dtype = next(each for each in (*parameters, input) if each is not None).dtype
-    variance, mean = var_mean(input.to(input.dtype._computed_as), dims, False, True)
-    return mean.to(dtype), (variance + eps).rsqrt().to(dtype)
+    deviation, mean = std_mean(input.to(input.dtype._computed_as), dims, False, True)
+    # The variance may be out of range where its root is not.
+    root = deviation.hypot(deviation.new_full((), math.sqrt(eps))) if eps >= 0 else (deviation.square() + eps).sqrt()
+    return mean.to(dtype), root.reciprocal().to(dtype)
 
 
 @composite(method=False)

@@ -15,6 +15,9 @@ from .checks import check_floating
 from .join import cat
 from .running_averages import move_towards
 
+# The rows of the moments, which the `normalize` kernel describes.
+MOMENTS = MEAN, VARIANCE, SCALE, CENTRE, INVERSE = range(5)
+
 
 class Cut:
     """Which elements share their moments, as the `form` of the `normalize` kernel."""
@@ -48,9 +51,9 @@ def _normalize(
     dtype, device, form = input.dtype._computed_as, input.device, cut.form
     source = cut.arranged(input, element_dtype(input))
     out = _core.empty(source.shape, source.dtype, device)
-    moments = _core.empty((2, form[0], form[4]), dtype, device)
+    moments = _core.empty((len(MOMENTS), form[0], form[4]), dtype, device)
     if known is not None:
-        kernels(input).copy(moments, known.view(2, 1, form[4]))
+        kernels(input).copy(_core.narrow(moments, 0, MEAN, 2), known.view(2, 1, form[4]))
     if 0 not in form:
         kernels(input).normalize(
             out, moments, source, _dense(weight, dtype), _dense(bias, dtype), form, cut.eps, cut.centres, known is None
@@ -59,24 +62,22 @@ def _normalize(
 
 
 def _composite_gradients(
-    grad: Tensor, source: Tensor, weight: Tensor | None, known: Tensor | None, cut: Cut
+    grad: Tensor, source: Tensor, weight: Tensor | None, known: Tensor | None, moments: Tensor, cut: Cut
 ) -> tuple[Tensor, Tensor, Tensor]:
     samples, rows, channels, inner, groups = cut.form
     width, within, across = channels // max(groups, 1), (1, 3, 4), (0, 1, 4)
     values, grad = (each.reshape(samples, rows, groups, width, inner) for each in (source, grad))
+    scale, centre, inverse = moments.detach()[SCALE:].reshape(3, samples, 1, groups, 1, 1)
+    values = values * scale - centre
     if known is None:
         values = values - values.mean(within, True) if cut.centres else values
-        variance = (values * values).mean(within, True)
-    else:
-        mean, variance = known.to(source.dtype).view(2, groups, 1, 1)
-        values = values - mean
-    scale = (variance + cut.eps).rsqrt()
-    values = values * scale
+        inverse = ((values * values).mean(within, True) + cut.eps * scale * scale).rsqrt()
+    values = values * inverse
     slope = weighted = grad if weight is None else grad * weight.reshape(groups, width, 1)
     if known is None:
         slope = weighted - values * (weighted * values).mean(within, True)
         slope = slope - weighted.mean(within, True) if cut.centres else slope
-    return (slope * scale).reshape(source.shape), (grad * values).sum(across), grad.sum(across)
+    return (slope * (inverse * scale)).reshape(source.shape), (grad * values).sum(across), grad.sum(across)
 
 
 def _gradients(
@@ -95,7 +96,7 @@ def _gradients(
     source, grad = cut.arranged(input, stored), cut.arranged(grad, stored)
     out: Tensor | None
     if is_composed:
-        out, of_weight, of_bias = _composite_gradients(grad, source, weight, known, cut)
+        out, of_weight, of_bias = _composite_gradients(grad, source, weight, known, moments, cut)
     else:
         out = _core.empty(source.shape, stored, input.device) if needs[0] else None
         affine = _core.empty((2, form[2]), dtype, input.device)

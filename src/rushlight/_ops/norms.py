@@ -2,63 +2,46 @@
 
 from __future__ import annotations
 
-import math
-from typing import Any
-
 from .. import _dtypes
-from .._core import wrap_dim, wrap_dims
-from .._fused import fused
+from .._core import is_grad_enabled, wrap_dim
 from .._operator import composite, operator, with_node_name
-from .._pointwise.arithmetic import pow
-from .._pointwise.complex_numbers import abs, conj, sgn
 from .._pointwise.logic import where
-from .._typing import DType, Ints, Number, Tensor
-from .checks import check_inexact, check_least_ndim
-from .reduce import restore_dims, sum_of
-
-_square = fused(lambda input: input * conj(input))
-_magnitude = fused(lambda input: abs(input))
-_power = fused(lambda input, order: pow(abs(input), order))
+from .._typing import DType, Ints, Number, Sequence, Tensor
+from .checks import check_least_ndim
+from .lengths import along_slopes, measure
+from .reduce import restore_dims
+from .rescaling import times_scaled
 
 
-@operator(public=False, node="LinalgVectorNormBackward0")
+@operator(public=False, returns=("norm", "length", "scale"), node="LinalgVectorNormBackward0")
+def _norm(input: Tensor, ord: float, dim: Ints | None, keepdim: bool) -> tuple[Tensor, Tensor, Tensor]:
+    return measure(input, ord, dim, keepdim)
+
+
+def _norm_gradient(
+    grads: Sequence[Tensor | None], input: Tensor, length: Tensor, scale: Tensor, ord: float, dim: Ints | None
+) -> Tensor | None:
+    of_norm, of_length, _ = grads
+    scale = scale.detach() if is_grad_enabled() else scale
+    grad = None if of_norm is None else restore_dims(of_norm, input.shape, dim)
+    if of_length is not None:
+        grad = of_length * scale if grad is None else grad + of_length * scale
+    if grad is None:
+        return None
+    return along_slopes(grad, input, length, scale, ord, dim)
+
+
+_norm.derivatives(input=_norm_gradient)
+
+
 def vector_norm(input: Tensor, ord: float, dim: Ints | None, keepdim: bool) -> Tensor:
-    check_inexact(input)
-    dims, wide = wrap_dims(dim, input.ndim), input.dtype._computed_as.to_real()
-    if (ord < 0 or ord == math.inf) and any(input.shape[each] == 0 for each in dims):
-        raise RuntimeError(f"the norm of order {ord} of no elements is undefined, and the shape is {list(input.shape)}")
-    if ord == 2:
-        total = sum_of(_square, (input,), dims, keepdim, wide).sqrt_()
-    elif ord == 1:
-        total = sum_of(_magnitude, (input,), dims, keepdim, wide)
-    elif ord == 0:
-        total = (input != 0).sum(dims, keepdim)
-    elif math.isinf(ord):
-        total = input.abs().amax(dims, keepdim) if ord > 0 else input.abs().amin(dims, keepdim)
-    else:
-        total = sum_of(_power, (input, input.new_full((), ord, dtype=wide)), dims, keepdim, wide).pow_(1 / ord)
-    return total.to(input.dtype.to_real())
+    return _norm(input, ord, dim, keepdim)[0]
 
 
-_euclidean_gradient = fused(lambda grad, input, norm: where(norm == 0, 0, grad * (input / where(norm == 0, 1, norm))))
-
-
-def _norm_gradient(grad: Tensor, input: Tensor, result: Tensor, ord: float, dim: Ints | None) -> Any:
-    grad, norm = restore_dims(grad, input.shape, dim), restore_dims(result, input.shape, dim)
-    if ord == 2:
-        return _euclidean_gradient(grad, input, norm)
-    if ord in (0, 1):
-        return grad * sgn(input) * ord
-    if math.isinf(ord):
-        ties = (input.abs() == norm) | input.isnan()
-        return where(ties, grad / ties.sum(dim, keepdim=True) * sgn(input), 0)
-    is_flat = (input == 0) | (norm == 0)
-    return where(
-        is_flat, 0, grad * sgn(input) * (where(is_flat, 1, input.abs()) / where(is_flat, 1, norm)) ** (ord - 1)
-    )
-
-
-vector_norm.derivatives(input=_norm_gradient)
+def scaled_norm(input: Tensor, ord: float, dim: Ints | None) -> tuple[Tensor, Tensor, Tensor]:
+    """The norm, and the length and the scale that `lengths.py` describes. All keep `dim`."""
+    norm, length, scale = _norm(input, ord, dim, True)
+    return norm, length, scale.detach() if scale.requires_grad else scale
 
 
 def widened(input: Tensor, dtype: DType | None) -> Tensor:
@@ -80,14 +63,21 @@ def dist(input: Tensor, other: Tensor, p: float = 2.0) -> Tensor:
     return with_node_name(vector_norm(input - other, p, None, False), "DistBackward0")
 
 
+def shortened(input: Tensor, ord: float, dim: Ints, limit: float) -> Tensor:
+    """Scale down each vector along `dim` whose norm is over `limit`."""
+    values = input.to(input.dtype._computed_as)
+    norm, length, scale = scaled_norm(values, ord, dim)
+    is_long = norm > limit
+    scale = where(is_long, scale, 1)
+    factor = where(is_long, limit / where(is_long, length.add(scale, alpha=1e-7), 1), 1)
+    return times_scaled(values, scale, factor).to(input.dtype)
+
+
 @composite(inplace=True)
 def renorm(input: Tensor, p: Number, dim: int, maxnorm: Number) -> Tensor:
     """Scale down each slice along `dim` whose `p`-norm is over `maxnorm`, to that norm."""
     if not all(isinstance(each, int | float) for each in (p, maxnorm)) or not (p > 0 and maxnorm >= 0):
         raise RuntimeError(f"p must be positive and maxnorm not negative, but they are {p} and {maxnorm}")
     check_least_ndim(input, 2)
-    others = [each for each in range(input.ndim) if each != wrap_dim(dim, input.ndim)]
-    norms = vector_norm(input.to(input.dtype._computed_as), p, others, True)
-    is_long = norms > maxnorm
-    factors = where(is_long, maxnorm / (where(is_long, norms, 1) + 1e-7), 1)
-    return with_node_name((input * factors).to(input.dtype), "RenormBackward0")
+    others = tuple(each for each in range(input.ndim) if each != wrap_dim(dim, input.ndim))
+    return with_node_name(shortened(input, p, others, maxnorm), "RenormBackward0")

@@ -28,7 +28,9 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-08) 
     along = _core.wrap_dim(dim, len(shape))
     sizes = [size if at == along else 1 for at, size in enumerate(shape)]
     first, second = (each.to(dtype).expand(_core.broadcast_shapes((each.shape, sizes))) for each in (x1, x2))
-    first, second = (direction(each, 2, (dim,), eps, dtype._computed_as, is_floor_flat=False) for each in (first, second))
+    first, second = (
+        direction(each, 2, (dim,), eps, dtype._computed_as, is_floor_flat=False) for each in (first, second)
+    )
     return with_node_name(dot_along(first, second, dim).to(dtype), "SumBackward1")
 
 

@@ -1,22 +1,22 @@
-"""Variance and covariance, and sums that pass over NaN."""
+"""Covariance and correlation, and sums that pass over NaN."""
 
 from __future__ import annotations
 
-from typing import Any
-
 from .. import _dtypes
 from .._core import wrap_dims
+from .._formula.definition import BOOLEAN
 from .._fused import fused
 from .._operator import composite, operator, with_node_name
-from .._pointwise.complex_numbers import conj
 from .._pointwise.logic import where
-from .._typing import DType, Ints, Number, Tensor
+from .._typing import DType, Ints, Tensor
 from .checks import check_inexact, happens
 from .complex_views import complex
 from .precision import rounded, widened
-from .reduce import mean, reduce, reduced_count, restore_dims, sum_of
+from .reduce import restore_dims, sum_of
+from .rescaling import unit_scale
 
 _unless_nan = fused(lambda input: where(input == input, input, 0))
+_is_extreme = fused(lambda square: ~((square > 1e-30) & (square < 1e30)), BOOLEAN)
 _is_number = fused(lambda input: input == input)
 
 
@@ -96,11 +96,22 @@ def cov(
     return rounded((products / freedom.clamp(min=0)).squeeze(), short)
 
 
+def _covariances_in_range(input: Tensor) -> Tensor:
+    """Those of the rows times any scales. A GPU always rescales, since looking would wait for it."""
+    if not input.dtype._is_inexact:
+        return cov(input)
+    if input.is_cpu:
+        covariances = cov(input)
+        if not happens(_is_extreme((covariances.diagonal() if covariances.ndim else covariances).real)):
+            return covariances
+    return cov(input * unit_scale(input, (-1,)))
+
+
 @composite
 def corrcoef(input: Tensor) -> Tensor:
     """The correlations of the rows, whose columns are observations."""
     short, (input,) = widened(input)
-    covariances = cov(input)
+    covariances = _covariances_in_range(input)
     if not covariances.ndim:
         return rounded(covariances / covariances, short)
     deviations = covariances.diagonal().real.sqrt()
@@ -109,76 +120,3 @@ def corrcoef(input: Tensor) -> Tensor:
     if ratios.is_complex():
         return rounded(complex(ratios.real.clamp(-1, 1), ratios.imag.clamp(-1, 1)), short)
     return rounded(ratios.clamp(-1, 1), short)
-
-
-_squared_deviation = fused(lambda input, mean: (input - mean) * conj(input - mean))
-
-
-def _wide_variance(input: Tensor, dim: Ints | None, keepdim: bool, correction: float) -> Tensor:
-    check_inexact(input)
-    dims, wide = wrap_dims(dim, input.ndim), input.dtype._computed_as
-    freedom = reduced_count(input.shape, dim) - correction
-    centre = reduce("sum", input, dim, True, wide, averages=True)
-    variance = sum_of(_squared_deviation, (input, centre), dims, keepdim, wide.to_real()).div_(max(freedom, 0))
-    if freedom <= 0 and variance.numel():
-        import warnings
-
-        warnings.warn(
-            f"a correction of {correction:g} leaves no degrees of freedom in the shape {list(input.shape)}",
-            stacklevel=4,
-        )
-    return variance
-
-
-@operator(node="VarBackward0")
-def _variance(input: Tensor, dim: Ints | None, keepdim: bool, correction: float) -> Tensor:
-    return _wide_variance(input, dim, keepdim, correction).to(input.dtype.to_real())
-
-
-@operator(node="StdBackward0")
-def _deviation(input: Tensor, dim: Ints | None, keepdim: bool, correction: float) -> Tensor:
-    return _wide_variance(input, dim, keepdim, correction).sqrt_().to(input.dtype.to_real())
-
-
-def _spread_gradient(scale: Tensor, input: Tensor, dim: Ints | None, correction: float) -> Tensor:
-    freedom = max(reduced_count(input.shape, dim) - correction, 0)
-    return restore_dims(scale / freedom, input.shape, dim) * (input - input.mean(dim, keepdim=True))
-
-
-_variance.derivatives(input=lambda grad, input, dim, correction: _spread_gradient(2 * grad, input, dim, correction))
-_deviation.derivatives(
-    input=lambda grad, input, result, dim, correction: _spread_gradient(
-        where(result == 0, 0, grad / where(result == 0, 1, result)), input, dim, correction
-    )
-)
-
-
-def _define_spread(name: str, doc: str) -> Any:
-    def spread(
-        input: Tensor,
-        dim: Any = None,
-        unbiased: bool | None = None,
-        keepdim: bool = False,
-        *,
-        correction: Number | None = None,
-    ) -> Any:
-        if isinstance(dim, bool):
-            dim, unbiased = None, dim
-        if unbiased is not None and correction is not None:
-            raise TypeError("give unbiased or correction, not both")
-        correction = int(unbiased is not False) if correction is None else correction
-        result = (_deviation if name.startswith("std") else _variance)(input, dim, keepdim, correction)
-        if not name.endswith("mean"):
-            return result
-        node = f"{name[:3].title()}MeanBackward0"
-        return with_node_name(result, node), with_node_name(mean(input, dim, keepdim), node)
-
-    spread.__name__ = name
-    spread.__doc__ = f"{doc} The divisor is the count less `correction`, which is 1 by default."
-    return composite(method=not name.endswith("mean"))(spread)
-
-
-var = _define_spread("var", "The variance.")
-std = _define_spread("std", "The standard deviation.")
-var_mean = _define_spread("var_mean", "The variance and the mean.")
-std_mean = _define_spread("std_mean", "The standard deviation and the mean.")

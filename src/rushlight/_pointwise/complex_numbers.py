@@ -55,10 +55,19 @@ def sign(input: Value) -> Value:
 sign.derivatives(input=lambda grad: flat(grad))
 
 
+def _scale_of(input: Value) -> Value:
+    """A factor for a complex number whose magnitude overflows, or is so small that it has few digits."""
+    size = abs(input)
+    return where(size == math.inf, 0.5, where(size * 2.0**-60 == 0, 2.0**60, flat(size) + 1))
+
+
 @pointwise()
 def sgn(input: Value) -> Value:
     """Like `sign`, and for a complex number the point on the unit circle in its direction."""
-    return where(input == 0, 0, input / abs(input)) if kind_of(input) == COMPLEX else sign(input)
+    if kind_of(input) != COMPLEX:
+        return sign(input)
+    scaled = input * _scale_of(input)
+    return where(input == 0, 0, scaled / abs(scaled))
 
 
 def _off_zero(divisor: Value) -> Value:
@@ -69,7 +78,8 @@ def _off_zero(divisor: Value) -> Value:
 def _sgn_gradient(grad: Value, input: Value, result: Value) -> Value:
     if kind_of(input) != COMPLEX:
         return flat(grad)
-    return where(input == 0, 0, (grad - conj(grad) * result * result) / (2 * abs(_off_zero(input))))
+    scale = _scale_of(input)
+    return where(input == 0, 0, (grad - conj(grad) * result * result) / abs(_off_zero(input) * scale) * (scale / 2))
 
 
 sgn.derivatives(input=_sgn_gradient)

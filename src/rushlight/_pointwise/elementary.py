@@ -8,7 +8,8 @@ from collections.abc import Callable
 from .._formula.definition import FLOATING, Formula, Value, pointwise
 from .._formula.trace import primitive
 from .arithmetic import rsqrt, sqrt
-from .complex_numbers import conj
+from .comparison import maximum
+from .complex_numbers import abs, conj
 from .logic import where
 
 
@@ -62,15 +63,23 @@ def atan2(input: Value, other: Value) -> Value:
     return primitive("atan2", input, other)
 
 
-def _over_squared_radius(numerator: Value, y: Value, x: Value) -> Value:
-    squared = y * y + x * x
+def _in_own_unit(a: Value, b: Value) -> tuple[Value, Value, Value]:
+    """Both over the larger magnitude, so that their squares stay in range, and that unit."""
+    larger = maximum(abs(a), abs(b))
+    unit = where((larger == 0) | (larger == math.inf), 1, larger)
+    return a / unit, b / unit, unit
+
+
+def _over_squared_radius(grad: Value, own: Value, other: Value) -> Value:
+    own, other, unit = _in_own_unit(own, other)
+    squared = own * own + other * other
     # A division by zero that `where` hides would still give NaN in the forward mode.
-    return where(squared == 0, 0, numerator / where(squared == 0, 1, squared))
+    return where(squared == 0, 0, grad * own / where(squared == 0, 1, squared) / unit)
 
 
 atan2.derivatives(
-    input=lambda grad, input, other: _over_squared_radius(grad * other, input, other),
-    other=lambda grad, input, other: _over_squared_radius(-grad * input, input, other),
+    input=lambda grad, input, other: _over_squared_radius(grad, other, input),
+    other=lambda grad, input, other: _over_squared_radius(-grad, input, other),
 )
 
 
@@ -80,8 +89,14 @@ def hypot(input: Value, other: Value) -> Value:
     return primitive("hypot", input, other)
 
 
+def _over_radius(grad: Value, own: Value, other: Value) -> Value:
+    own, other, _ = _in_own_unit(own, other)
+    return own / sqrt(own * own + other * other) * grad
+
+
 hypot.derivatives(
-    input=lambda grad, input, result: grad * input / result, other=lambda grad, other, result: grad * other / result
+    input=lambda grad, input, other: _over_radius(grad, input, other),
+    other=lambda grad, input, other: _over_radius(grad, other, input),
 )
 
 

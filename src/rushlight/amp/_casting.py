@@ -26,7 +26,7 @@ LOSSES = """
 SINGLE_ON_GPU = """
     acos asin cosh erfinv exp expm1 log log10 log1p log2 pow reciprocal rsqrt sinh softplus tan
     cumprod cumsum logsumexp log_softmax prod softmax softmin sum
-    cdist cosine_similarity dist matrix_norm norm normalize pdist renorm vector_norm
+    cdist cosine_similarity dist matrix_norm norm normalize pdist renorm vector_norm _norm
     group_norm interpolate layer_norm rms_norm
 """
 SINGLE_ON_CPU = """

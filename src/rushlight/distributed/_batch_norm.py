@@ -8,7 +8,7 @@ from .._core import Tensor
 from .._ops.join import stack
 from .._ops.normalization import batch_norm
 from .._ops.running_averages import move_towards
-from .._ops.statistics import var_mean
+from .._ops.spread import var_mean
 from ..autograd.function import Function, once_differentiable
 from ._collectives import Group, all_gather_single, all_reduce
 from ._groups import get_world_size

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,23 +10,25 @@ from ... import _core
 from ..._core import Tensor
 from ..._fused import Fused, fused
 from ..._pointwise.arithmetic import sqrt
-from .elementwise import apply
+from .elementwise import apply, elementwise
 from .kernel import THREADS, Kernel
 from .lines import plan_lines
-from .reductions import reduce
+from .reductions import locate, reduce, squared_gap
 
 __all__ = ["normalize", "normalize_backward"]
 
 _normalize_lines = Kernel("normalize.cu", "normalize_lines")
 _normalize_lines_backward = Kernel("normalize.cu", "normalize_lines_backward")
 
-_squared_gap = fused(lambda input, mean: (input - mean) * (input - mean))
-_scale = fused(lambda variance, eps: 1 / sqrt(variance + eps))
-_result = fused(lambda input, mean, scale, weight, bias: (input - mean) * scale * weight + bias)
-_overlap = fused(lambda grad, input, mean, scale: grad * ((input - mean) * scale))
+_from_known = fused(lambda mean, variance, eps: (1, mean, 1 / sqrt(variance + eps)))
+_from_scaled = fused(
+    lambda square, scale, centre, eps: (centre / scale, square / scale / scale, 1 / sqrt(square + eps * scale * scale))
+)
+_result = fused(lambda input, scale, centre, inverse, weight, bias: (input * scale - centre) * inverse * weight + bias)
+_overlap = fused(lambda grad, input, scale, centre, inverse: grad * ((input * scale - centre) * inverse))
 _slope = fused(
-    lambda grad, input, mean, scale, weight, tilt, drift: (
-        (grad * weight - (input - mean) * scale * tilt - drift) * scale
+    lambda grad, input, scale, centre, inverse, weight, tilt, drift: (
+        (grad * weight - (input * scale - centre) * inverse * tilt - drift) * inverse * scale
     )
 )
 
@@ -57,14 +60,15 @@ def normalize(
         _normalize_lines[out.dtype, centres](plan.blocks, THREADS, out, moments, input, weight, bias, plan.lines, eps)
         return
     out, input = _grouped(form, out, input)
-    mean, variance = moments.view(2, form[0], 1, form[4], 1, 1)
-    if not centres:
-        mean.zero_()
-    elif measures:
-        reduce("sum", mean, (input,), (1, 3, 4), None, True)
+    mean, variance, scale, centre, inverse = moments.view(-1, form[0], 1, form[4], 1, 1)
     if measures:
-        _total(variance, _squared_gap, (input, mean), (1, 3, 4), True)
-    apply(out, _result, input, mean, _scale(variance, eps), _by_channel(weight, form, 1), _by_channel(bias, form, 0))
+        locate(centre, scale, input, (1, 3, 4), centres, math.sqrt(max(eps, 0)))
+        _total(variance, squared_gap, (input, scale, centre), (1, 3, 4), True)
+        complete, missing, given = _from_scaled, (mean, variance, inverse), [variance, scale, centre]
+    else:
+        complete, missing, given = _from_known, (scale, centre, inverse), [mean, variance]
+    elementwise(complete.compiled(moments.device, moments.dtype), missing, (*given, eps))
+    apply(out, _result, input, scale, centre, inverse, _by_channel(weight, form, 1), _by_channel(bias, form, 0))
 
 
 def normalize_backward(
@@ -73,13 +77,13 @@ def normalize_backward(
 ) -> None:  # fmt: skip
     samples, rows, channels, inner, groups = form
     grad, input = _grouped(form, grad, input)
-    mean, variance = moments.view(2, samples, 1, groups, 1, 1)
-    scale, is_layer = _scale(variance, eps), _is_layer(form, measures)
+    _, _, *scaled = moments.view(-1, samples, 1, groups, 1, 1)
+    is_layer = _is_layer(form, measures)
     # Outside a layer, each sample's share of the parameters' gradients also gives the sums that its own needs.
     is_by_sample = samples > 1 and not is_layer
     sums = _core.empty((2, samples, channels), moments.dtype, moments.device) if is_by_sample else affine_out
     dims = (1, 4) if is_by_sample else (0, 1, 4)
-    _total(sums[0], _overlap, (grad, input, mean, scale), dims)
+    _total(sums[0], _overlap, (grad, input, *scaled), dims)
     reduce("sum", sums[1], (grad,), dims, None, False)
     if is_by_sample:
         reduce("sum", affine_out, (sums,), (1,), None, False)
@@ -88,10 +92,10 @@ def normalize_backward(
     if is_layer:
         plan = plan_lines((input,), 3, False)
         _normalize_lines_backward[out.dtype, centres](
-            plan.blocks, THREADS, out, grad, input, mean, scale, weight, plan.lines
+            plan.blocks, THREADS, out, grad, input, moments, weight, plan.lines
         )
         return
     weights = _by_channel(weight, form, 1)
     tilt, drift = (sums.view(2, samples, 1, groups, -1, 1) * (weights / (rows * inner))).mean(4, True)
     pulls = tilt if measures else 0, drift if measures and centres else 0
-    apply(out.view(input.shape), _slope, grad, input, mean, scale, weights, *pulls)
+    apply(out.view(input.shape), _slope, grad, input, *scaled, weights, *pulls)

@@ -41,7 +41,7 @@ def _along_any(call: Call, input: Tensor) -> Any:
     return results if input.ndim else _as_numbers(call, results)
 
 
-@rule("sum nansum mean prod amax amin logsumexp vector_norm _variance _deviation count_nonzero _count_numbers")
+@rule("sum nansum mean prod amax amin logsumexp count_nonzero _count_numbers _norm _direction _spread unit_scale")
 def _reduce(call: Call, input: Tensor, dim: Ints | None) -> Any:
     result = call.run(input=call.rows(input, 1), dim=shifted(wrap_dims(dim, input.ndim) or (0,), input.ndim))
     return result if input.ndim else _as_numbers(call, result)

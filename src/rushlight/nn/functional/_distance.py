@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..._operator import composite
+from ..._ops.directions import direction
 from ..._ops.distances import pdist
 from ..._ops.similarity import cosine_similarity, pairwise_distance
 from ..._typing import Ints, Tensor
@@ -11,7 +12,7 @@ from ..._typing import Ints, Tensor
 @composite
 def normalize(input: Tensor, p: float = 2.0, dim: Ints | None = (1,), eps: float = 1e-12) -> Tensor:
     """Scale the vectors along `dim` to a `p`-norm of 1. A norm below `eps` counts as `eps`."""
-    return input / input.norm(p, dim, True).clamp_min(eps)
+    return direction(input, p, dim, eps, input.dtype)
 
 
 __all__ = ["cosine_similarity", "normalize", "pairwise_distance", "pdist"]

@@ -58,11 +58,12 @@ def hinge_embedding_loss(
     return reduced(where(target != 1, apart, 0) + where(target != -1, input, 0), reduction, short)
 
 
-def _softly_normalized(input: Tensor) -> Tensor:
-    """Each vector over the root of its squared length plus 1e-12."""
-    values = input.to(_dtypes.floating(input.dtype))
-    _, length, scale = scaled_norm(values, 2, (-1,))
-    return times_scaled(values, scale, length.hypot(scale * 1e-6).reciprocal())
+def _soft_cosine(input1: Tensor, input2: Tensor) -> Tensor:
+    """The cosine, with 1e-12 added to each squared length."""
+    a, b = (each.to(_dtypes.floating(each.dtype)) for each in (input1, input2))
+    (_, a_length, a_scale), (_, b_length, b_scale) = scaled_norm(a, 2, (-1,)), scaled_norm(b, 2, (-1,))
+    unit = times_scaled(a, a_scale, a_length.hypot(a_scale * 1e-6).reciprocal())
+    return times_scaled(b, b_scale, unit).sum(-1) / b_length.hypot(b_scale * 1e-6).squeeze(-1)
 
 
 @composite
@@ -83,7 +84,7 @@ def cosine_embedding_loss(
             f"{list(input1.shape)}, {list(input2.shape)} and {list(target.shape)}"
         )
     short, (input1, input2) = widened(input1, input2)
-    cosine = (_softly_normalized(input1) * _softly_normalized(input2)).sum(-1)
+    cosine = _soft_cosine(input1, input2)
     return reduced(
         where(target == 1, 1 - cosine, 0) + where(target == -1, (cosine - margin).clamp_min(0), 0), reduction, short
     )

@@ -2,24 +2,38 @@
 
 from __future__ import annotations
 
-from ..._typing import Tensor
+from ..._dtypes import promote_types
+from ..._operator import with_node_name
+from ..._ops.norms import scaled_norm
+from ..._ops.rescaling import times_scaled
+from ..._typing import Ints, Tensor
 from ...autograd.grad_mode import no_grad
 from .. import functional as F
 from ..modules.conv import _ConvTransposeNd
 from ..modules.module import Module
 
 
-def slice_norms(weight: Tensor, dim: int | None) -> Tensor:
-    """The norm of each slice along `dim`. None asks for that of the whole, and so, as in PyTorch, does -1."""
+def _slice_dims(weight: Tensor, dim: int | None) -> Ints | None:
+    """Those that a slice along `dim` spans. None asks for the whole, and so, as in PyTorch, does -1."""
     if dim is None or dim == -1:
-        return weight.norm()
+        return None
     kept = range(weight.ndim)[dim]
-    others = [each for each in range(weight.ndim) if each != kept]
-    return weight.norm(2, others, True) if others else weight.abs()
+    return tuple(each for each in range(weight.ndim) if each != kept)
 
 
-def with_norms(norms: Tensor, direction: Tensor, dim: int | None) -> Tensor:
-    return direction * (norms / slice_norms(direction, dim))
+def slice_norms(weight: Tensor, dim: int | None) -> Tensor:
+    dims = _slice_dims(weight, dim)
+    return weight.abs() if dims == () else weight.norm(2, dims, dims is not None)
+
+
+def with_norms(norms: Tensor, weight: Tensor, dim: int | None) -> Tensor:
+    """Give each slice of `weight` its norm."""
+    dims = _slice_dims(weight, dim)
+    if dims == ():
+        return weight / weight.abs() * norms
+    _, length, scale = scaled_norm(weight, 2, dims)
+    result = times_scaled(weight, scale, norms / length)
+    return with_node_name(result.to(promote_types(weight.dtype, norms.dtype)), "MulBackward0")
 
 
 def output_dim(module: Module, dim: int | None) -> int:

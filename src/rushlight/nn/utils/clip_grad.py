@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable
+from functools import reduce
 from types import GeneratorType
 
-from ..._ops.create import zeros
+from ..._dtypes import promote_types
+from ..._ops.create import ones, zeros
 from ..._ops.join import stack
+from ..._ops.norms import scaled_norm, vector_norm
+from ..._ops.rescaling import times_scaled, unit_scale
 from ..._typing import Tensor
 from ...autograd.grad_mode import no_grad
 
@@ -22,17 +26,41 @@ def _gradients(parameters: Tensors) -> list[Tensor]:
     return [grad for each in _listed(parameters) if (grad := each.grad) is not None]
 
 
+def _total_norm(tensors: list[Tensor], order: float, error_if_nonfinite: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """The norm, then the norm of the tensors times a scale, which is in range, and that scale."""
+    if not tensors:
+        return zeros(()), zeros(()), ones(())
+    device, dtype = tensors[0].device, reduce(promote_types, {each.dtype for each in tensors}).to_real()
+    _, *columns = zip(*[scaled_norm(each, order, None) for each in tensors], strict=True)
+    lengths, scales = (
+        stack([each.view(()) if each.device is device else each.view(()).to(device) for each in column])
+        for column in columns
+    )
+    scale = scales.amin() if order > 0 else scales.amax()
+    length = vector_norm(lengths * (scale / scales), order, None, False)
+    total = (length / scale).to(dtype)
+    if error_if_nonfinite and not total.isfinite():
+        raise RuntimeError(f"the total norm of order {order} is {total.item()}, which is non-finite")
+    return total, length, scale
+
+
+def _clip(gradients: list[Tensor], max_norm: float, length: Tensor, scale: Tensor) -> None:
+    factor = float(max_norm) / length.add(scale, alpha=1e-6)
+    is_short = factor * scale >= 1
+    if is_short.is_cpu and is_short.item():  # Elsewhere, looking would wait for the device.
+        return
+    scale, factor = scale.masked_fill(is_short, 1), factor.masked_fill(is_short, 1)
+    multiply_ = times_scaled.operator.inplace
+    for grad in gradients:
+        multiply_(grad, scale.to(grad.device), factor.to(grad.device))
+
+
 @no_grad()
 def get_total_norm(
     tensors: Tensors, norm_type: float | str = 2.0, error_if_nonfinite: bool = False, foreach: bool | None = None
 ) -> Tensor:
     """The norm of all the tensors' elements, as one vector. `foreach` is a hint that changes no result."""
-    order = float(norm_type)
-    norms = [each.norm(order) for each in _listed(tensors)]
-    total = stack([each.to(norms[0].device) for each in norms]).norm(order) if norms else zeros(())
-    if error_if_nonfinite and not total.isfinite():
-        raise RuntimeError(f"the total norm of order {order} is {total.item()}, which is non-finite")
-    return total
+    return _total_norm(_listed(tensors), float(norm_type), error_if_nonfinite)[0]
 
 
 @no_grad()
@@ -40,13 +68,12 @@ def clip_grads_with_norm_(
     parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
 ) -> None:
     """Scale the gradients down by as much as `total_norm` exceeds `max_norm`."""
-    factor = (float(max_norm) / (total_norm + 1e-6)).clamp(max=1.0)
-    if factor.is_cpu and factor.item() == 1:  # Elsewhere, looking would wait for the device.
-        return
-    for grad in _gradients(parameters):
-        grad.mul_(factor.to(grad.device))
+    total = total_norm if total_norm.is_floating_point() else total_norm.float()
+    scale = unit_scale(total, None)
+    _clip(_gradients(parameters), max_norm, total * scale, scale)
 
 
+@no_grad()
 def clip_grad_norm_(
     parameters: Tensors,
     max_norm: float,
@@ -58,8 +85,9 @@ def clip_grad_norm_(
     listed = _listed(parameters)
     if not listed and isinstance(parameters, GeneratorType):
         warnings.warn("the generator of parameters is empty or used up, so nothing is clipped", stacklevel=2)
-    total = get_total_norm(_gradients(listed), norm_type, error_if_nonfinite)
-    clip_grads_with_norm_(listed, max_norm, total)
+    gradients = _gradients(listed)
+    total, length, scale = _total_norm(gradients, float(norm_type), error_if_nonfinite)
+    _clip(gradients, max_norm, length, scale)
     return total
 
 

@@ -1,5 +1,9 @@
 // Normalises contiguous lines. Only the first pass over a line reads memory; the others find it in the cache.
 #include "lines.cuh"
+#include "ranges.cuh"
+
+// The rows of the moments.
+enum Moment { kMean, kVariance, kScale, kCentre, kInverse };
 
 // The parameters of the channels from `position` on.
 template <class T>
@@ -8,17 +12,15 @@ inline Array<T, kItems> read_parameters(Line line, const T* data, Index position
   return data ? line.read(data, position) : Array<T, kItems>{absent, absent, absent, absent};
 }
 
-// The mean of `term(element)` over a line.
-template <class T, class Term>
-inline Computed<T> mean_of(const Line& line, const T* input, Term term) {
-  Computed<T> total = 0;
+// Calls `visit` on this thread's elements of a line.
+template <class T, class Visit>
+inline void for_own_elements(const Line& line, const T* input, Visit visit) {
   line.for_own_spans([&](Index position) {
     auto items = line.read_wide(input, position);
 #pragma unroll
     for (int lane = 0; lane < kItems; ++lane)
-      if (lane < line.span(position).count) total += term(items[lane]);
+      if (lane < line.span(position).count) visit(items[lane]);
   });
-  return team_sum(total, line.team) / line.length;
 }
 
 template <class T, bool kCentres>
@@ -26,32 +28,43 @@ __global__ void normalize_lines(T* out, Computed<T>* moments, const T* input, co
                                 const Computed<T>* bias, Lines lines, Computed<T> eps) {
   using Wide = Computed<T>;
   Line line = lines.own();
-  Wide mean = kCentres ? mean_of(line, input, [](Wide x) { return x; }) : 0;
-  Wide variance = mean_of(line, input, [=](Wide x) { return (x - mean) * (x - mean); });
-  if (line.length && !line.member) moments[line.number] = mean, moments[lines.count + line.number] = variance;
-  Wide scale = 1 / sqrt(variance + eps);
+  auto extent = Extent<Wide>::none();
+  for_own_elements(line, input, [&](Wide x) { extent = extent.with(Extent<Wide>::of(x)); });
+  extent = team_reduce(extent, line.team, [](Extent<Wide> a, Extent<Wide> b) { return a.with(b); });
+  Location<Wide> location = extent.locate(line.length, kCentres, sqrt(eps));
+  Wide scale = location.scale, centre = location.centre, square = 0;
+  for_own_elements(line, input, [&](Wide x) { square += (x * scale - centre) * (x * scale - centre); });
+  square = team_sum(square, line.team) / line.length;
+  Wide inverse = 1 / sqrt(square + eps * scale * scale);
+  if (line.length && !line.member) {
+    Wide own[] = {centre / scale, square / scale / scale, scale, centre, inverse};
+    for (int row = kMean; row <= kInverse; ++row) moments[row * lines.count + line.number] = own[row];
+  }
   line.for_own_spans([&](Index position) {
     auto items = line.read_wide(input, position);
     auto weights = read_parameters<Wide>(line, weight, position, 1);
     auto biases = read_parameters<Wide>(line, bias, position, 0);
 #pragma unroll
-    for (int lane = 0; lane < kItems; ++lane) items[lane] = (items[lane] - mean) * scale * weights[lane] + biases[lane];
+    for (int lane = 0; lane < kItems; ++lane)
+      items[lane] = (items[lane] * scale - centre) * inverse * weights[lane] + biases[lane];
     line.write(out, position, items);
   });
 }
 
 template <class T, bool kCentres>
-__global__ void normalize_lines_backward(T* out, const T* grad, const T* input, const Computed<T>* means,
-                                         const Computed<T>* scales, const Computed<T>* weight, Lines lines) {
+__global__ void normalize_lines_backward(T* out, const T* grad, const T* input, const Computed<T>* moments,
+                                         const Computed<T>* weight, Lines lines) {
   using Wide = Computed<T>;
   Line line = lines.own();
-  Wide mean = line.length ? means[line.number] : 0, scale = line.length ? scales[line.number] : 0;
+  auto moment = [&](Moment row) { return line.length ? moments[row * lines.count + line.number] : 0; };
+  Wide scale = moment(kScale), centre = moment(kCentre), inverse = moment(kInverse);
   // Calls `visit(lane, the weighted gradient, the standardised element)`.
   auto for_lanes = [&](Index position, auto visit) {
     auto grads = line.read_wide(grad, position), items = line.read_wide(input, position);
     auto weights = read_parameters<Wide>(line, weight, position, 1);
 #pragma unroll
-    for (int lane = 0; lane < kItems; ++lane) visit(lane, grads[lane] * weights[lane], (items[lane] - mean) * scale);
+    for (int lane = 0; lane < kItems; ++lane)
+      visit(lane, grads[lane] * weights[lane], (items[lane] * scale - centre) * inverse);
   };
   Wide tilt = 0, drift = 0;
   line.for_own_spans([&](Index position) {
@@ -63,8 +76,9 @@ __global__ void normalize_lines_backward(T* out, const T* grad, const T* input, 
   drift = kCentres ? team_sum(drift, line.team) / line.length : 0;
   line.for_own_spans([&](Index position) {
     Array<Wide, kItems> results;
-    for_lanes(position,
-              [&](int lane, Wide pull, Wide value) { results[lane] = (pull - value * tilt - drift) * scale; });
+    for_lanes(position, [&](int lane, Wide pull, Wide value) {
+      results[lane] = (pull - value * tilt - drift) * inverse * scale;
+    });
     line.write(out, position, results);
   });
 }

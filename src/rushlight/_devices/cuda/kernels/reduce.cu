@@ -3,6 +3,7 @@
 #include "collectives.cuh"
 #include "folds.cuh"
 #include "formulas.cuh"
+#include "ranges.cuh"
 
 constexpr int kThreads = 256;
 
@@ -11,13 +12,50 @@ template <template <class> class Fold, class T, class Out>
 struct Total : Fold<T> {
   using State = T;
   Out* out;
-  Index divisor;
 
   static State take(T value, Index) { return value; }
-  void write(Index at, State total) const {
-    if constexpr (!Integer<T>)
-      if (divisor != 1) total = total / static_cast<decltype(math::abs(total))>(divisor);
-    out[at] = convert<Out>(total);
+  void write(Index at, State total) const { out[at] = convert<Out>(total); }
+};
+
+// The fold of a state from `ranges.cuh`.
+template <class Totals>
+struct Gathering {
+  using State = Totals;
+
+  static State start() { return {}; }
+  static State take(auto value, Index) { return State::of(value); }
+  static State combine(State a, State b) { return a.with(b); }
+};
+
+template <class T, class Out>
+struct Mean : Gathering<LongSum<T>> {
+  Out* out;
+  Index count;
+
+  void write(Index at, LongSum<T> sum) const { out[at] = convert<Out>(sum.mean(count)); }
+};
+
+template <int kOrder, class T, class Out>
+struct Norm : Gathering<PowerSum<T, kOrder>> {
+  Out* out;
+  T *length, *scale;
+
+  void write(Index at, PowerSum<T, kOrder> sum) const {
+    T factor, found = sum.length(factor);
+    length[at] = found, scale[at] = factor, out[at] = convert<Out>(found / factor);
+  }
+};
+
+template <class T>
+struct Centre : Gathering<Extent<T>> {
+  T *centre, *scale;
+  Index count, centres;
+  double floor;
+
+  static Extent<T> start() { return Extent<T>::none(); }
+  void write(Index at, Extent<T> extent) const {
+    Location<T> location = extent.locate(count, centres, floor);
+    centre[at] = location.centre, scale[at] = location.scale;
   }
 };
 
