@@ -337,3 +337,18 @@ def test_a_loader_sends_only_the_slice_of_any_kind_of_tensor(wrap):
     for sent, got in zip(samples, DataLoader(samples, None, num_workers=1), strict=True):
         assert (type(got), vars(got), got.slot, got.requires_grad) == (type(sent), vars(sent), 2, sent.requires_grad)
         assert (got.tolist(), got.untyped_storage().nbytes()) == (sent.tolist(), 200)
+
+
+def test_the_arguments_of_a_process_that_never_reads_them_are_freed(run):
+    definitions = 'if __name__ != "__main__": os._exit(3)'
+    body = """
+        worker = mp.get_context("spawn").Process(target=add_one, args=(tensor := make(1),))
+        worker.start()
+        inode = file_of(tensor)
+        worker.join()
+        del tensor
+        assert worker.exitcode == 3 and holders(inode)
+        worker.close()
+        wait_until(lambda: not holders(inode))
+    """
+    run(body, definitions=definitions)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from functools import cache
 
 ROOT, MEMBERSHIP = "/sys/fs/cgroup", "/proc/self/cgroup"
 
@@ -22,16 +23,22 @@ def _limit(path: str, position: int = 0) -> float:
     return (int(words[position]) or math.inf) if words and words[position].isdigit() else math.inf
 
 
-def _groups(controller: str, root: str, membership: str) -> list[str]:
-    """The folders of this process's group and of its parents."""
+@cache
+def _layout(root: str, membership: str) -> tuple[dict[str, str], list[str]]:
+    """This process's path for each controller, where version 2 has no name; and the folders under `root`."""
     try:
         with open(membership, "rb", buffering=0) as file:
             lines = [line.split(":", 2) for line in os.fsdecode(file.read()).splitlines()]
-        # A folder of version 1 is named after its controllers, but not always in the order that `membership` has.
-        mounts = [f"{root}/{name}" for name in os.listdir(root) if controller in name.split(",")]
+        return {name: path for _, controllers, path in lines for name in controllers.split(",")}, os.listdir(root)
     except OSError:
-        return []
-    paths = {name: path for _, controllers, path in lines for name in controllers.split(",")}
+        return {}, []
+
+
+def _groups(controller: str, root: str, membership: str) -> list[str]:
+    """The folders of this process's group and of its parents."""
+    paths, folders = _layout(root, membership)
+    # A folder of version 1 is named after its controllers, but not always in the order that `membership` has.
+    mounts = [f"{root}/{name}" for name in folders if controller in name.split(",")]
     mount, path = (mounts[0], paths[controller]) if mounts and controller in paths else (root, paths.get("", ""))
     names = [name for name in path.split("/") if name]
     # A container sees the tree only from its own group down.

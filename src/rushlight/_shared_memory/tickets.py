@@ -11,11 +11,11 @@ import stat
 import sys
 import threading
 import time
-import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import sha256
 from multiprocessing.context import get_spawning_popen
+from multiprocessing.util import Finalize
 from typing import Any, NamedTuple
 
 from . import keeper
@@ -133,5 +133,5 @@ def issue(address: bytes, key: bytes) -> Ticket:
     if _ask(address, ISSUE, key, ticket.number, _outgoing_pipe())[0] != DONE:
         raise RuntimeError("the process that kept this tensor's shared memory has been killed; send a clone() of it")
     if (child := get_spawning_popen()) is not None:  # It may end before it has read its arguments.
-        weakref.finalize(child, ticket.cancel).atexit = False
+        Finalize(child, ticket.cancel)
     return ticket

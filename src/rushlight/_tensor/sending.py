@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
 from .._core import Tensor, UntypedStorage
@@ -45,16 +44,20 @@ class _Registrar:
     """A finder that registers our reducers as their module is imported, which most programs never pay for."""
 
     @staticmethod
-    def find_spec(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name != REDUCTION or (spec := PathFinder.find_spec(name, path)) is None:
+    def find_spec(name: str, path: Any = None, target: Any = None) -> Any:
+        if name != REDUCTION:
+            return None
+        from importlib.machinery import PathFinder
+
+        if (spec := PathFinder.find_spec(name, path)) is None:
             return None
         loader: Any = spec.loader
         execute = loader.exec_module
 
         def execute_and_register(module: Any) -> None:
-            del loader.exec_module
             execute(module)
-            _register(module)
+            if module.__name__ == REDUCTION:  # The loader of a zip file serves other modules too.
+                _register(module)
 
         loader.exec_module = execute_and_register
         return spec
