@@ -21,7 +21,7 @@ LAYERS = {
     """,
     "devices": "_devices _typing _fused _random",
     "definitions": "_operator _overlap _publish _storing",
-    "operators": "_ops _tensor _utils storage _interception _watching",
+    "operators": "_ops _tensor _utils storage _watching _dispatch _aten",
     "built on operators": "autograd _compile linalg fft special signal",
     "package": ". _index _lazy_names _namespace",
     "built on the package": """

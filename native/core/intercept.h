@@ -8,6 +8,9 @@ namespace rushlight {
 
 // What the tensors of a call need, as bits. The lowest are those of `Tensor::flags`.
 enum Trait : unsigned {
+  kConjugated = 1,  // Its value is the conjugate of its memory.
+  kNegated = 2,
+  kDual = 4,             // It carries a tangent.
   kDispatches = 1 << 8,  // Its class has a `__torch_dispatch__`.
   kShadows = 1 << 9,     // Its class has methods of its own under the names of `Tensor`'s.
   kRequiresGrad = 1 << 10,

@@ -56,13 +56,13 @@ Ref<> attempt(PyObject* function, const Arguments& arguments) {
   return result == Py_None ? Ref<>() : std::move(result);
 }
 
-// Shows the call to the dispatch modes and the wrappers. Null if it is not for them to see.
-Ref<> dispatch(Operator& op, const Arguments& arguments) {
-  static Hook dispatch_operator("dispatch_operator");
-  Ref<> results =
-      dispatch_operator(&op, make_tuple(arguments.values.size(), [&](Index at) { return share(arguments[at]); }));
+// Lets a hook serve the call. Null if it answers NotImplemented.
+Ref<> ask(Hook& hook, Operator& op, const Arguments& arguments) {
+  Ref<> results = hook(&op, make_tuple(arguments.values.size(), [&](Index at) { return share(arguments[at]); }));
   return results == Py_NotImplemented ? Ref<>() : std::move(results);
 }
+
+Hook dispatch_operator("dispatch_operator");
 
 // The call's arguments, but for the subclasses that `hide_subclasses` replaces.
 struct PlainArguments : Arguments {
@@ -77,7 +77,7 @@ Ref<> run_primitive(Operator& op, const Arguments& arguments, unsigned traits, T
   const Definition& definition = op.definition();
   ThreadState& state = thread_state;
   if (is_dispatched(traits)) [[unlikely]] {
-    if (Ref<> results = dispatch(op, arguments)) return results;
+    if (Ref<> results = ask(dispatch_operator, op, arguments)) return results;
     Scoped unseen(state.dispatch_enabled, false);
     return run_primitive(op, arguments, traits, target);
   }
@@ -143,7 +143,7 @@ Ref<> run_composite(Operator& op, Arguments& arguments) {
   unsigned traits = 0;
   for (PyObject* value : arguments.values) for_each_tensor(value, [&](Tensor& tensor) { traits |= traits_of(tensor); });
   if (is_dispatched(traits)) [[unlikely]]
-    if (Ref<> results = dispatch(op, arguments)) return results;
+    if (Ref<> results = ask(dispatch_operator, op, arguments)) return results;
   if (!(traits & kShadows)) return call_body(definition, arguments);
   // Such as `resize_` change the tensor itself, and such as `contiguous` may return it.
   PlainArguments plain(arguments, definition.is_inplace);
@@ -156,6 +156,11 @@ Ref<> run(Operator& op, Arguments& arguments) {
   const Definition& definition = op.definition();
   if (definition.role == Role::kComposite) return run_composite(op, arguments);
   unsigned traits = survey(definition, arguments);
+  static Hook run_dual("run_dual"), run_conjugated("run_conjugated");
+  if (traits & kDual) [[unlikely]]
+    if (Ref<> results = ask(run_dual, op, arguments)) return results;
+  if (traits & (kConjugated | kNegated)) [[unlikely]]
+    if (Ref<> results = ask(run_conjugated, op, arguments)) return results;
   if (definition.role == Role::kMutating) return run_mutating(op, arguments, traits);
   Ref<Node> node = is_tracked(traits) ? record(op, arguments) : Ref<Node>();
   Ref<> results = run_primitive(op, arguments, traits, nullptr);

@@ -98,6 +98,8 @@ Index storage_offset(Tensor& tensor) { return tensor.offset; }
 Index address(Tensor& tensor) { return tensor.numel() ? reinterpret_cast<Index>(tensor.data()) : 0; }
 Ref<> untyped_storage(Tensor& tensor) { return share(tensor.storage); }
 Ref<> base(Tensor& tensor) { return or_none(tensor.base); }
+Index flags(Tensor& tensor) { return tensor.flags; }
+void set_flags(Tensor& tensor, Index flags) { tensor.flags = flags; }
 Index version(Tensor& tensor) { return tensor.version_count(); }
 bool requires_grad(Tensor& tensor) { return tensor.requires_grad(); }
 Ref<> grad_fn(Tensor& tensor) { return or_none(current_grad_fn(tensor)); }
@@ -267,6 +269,7 @@ void define_tensor(Module& module) {
       property<is_leaf>("is_leaf", "Whether the tensor has no history."),
       property<output_nr>("output_nr", "Which result of its node this tensor is."),
       property<is_row_major>("_is_row_major"),
+      property<flags, set_flags>("_flags"),
       property<base>("_base"),
       property<version>("_version"),
       {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, nullptr, nullptr},

@@ -77,6 +77,7 @@ class Tensor(TensorMethods):
     is_mkldnn: builtins.bool
     is_quantized: builtins.bool
     _is_batched: builtins.bool
+    _flags: builtins.int
     _is_row_major: builtins.bool
     _base: Tensor | None
     _version: builtins.int
