@@ -14,7 +14,7 @@ from .._ops.precision import rounded, widened
 from . import constraints
 from ._counts import Binomial, _Chances
 from .constraints import real_vector, simplex
-from .utils import _weighted
+from .utils import _weighted, lazy_property
 
 
 class _Choice(_Chances):
@@ -28,18 +28,27 @@ class _Choice(_Chances):
             raise ValueError(f"{type(self).__name__}: {name} needs a dimension for the categories, but is a scalar")
         if name == "probs":
             short, (wide,) = widened(weights)
-            vars(self)[name] = rounded(wide / wide.sum(-1, keepdim=True), short)
+            self.probs = rounded(wide / wide.sum(-1, keepdim=True), short)
         else:
-            vars(self)[name] = weights.log_softmax(-1)
-        self._num_events = weights.shape[-1]
+            self.logits = weights.log_softmax(-1)
         return weights.shape[:-1], weights.shape[-1:]
+
+    @lazy_property
+    def _num_events(self) -> int:
+        return self._param.shape[-1]
+
+    @lazy_property
+    def _categorical(self) -> Categorical:
+        """Subclasses written for PyTorch reach the weights through it."""
+        weights: Any = {self._given: self._param}
+        return Categorical(**weights, validate_args=False)
 
     def _pick(self, sample_shape: Sequence[int]) -> Tensor:
         picks = self.probs.reshape(-1, self._num_events).multinomial(math.prod(sample_shape), True)
-        return picks.T.reshape((*sample_shape, *self.batch_shape))
+        return picks.T.reshape((*sample_shape, *self._batch_shape))
 
     def _logit_of(self, index: Tensor) -> Tensor:
-        shape = rl.broadcast_shapes(index.shape, self.batch_shape)
+        shape = rl.broadcast_shapes(index.shape, self._batch_shape)
         return self.logits.expand((*shape, -1)).gather(-1, index.expand(shape).unsqueeze(-1)).squeeze(-1)
 
     def _choice_entropy(self) -> Tensor:
@@ -75,7 +84,7 @@ class Categorical(_Choice):
     def _draw(self, sample_shape: Sequence[int]) -> Tensor:
         return self._pick(sample_shape)
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         return self._logit_of(x.long())
 
     def entropy(self) -> Tensor:
@@ -112,7 +121,7 @@ class OneHotCategorical(_Choice):
     def _draw(self, sample_shape: Sequence[int]) -> Tensor:
         return F.one_hot(self._pick(sample_shape), self._num_events).to(self.probs.dtype)
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         return self._logit_of(x.max(-1)[1])
 
     def entropy(self) -> Tensor:
@@ -158,14 +167,14 @@ class Multinomial(_Choice):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean * (1 - self.probs)
+        return self.total_count * self.probs * (1 - self.probs)
 
     def _draw(self, sample_shape: Sequence[int]) -> Tensor:
         picks = self._pick((self.total_count, *sample_shape)).movedim(0, -1)
         counts = picks.new_zeros(self._extended_shape(sample_shape))
         return counts.scatter_add_(-1, picks, rl.ones_like(picks)).to(self.probs.dtype)
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         return (x.sum(-1) + 1).lgamma() + (_weighted(x, self.logits) - (x + 1).lgamma()).sum(-1)
 
     def entropy(self) -> Tensor:

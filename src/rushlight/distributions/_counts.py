@@ -33,9 +33,9 @@ class _Chances(Distribution):
         """The log-odds of success, or the log-probabilities of the categories."""
         return probs_to_logits(self.probs, self._binary)
 
-    @property
+    @lazy_property
     def _param(self) -> Tensor:
-        return getattr(self, self._given)
+        return getattr(self, self._given or ("probs" if "probs" in vars(self) else "logits"))
 
     @property
     def param_shape(self) -> Size:
@@ -47,14 +47,6 @@ class _Trials(_Chances):
     """A distribution built on trials that succeed or fail."""
 
     arg_constraints: ClassVar = {"probs": unit_interval, "logits": real}
-
-    def __init__(
-        self,
-        probs: Tensor | float | None = None,
-        logits: Tensor | float | None = None,
-        validate_args: bool | None = None,
-    ) -> None:
-        super().__init__(self._hold_chance(probs, logits), (), validate_args)
 
     def _hold_chance(self, probs: Any, logits: Any, **others: Any) -> Size:
         name, chance = self._one_of(probs=probs, logits=logits)
@@ -74,6 +66,14 @@ class Bernoulli(_Trials, ExponentialFamily):
     support = constraints.boolean
     has_enumerate_support = True
 
+    def __init__(
+        self,
+        probs: Tensor | float | None = None,
+        logits: Tensor | float | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        super().__init__(self._hold_chance(probs, logits), (), validate_args)
+
     @property
     def mean(self) -> Tensor:
         return self.probs
@@ -89,7 +89,7 @@ class Bernoulli(_Trials, ExponentialFamily):
     def _draw(self, sample_shape: Sequence[int]) -> Tensor:
         return self.probs.expand(self._extended_shape(sample_shape)).bernoulli()
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         logits, x = broadcast_all(self.logits, x)
         return -F.binary_cross_entropy_with_logits(logits, x, reduction="none")
 
@@ -104,6 +104,14 @@ class Geometric(_Trials):
     """The number of failures before the first success."""
 
     support = constraints.nonnegative_integer
+
+    def __init__(
+        self,
+        probs: Tensor | float | None = None,
+        logits: Tensor | float | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        super().__init__(self._hold_chance(probs, logits), (), validate_args)
 
     def _validate_parameters(self) -> None:
         super()._validate_parameters()
@@ -120,13 +128,13 @@ class Geometric(_Trials):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean / self.probs
+        return (1 / self.probs - 1) / self.probs
 
     def _draw(self, sample_shape: Sequence[int]) -> Tensor:
         u = self._blank(self.probs, sample_shape).uniform_(rl.finfo(self.probs.dtype).tiny, 1)
         return (u.log() / (-self.probs).log1p()).floor()
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         return self.probs.log() + x * (-self.probs.where(x != 0, 0)).log1p()
 
     def entropy(self) -> Tensor:
@@ -136,19 +144,13 @@ class Geometric(_Trials):
 class _CountedTrials(_Trials):
     total_count: Tensor
 
-    def __init__(
-        self,
-        total_count: Tensor | float,
-        probs: Tensor | float | None = None,
-        logits: Tensor | float | None = None,
-        validate_args: bool | None = None,
-    ) -> None:
+    def _hold_counted(self, total_count: Tensor | float, probs: Any, logits: Any) -> Size:
         chance = probs if logits is None else logits
         if isinstance(total_count, Tensor):
             total_count = total_count.to(
                 chance.dtype if isinstance(chance, Tensor) else rl.result_type(total_count, 1.0)
             )
-        Distribution.__init__(self, self._hold_chance(probs, logits, total_count=total_count), (), validate_args)
+        return self._hold_chance(probs, logits, total_count=total_count)
 
 
 class Binomial(_CountedTrials):
@@ -164,7 +166,7 @@ class Binomial(_CountedTrials):
         logits: Tensor | float | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        super().__init__(total_count, probs, logits, validate_args)
+        super().__init__(self._hold_counted(total_count, probs, logits), (), validate_args)
 
     @constraints.dependent_property(is_discrete=True, event_dim=0)
     def support(self) -> Any:
@@ -180,19 +182,19 @@ class Binomial(_CountedTrials):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean * (1 - self.probs)
+        return self.total_count * self.probs * (1 - self.probs)
 
     def _draw(self, sample_shape: Sequence[int]) -> Tensor:
         shape = self._extended_shape(sample_shape)
         return rl.binomial(self.total_count.expand(shape), self.probs.expand(shape))
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         failures = self.total_count - x
         orders = (self.total_count + 1).lgamma() - (x + 1).lgamma() - (failures + 1).lgamma()
         return orders + self._log_sequence(x, failures)
 
     def entropy(self) -> Tensor:
-        logs = self._log_prob(self.enumerate_support(False))
+        logs = self.log_prob(self.enumerate_support(False))
         return -_weighted(logs.exp(), logs).sum(0)
 
     def _outcomes(self) -> Tensor:
@@ -212,6 +214,15 @@ class NegativeBinomial(_CountedTrials):
     }
     support = constraints.nonnegative_integer
 
+    def __init__(
+        self,
+        total_count: Tensor | float,
+        probs: Tensor | float | None = None,
+        logits: Tensor | float | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        super().__init__(self._hold_counted(total_count, probs, logits), (), validate_args)
+
     @property
     def mean(self) -> Tensor:
         return self.total_count * self.logits.exp()
@@ -227,7 +238,7 @@ class NegativeBinomial(_CountedTrials):
     def _draw(self, sample_shape: Sequence[int]) -> Tensor:
         return rl.poisson(Gamma(self.total_count, (-self.logits).exp(), False).sample(sample_shape))
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         trials = self.total_count + x
         orders = trials.lgamma() - self.total_count.lgamma() - (x + 1).lgamma()
         return orders.where(trials != 0, 0) + self._log_sequence(x, self.total_count)
@@ -258,5 +269,5 @@ class Poisson(ExponentialFamily):
     def _draw(self, sample_shape: Sequence[int]) -> Tensor:
         return rl.poisson(self.rate.expand(self._extended_shape(sample_shape)))
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         return x.xlogy(self.rate) - (x + 1).lgamma() - self.rate

@@ -63,7 +63,7 @@ class LogNormal(_OfNormal):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean**2 * (self.scale**2).expm1()
+        return (2 * self.loc + self.scale**2).exp() * (self.scale**2).expm1()
 
     def entropy(self) -> Tensor:
         return self.loc + self.base_dist.entropy()
@@ -95,10 +95,6 @@ class _Folded(_Derived):
     arg_constraints: ClassVar = {"scale": positive}
     support = nonnegative
     base_dist: Any
-    _unfolded: ClassVar[type[Normal | Cauchy]]
-
-    def __init__(self, scale: Tensor | float, validate_args: bool | None = None) -> None:
-        super().__init__(self._unfolded(0, scale, False), AbsTransform(), validate_args)
 
     @property
     def scale(self) -> Tensor:
@@ -109,7 +105,7 @@ class _Folded(_Derived):
     def mode(self) -> Tensor:
         return self._filled(self.scale, 0)
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         return (self.base_dist.log_prob(x) + math.log(2)).where(x >= 0, -math.inf)
 
     def cdf(self, value: Tensor) -> Tensor:
@@ -125,7 +121,8 @@ class _Folded(_Derived):
 class HalfNormal(_Folded):
     """The magnitude of a centred Gaussian."""
 
-    _unfolded = Normal
+    def __init__(self, scale: Tensor | float, validate_args: bool | None = None) -> None:
+        super().__init__(Normal(0, scale, False), AbsTransform(), validate_args)
 
     @property
     def mean(self) -> Tensor:
@@ -139,7 +136,8 @@ class HalfNormal(_Folded):
 class HalfCauchy(_Folded):
     """The magnitude of a centred Cauchy variable."""
 
-    _unfolded = Cauchy
+    def __init__(self, scale: Tensor | float, validate_args: bool | None = None) -> None:
+        super().__init__(Cauchy(0, scale, False), AbsTransform(), validate_args)
 
     @property
     def mean(self) -> Tensor:
@@ -175,10 +173,14 @@ class Gumbel(_Derived):
         return self.loc
 
     @property
-    def variance(self) -> Tensor:
-        return (math.pi * self.scale) ** 2 / 6
+    def stddev(self) -> Tensor:
+        return math.pi / math.sqrt(6) * self.scale
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    @property
+    def variance(self) -> Tensor:
+        return self.stddev**2
+
+    def _log_density(self, x: Tensor) -> Tensor:
         z = (x - self.loc) / self.scale
         return -z - (-z).exp() - self.scale.log()
 
@@ -212,7 +214,7 @@ class Weibull(_Derived):
 
     @property
     def variance(self) -> Tensor:
-        return self._moment(2) - self.mean**2
+        return self._moment(2) - self._moment(1) ** 2
 
     def entropy(self) -> Tensor:
         return 1 + (self.scale / self.concentration).log() + euler_constant * (1 - 1 / self.concentration)
@@ -245,7 +247,7 @@ class Pareto(_Derived):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean**2 / (self.alpha * (self.alpha - 2).clamp(min=0))
+        return (self.scale / (self.alpha - 1).clamp(min=0)) ** 2 * self.alpha / (self.alpha - 2).clamp(min=0)
 
     def entropy(self) -> Tensor:
         return 1 + 1 / self.alpha + (self.scale / self.alpha).log()
@@ -282,7 +284,7 @@ class InverseGamma(_Derived):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean**2 / (self.concentration - 2).clamp(min=0)
+        return (self.rate / (self.concentration - 1).clamp(min=0)) ** 2 / (self.concentration - 2).clamp(min=0)
 
     def entropy(self) -> Tensor:
         return self.base_dist.entropy() + 2 * (self.rate.log() - self.concentration.digamma())

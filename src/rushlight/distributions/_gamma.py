@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import ClassVar
 
 import rushlight as rl
 from rushlight import Tensor
@@ -46,16 +46,20 @@ class Exponential(ExponentialFamily):
         return self._filled(self.rate, 0)
 
     @property
+    def stddev(self) -> Tensor:
+        return 1 / self.rate
+
+    @property
     def variance(self) -> Tensor:
         return self.rate**-2
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self._blank(self.rate, sample_shape).exponential_() / self.rate
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         return self.rate.log() - x * self.rate
 
-    def _cdf(self, x: Tensor) -> Tensor:
+    def _cumulative(self, x: Tensor) -> Tensor:
         return -(-x * self.rate).expm1()
 
     def icdf(self, value: Tensor) -> Tensor:
@@ -87,7 +91,7 @@ class Gamma(ExponentialFamily):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean / self.rate
+        return self.concentration / self.rate / self.rate
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         shapes = self.concentration.expand(self._extended_shape(sample_shape))
@@ -96,11 +100,11 @@ class Gamma(ExponentialFamily):
     def log_prob(self, value: Tensor | float) -> Tensor:
         return super().log_prob(rl.as_tensor(value, dtype=self.rate.dtype, device=self.rate.device))
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         k = self.concentration
         return (k - 1).xlogy(x) - x * self.rate + (k * self.rate.log() - k.lgamma())
 
-    def _cdf(self, x: Tensor) -> Tensor:
+    def _cumulative(self, x: Tensor) -> Tensor:
         return rl.special.gammainc(self.concentration, x * self.rate)
 
     def entropy(self) -> Tensor:
@@ -121,11 +125,6 @@ class Chi2(Gamma):
     def df(self) -> Tensor:
         """The degrees of freedom."""
         return 2 * self.concentration
-
-    def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> Self:
-        wider = super().expand(batch_shape, _instance)
-        wider._hold(concentration=self.concentration.expand(batch_shape), rate=self.rate)
-        return wider
 
 
 class FisherSnedecor(Distribution):
@@ -150,13 +149,14 @@ class FisherSnedecor(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return 2 * self.mean**2 * (self.df1 + self.df2 - 2) / self.df1 / (self.df2 - 4).where(self.df2 > 4, math.nan)
+        df2 = self.df2.where(self.df2 > 4, math.nan)
+        return 2 * (df2 / (df2 - 2)) ** 2 * (self.df1 + df2 - 2) / self.df1 / (df2 - 4)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         above, below = (Gamma(df / 2, df, False).rsample(sample_shape) for df in (self.df1, self.df2))
         return _above_zero(above / below)
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         a, b = self.df1 / 2, self.df2 / 2
         odds = x * a / b
         return a * odds.log() - (a + b) * odds.log1p() - x.log() - _log_beta(a, b)
@@ -193,18 +193,19 @@ class Dirichlet(ExponentialFamily):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean * (self._total - self.concentration) / (self._total * (self._total + 1))
+        total = self._total
+        return self.concentration / total * (total - self.concentration) / (total * (total + 1))
 
     @property
     def mode(self) -> Tensor:
         excess = (self.concentration - 1).clamp(min=0)
-        corner = F.one_hot(self.concentration.argmax(-1), self.event_shape[0]).to(excess.dtype)
+        corner = F.one_hot(self.concentration.argmax(-1), self._event_shape[0]).to(excess.dtype)
         return rl.where((self.concentration < 1).all(-1, keepdim=True), corner, excess / excess.sum(-1, keepdim=True))
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return _Dirichlet.apply(self.concentration.expand(self._extended_shape(sample_shape)))
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         return (self.concentration - 1).xlogy(x).sum(-1) - self._log_area
 
     def entropy(self) -> Tensor:
@@ -245,7 +246,7 @@ class Beta(ExponentialFamily):
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self._dirichlet.rsample(sample_shape)[..., 0]
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         a, b = self.concentration1, self.concentration0
         return (a - 1).xlogy(x) + rl.special.xlog1py(b - 1, -x) - _log_beta(a, b)
 

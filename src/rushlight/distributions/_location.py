@@ -19,14 +19,12 @@ HALF_LOG_TAU = math.log(math.tau) / 2
 
 
 class _LocationScale(Distribution):
+    # No private base has an `__init__`, since a subclass may skip its family's with `super(Normal, self)`.
     arg_constraints: ClassVar = {"loc": real, "scale": positive}
     support = real
     has_rsample = True
     loc: Tensor
     scale: Tensor
-
-    def __init__(self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None) -> None:
-        super().__init__(self._hold(loc=loc, scale=scale), (), validate_args)
 
     def _standardized(self, x: Tensor) -> Tensor:
         return (x - self.loc) / self.scale
@@ -43,21 +41,26 @@ class _LocationScale(Distribution):
 class Normal(_LocationScale, ExponentialFamily):
     """The Gaussian with mean `loc` and standard deviation `scale`."""
 
+    def __init__(self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None) -> None:
+        super().__init__(self._hold(loc=loc, scale=scale), (), validate_args)
+
     @property
     def stddev(self) -> Tensor:
         return self.scale
 
     @property
     def variance(self) -> Tensor:
-        return self.scale**2
+        return self.stddev**2
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.loc + self._blank(self.loc, sample_shape).normal_() * self.scale
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    _draw = rsample  # A subclass that squashes both `sample` and `rsample` must not squash twice.
+
+    def _log_density(self, x: Tensor) -> Tensor:
         return -0.5 * self._standardized(x) ** 2 - (self.scale.log() + HALF_LOG_TAU)
 
-    def _cdf(self, x: Tensor) -> Tensor:
+    def _cumulative(self, x: Tensor) -> Tensor:
         return (self._standardized(x) * -math.sqrt(0.5)).erfc() / 2
 
     def icdf(self, value: Tensor) -> Tensor:
@@ -70,6 +73,13 @@ class Normal(_LocationScale, ExponentialFamily):
 class Laplace(_LocationScale):
     """An exponential distribution on each side of `loc`."""
 
+    def __init__(self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None) -> None:
+        super().__init__(self._hold(loc=loc, scale=scale), (), validate_args)
+
+    @property
+    def stddev(self) -> Tensor:
+        return math.sqrt(2) * self.scale
+
     @property
     def variance(self) -> Tensor:
         return 2 * self.scale**2
@@ -81,10 +91,10 @@ class Laplace(_LocationScale):
         lowest = rl.finfo(self.loc.dtype).eps - 1
         return self._from_signed_uniform(self._blank(self.loc, sample_shape).uniform_(lowest, 1))
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         return -self._standardized(x).abs() - (2 * self.scale).log()
 
-    def _cdf(self, x: Tensor) -> Tensor:
+    def _cumulative(self, x: Tensor) -> Tensor:
         z = self._standardized(x)
         return (1 - z.sign() * (-z.abs()).expm1()) / 2
 
@@ -98,6 +108,9 @@ class Laplace(_LocationScale):
 class Cauchy(_LocationScale):
     """The ratio of two Gaussians, with median `loc` and half-width `scale`."""
 
+    def __init__(self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None) -> None:
+        super().__init__(self._hold(loc=loc, scale=scale), (), validate_args)
+
     @property
     def mean(self) -> Tensor:
         return self._filled(self.loc, math.nan)
@@ -109,10 +122,10 @@ class Cauchy(_LocationScale):
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.loc + self._blank(self.loc, sample_shape).cauchy_() * self.scale
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         return -(self._standardized(x) ** 2).log1p() - (math.pi * self.scale).log()
 
-    def _cdf(self, x: Tensor) -> Tensor:
+    def _cumulative(self, x: Tensor) -> Tensor:
         return 0.5 + self._standardized(x).atan() / math.pi
 
     def icdf(self, value: Tensor) -> Tensor:
@@ -135,7 +148,7 @@ class StudentT(_LocationScale):
         scale: Tensor | float = 1.0,
         validate_args: bool | None = None,
     ) -> None:
-        Distribution.__init__(self, self._hold(df=df, loc=loc, scale=scale), (), validate_args)
+        super().__init__(self._hold(df=df, loc=loc, scale=scale), (), validate_args)
 
     @property
     def mean(self) -> Tensor:
@@ -154,7 +167,7 @@ class StudentT(_LocationScale):
     def _log_area(self) -> Tensor:
         return self.scale.log() + self.df.log() / 2 + _log_beta(self.df / 2, self.df.new_tensor(0.5))
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         return -(self.df + 1) / 2 * (self._standardized(x) ** 2 / self.df).log1p() - self._log_area()
 
     def entropy(self) -> Tensor:
@@ -193,16 +206,20 @@ class Uniform(Distribution):
         return self._filled(self.low, math.nan)
 
     @property
+    def stddev(self) -> Tensor:
+        return self._width / math.sqrt(12)
+
+    @property
     def variance(self) -> Tensor:
         return self._width**2 / 12
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.icdf(self._blank(self.low, sample_shape).uniform_())
+        return self.low + self._width * self._blank(self.low, sample_shape).uniform_()
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         return rl.where((x >= self.low) & (x < self.high), -self._width.log(), -math.inf)
 
-    def _cdf(self, x: Tensor) -> Tensor:
+    def _cumulative(self, x: Tensor) -> Tensor:
         return ((x - self.low) / self._width).clamp(0, 1)
 
     def icdf(self, value: Tensor) -> Tensor:

@@ -48,11 +48,29 @@ def _whitened_square(factor: Tensor, vectors: Tensor) -> Tensor:
     return (_solve(factor, columns.movedim(0, -1)) ** 2).sum(-2).movedim(-1, 0).reshape(batch)
 
 
+def _definite(matrices: Tensor) -> Tensor:
+    """Raise the diagonal of those that rounding has made singular, by as few steps as it takes.
+
+    Drawing them again would cut a tail off the distribution.
+    """
+    limits = rl.finfo(matrices.dtype)
+    if matrices.is_meta or matrices.itemsize < 4:
+        return matrices
+    for doubling in range(2, 16):
+        diagonal = matrices.detach().diagonal(0, -2, -1)
+        # With a margin, so that other factorisations, which round otherwise, succeed too.
+        is_singular = rl.linalg.cholesky_ex(matrices.detach() - (4 * limits.eps * diagonal).diag_embed())[1] != 0
+        if not is_singular._all_samples.any():
+            break
+        lift = diagonal * (limits.eps * 2**doubling) + limits.tiny
+        matrices = matrices + (lift * is_singular.unsqueeze(-1)).diag_embed()
+    return matrices
+
+
 class _Covariance(Distribution):
     """Derives every form of a covariance from its Cholesky factor, which is never expanded over the batch."""
 
     has_rsample = True
-    _factor: Any
 
     def _hold_matrix(self, batch: Sequence[int], *forms: Tensor | None) -> Size:
         """Keep the one form given, and return the shape of the batch that it shares with `batch`."""
@@ -60,12 +78,13 @@ class _Covariance(Distribution):
         if matrix.ndim < 2 or matrix.shape[-1] != matrix.shape[-2]:
             raise ValueError(f"{type(self).__name__}: {name} must hold square matrices, but has shape {matrix.shape}")
         shape = rl.broadcast_shapes(batch, matrix.shape[:-2])
-        self._matrix, vars(self)[name] = matrix, matrix.expand((*shape, -1, -1))
+        self._matrix = matrix
+        setattr(self, name, matrix.expand((*shape, -1, -1)))
         return shape
 
     def _require(self, constraint: constraints.Constraint, value: Tensor, what: str) -> None:
         # One check serves all the members of the batch that share a matrix.
-        shared = "_matrix" in vars(self) and value is vars(self)[self._given]
+        shared = "_matrix" in vars(self) and value is getattr(self, self._given)
         super()._require(constraint, self._matrix if shared else value, what)
 
     def _factorize(self) -> Tensor:
@@ -75,23 +94,27 @@ class _Covariance(Distribution):
         upper = rl.linalg.cholesky(self._matrix.flip(-2, -1)).flip(-2, -1)
         return _solve(upper.mT, _identity(upper))
 
+    @lazy_property
+    def _unbroadcasted_scale_tril(self) -> Tensor:
+        return self._factorize()
+
     def _batched(self, matrix: Tensor) -> Tensor:
-        return matrix.expand((*self.batch_shape, -1, -1))
+        return matrix.expand((*self._batch_shape, -1, -1))
 
     @lazy_property
     def scale_tril(self) -> Tensor:
         """The lower Cholesky factor of the covariance."""
-        return self._batched(self._factor)
+        return self._batched(self._unbroadcasted_scale_tril)
 
     @lazy_property
     def covariance_matrix(self) -> Tensor:
         """The covariance, whichever form was given."""
-        return self._batched(self._factor @ self._factor.mT)
+        return self._batched(self._unbroadcasted_scale_tril @ self._unbroadcasted_scale_tril.mT)
 
     @lazy_property
     def precision_matrix(self) -> Tensor:
         """The inverse of the covariance."""
-        return self._batched(rl.cholesky_inverse(self._factor))
+        return self._batched(rl.cholesky_inverse(self._unbroadcasted_scale_tril))
 
 
 class _Gaussian(_Covariance):
@@ -106,17 +129,22 @@ class _Gaussian(_Covariance):
     def mode(self) -> Tensor:
         return self.loc
 
+    @property
+    def _width(self) -> int:
+        """A subclass may give its events another shape."""
+        return math.prod(self._event_shape)
+
     def _half_log_det(self) -> Tensor:
-        return _log_diagonal(self._factor)
+        return _log_diagonal(self._unbroadcasted_scale_tril)
 
     def _distance(self, offset: Tensor) -> Tensor:
-        return _whitened_square(self._factor, offset)
+        return _whitened_square(self._unbroadcasted_scale_tril, offset)
 
-    def _log_prob(self, x: Tensor) -> Tensor:
-        return -self._distance(x - self.loc) / 2 - (self._half_log_det() + self.event_shape[0] * HALF_LOG_TAU)
+    def _log_density(self, x: Tensor) -> Tensor:
+        return -self._distance(x - self.loc) / 2 - (self._half_log_det() + self._width * HALF_LOG_TAU)
 
     def entropy(self) -> Tensor:
-        return (self._half_log_det() + self.event_shape[0] * (HALF_LOG_TAU + 0.5)).expand(self.batch_shape)
+        return (self._half_log_det() + self._width * (HALF_LOG_TAU + 0.5)).expand(self._batch_shape)
 
 
 class MultivariateNormal(_Gaussian):
@@ -137,14 +165,14 @@ class MultivariateNormal(_Gaussian):
         batch = self._hold_matrix(loc.shape[:-1], covariance_matrix, precision_matrix, scale_tril)
         self.loc = loc.expand((*batch, self._matrix.shape[-1]))
         super().__init__(batch, self.loc.shape[-1:], validate_args)
-        self._factor = self._factorize()
+        self._unbroadcasted_scale_tril = self._factorize()
 
     @property
     def variance(self) -> Tensor:
-        return (self._factor**2).sum(-1).expand(self.loc.shape)
+        return (self._unbroadcasted_scale_tril**2).sum(-1).expand(self.loc.shape)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.loc + _times(self._factor, self._blank(self.loc, sample_shape).normal_())
+        return self.loc + _times(self._unbroadcasted_scale_tril, self._blank(self.loc, sample_shape).normal_())
 
 
 class LowRankMultivariateNormal(_Gaussian):
@@ -165,29 +193,48 @@ class LowRankMultivariateNormal(_Gaussian):
         self.loc, self.cov_diag = loc.expand((*batch, -1)), cov_diag.expand((*batch, -1))
         self.cov_factor = cov_factor.expand((*batch, -1, -1))
         super().__init__(batch, event, validate_args)
-        self._tall, self._diagonal = cov_factor, cov_diag
-        # Woodbury's identity reduces inverses and determinants to those of this rank-by-rank matrix.
-        self._wide = cov_factor.mT / cov_diag.unsqueeze(-2)
-        self._core = rl.linalg.cholesky(self._wide @ cov_factor + _identity(cov_factor))
+        self._unbroadcasted_cov_factor, self._unbroadcasted_cov_diag = cov_factor, cov_diag
+        _ = self._capacitance_tril  # It is computed now, so that bad parameters are refused here.
 
     @lazy_property
-    def _factor(self) -> Tensor:
-        return rl.linalg.cholesky(self._tall @ self._tall.mT + self._diagonal.diag_embed())
+    def _unbroadcasted_cov_factor(self) -> Tensor:
+        return self.cov_factor
+
+    @lazy_property
+    def _unbroadcasted_cov_diag(self) -> Tensor:
+        return self.cov_diag
+
+    @lazy_property
+    def _capacitance_tril(self) -> Tensor:
+        """Woodbury's identity reduces inverses and determinants to those of this rank-by-rank matrix."""
+        tall = self._unbroadcasted_cov_factor
+        return rl.linalg.cholesky(self._wide @ tall + _identity(tall))
+
+    @lazy_property
+    def _wide(self) -> Tensor:
+        return self._unbroadcasted_cov_factor.mT / self._unbroadcasted_cov_diag.unsqueeze(-2)
+
+    def _factorize(self) -> Tensor:
+        tall = self._unbroadcasted_cov_factor
+        return rl.linalg.cholesky(tall @ tall.mT + self._unbroadcasted_cov_diag.diag_embed())
 
     @property
     def variance(self) -> Tensor:
         return (self.cov_factor**2).sum(-1) + self.cov_diag
 
     def _half_log_det(self) -> Tensor:
-        return _log_diagonal(self._core) + self._diagonal.log().sum(-1) / 2
+        return _log_diagonal(self._capacitance_tril) + self._unbroadcasted_cov_diag.log().sum(-1) / 2
 
     def _distance(self, offset: Tensor) -> Tensor:
-        return (offset**2 / self._diagonal).sum(-1) - _whitened_square(self._core, _times(self._wide, offset))
+        shared = _whitened_square(self._capacitance_tril, _times(self._wide, offset))
+        return (offset**2 / self._unbroadcasted_cov_diag).sum(-1) - shared
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        shared = self.loc.new_empty((*sample_shape, *self.batch_shape, self._tall.shape[-1])).normal_()
+        shared = self.loc.new_empty(
+            (*sample_shape, *self._batch_shape, self._unbroadcasted_cov_factor.shape[-1])
+        ).normal_()
         own = self._blank(self.loc, sample_shape).normal_()
-        return self.loc + _times(self._tall, shared) + own * self._diagonal.sqrt()
+        return self.loc + _times(self._unbroadcasted_cov_factor, shared) + own * self._unbroadcasted_cov_diag.sqrt()
 
 
 class Wishart(_Covariance, ExponentialFamily):
@@ -207,7 +254,7 @@ class Wishart(_Covariance, ExponentialFamily):
         self.df = rl.as_tensor(df, dtype=self._matrix.dtype, device=self._matrix.device).expand(batch)
         self._side = self._matrix.shape[-1]
         super().__init__(batch, self._matrix.shape[-2:], validate_args)
-        self._factor = self._factorize()
+        self._unbroadcasted_scale_tril = self._factorize()
 
     @property
     def arg_constraints(self) -> Any:
@@ -232,21 +279,24 @@ class Wishart(_Covariance, ExponentialFamily):
 
     def _log_area(self) -> Tensor:
         log_gamma = (self.df / 2).mvlgamma(self._side)
-        return self.df * (self._side * math.log(2) / 2 + _log_diagonal(self._factor)) + log_gamma
+        return self.df * (self._side * math.log(2) / 2 + _log_diagonal(self._unbroadcasted_scale_tril)) + log_gamma
 
-    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+    def rsample(self, sample_shape: Sequence[int] = (), max_try_correction: int | None = None) -> Tensor:
+        """Every sample is positive-definite, so there are no singular ones for `max_try_correction` to draw again."""
         # Bartlett's decomposition.
         diagonal = Chi2(self._row_dfs(), False).rsample(sample_shape).sqrt()
         below = diagonal.new_empty((*diagonal.shape[:-1], math.comb(self._side, 2))).normal_()
-        root = self._factor @ (diagonal.diag_embed() + vec_to_tril_matrix(below, -1))
-        return root @ root.mT
+        root = self._unbroadcasted_scale_tril @ (diagonal.diag_embed() + vec_to_tril_matrix(below, -1))
+        return _definite(root @ root.mT)
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         trace = (self.precision_matrix * x).sum((-2, -1))
         return ((self.df - self._side - 1) * rl.linalg.slogdet(x)[1] - trace) / 2 - self._log_area()
 
     def _mean_log_det(self) -> Tensor:
-        return ((self._row_dfs() / 2).digamma() + math.log(2)).sum(-1) + 2 * _log_diagonal(self._factor)
+        return ((self._row_dfs() / 2).digamma() + math.log(2)).sum(-1) + 2 * _log_diagonal(
+            self._unbroadcasted_scale_tril
+        )
 
     def entropy(self) -> Tensor:
         return self._log_area() + (self.df * self._side - (self.df - self._side - 1) * self._mean_log_det()) / 2

@@ -30,14 +30,14 @@ class LogitRelaxedBernoulli(_Trials):
         logits: Tensor | float | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        super().__init__(probs, logits, validate_args)
+        super().__init__(self._hold_chance(probs, logits), (), validate_args)
         self.temperature = rl.as_tensor(temperature, dtype=self._param.dtype, device=self._param.device)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         noise = probs_to_logits(self._blank(self._param, sample_shape).uniform_(), is_binary=True)
         return (self.logits + noise) / self.temperature
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         return _log_sigmoid_slope(x * self.temperature - self.logits) + self.temperature.log()
 
 
@@ -62,7 +62,7 @@ class ExpRelaxedCategorical(_Choice):
         waits = -clamp_probs(self._blank(self._param, sample_shape).uniform_()).log()
         return ((self.logits - waits.log()) / self.temperature).log_softmax(-1)
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         count = self._num_events
         scores = (self.logits - self.temperature * x).log_softmax(-1)
         return scores.sum(-1) + (count - 1) * self.temperature.log() + math.lgamma(count)

@@ -38,7 +38,7 @@ class Independent(Distribution):
 
     @property
     def support(self) -> Any:
-        return self.base_dist.support and constraints._with_event_dim(self.base_dist.support, len(self.event_shape))
+        return self.base_dist.support and constraints._with_event_dim(self.base_dist.support, len(self._event_shape))
 
     @property
     def mean(self) -> Tensor:
@@ -97,7 +97,7 @@ class MixtureSameFamily(Distribution):
         return constraints.MixtureSameFamilyConstraint(self.component_distribution.support)
 
     def _over_events(self, value: Tensor) -> Tensor:
-        return value.reshape((*value.shape, *[1] * len(self.event_shape)))
+        return value.reshape((*value.shape, *[1] * len(self._event_shape)))
 
     def _average(self, values: Tensor) -> Tensor:
         return (self._over_events(self.mixture_distribution.probs) * values).sum(self._axis)
@@ -113,16 +113,16 @@ class MixtureSameFamily(Distribution):
 
     def _draw(self, sample_shape: Sequence[int]) -> Tensor:
         weights = self.mixture_distribution
-        weights = weights if weights.batch_shape == self.batch_shape else weights.expand(self.batch_shape)
+        weights = weights if weights.batch_shape == self._batch_shape else weights.expand(self._batch_shape)
         picks = self._over_events(weights.sample(sample_shape)).expand(self._extended_shape(sample_shape))
         candidates = self.component_distribution.sample(sample_shape)
         return candidates.gather(self._axis, picks.unsqueeze(self._axis)).squeeze(self._axis)
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         each = self.component_distribution.log_prob(x.unsqueeze(self._axis))
         return (each + self.mixture_distribution.logits.log_softmax(-1)).logsumexp(-1)
 
-    def _cdf(self, x: Tensor) -> Tensor:
+    def _cumulative(self, x: Tensor) -> Tensor:
         return self._average(self.component_distribution.cdf(x.unsqueeze(self._axis)))
 
     def __repr__(self) -> str:
@@ -165,7 +165,7 @@ class TransformedDistribution(Distribution):
     def support(self) -> Any:
         if not self.transforms:
             return self.base_dist.support
-        return constraints._with_event_dim(self.transforms[-1].codomain, len(self.event_shape))
+        return constraints._with_event_dim(self.transforms[-1].codomain, len(self._event_shape))
 
     def _draw(self, sample_shape: Sequence[int]) -> Tensor:
         return self._chain(self.base_dist.sample(sample_shape))
@@ -173,8 +173,8 @@ class TransformedDistribution(Distribution):
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self._chain(self.base_dist.rsample(sample_shape))
 
-    def _log_prob(self, x: Tensor) -> Tensor:
-        dims, growth = len(self.event_shape), []
+    def _log_density(self, x: Tensor) -> Tensor:
+        dims, growth = len(self._event_shape), []
         for part in self.transforms[::-1]:
             image, x = x, part.inv(x)
             dims -= part.codomain.event_dim

@@ -33,7 +33,7 @@ class ContinuousBernoulli(_Trials, ExponentialFamily):
         lims: tuple[float, float] = (0.499, 0.501),
         validate_args: bool | None = None,
     ) -> None:
-        super().__init__(probs, logits, validate_args)
+        super().__init__(self._hold_chance(probs, logits), (), validate_args)
         self._lims = lims
         if probs is not None:
             self.probs = clamp_probs(self.probs)
@@ -70,10 +70,12 @@ class ContinuousBernoulli(_Trials, ExponentialFamily):
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.icdf(self._blank(self._param, sample_shape).uniform_())
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    _draw = rsample
+
+    def _log_density(self, x: Tensor) -> Tensor:
         return self.logits * x - self._log_normalizer(self.logits)
 
-    def _cdf(self, x: Tensor) -> Tensor:
+    def _cumulative(self, x: Tensor) -> Tensor:
         x = x.clamp(0, 1)
         return x * (self._log_normalizer(self.logits * x) - self._log_normalizer(self.logits)).exp()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import rushlight as rl
@@ -11,6 +12,22 @@ from rushlight._ops.random import blank_for_draws
 
 from . import constraints
 from .utils import _can_broadcast, broadcast_all, lazy_property
+
+# The attributes in which a family keeps the distributions that it is made of.
+PARTS = "base_dist", "mixture_distribution", "component_distribution"
+
+
+def _own_classes(cls: type) -> list[type]:
+    """Those among its bases that this package defines, the nearest first."""
+    packages = "rushlight.distributions.", "torch.distributions."  # The launcher renames classes' modules.
+    return [base for base in cls.__mro__ if f"{base.__module__}.".startswith(packages)]
+
+
+def _inherited(distribution: Any) -> Any:
+    """Its methods and properties as its family defines them, whatever a subclass overrides."""
+    order = type(distribution).__mro__
+    at = order.index(_own_classes(type(distribution))[0])
+    return super(order[at - 1], distribution) if at else distribution
 
 
 class Distribution:
@@ -22,6 +39,7 @@ class Distribution:
     support: Any = None
     _validate_args = __debug__
     _prints_parameters = True
+    _given = ""  # In which form a parameter came, if it has several.
 
     def __init__(
         self, batch_shape: Sequence[int] = (), event_shape: Sequence[int] = (), validate_args: bool | None = None
@@ -43,7 +61,8 @@ class Distribution:
     def _hold(self, **parameters: Any) -> Size:
         """Keep scalar parameters as attributes of one shape, and return it."""
         tensors = broadcast_all(*parameters.values())
-        vars(self).update(zip(parameters, tensors, strict=True))
+        for name, tensor in zip(parameters, tensors, strict=True):
+            setattr(self, name, tensor)
         return tensors[0].shape
 
     def _one_of(self, **forms: Any) -> tuple[str, Any]:
@@ -99,18 +118,26 @@ class Distribution:
             raise NotImplementedError(f"{type(self).__name__} has its own __init__, so it needs its own expand")
         return object.__new__(type(self))
 
+    def _parameter_names(self) -> set[str]:
+        """What varies over the batch, by this package's tables: a subclass may list more or less in its own."""
+        tables = (vars(cls).get("arg_constraints", ()) for cls in _own_classes(type(self)))
+        return {name for table in tables for name in (table.__get__(self) if isinstance(table, property) else table)}
+
     def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> Self:
         """The same distribution over a larger batch, sharing its parameters."""
-        package = Distribution.__module__.removesuffix(".distribution")  # The launcher renames classes' modules.
-        family = next(cls for cls in type(self).__mro__ if cls.__module__.startswith(package))
-        wider = self._get_checked_instance(family, _instance)
-        old = len(self._batch_shape)
+        cls, old = type(self), len(self._batch_shape)
+        wider = self._get_checked_instance(_own_classes(cls)[0], _instance)
         for name, value in vars(self).items():
-            if isinstance(value, Distribution):
-                value = value.expand((*batch_shape, *value.batch_shape[old:]))
-            elif name in self.arg_constraints and isinstance(value, Tensor):
-                value = value.expand((*batch_shape, *value.shape[old:]))
-            vars(wider).setdefault(name, value)
+            is_cached = isinstance(getattr(cls, name, None), lazy_property | cached_property)
+            if not is_cached or name.startswith("_unbroadcasted"):
+                vars(wider).setdefault(name, value)
+        for name in {*self._parameter_names(), *PARTS}:
+            if name in vars(self) or getattr(getattr(cls, name, None), "fset", None):
+                value = getattr(self, name)
+                if isinstance(value, Distribution):
+                    setattr(wider, name, value.expand((*batch_shape, *value.batch_shape[old:])))
+                elif isinstance(value, Tensor):
+                    setattr(wider, name, value.expand((*batch_shape, *value.shape[old:])))
         wider._batch_shape = Size(batch_shape)
         return wider
 
@@ -165,16 +192,16 @@ class Distribution:
 
     def log_prob(self, value: Tensor) -> Tensor:
         """The logarithm of the density or mass at `value`."""
-        return self._log_prob(self._checked(value))
+        return self._log_density(self._checked(value))
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         raise self._lacks("log_prob")
 
     def cdf(self, value: Tensor) -> Tensor:
         """The probability of `value` or less."""
-        return self._cdf(self._checked(value))
+        return self._cumulative(self._checked(value))
 
-    def _cdf(self, x: Tensor) -> Tensor:
+    def _cumulative(self, x: Tensor) -> Tensor:
         raise self._lacks("cdf")
 
     def icdf(self, value: Tensor) -> Tensor:

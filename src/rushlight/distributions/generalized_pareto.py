@@ -11,7 +11,6 @@ from rushlight import Tensor
 from . import constraints
 from ._location import _LocationScale
 from .constraints import positive, real
-from .distribution import Distribution
 from .utils import _weighted
 
 __all__ = ["GeneralizedPareto"]
@@ -30,7 +29,7 @@ class GeneralizedPareto(_LocationScale):
         concentration: Tensor | float,
         validate_args: bool | None = None,
     ) -> None:
-        Distribution.__init__(self, self._hold(loc=loc, scale=scale, concentration=concentration), (), validate_args)
+        super().__init__(self._hold(loc=loc, scale=scale, concentration=concentration), (), validate_args)
 
     @constraints.dependent_property(is_discrete=False, event_dim=0)
     def support(self) -> Any:

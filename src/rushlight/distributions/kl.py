@@ -20,7 +20,7 @@ from ._location import Cauchy, Laplace, Normal, Uniform
 from ._multivariate import Wishart, _Covariance, _Gaussian, _solve
 from ._wrappers import Independent, TransformedDistribution
 from .continuous_bernoulli import ContinuousBernoulli
-from .distribution import Distribution
+from .distribution import Distribution, _inherited
 from .exp_family import ExponentialFamily
 from .utils import _sum_rightmost, euler_constant
 
@@ -116,14 +116,14 @@ def _cauchy(p: Cauchy, q: Cauchy) -> Tensor:
 
 def _relative_trace(p: _Covariance, q: _Covariance) -> Tensor:
     """The trace of the precision of q times the covariance of p."""
-    if p.event_shape != q.event_shape:
+    if p._event_shape != q._event_shape:
         raise ValueError(f"events of shapes {p.event_shape} and {q.event_shape} cannot be compared")
-    return (_solve(q._factor, p._factor) ** 2).sum((-2, -1))
+    return (_solve(q._unbroadcasted_scale_tril, p._unbroadcasted_scale_tril) ** 2).sum((-2, -1))
 
 
 @register_kl(_Gaussian, _Gaussian)
 def _gaussian(p: _Gaussian, q: _Gaussian) -> Tensor:
-    spread = _relative_trace(p, q) + q._distance(p.loc - q.loc) - p.event_shape[0]
+    spread = _relative_trace(p, q) + q._distance(p.loc - q.loc) - p._width
     return spread / 2 + q._half_log_det() - p._half_log_det()
 
 
@@ -154,7 +154,8 @@ def _bregman(p: ExponentialFamily, q: ExponentialFamily) -> Tensor:
     return q._log_normalizer(*q._natural_params) - p._tangent_at(q._natural_params)
 
 
-# The other rules are the cross-entropy less p's entropy. Each needs only a few expectations under p.
+# The other rules are the cross-entropy less p's entropy. Each needs only a few expectations under p, which
+# come from its parameters: a subclass may define its own entropy by a divergence.
 
 
 def _mean_log(p: Any) -> Tensor:
@@ -185,33 +186,45 @@ def _log_mean_decay(p: Any, t: Tensor) -> Tensor:
 def _inside(p: Any, q: Any, divergence: Tensor) -> Tensor:
     """The divergence is infinite where p reaches beyond the support of q."""
     (low, high), (floor, ceiling) = (
-        (getattr(d.support, "lower_bound", -math.inf), getattr(d.support, "upper_bound", math.inf)) for d in (p, q)
+        (
+            getattr(_inherited(d).support, "lower_bound", -math.inf),
+            getattr(_inherited(d).support, "upper_bound", math.inf),
+        )
+        for d in (p, q)
     )
     return divergence.where(rl.as_tensor((low >= floor) & (high <= ceiling), device=divergence.device), math.inf)
 
 
 @_rule([Beta, ContinuousBernoulli, Exponential, Gamma, Gumbel, Laplace, Pareto, Uniform], Normal)
 def _to_normal(p: Any, q: Normal) -> Tensor:
-    return p.variance / (2 * q.variance) - q._log_prob(p.mean) - p.entropy()
+    return (
+        _inherited(p).variance / (2 * _inherited(q).variance)
+        - q._log_density(_inherited(p).mean)
+        - _inherited(p).entropy()
+    )
 
 
 @_rule([Beta, ContinuousBernoulli, Exponential, Gamma, Pareto, Uniform], Exponential)
 @_rule([Beta, ContinuousBernoulli, Uniform], ContinuousBernoulli)
 def _to_linear(p: Any, q: Distribution) -> Tensor:
     """For a `q` whose log-density is a straight line."""
-    return _inside(p, q, -q._log_prob(p.mean) - p.entropy())
+    return _inside(p, q, -q._log_density(_inherited(p).mean) - _inherited(p).entropy())
 
 
 @_rule([Beta, Exponential, Gamma, Pareto, Uniform], Gamma)
 def _to_gamma(p: Any, q: Gamma) -> Tensor:
     k = q.concentration
-    return _inside(p, q, k.lgamma() - k * q.rate.log() - (k - 1) * _mean_log(p) + q.rate * p.mean - p.entropy())
+    return _inside(
+        p,
+        q,
+        k.lgamma() - k * q.rate.log() - (k - 1) * _mean_log(p) + q.rate * _inherited(p).mean - _inherited(p).entropy(),
+    )
 
 
 @_rule([Exponential, Gamma, Gumbel, Normal, Uniform], Gumbel)
 def _to_gumbel(p: Any, q: Gumbel) -> Tensor:
     tail = (q.loc / q.scale + _log_mean_decay(p, 1 / q.scale)).exp()
-    return q.scale.log() + (p.mean - q.loc) / q.scale + tail - p.entropy()
+    return q.scale.log() + (_inherited(p).mean - q.loc) / q.scale + tail - _inherited(p).entropy()
 
 
 @_rule([Laplace, Normal], Laplace)
@@ -221,24 +234,26 @@ def _to_laplace(p: Any, q: Laplace) -> Tensor:
         gap = z + (-z).exp()
     else:
         gap = z * (z / math.sqrt(2)).erf() + math.sqrt(2 / math.pi) * (-(z**2) / 2).exp()
-    return (2 * q.scale).log() + gap * p.scale / q.scale - p.entropy()
+    return (2 * q.scale).log() + gap * p.scale / q.scale - _inherited(p).entropy()
 
 
 @_rule([Pareto, Uniform], Pareto)
 def _to_pareto(p: Any, q: Pareto) -> Tensor:
-    return _inside(p, q, (q.alpha + 1) * _mean_log(p) - q.alpha * q.scale.log() - q.alpha.log() - p.entropy())
+    return _inside(
+        p, q, (q.alpha + 1) * _mean_log(p) - q.alpha * q.scale.log() - q.alpha.log() - _inherited(p).entropy()
+    )
 
 
 @_rule([Beta, ContinuousBernoulli, Uniform], Uniform)
 def _to_uniform(p: Any, q: Uniform) -> Tensor:
-    return _inside(p, q, q.entropy() - p.entropy())
+    return _inside(p, q, _inherited(q).entropy() - _inherited(p).entropy())
 
 
 @register_kl(Uniform, Beta)
 def _uniform_to_beta(p: Uniform, q: Beta) -> Tensor:
     mirrored = Uniform(1 - p.high, 1 - p.low, False)
     logs = (q.concentration1 - 1) * _mean_log(p) + (q.concentration0 - 1) * _mean_log(mirrored)
-    return _inside(p, q, q._dirichlet._log_area - logs - p.entropy())
+    return _inside(p, q, q._dirichlet._log_area - logs - _inherited(p).entropy())
 
 
 @_rule([Gumbel, Laplace, Normal], Beta, ContinuousBernoulli, Exponential, Gamma, Pareto, Uniform)
@@ -246,4 +261,4 @@ def _uniform_to_beta(p: Uniform, q: Beta) -> Tensor:
 @_rule([Beta, ContinuousBernoulli, Exponential, Gamma], Pareto)
 @_rule([Poisson], Bernoulli, Binomial)
 def _infinite(p: Distribution, q: Distribution) -> Tensor:
-    return p.mean.new_full(rl.broadcast_shapes(p.batch_shape, q.batch_shape), math.inf)
+    return _inherited(p).mean.new_full(rl.broadcast_shapes(p.batch_shape, q.batch_shape), math.inf)

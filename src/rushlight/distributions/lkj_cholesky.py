@@ -41,7 +41,7 @@ class LKJCholesky(Distribution):
         diagonal = (1 - left).clamp(min=rl.finfo(left.dtype).tiny).sqrt()
         return directions * left.sqrt().unsqueeze(-1) + diagonal.diag_embed()
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         halves, rest = self._row_shares()
         log_areas = halves * math.log(math.pi) + rest.lgamma() - (rest + halves).lgamma()
         return (2 * (rest - 1) * x.diagonal(0, -2, -1)[..., 1:].log() - log_areas).sum(-1)

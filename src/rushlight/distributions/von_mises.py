@@ -52,5 +52,5 @@ class VonMises(Distribution):
             waiting = waiting & ~accepted & (k > 0)
         return ((angles + self.loc + math.pi) % math.tau - math.pi).to(self.loc.dtype)
 
-    def _log_prob(self, x: Tensor) -> Tensor:
+    def _log_density(self, x: Tensor) -> Tensor:
         return self.concentration * ((x - self.loc).cos() - 1) - (math.tau * rl.special.i0e(self.concentration)).log()
