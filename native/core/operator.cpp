@@ -136,13 +136,13 @@ Ref<> run_with_out(Operator& op, Arguments& arguments) {
   Tensor* out = if_tensor(arguments.out);
   if (out && definition.dtype_parameter >= 0 && arguments[definition.dtype_parameter] == Py_None)
     arguments.values[definition.dtype_parameter] = dtype_object(out->dtype);
-  if (!out || !definition.pointwise) return write_out(run(op, arguments), arguments.out);
+  if (!out || !definition.pointwise) return write_out(run(op, arguments), arguments.out, &op);
 
   prepare_write(*out, false);
   separate_inputs(*out, arguments, 0, true);
   cpu::Uninterrupted whole;
   Ref<Tensor> result = definition.pointwise->apply(arguments.values.data(), out, Fit::kPreferred);
-  if (result != out) return write_out(result, out);
+  if (result != out) return write_out(result, out, &op);
   note_write(*out, op.name);
   return result;
 }

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from . import _core
 from ._core import Tensor
 from ._dtypes import can_cast
 from ._hooks import hook
+
+Factory = TypeVar("Factory")
 
 
 def store(target: Tensor, result: Tensor) -> Tensor:
@@ -20,6 +22,18 @@ def store(target: Tensor, result: Tensor) -> Tensor:
     if not can_cast(result.dtype, target.dtype):
         raise RuntimeError(f"a result of {result.dtype} cannot be stored in a tensor of {target.dtype}")
     return target.copy_(result)
+
+
+def fills_any_shape(op: Factory) -> Factory:
+    """Let a factory of rows fill an `out=` of any shape that has as many elements, in reading order."""
+    vars(op)["_definition"].options["fills_any_shape"] = True
+    return op
+
+
+def _is_one_run(tensor: Tensor) -> bool:
+    """Whether its cells follow its first with no gaps, in whatever order."""
+    steps = [(size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True)]
+    return min(steps, default=0) >= 0 and sum(steps) < tensor.numel()
 
 
 def _place_in(target: Tensor, result: Tensor) -> Tensor:
@@ -37,6 +51,10 @@ def _place_in(target: Tensor, result: Tensor) -> Tensor:
     if target.requires_grad:
         raise RuntimeError(f"{shapes}, but a tensor that requires gradients cannot be resized")
     if target.numel():
+        if not _is_one_run(target):
+            raise RuntimeError(
+                f"{shapes}, but resizing a view with gaps would overwrite what lies between its elements"
+            )
         import warnings
 
         warnings.warn(f"{shapes}, so it is resized", stacklevel=3)
@@ -52,7 +70,7 @@ def _may_be_seen(result: Tensor, targets: Sequence[Tensor]) -> bool:
 
 
 @hook
-def write_out(result: Any, out: Any) -> Any:
+def write_out(result: Any, out: Any, op: Any) -> Any:
     """Serve `out=`: give each tensor in `out` the shape and the elements of its result."""
     several = isinstance(result, tuple)
     results, targets = (result, out) if several else ((result,), (out,))
@@ -62,6 +80,8 @@ def write_out(result: Any, out: Any) -> Any:
         or not all(isinstance(each, Tensor) for each in (*targets, *results))
     ):
         raise TypeError(f"out= must be {f'a tuple of {len(results)} tensors' if several else 'a tensor'}")
+    if op._definition.options.get("fills_any_shape") and result.numel() == out.numel():
+        results = (result.view(out.shape).detach().requires_grad_(result.requires_grad),)
     # Everything that can be refused comes before the first write.
     places = list(map(_place_in, targets, results))
     if len(places) > 1:

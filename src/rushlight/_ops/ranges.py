@@ -7,6 +7,7 @@ import math
 from .. import _core, _dtypes
 from .._core import get_default_dtype, kernels
 from .._operator import factory
+from .._storing import fills_any_shape
 from .._typing import DeviceLike, DType, Number, Operand, Tensor
 
 
@@ -15,6 +16,7 @@ def _check_steps(start: Number, end: Number, step: Number) -> None:
         raise RuntimeError(f"steps of {step} do not lead from {start} to {end}")
 
 
+@fills_any_shape
 @factory
 def arange(
     start: Number = 0,
@@ -54,6 +56,7 @@ def _span(start: Operand, end: Operand, dtype: DType | None) -> tuple[Number, Nu
     return (int(start), int(end), dtype) if dtype._category == 1 else (start, end, dtype)
 
 
+@fills_any_shape
 @factory
 def linspace(
     start: Operand, end: Operand, steps: int, *, dtype: DType | None = None, device: DeviceLike | None = None
@@ -73,6 +76,7 @@ def linspace(
     return out
 
 
+@fills_any_shape
 @factory
 def logspace(
     start: Operand,
@@ -89,6 +93,7 @@ def logspace(
     return (base ** linspace(start, end, steps, dtype=wide, device=device)).to(dtype)
 
 
+@fills_any_shape
 @factory
 def range(
     start: Number, end: Number, step: Number = 1, *, dtype: DType | None = None, device: DeviceLike | None = None

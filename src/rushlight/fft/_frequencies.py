@@ -5,6 +5,7 @@ from __future__ import annotations
 from .. import _dtypes
 from .._operator import composite, factory
 from .._ops.ranges import arange
+from .._storing import fills_any_shape
 from .._typing import DeviceLike, DType, Ints, Tensor
 
 
@@ -18,12 +19,14 @@ def _frequencies(n: int, d: float, is_half: bool, dtype: DType | None, device: D
     return cycles.div_(n * d).to(dtype)
 
 
+@fills_any_shape
 @factory
 def fftfreq(n: int, d: float = 1.0, *, dtype: DType | None = None, device: DeviceLike | None = None) -> Tensor:
     """The frequencies of `fft` of `n` samples that are `d` apart: zero, the positive ones, then the negative ones."""
     return _frequencies(n, d, False, dtype, device)
 
 
+@fills_any_shape
 @factory
 def rfftfreq(n: int, d: float = 1.0, *, dtype: DType | None = None, device: DeviceLike | None = None) -> Tensor:
     """The frequencies of `rfft` of `n` samples that are `d` apart."""

@@ -86,7 +86,7 @@ def dispatch(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
         return NotImplemented
     route = route_of(function)
     if keywords.get("out") is not None:
-        return write_out(function(*arguments, **{**keywords, "out": None}), keywords["out"])
+        return write_out(function(*arguments, **{**keywords, "out": None}), keywords["out"], route.op)
     try:
         values = _core.bound_arguments(route.op, arguments[::-1] if route.is_reflected else arguments, keywords)
     except TypeError as error:
