@@ -52,6 +52,15 @@ def _merged_mask(attn_mask: Tensor | None, padding: Tensor | None, scores: Ints,
     return padding if attn_mask is None else attn_mask + padding
 
 
+def _weights(logits: Tensor, mask: Tensor | None) -> Tensor:
+    """As in the fused kernel, the mask is added in at least 32 bits, and a query that sees no key has no weights."""
+    if mask is None:
+        return logits.softmax(-1)
+    mask = mask.to(logits.dtype._computed_as)
+    is_blind = mask.isneginf().all(-1, True)
+    return ((logits + mask.masked_fill(is_blind, 0)).softmax(-1) * ~is_blind).to(logits.dtype)
+
+
 def _project(inputs: tuple[Tensor, Tensor, Tensor], weight: Tensor, bias: Tensor | None) -> list[Tensor]:
     """Apply the thirds of a packed weight, with one product for neighbours that are the same tensor."""
     query, key, value = inputs
@@ -102,7 +111,8 @@ def multi_head_attention_forward(
     """What `nn.MultiheadAttention` computes: the output, and with `need_weights` the attention weights.
 
     Inputs are [position, sample, feature], or lack the samples. Bool masks mark what is hidden, and floating ones are
-    added to the scores. `is_causal` promises that `attn_mask` is the causal mask, which may then go unread.
+    added to the scores. `is_causal` promises that `attn_mask` is the causal mask, which may then go unread. A query
+    that sees no key has weights of zero.
     """
     shapes = [list(each.shape) for each in (query, key, value)]
     _require(
@@ -156,7 +166,7 @@ def multi_head_attention_forward(
     added = (bias_k is not None) + add_zero_attn
     if key_padding_mask is not None and not is_batched:
         key_padding_mask = key_padding_mask[None]
-    is_causal = is_causal and key_padding_mask is None and not need_weights
+    is_causal = is_causal and key_padding_mask is None and not need_weights and not added
     scores = (samples, num_heads, len(query), keys.size(2) - added)
     mask = None if is_causal else _merged_mask(attn_mask, key_padding_mask, scores, query.dtype)
     if mask is not None and added:
@@ -164,8 +174,7 @@ def multi_head_attention_forward(
 
     dropout_p, attention = dropout_p if training else 0.0, None
     if need_weights:
-        logits = queries * head_width**-0.5 @ keys.mT
-        attention = dropout((logits if mask is None else logits + mask.to(logits.dtype)).softmax(-1), dropout_p)
+        attention = dropout(_weights(queries * head_width**-0.5 @ keys.mT, mask), dropout_p)
         mixed = attention @ values
         attention = attention.mean(1) if average_attn_weights else attention.view(attention.shape)
         attention = attention if is_batched else attention.squeeze(0)
