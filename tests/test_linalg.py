@@ -205,3 +205,19 @@ def test_least_squares_in_single_precision_drops_what_rounding_adds(shape, dtype
         return found.solution, found.rank
 
     on_both(program, 5)
+
+
+@pytest.mark.parametrize("largest", [True, False])
+def test_gradients_of_lobpcg(largest):
+    rushlight.manual_seed(0)
+    roots = rushlight.rand(2, 6, 6, dtype=rushlight.float64)
+    A, B = (each.requires_grad_() for each in roots @ roots.mT + rushlight.eye(6))
+    # The eigenvalues that are left out may be equal.
+    tied = rushlight.tensor([0, 1, 3, 3, 5, 8.0], dtype=rushlight.float64).diag().requires_grad_()
+
+    def squares(A, B=None):
+        values, vectors = rushlight.lobpcg(A, 2, B, largest=largest)
+        return values, vectors * vectors.sum(0)
+
+    for inputs in (A,), (A, B), (tied,):
+        assert rushlight.autograd.gradcheck(squares, inputs)

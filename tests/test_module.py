@@ -314,3 +314,20 @@ def test_a_handle_knows_its_table():
         return model.register_forward_hook(print).hooks_dict_ref() is model._forward_hooks
 
     on_both(program)
+
+
+def test_a_stacked_parametrization_inverts_its_own_output():
+    class Positive(nn.Module):
+        def forward(self, x):
+            return x.exp()
+
+        def right_inverse(self, y):
+            if (y <= 0).any():
+                raise ValueError("not positive")
+            return y.log()
+
+    layer = nn.Linear(2, 2)
+    nn.init.constant_(layer.weight, -1)
+    for step in nn.Identity(), Positive():
+        nn.utils.parametrize.register_parametrization(layer, "weight", step)
+    assert_same(layer.weight.detach(), rushlight.full((2, 2), -1.0).exp())

@@ -39,6 +39,12 @@ def pca_lowrank(A: Tensor, q: int | None = None, center: bool = True, niter: int
     return svd_lowrank(A, q, niter, A.mean(-2, True) if center else None)
 
 
+def _symmetric(matrix: Tensor) -> Tensor:
+    """The factorisations read one triangle, while their gradients go to both."""
+    check_inexact(matrix)
+    return matrix / 2 + matrix.mH / 2
+
+
 @composite
 def lobpcg(
     A: Tensor,
@@ -69,8 +75,9 @@ def lobpcg(
     k = (1 if X is None else X.size(-1)) if k is None else k
     if not 0 < k <= A.size(-1):
         raise ValueError(f"k must be from 1 to {A.size(-1)}, not {k}")
+    A = _symmetric(A)
     if B is not None:
-        U = linalg.cholesky(B, upper=True)
+        U = linalg.cholesky(_symmetric(B), upper=True)
         A = linalg.solve_triangular(U, linalg.solve_triangular(U.mH, A, upper=False), upper=True, left=False)
     values, vectors = (each[..., :k] if largest is False else each[..., -k:].flip(-1) for each in linalg.eigh(A))
     vectors = vectors if B is None else linalg.solve_triangular(U, vectors, upper=True)

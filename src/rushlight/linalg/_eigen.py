@@ -37,7 +37,10 @@ def _eigh_gradient(grads: list[Tensor | None], eigenvalues: Tensor, eigenvectors
         return (V * of_values.unsqueeze(-2)) @ V.mH
     turn = V.mH @ grads[1]
     check_phase_is_unused(turn)
-    return V @ with_diagonal((turn - turn.mH) / (2 * _gaps(eigenvalues)), of_values) @ V.mH
+    # Equal eigenvalues do no harm if neither's vector is used, as when `lobpcg` keeps only the first few.
+    gaps, is_unused = _gaps(eigenvalues), (grads[1] == 0).all(-2, True)
+    gaps = gaps + ((gaps == 0) & is_unused & is_unused.mT)
+    return V @ with_diagonal((turn - turn.mH) / (2 * gaps), of_values) @ V.mH
 
 
 eigh.derivatives(input=_eigh_gradient)

@@ -161,8 +161,8 @@ def register_parametrization(
         steps = module.parametrizations[tensor_name]
         if not unsafe:
             current = getattr(module, tensor_name)
-            _check_like(parametrization(current), current, "without unsafe=True, a parametrization")
-            _check_like(_preimage([parametrization], current), current, "without unsafe=True, right_inverse")
+            _check_like(image := parametrization(current), current, "without unsafe=True, a parametrization")
+            _check_like(_preimage([parametrization], image), current, "without unsafe=True, right_inverse")
         steps.append(parametrization).unsafe |= unsafe
         return module
     if module._table_of(tensor_name) not in ("_parameters", "_buffers"):
