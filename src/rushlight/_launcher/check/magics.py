@@ -80,10 +80,11 @@ class ExportedMagics(ast.NodeTransformer):
 
     def visit_Expr(self, node: ast.Expr | ast.Assign) -> ast.AST | list[ast.stmt]:
         match node.value:
-            case ast.Call(ast.Attribute(_, "run_line_magic"), [ast.Constant(name), ast.Constant(line)]):
+            case ast.Call(ast.Attribute(_, "run_line_magic"), [ast.Constant(str(name)), ast.Constant(str(line))]):
                 cell = f"%{name} {line}"
             case ast.Call(
-                ast.Attribute(_, "run_cell_magic"), [ast.Constant(name), ast.Constant(line), ast.Constant(body)]
+                ast.Attribute(_, "run_cell_magic"),
+                [ast.Constant(str(name)), ast.Constant(str(line)), ast.Constant(str(body))],
             ):
                 cell = f"%%{name} {line}\n{body}"
             case _:
