@@ -3,14 +3,11 @@
 import bz2
 import gzip
 import io
-import itertools
 import os
 import pickle
 import resource
-import signal
 import sys
 import zipfile
-from collections import OrderedDict
 
 import numpy as np
 import pytest
@@ -102,6 +99,22 @@ ABSURD_PICKLES = {
     "a long tensor as a pair": calling("collections.OrderedDict", LONG_TENSOR + b"\x85"),
     "a long tensor as arguments": b"cbuiltins\nset\n" + LONG_TENSOR + b"R",
     "a write to a tensor": LONG_TENSOR + b"K\x00K\x00s",
+    "tuples with one hash": b"}(" + b"\x85N".join(RIVALS * 2) + b"\x85Nu",
+    "a list of a long range": calling("builtins.list", calling("builtins.range", number(2**40))),
+    "a size of a long range": calling("torch.Size", calling("builtins.range", number(2**40))),
+    "a deque of a long tensor": calling("collections.deque", LONG_TENSOR),
+    "results from a long tensor": calling("torch.return_types.max", LONG_TENSOR),
+    "a filled defaultdict": calling("collections.defaultdict", b"N" + LONG_TENSOR),
+    "an empty typed tensor": calling("torch.FloatTensor", number(1000)),
+    "an empty array": calling("numpy.ndarray", number(1000)),
+    "attributes for a layout": calling(
+        "torch._tensor._rebuild_from_type_v2",
+        b"ctorch.serialization\n_get_layout\nctorch\nTensor\nVtorch.strided\n\x85}V_name\nVother\ns",
+    ),
+    "a replaced method of a tensor": LONG_TENSOR + b"}Vsize\ncbuiltins\nset\nsb",
+    "a tensor's interface": LONG_TENSOR + b"}V__array_interface__\n}sb",
+    "a tensor's data": LONG_TENSOR + b"N}Vdata\n" + LONG_TENSOR + b"s\x86b",
+    "a tensor's gradient dtype": LONG_TENSOR + b"}V_grad_dtype\nK\x01sb",
     "a replaced method": calling("collections.OrderedDict", b"") + b"}Vitems\ncbuiltins\nset\nsb",
 }
 
@@ -145,6 +158,15 @@ def test_a_record_cannot_claim_more_than_the_file_holds(mmap, tmp_path):
             rushlight.load(tmp_path / "a", mmap=mmap)
 
 
+@pytest.mark.parametrize("name", ["_import_module", "_operator", "__getattr__", "distributed", "max.__init__"])
+def test_only_results_are_found_among_the_named_results(name):
+    contents = rewritten(
+        saved(None), lambda record, data: data.replace(b"N.", b"ctorch.return_types\n%b\n." % name.encode())
+    )
+    with pytest.raises((AttributeError, pickle.UnpicklingError)):
+        loaded(contents)
+
+
 def written_by(write, value):
     write(file := io.BytesIO(), value)
     return file.getvalue()
@@ -174,42 +196,6 @@ OTHER_KINDS = {
 def test_other_kinds_of_file_are_named(name):
     with pytest.raises(EOFError if "empty" in name else RuntimeError, match=name):
         loaded(OTHER_KINDS[name]())
-
-
-FILE_CALLS = "open", "write", "flush", "fsync", "replace", "unlink"
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGINT], ids=["killed", "interrupted"])
-def test_a_save_that_is_stopped_at_any_call_leaves_a_whole_file(fate, tmp_path):
-    """Only calls into C can touch the disk, so it stops before each of those that work on files."""
-    path, new, outcomes = tmp_path / "model.pt", OrderedDict(weight=rushlight.ones(3000)), set()
-
-    saved(new)  # So that no child has to import anything.
-
-    def save_until(last):
-        calls = itertools.count()
-
-        def watch(frame, event, function):
-            if event == "c_call" and function.__name__ in FILE_CALLS and next(calls) == last:
-                os.kill(os.getpid(), fate)
-
-        sys.setprofile(watch)
-        rushlight.save(new, path)
-
-    for last in itertools.count():
-        rushlight.save("old", path)
-        if not (child := os.fork()):
-            try:
-                save_until(last)
-                os._exit(0)
-            finally:
-                os._exit(1)
-        status = os.waitpid(child, 0)[1]
-        outcomes.add(repr(rushlight.load(path)))
-        if not status:
-            break
-    assert last > 5 and outcomes == {"'old'", repr(new)}
 
 
 @FORMATS

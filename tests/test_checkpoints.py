@@ -65,7 +65,7 @@ def test_everything_comes_back(writer, reader, is_zip):
     assert_is_assorted(loaded(saved(assorted(writer, is_zip), writer, is_zip), reader), reader, is_zip)
 
 
-@pytest.mark.parametrize("protocol", range(2, pickle.HIGHEST_PROTOCOL + 1))
+@pytest.mark.parametrize("protocol", [-1, *range(1, pickle.HIGHEST_PROTOCOL + 1)])
 @pytest.mark.parametrize(("writer", "reader"), DIRECTIONS)
 def test_every_pickle_protocol(writer, reader, protocol):
     contents = saved(assorted(writer), writer, pickle_protocol=protocol)
@@ -112,7 +112,7 @@ def test_whole_objects_change_library(writer, reader, is_zip):
     model.functions = [nn.functional.relu, nn.functional.gelu, writer.tanh, writer.Tensor.add]
     optimizer = writer.optim.AdamW(model.parameters())
     things = model, optimizer, writer.optim.lr_scheduler.StepLR(optimizer, 1), writer.Generator().manual_seed(5)
-    if not is_zip:  # There a generator would be given its state before that has been read.
+    if not is_zip and reader is torch:  # It would give the generator its state before that has been read.
         things = things[:3]
     twin, its_optimizer, scheduler, *generator = loaded(saved(things, writer, is_zip), reader, weights_only=False)
     assert (type(twin), type(scheduler)) == (reader.nn.Sequential, reader.optim.lr_scheduler.StepLR)

@@ -67,7 +67,7 @@ def test_a_pickled_layer_gives_the_same_result_without_gradients(layer, inputs):
 
 @pytest.mark.parametrize(("first", "second"), [(rushlight, torch), (torch, rushlight)], ids=["ours", "theirs"])
 def test_either_library_runs_the_others_pickled_layers(first, second):
-    for layer, inputs in (row for row in LAYERS if not re.search("Lazy|parametrizations", row[0])):
+    for layer, inputs in (row for row in LAYERS if not re.search("parametrizations", row[0])):
         results, module = [], build(first, layer, inputs)[0]
         for library, each in (second, handed_over(module, first, second)), (first, module):
             arguments = build(library, layer, inputs)[1]

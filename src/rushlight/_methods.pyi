@@ -37,6 +37,8 @@ class TensorMethods:
         ...
     def __contains__(self, element: Any) -> builtins.bool:
         ...
+    def __copy__(self) -> Any:
+        """Another tensor over the same memory. PyTorch's form would copy that if a stride is negative."""
     __cuda_array_interface__: dict[str, Any]
     """Describes the memory of a tensor on a GPU to CuPy, Numba and others."""
     def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor:

@@ -47,5 +47,8 @@ def _reduce_operator(operator: Any) -> Any:
 
 
 def rename_operators() -> None:
+    for name, method in vars(_core.Tensor).items():
+        if type(method) is FunctionType and name[0] != "_":
+            method.__module__, method.__qualname__ = THEIRS, f"Tensor.{name}"
     for kind in _core.Operator, _core.Method:
         copyreg.pickle(kind, _reduce_operator)

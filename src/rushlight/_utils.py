@@ -108,6 +108,8 @@ def _rebuild_parameter_with_state(data: Tensor, requires_grad: bool, hooks: Any,
 
 def _rebuild_from_type_v2(rebuild: Callable[..., Tensor], kind: type, arguments: tuple[Any, ...], state: Any) -> Tensor:
     made = rebuild(*arguments)
+    if not isinstance(made, Tensor):
+        raise RuntimeError(f"a saved tensor cannot be made from a {type(made).__name__}")
     is_of_kind = kind is Tensor or type(made) is kind
     return set_state(made if is_of_kind else Tensor._make_subclass(kind, made, made.requires_grad), state)
 

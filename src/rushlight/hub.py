@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlparse
 
 from . import serialization
-from .serialization._drafts import replacing, sweep
+from .serialization._paths import write_path
 from .utils._progress import Progress as tqdm
 
 if TYPE_CHECKING:
@@ -49,21 +49,20 @@ def download_url_to_file(url: str, dst: Path, hash_prefix: str | None = None, pr
     """Fetch `url`. The file appears only once it is whole, and its SHA-256 hash starts with `hash_prefix`."""
     from urllib.request import Request, urlopen
 
-    path = os.path.realpath(os.path.expanduser(dst))
-    sweep(os.path.dirname(path))
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise ValueError(f"download_url_to_file(): {dst} is not a regular file")
-    with urlopen(Request(url, headers={"User-Agent": "rushlight"})) as source, replacing(path) as file:
-        size, digest = int(source.headers.get("Content-Length", 0)), hashlib.sha256()
-        with tqdm(total=size, disable=not progress, unit="B", unit_scale=True) as bar:
-            while piece := source.read(_PIECE):
-                file.write(piece)
-                digest.update(piece)
-                bar.update(len(piece))
+    def fetch(file: Any) -> None:
+        with urlopen(Request(url, headers={"User-Agent": "rushlight"})) as source:
+            size, digest = int(source.headers.get("Content-Length", 0)), hashlib.sha256()
+            with tqdm(total=size, disable=not progress, unit="B", unit_scale=True) as bar:
+                while piece := source.read(_PIECE):
+                    file.write(piece)
+                    digest.update(piece)
+                    bar.update(len(piece))
         if bar.n < size:
             raise RuntimeError(f"the download of {url} broke off after {bar.n} of {size} bytes")
         if not digest.hexdigest().startswith(hash_prefix or ""):
             raise RuntimeError(f'invalid hash value (expected "{hash_prefix}", got "{digest.hexdigest()}")')
+
+    write_path(os.path.expanduser(dst), fetch)
 
 
 def _unzipped(path: str) -> str | io.BytesIO:

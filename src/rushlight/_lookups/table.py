@@ -35,7 +35,8 @@ ALIASES = {
     },
     "_C": {
         "Generator": ":Generator", "TensorBase": ":Tensor", "_TensorBase": ":Tensor", "device": ":device",
-        "_VariableFunctionsClass": ":", "_get_accelerator": "._top_level.device_modules:_get_accelerator",
+        "_LinAlgError": ".linalg:LinAlgError", "_VariableFunctionsClass": ":",
+        "_get_accelerator": "._top_level.device_modules:_get_accelerator",
         "_disabled_torch_function_impl": "._tensor.subclasses:no_override",
     },
     "autograd": {name: f".profiler:{name}" for name in ("DeviceType", "ProfilerActivity", "kineto_available")},
@@ -44,6 +45,9 @@ ALIASES = {
     },
     "distributed.constants": {"default_pg_timeout": ".distributed._work:default_pg_timeout"},
     "_C._nn": {"_parse_to": "._lookups.adapters:parse_to", "log_sigmoid": ".nn.functional:logsigmoid"},
+    "_lobpcg": {"lobpcg": ":lobpcg"},
+    "_lowrank": {"pca_lowrank": ":pca_lowrank", "svd_lowrank": ":svd_lowrank"},
+    "nn.modules.linear_cross_entropy_options": {"LinearCrossEntropyOptions": ".nn:LinearCrossEntropyOptions"},
     "_dynamo": {"OptimizedModule": "._compile.module:OptimizedModule", "reset": ".compiler:reset"},
     "_dynamo.eval_frame": {"OptimizedModule": "._compile.module:OptimizedModule"},
     **_all(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import _core, _dtypes
-from .._core import Tensor, UntypedStorage
+from .._core import Size, Tensor, UntypedStorage
 from .._publish import method
 from .state import saved_state, set_attributes
 
@@ -37,15 +37,30 @@ def _is_for_pytorch() -> bool:
     return Tensor.__module__ == "torch"
 
 
+def _is_extended(tensor: Tensor) -> bool:
+    return type(tensor).__reduce_ex__ is not __reduce_ex__
+
+
+def _reduce_briefly(tensor: Tensor) -> tuple[Any, ...]:
+    return _rebuild_tensor, _recipe(tensor), saved_state(tensor)
+
+
 @method
 def __reduce_ex__(self: Tensor, protocol: Any) -> tuple[Any, ...]:
     """PyTorch's form, if PyTorch may read the pickle or a subclass builds on it. Otherwise a shorter one."""
-    is_extended = type(self).__reduce_ex__ is not __reduce_ex__
-    if not (is_extended or _is_for_pytorch()):
-        return _rebuild_tensor, _recipe(self), saved_state(self)
+    if not (_is_for_pytorch() or _is_extended(self)):
+        return _reduce_briefly(self)
     from .pickling import reduce_tensor
 
-    return reduce_tensor(self, keeps_class=not is_extended)
+    return reduce_tensor(self, keeps_class=not _is_extended(self))
+
+
+@method
+def __copy__(self: Tensor) -> Any:
+    """Another tensor over the same memory. PyTorch's form would copy that if a stride is negative."""
+    from copy import _reconstruct  # type: ignore[attr-defined]
+
+    return _reconstruct(self, None, *(self.__reduce_ex__(4) if _is_extended(self) else _reduce_briefly(self)))
 
 
 def _reduce_storage(storage: UntypedStorage, protocol: Any) -> Any:
@@ -56,7 +71,12 @@ def _reduce_storage(storage: UntypedStorage, protocol: Any) -> Any:
     return reduce_storage(storage)
 
 
+def _reduce_size(size: Size) -> tuple[Any, ...]:
+    return Size, (tuple(size),)
+
+
 UntypedStorage.__reduce_ex__ = _reduce_storage  # type: ignore[assignment,method-assign]
+Size.__reduce__ = _reduce_size  # type: ignore[assignment,method-assign]
 
 
 @method

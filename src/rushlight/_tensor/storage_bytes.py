@@ -24,7 +24,7 @@ CPU_HEADER_SIZE = len(_header("cpu", 0))
 
 def to_bytes(storage: UntypedStorage) -> bytes:
     # Exporting the storage itself would fix it in place.
-    return b"".join((_header(str(storage.device), storage.nbytes()), storage.cpu().clone()))  # type: ignore[arg-type]
+    return b"".join((_header(str(storage.device), storage.nbytes()), storage.cpu().clone()))
 
 
 def from_own_bytes(contents: bytes) -> UntypedStorage | None:

@@ -180,4 +180,5 @@ from rushlight.nn.modules.upsampling import UpsamplingNearest2d as UpsamplingNea
 from rushlight.nn.modules.padding import ZeroPad1d as ZeroPad1d
 from rushlight.nn.modules.padding import ZeroPad2d as ZeroPad2d
 from rushlight.nn.modules.padding import ZeroPad3d as ZeroPad3d
+backends: Any
 quantized: Any

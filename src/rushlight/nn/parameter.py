@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from .. import _core
 from .._errors import refuse_foreign
 from .._ops.create import empty
+from .._tensor.state import UNSAVED
 from .._tensor.subclasses import no_override, without_overrides
 from .._typing import DeviceLike, DType, Size, Tensor
 
@@ -99,7 +100,10 @@ class UninitializedTensorMixin(Tensor):
         return without_overrides(func, *args, **(kwargs or {}))
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        return type(self), (self.requires_grad, self.device, self.dtype), vars(self) or None
+        # PyTorch can give such a tensor no state, so what the constructor sets is left to that.
+        state = {name: value for name, value in vars(self).items() if name not in (*UNSAVED, "_is_buffer")}
+        persistent = (state.pop("persistent"),) if isinstance(self, UninitializedBuffer) else ()
+        return type(self), (self.requires_grad, self.device, self.dtype, *persistent), state or None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         copy = type(self)(self.requires_grad, self.device, self.dtype)

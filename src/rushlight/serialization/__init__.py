@@ -38,8 +38,9 @@ def save(
 
     If a save to a path fails or is killed, the checkpoint that was there still loads.
     """
-    if not is_path(f):
-        check_stream(f, "save", "write", "flush")
+    file: Any = f
+    if not is_path(file):
+        check_stream(file, "save", "write", "flush")
     saver = Saver(is_older=not _use_new_zipfile_serialization)
     pickled = saver.dumps(obj, pickle_module, pickle_protocol)
 
@@ -47,11 +48,11 @@ def save(
         (_archive if _use_new_zipfile_serialization else _older).write(stream, pickled, saver.storages)
         stream.flush()
 
-    if is_path(f):
+    if is_path(file):
         sizes = [len(pickled), *(storage.nbytes() for storage in saver.storages)]
-        write_path(os.fsdecode(f), write, sum(sizes) + MOST_OVERHEAD * (len(sizes) + 3))
+        write_path(os.fsdecode(file), write, sum(sizes) + MOST_OVERHEAD * (len(sizes) + 3))
     else:
-        write(Tape(f))
+        write(Tape(file))
 
 
 def _is_set(variable: str) -> bool:
@@ -94,7 +95,8 @@ def load(
     if mmap and not is_path(f):
         raise ValueError(f"load(): mmap=True needs a path, not a {type(f).__name__}")
     trusted_module = None if weights_only else pickle_module or pickle
-    has_suffix = is_path(f) and os.fsdecode(f).endswith(".safetensors")
+    source: Any = f
+    has_suffix = is_path(source) and os.fsdecode(source).endswith(".safetensors")
 
     def read(file: IO[bytes]) -> Any:
         loader = Loader(map_location, trusted_module, {"encoding": "utf-8"} | pickle_load_args)
@@ -112,7 +114,7 @@ def load(
             raise RuntimeError("load(): mmap=True needs the zip format, and this file has the older one; save it again")
         return _older.read(stream, loader)
 
-    if is_path(f):
-        return read_path(f, read)
-    check_stream(f, "load", "read", "seek", "tell")
-    return read(f)
+    if is_path(source):
+        return read_path(source, read)
+    check_stream(source, "load", "read", "seek", "tell")
+    return read(source)

@@ -115,7 +115,7 @@ def _discard(draft: str) -> None:
 
 
 @contextmanager
-def replacing(path: str, old: os.stat_result | None = None) -> Iterator[IO[bytes]]:
+def replacing(path: str, old: os.stat_result | None) -> Iterator[IO[bytes]]:
     """A new file that takes the place of `path` if the block succeeds. It looks like `old`, the one that is there."""
     draft = os.path.join(os.path.dirname(path), f".saving-{HOST}-{os.urandom(6).hex()}.tmp")
     with ExitStack() as cleanup:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Iterator
-from typing import IO, Any, TypeAlias, TypeGuard
+from collections.abc import Callable, Iterator
+from typing import IO, Any, TypeAlias
 
 from .. import _core, _dtypes
 from .._core import Tensor, UntypedStorage
@@ -16,7 +16,7 @@ FileLike: TypeAlias = str | os.PathLike[str] | IO[bytes]
 PIECE = 1 << 18
 
 
-def is_path(file: object) -> TypeGuard[Any]:
+def is_path(file: object) -> bool:
     return isinstance(file, str | bytes | os.PathLike)
 
 
@@ -48,6 +48,9 @@ class Tape:
 
     def tell(self) -> int:
         return self.position
+
+
+Writer: TypeAlias = Callable[[Tape], object]
 
 
 def remaining(stream: IO[bytes]) -> int:

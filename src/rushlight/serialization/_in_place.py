@@ -10,12 +10,12 @@ import fcntl
 import io
 import os
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from threading import get_ident
 from typing import IO
 
-from ._files import PIECE, Tape, read_exactly, remaining
+from ._files import PIECE, Tape, Writer, read_exactly, remaining
 from ._mappings import detach_mappings
 
 # The mark, the trailer's own place, and where the old contents start and how long they are.
@@ -87,7 +87,7 @@ def _roll_back(file: io.FileIO) -> None:
         file.truncate(length)
 
 
-def _overwrite(file: io.FileIO, write: Callable[[Tape], None], most_bytes: int) -> None:
+def _overwrite(file: io.FileIO, write: Writer, most_bytes: int) -> None:
     _roll_back(file)
     length = file.seek(0, os.SEEK_END)
     start = max(length, most_bytes)
@@ -121,7 +121,7 @@ def _overwrite(file: io.FileIO, write: Callable[[Tape], None], most_bytes: int) 
         _roll_back(file)
 
 
-def overwrite(file: io.FileIO, write: Callable[[Tape], None], most_bytes: int) -> None:
+def overwrite(file: io.FileIO, write: Writer, most_bytes: int) -> None:
     """Have `write` give the file its new contents, which take at most `most_bytes`."""
     key = _key(file.fileno())
     is_nested = key in _is_disturbed

@@ -10,6 +10,7 @@ from typing import Any
 from .. import return_types
 from .._core import Tensor
 from .._layouts import layout, strided
+from .._lookups.table import HINTS
 
 OURS, THEIRS = "rushlight", "torch"
 RESULTS = "torch.return_types"
@@ -78,6 +79,7 @@ def find_ours(module: str, name: str) -> Any:
 
 def _get_layout(name: str) -> layout:
     """Checkpoints name this function."""
-    if name != str(strided):
+    found = strided if name == str(strided) else HINTS[""].get(name.removeprefix(f"{THEIRS}."))
+    if not isinstance(found, layout):
         raise NotImplementedError(f"the layout {name} is not supported")
-    return strided
+    return found

@@ -78,7 +78,7 @@ def _from_buffer(data: Any, dtype: Any, shape: Any, order: Any, axes: Any = None
     import numpy
 
     dtype = _numeric(dtype)
-    flat = numpy.frombuffer(_contents(data, dtype, shape), dtype).copy()
+    flat: Any = numpy.frombuffer(_contents(data, dtype, shape), dtype).copy()
     if (
         type(order) is not str
         or order not in (("C", "F") if axes is None else ("K",))

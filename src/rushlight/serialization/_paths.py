@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from ._drafts import IrreplaceableError, replacing, sweep
-from ._files import Tape
+from ._files import Tape, Writer
 from ._in_place import overwrite, turn
 
 # The descriptors of loads under way. They want the contents that they began with.
@@ -56,19 +56,23 @@ def _must_stay(path: str, old: os.stat_result) -> bool:
     return os.path.isdir("/proc/self") and (old.st_nlink > 1 or _is_held(path))
 
 
-def _write_in_place(path: str, write: Callable[[Tape], None], most_bytes: int) -> None:
-    if os.access(path, os.R_OK, effective_ids=True):
+def _write_in_place(path: str, write: Writer, most_bytes: int | None) -> None:
+    is_readable = os.access(path, os.R_OK, effective_ids=True)
+    if is_readable and most_bytes is not None:
         with io.FileIO(path, "r+") as file:
             return overwrite(file, write, most_bytes)
-    # What cannot be read cannot be put aside, so the contents and the room for them are made first.
-    write(Tape(contents := io.BytesIO()))
+    write(Tape(buffer := io.BytesIO()))
+    contents = buffer.getvalue()
+    if is_readable:
+        return _write_in_place(path, lambda tape: tape.write(contents), len(contents))
+    # What cannot be read cannot be put aside, so the most that can be done is to make sure of the room.
     with open(os.open(path, os.O_WRONLY), "wb") as stream:
-        os.posix_fallocate(stream.fileno(), 0, contents.tell())
-        stream.write(contents.getbuffer())
+        os.posix_fallocate(stream.fileno(), 0, len(contents))
+        stream.write(contents)
         stream.truncate()
 
 
-def write_path(given: str, write: Callable[[Tape], None], most_bytes: int) -> None:
+def write_path(given: str, write: Writer, most_bytes: int | None = None) -> None:
     """Have `write` give the file its contents, which take at most `most_bytes`. It may be asked twice."""
     try:
         old = os.stat(given)
@@ -76,7 +80,8 @@ def write_path(given: str, write: Callable[[Tape], None], most_bytes: int) -> No
         old = None
     if (old and not stat.S_ISREG(old.st_mode)) or not os.path.basename(given):
         with open(given, "wb") as stream:
-            return write(Tape(stream))
+            write(Tape(stream))
+        return
     path = os.path.realpath(given)
     folder = os.path.dirname(path)
     if not old and not os.path.isdir(folder):
@@ -87,7 +92,8 @@ def write_path(given: str, write: Callable[[Tape], None], most_bytes: int) -> No
     if not (old and _must_stay(path, old)):
         try:
             with replacing(path, old) as stream:
-                return write(Tape(stream))
+                write(Tape(stream))
+            return
         except IrreplaceableError as error:
             if not old:
                 raise OSError(error.errno, error.strerror, given) from None

@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .. import _dtypes
-from .._tensor.typed import CPU_TYPES
-from ..storage import _TYPES
+from .._tensor.typed import CPU_TYPES, TYPE_NAMES
 from . import _numpy
 from ._names import saved_name
 
@@ -63,14 +62,15 @@ CONSTANTS = """
 """
 TENSOR_PARTS = {
     "torch.Size", "torch.device", "torch.torch_version.TorchVersion",
-    "torch._tensor._rebuild_from_type_v2", "torch.serialization._get_layout", "torch.nn.parameter.Parameter",
+    "torch._tensor._rebuild_from_type_v2", "torch.serialization._get_layout",
+    *(f"torch.nn.parameter.{name}" for name in ("Parameter", "UninitializedBuffer", "UninitializedParameter")),
     *(f"torch._utils._rebuild_{name}" for name in REBUILT.split()),
     *(f"torch.{name}" for name in (*_dtypes.BY_NAME, *CONSTANTS.split())),
 }  # fmt: skip
 # Checkpoints only name these classes. A call would take as much memory as it claims, and show what that held.
 NEVER_CALLED = {
     "torch.Tensor", "torch.storage.TypedStorage", "torch.storage.UntypedStorage", *_numpy.TYPES,
-    *(f"torch{place}.{kind.__name__}" for kind in (*_TYPES.values(), *CPU_TYPES.values()) for place in ("", ".cuda")),
+    *(f"torch{place}.{name}" for name in (*TYPE_NAMES.values(), *CPU_TYPES) for place in ("", ".cuda")),
 }  # fmt: skip
 
 _allowed: list[Any] = []

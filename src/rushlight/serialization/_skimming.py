@@ -9,7 +9,7 @@ from typing import Any
 from .._core import UntypedStorage
 from ..storage import _TYPES
 
-STORAGE_TYPES = {kind.__name__: kind for kind in (UntypedStorage, *_TYPES.values())}
+STORAGE_TYPES = {"UntypedStorage": UntypedStorage, **{kind.__name__: kind for kind in _TYPES.values()}}
 
 
 class _Absorbing(type):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections import OrderedDict
 from itertools import count
 from typing import Any
 
@@ -36,12 +37,17 @@ class RemovableHandle:
     def __exit__(self, *exception: object) -> None:
         self.remove()
 
-    def __getstate__(self) -> tuple[list[Any], int]:
-        return self._live_tables(), self.id
+    def __getstate__(self) -> tuple[Any, ...]:
+        """In PyTorch's form."""
+        first, *extras = self._live_tables() or [OrderedDict()]
+        return first, self.id, tuple(extras)
 
-    def __setstate__(self, state: tuple[list[Any], int]) -> None:
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
         global _ids
-        self._tables, self.id = [weakref.ref(table) for table in state[0]], state[1]
+        first, self.id, *extras = state
+        # Rushlight 0.1 stored one list of all the tables.
+        tables = first if isinstance(first, list) else [first, *(extras[0] if extras else ())]
+        self._tables = [weakref.ref(table) for table in tables if table is not None]
         _ids = count(max(next(_ids), self.id + 1))
 
 
@@ -49,6 +55,8 @@ def _add_hook(table: Any, hook: Any, prepend: bool = False, *flags: tuple[Any, b
     """Store a hook, and note its id in each further table that is paired with True."""
     marked = [marks for marks, is_set in flags if is_set]
     handle = RemovableHandle(table, extra_dict=marked)
+    while handle.id in table:  # A table that was unpickled holds the ids of another process.
+        handle.id = next(_ids)
     table[handle.id] = hook
     table.move_to_end(handle.id, last=not prepend)
     for marks in marked:

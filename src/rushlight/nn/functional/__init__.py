@@ -24,3 +24,4 @@ from ._probability import *
 from ._regression import *
 
 _claim(globals())
+_threshold = threshold  # noqa: F405  PyTorch's pickles call it so.

@@ -22,7 +22,15 @@ class LazyModuleMixin(_Base):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._initialize_hook = self.register_forward_pre_hook(_finish, with_kwargs=True)
+        # PyTorch's pickles name these two methods and their handles, and it needs them in ours.
+        self._load_hook = self._register_load_state_dict_pre_hook(self._lazy_load_hook)
+        self._initialize_hook = self.register_forward_pre_hook(self._infer_parameters, with_kwargs=True)
+
+    def _lazy_load_hook(self, *arguments: Any) -> None:
+        """Loading a state gives each tensor its shape by itself."""
+
+    def _infer_parameters(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any] | None = None) -> None:
+        _finish(module, args, kwargs or {})
 
     def initialize_parameters(self, *args: Any, **kwargs: Any) -> None:
         """Call `materialize` on each uninitialized tensor, and fill it."""
@@ -53,8 +61,10 @@ class LazyModuleMixin(_Base):
 
 
 def _finish(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    """Pickles name this function, so its place and its parameters are fixed."""
     module.initialize_parameters(*args, **kwargs)
     if module.has_uninitialized_params():
         raise RuntimeError(f"{type(module).__name__}.initialize_parameters() left a tensor without a shape")
-    vars(module).pop("_initialize_hook").remove()
+    for name in vars(module).keys() & {"_initialize_hook", "_load_hook"}:
+        vars(module).pop(name).remove()
     module.__class__ = module.cls_to_become or type(module)
