@@ -46,6 +46,19 @@ def _run_file(source: bytes | CodeType, name: str, namespace: dict[str, Any]) ->
                 getattr(sys, stream).flush()
 
 
+def _run_command(source: str) -> None:
+    if sys.version_info >= (3, 14) and source.lstrip("\n")[:1].isspace():
+        import textwrap
+
+        source = textwrap.dedent(source)
+    code = compile(source, "<string>", "exec", dont_inherit=True)
+    if sys.version_info >= (3, 13):
+        import linecache
+
+        linecache._register_code(code, source, "<string>")  # Tracebacks then quote its lines.
+    exec(code, _new_main())
+
+
 def _can_be_imported_from(path: str) -> bool:
     for hook in sys.path_hooks:
         with suppress(ImportError):
@@ -98,7 +111,7 @@ def _run(kind: str, name: str, arguments: list[str]) -> None:
         _run_module(name, True)
     elif kind == "-c":
         _look_first_in("")
-        exec(compile(name, "<string>", "exec", dont_inherit=True), _new_main())
+        _run_command(name)
     elif kind == "-":
         sys.argv[0] = name
         _run_input()
