@@ -6,7 +6,18 @@ import pytest
 
 import rushlight as torch
 from rushlight.nn import functional as F
-from tests.wide_ranges import ANY_NUMBERS, CHECKS, COMPLEX_NUMBERS, FLOATS, REAL_NUMBERS, check_every_scale, close
+from tests.wide_ranges import (
+    ANY_NUMBERS,
+    CHECKS,
+    COMPLEX_NUMBERS,
+    DIRECT,
+    FLOATS,
+    PRODUCT,
+    REAL_NUMBERS,
+    WINDOWED,
+    check_every_scale,
+    close,
+)
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
@@ -22,7 +33,13 @@ def test_complex_rows_of_every_scale(name, dtype):
     check_every_scale(name, dtype)
 
 
-@pytest.mark.parametrize("name", ANY_NUMBERS | REAL_NUMBERS)
+@pytest.mark.parametrize("dtype", FLOATS[:3], ids=str)
+@pytest.mark.parametrize("name", WINDOWED)
+def test_windows_of_every_scale(name, dtype):
+    check_every_scale(name, dtype)
+
+
+@pytest.mark.parametrize("name", ANY_NUMBERS | REAL_NUMBERS | WINDOWED)
 def test_every_scale_under_transforms(name):
     check_every_scale(name, torch.float32, transform=torch.compile)
     check_every_scale(name, torch.float32, transform=lambda function: lambda x: torch.vmap(function)(x[None])[0])
@@ -66,8 +83,23 @@ def test_qr_of_columns_whose_squares_leave_the_range(size):
     close(torch.cat([q, r]).abs().flatten(), [0.6, 0.8, 5 * size])
 
 
-@pytest.mark.parametrize("mode", ["use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist"])
-def test_second_derivatives_of_distances_by_product(mode):
+@pytest.mark.parametrize(("p", "mode"), [(2, PRODUCT), *((p, DIRECT) for p in (2, 1, 1.5, 3, math.inf))])
+def test_higher_derivatives_of_distances(p, mode):
     draws = torch.Generator().manual_seed(0)
-    a, b = (torch.randn(rows, 3, dtype=torch.float64, generator=draws, requires_grad=True) for rows in (26, 2))
-    assert torch.autograd.gradgradcheck(lambda a, b: torch.cdist(a, b, compute_mode=mode), (a, b))
+    a, b = (torch.randn(shape, dtype=torch.float64, generator=draws).requires_grad_() for shape in [(2, 3, 2), (4, 2)])
+
+    def distances(a, b):
+        return torch.cdist(a, b, p, mode), F.pdist(b, p)
+
+    assert torch.autograd.gradgradcheck(distances, (a, b))
+    torch.testing.assert_close(
+        torch.func.jacrev(distances, (0, 1))(a, b), torch.autograd.functional.jacobian(distances, (a, b))
+    )
+
+
+@pytest.mark.parametrize("p", [1, 2])
+def test_a_recorded_gradient_of_distances_saves_no_differences(p):
+    a, sizes = torch.rand(40, 50, requires_grad=True), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda saved: (sizes.append(saved.numel()), saved)[1], lambda x: x):
+        torch.autograd.grad(torch.cdist(a, a + 1, p).sum(), a, create_graph=True)
+    assert max(sizes) == a.numel()

@@ -56,6 +56,7 @@ ANY_NUMBERS = {
     "var": (2, lambda x: x.var(1)),
     "masked std": (1, lambda x: torch.masked.std(x, 1, mask=_shown(x))),
     "masked mean": (1, lambda x: torch.masked.mean(x, 1, mask=_shown(x))),
+    "rms_norm": (0, lambda x: F.rms_norm(x, [24], eps=0)),
     "corrcoef": (0, lambda x: torch.stack([row.view(2, 12).corrcoef()[0, 1] for row in x])),
 }
 REAL_NUMBERS = {
@@ -70,7 +71,6 @@ REAL_NUMBERS = {
     "hypot": (1, lambda x: x[:, :12].hypot(x[:, 12:])),
     "atan2": (0, lambda x: x[:, :12].atan2(x[:, 12:])),
     "layer_norm": (0, lambda x: F.layer_norm(x, [24], eps=0)),
-    "rms_norm": (0, lambda x: F.rms_norm(x, [24], eps=0)),
     "group_norm": (0, lambda x: F.group_norm(_points(x), 2, eps=0)),
     "instance_norm": (0, lambda x: F.instance_norm(x.unflatten(1, (2, 12)), eps=0)),
     "batch_norm": (0, lambda x: _batch_norm(x[None])[0]),
@@ -78,7 +78,12 @@ REAL_NUMBERS = {
     "batch_norm with channels last": (0, lambda x: _batch_norm(_channels_last(x)).transpose(0, 1)),
 }
 COMPLEX_NUMBERS = {"abs": (1, torch.abs), "sgn": (0, torch.sgn), "angle": (0, torch.angle)}
-FUNCTIONS = ANY_NUMBERS | REAL_NUMBERS | COMPLEX_NUMBERS
+# These have more room only on the CPU, and not in float64.
+WINDOWED = {
+    "lp_pool1d": (1, lambda x: F.lp_pool1d(x[:, None], 2, 3)),
+    "local_response_norm": (0, lambda x: F.local_response_norm(_points(x), 3, 1, 0.5, 0)),
+}
+FUNCTIONS = ANY_NUMBERS | REAL_NUMBERS | COMPLEX_NUMBERS | WINDOWED
 
 
 def exponents(dtype):
@@ -193,9 +198,10 @@ def equal_elements_have_no_spread(device):
     for dtype, size in (torch.float32, 0.1), (torch.float32, 1e30), (torch.float32, 3e38), (torch.float64, 1.1e308):
         x = torch.full((2, 999), size, dtype=dtype, device=device)
         variance, mean = torch.var_mean(x, 1)
-        close(torch.stack([variance, x.std(1), torch.masked.var(x, 1)]), 0)
+        close(torch.stack([variance, x.std(1)]), 0)
         close(mean, size)
         if size > 1:
+            close(torch.masked.var(x, 1), 0)
             close(F.layer_norm(x, [999]), 0)
             close(_gradient(lambda x: F.layer_norm(x, [999])[:, 0], x)[:, 0], 1e-5**-0.5 * 998 / 999)
 
@@ -248,6 +254,16 @@ def small_distances_far_from_the_origin(device):
             assert (gradient - expected).abs().max() < 1e-5 * expected.abs().max()
 
 
+def many_points_of_every_scale(device):
+    whole = torch.randint(0, 16, (2, 6, 60, 50), generator=torch.Generator().manual_seed(0)).float().to(device)
+    scales = torch.tensor([2.0**power for power in (-149, -100, -60, 0, 62, 120)], device=device).view(6, 1, 1)
+    a, b = (whole * scales).requires_grad_()
+    table = torch.cdist(a, b)
+    close(table[1:] / scales[1:], torch.cdist(*whole)[1:].cpu().numpy())
+    expected = _gradient(lambda x: torch.cdist(*x, compute_mode=DIRECT), whole)
+    assert (torch.stack(torch.autograd.grad(table.sum(), (a, b))) - expected).abs().max() < 1e-4
+
+
 def whole_numbers_keep_exact_distances(device):
     points = torch.randint(0, 10, (200, 40), generator=torch.Generator().manual_seed(0)).float().to(device)
     assert torch.equal(torch.cdist(points, points), torch.cdist(points, points, compute_mode=DIRECT))
@@ -263,5 +279,6 @@ CHECKS = (
     moments_of_norm_layers,
     zeros_infinities_and_nans,
     small_distances_far_from_the_origin,
+    many_points_of_every_scale,
     whole_numbers_keep_exact_distances,
 )

@@ -9,7 +9,7 @@ from ._dtypes import floating, int64
 from ._limits import iinfo
 from ._loading import submodule_loader
 from ._ops.precision import rounded, widened
-from ._ops.rescaling import unit_scale
+from ._ops.rescaling import powers_fit, unit_scale
 from ._typing import DType, Tensor
 
 __all__ = ["amax", "amin", "log_softmax", "logsumexp", "mean", "prod", "softmax", "std", "sum", "var"]
@@ -59,9 +59,11 @@ def _count(input: Tensor, dim: Any, keepdim: bool, mask: Tensor | None) -> Tenso
     return sum(input.new_ones((), dtype=int64).expand(input.shape), dim, keepdim=keepdim, mask=mask)
 
 
-def _in_range(input: Tensor, dim: Any, mask: Tensor | None) -> tuple[Tensor, Tensor]:
-    """The elements that the mask shows, times a scale that keeps their sums and squares in range, and that scale."""
+def _in_range(input: Tensor, dim: Any, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """The elements that the mask shows, times a scale that keeps their sums and squares in range if they need one."""
     shown = _filled(input, mask, None, 0).to(floating(input.dtype))
+    if powers_fit(shown, 3):
+        return shown, None
     scale = unit_scale(shown, dim)
     return shown * scale, scale
 
@@ -77,7 +79,7 @@ def mean(
     short, (input,) = widened(input.to(dtype))
     shown, scale = _in_range(input, dim, mask)
     result = _mean(shown, dim, keepdim, mask)
-    return rounded(result / scale.reshape(result.shape), short)
+    return rounded(result if scale is None else result / scale.reshape(result.shape), short)
 
 
 def _spread(
@@ -96,12 +98,15 @@ def _spread(
     lost = int(unbiased is None or unbiased) if correction is None else correction
     short, (input,) = widened(input.to(dtype))
     deviations, scale = _in_range(input, dim, mask)
-    for _ in range(2):  # The second time takes away the rounding of the mean.
+    # A second turn takes away the rounding of the mean, whose square might overflow.
+    for _ in range(1 if scale is None else 2):
         deviations = _filled(deviations - _mean(deviations, dim, True, mask), mask, None, 0)
     squares = sum(deviations.abs().square(), dim, keepdim=keepdim)
     variance = squares / (_count(input, dim, keepdim, mask) - lost).clamp_min(0)
-    scale = scale.reshape(variance.shape)
-    result = variance.sqrt() / scale if takes_root else variance / scale / scale
+    result = variance.sqrt() if takes_root else variance
+    if scale is not None:
+        scale = scale.reshape(result.shape)
+        result = result / scale if takes_root else result / scale / scale
     return result.to(short.to_real() if short else squares.dtype)
 
 

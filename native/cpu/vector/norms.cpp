@@ -53,8 +53,9 @@ bool is_in_range(const Array& values, double low, double high) {
   bool is_clean;
   dispatch(kFloats, values.dtype, [&]<class T>() {
     const T* data = elements<T>(values, values.numel());
-    is_clean = none_misses<T>(
-        values.numel(), [&](Index at, Index lanes) { return is_outside(load_some(data + at, lanes), low, high); });
+    is_clean = none_misses<T>(values.numel(), [&](Index at, Index lanes) {
+      return is_outside(math::abs(load_some(data + at, lanes)), low, high);
+    });
   });
   return is_clean;
 }

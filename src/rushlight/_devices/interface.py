@@ -95,7 +95,7 @@ class Kernels:
         """Take the "sum", "prod", "max" or "min" of one input or of a formula. No `dims` means all of them."""
 
     def is_in_range(self, values: Tensor, low: float, high: float) -> bool:
-        """Whether each of some contiguous sums is zero, NaN or within the bounds. A device that would wait says no."""
+        """Whether each contiguous float is zero, NaN or of a size within bounds. A device that would wait says no."""
         return True
 
     # The next two take real elements, at least one. Their results are contiguous, and all but `out` are float32 or

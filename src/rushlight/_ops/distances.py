@@ -1,4 +1,4 @@
-"""Distances between every pair of points. The differences of their coordinates are never stored."""
+"""Distances between every pair of points. The differences of their coordinates are not stored."""
 
 from __future__ import annotations
 
@@ -12,8 +12,6 @@ from .._pointwise.logic import where
 from .._typing import Size, Tensor
 from .checks import check_ndim, check_same_dtype
 from .euclidean import euclidean_distances, euclidean_pulls
-from .lengths import along_slopes
-from .norms import scaled_norm
 
 # Above how many points each mode takes Euclidean distances from a matrix product, which is faster.
 PRODUCT_ABOVE = {
@@ -60,12 +58,36 @@ def _product_pays(x1: Tensor, x2: Tensor) -> bool:
     return not x1.is_cpu or (x1.size(-1) > 16 and work > 2**20)
 
 
-def _composed_gradient(grad: Tensor, distances: Tensor, x1: Tensor, x2: Tensor, p: float) -> Tensor:
-    gaps, grad = x2.unsqueeze(-3) - x1.unsqueeze(-2), where(distances == 0, 0, grad).unsqueeze(-1)
-    if p == math.inf:
-        return (grad * gaps.sign() * (gaps.abs() == distances.unsqueeze(-1))).sum(-3)
-    _, length, scale = scaled_norm(gaps, p, (-1,))
-    return along_slopes(grad, gaps, length, scale, p, (-1,)).sum(-3)
+@operator
+def _pulls(incoming: Tensor, distances: Tensor, x1: Tensor, x2: Tensor, p: float) -> Tensor:
+    """The gradient of `x2` by differences, given that of the distances."""
+    batch, a, b = _as_batches(x1, x2)
+    out = b.new_empty(b.shape)
+    kernels(out).distances_backward(out, incoming.contiguous(), distances.contiguous(), a, b, p)
+    return out.view(*batch, *b.shape[1:])
+
+
+def _pull_gradients(
+    grad: Tensor, needs: tuple[bool, ...], incoming: Tensor, distances: Tensor, x1: Tensor, x2: Tensor, p: float
+) -> tuple[Tensor, ...]:
+    """Only these, the second derivatives, store the differences."""
+    gaps, grad, coincide = x2.unsqueeze(-3) - x1.unsqueeze(-2), grad.unsqueeze(-3), distances == 0
+    distances = where(coincide, 1, distances)
+    ratios = gaps / distances.unsqueeze(-1)
+    if p == 2:
+        slopes, bends = ratios, ratios.new_ones(())
+    elif p in (1, math.inf):
+        slopes, bends = gaps.sign() if p == 1 else gaps.sign() * (ratios.abs() == 1), ratios.new_zeros(())
+    else:
+        powers = where(gaps == 0, 1, ratios.abs()) ** (p - 2)
+        slopes, bends = ratios * powers, where(gaps == 0, 0, (p - 1) * powers)
+    weights, of_incoming = where(coincide, 0, incoming) / distances, (grad * slopes).sum(-1)
+    of_gaps = weights.unsqueeze(-1) * grad * bends
+    of_distances = of_incoming * weights * (0 if p == math.inf else 1 - p)
+    return of_incoming, of_distances, -of_gaps.sum(-2), of_gaps.sum(-3)
+
+
+_pulls.derivatives(incoming=_pull_gradients, distances=_pull_gradients, x1=_pull_gradients, x2=_pull_gradients)
 
 
 def _as_symmetric(listed: Tensor, size: int) -> Tensor:
@@ -79,14 +101,9 @@ def _gradient(grad: Tensor, distances: Tensor, x1: Tensor, x2: Tensor, p: float,
         return x2.new_zeros(x2.shape)
     if by_product and (_core.is_grad_enabled() or _product_pays(x1, x2)):
         return euclidean_pulls(grad, distances, *(each.expand(*grad.shape[:-2], -1, -1) for each in (x1, x2)))
-    if _core.is_grad_enabled():
-        if grad.ndim == 1:
-            grad, distances = _as_symmetric(grad, len(x1)), _as_symmetric(distances, len(x1))
-        return _composed_gradient(grad, distances, x1, x2, p)
-    batch, a, b = _as_batches(x1, x2)
-    out = b.new_empty(b.shape)
-    kernels(out).distances_backward(out, grad.contiguous(), distances.contiguous(), a, b, p)
-    return out.view(*batch, *b.shape[1:])
+    if grad.ndim == 1 and _core.is_grad_enabled():
+        grad, distances = _as_symmetric(grad, len(x1)), _as_symmetric(distances, len(x1))
+    return _pulls(grad, distances, x1, x2, p)
 
 
 @operator

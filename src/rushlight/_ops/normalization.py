@@ -13,6 +13,7 @@ from .._operator import composite, operator
 from .._typing import DType, Ints, Tensor
 from .checks import check_floating
 from .join import cat
+from .rescaling import unit_scale
 from .running_averages import move_towards
 
 # The rows of the moments, which the `normalize` kernel describes.
@@ -167,7 +168,11 @@ def rms_norm(input: Tensor, normalized_shape: Ints, weight: Tensor | None = None
         check_floating(input)
     eps = finfo(dtype).eps if eps is None else eps
     if dtype.is_complex:
-        scaled: Tensor = input * ((input * input).mean(tuple(range(-len(normalized_shape), 0)), True) + eps).rsqrt()
+        dims = tuple(range(-len(normalized_shape), 0))
+        # Beside an `eps`, small elements need no scale, and a large one could make that overflow.
+        scale = unit_scale(input, dims).clamp(max=eps**-0.5 if eps > 0 else math.inf)
+        values = input * scale
+        scaled = (values * ((values * values).mean(dims, True) + eps * scale * scale).rsqrt()).to(input.dtype)
         return scaled if weight is None else scaled * weight.to(input.dtype)
     node = "MulBackward0" if dtype is input.dtype else "ToCopyBackward0"
     return _normalize(input, weight, None, None, Cut(node, form, eps, False))[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from .. import _core, _dtypes
@@ -51,6 +52,19 @@ def unit_scale(input: Tensor, dim: Ints | None) -> Tensor:
     if not input.numel():
         return _core.empty_reduced(input, dim, True, input.dtype._computed_as.to_real()).fill_(1)
     return scale_for(extreme_magnitude("max", input, dim))
+
+
+def powers_fit(input: Tensor, power: float) -> bool:
+    """Whether the elements are floats on the CPU whose powers are well inside float32's range, in every sample."""
+    if input.dtype not in REACH or not input.is_cpu:
+        return False
+    values, high = input._all_samples.detach(), 2.0 ** (100 / max(math.fabs(power), 0.5))
+    return kernels(values).is_in_range(values.contiguous(), 1 / high, high)
+
+
+def room_for_powers(input: Tensor, power: float) -> Tensor:
+    """`input`, in float64 if it is float32 on the CPU and its powers need that."""
+    return input.double() if input.dtype is _dtypes.float32 and input.is_cpu and not powers_fit(input, power) else input
 
 
 def scaled(input: Tensor, scale: Tensor) -> Tensor:

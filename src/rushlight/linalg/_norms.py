@@ -35,7 +35,7 @@ def matrix_norm(
     """The norm of the matrices that two dimensions span: `"fro"`, `"nuc"`, or plus or minus 1, 2 or infinity."""
     check_matrices(input)
     check_inexact(input)
-    dims = [wrap_dim(each, input.ndim) for each in dim]
+    dims = tuple(wrap_dim(each, input.ndim) for each in dim)
     if len(dims) != 2 or dims[0] == dims[1]:
         raise RuntimeError(f"expected two different dimensions, got {list(dim)}")
     _check_matrix_order(ord)
@@ -46,7 +46,7 @@ def matrix_norm(
     candidates = (
         svdvals(matrices)
         if ord in ("nuc", 2, -2)
-        else norms.vector_norm(matrices, 1, -2 if ord in (1, -1) else -1, False)
+        else norms.vector_norm(matrices, 1, (-2 if ord in (1, -1) else -1,), False)
     )
     if ord == "nuc" or (ord > 0 and not candidates.size(-1)):
         result = candidates.sum(-1)

@@ -150,7 +150,7 @@ _define_stacked(
     2,
 )
 _define_stacked("cholesky_solve triangular_solve solve_triangular _cdist", 2, 2, broadcasts=True)
-_define_stacked("euclidean_pulls", 2, 2, 2, 2)
+_define_stacked("euclidean_pulls _pulls", 2, 2, 2, 2)
 _define_stacked("_swap_rows householder_product", 2, 1)
 _define_stacked("apply_reflections", 2, 1, 2)
 _define_stacked("_standard_gamma_grad", 0, 0)

@@ -7,6 +7,7 @@ import math
 from ..._operator import composite
 from ..._ops import normalization
 from ..._ops.normalization import layer_norm, rms_norm
+from ..._ops.rescaling import room_for_powers
 from ..._typing import Tensor
 
 
@@ -84,7 +85,8 @@ def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: flo
         return input
     if size < 1:
         raise RuntimeError(f"size must be positive, got {size}")
-    squares, channels = input.to(input.dtype._computed_as).square(), input.size(1)
+    values = room_for_powers(input.to(input.dtype._computed_as), 2 * max(beta, 1))
+    squares, channels = values.square(), input.size(1)
     total = squares.clone()
     for distance in range(1, 1 if input.is_meta else min(size // 2 + 1, channels)):
         total[:, distance:].add_(squares[:, :-distance])

@@ -12,6 +12,7 @@ from ..._ops.images import check_filled, check_images, per_dimension
 from ..._ops.pooling import MAX_POOL_NODE, adaptive_average, adaptive_avg_pool1d, adaptive_maxima, avg_pool1d
 from ..._ops.pooling_windows import average, find_maxima, maxima, place, sliding, window_sizes
 from ..._ops.precision import rounded, widened
+from ..._ops.rescaling import room_for_powers
 from ..._typing import Ints, Tensor
 
 if TYPE_CHECKING:
@@ -77,10 +78,12 @@ def _define_lp_pool(dims: int) -> Operator[Tensor]:
         if norm_type == -inf:
             return -maxima(-input.abs(), grid, MAX_POOL_NODE)
         root = 1 / norm_type
-        short, (input,) = widened(input)
-        means = average(input.pow(norm_type), grid, window_sizes(input, grid, False), "AvgPool{}DBackward0")
+        short, (wide,) = widened(input)
+        values = room_for_powers(wide, norm_type)
+        means = average(values.pow(norm_type), grid, window_sizes(values, grid, False), "AvgPool{}DBackward0")
         # The root is infinitely steep at 0, so no gradient passes a window of zeros.
-        return rounded((means.masked_fill(means == 0, 0) * prod(each.end for each in grid)).pow(root), short)
+        norms = (means.masked_fill(means == 0, 0) * prod(each.end for each in grid)).pow(root)
+        return rounded(norms, short if values is wide else input.dtype)
 
     return lp_pool
 
