@@ -9,7 +9,7 @@ from itertools import combinations
 
 from rushlight import Tensor, _core
 from tests.compare import leaves
-from tests.table import Case, T
+from tests.table import HOT, Case, T
 from tests.test_operators import ERRORS
 
 # Attention refuses shapes with an `AssertionError`.
@@ -43,6 +43,10 @@ class Cost:
         self.calls += 1
         if self.calls > self.most_calls:
             raise TooLong
+
+
+def is_chosen(row, share):
+    return TAKES_ALL or row.name in HOT or random.Random(row.name).random() < share
 
 
 def shuffled(name, forms):

@@ -9,6 +9,16 @@ FLOATS = ("float16", "bfloat16", "float32", "float64")
 COMPLEXES = ("complex64", "complex128")
 ALL = ("bool", *INTEGERS, *FLOATS, *COMPLEXES)
 ROWS = []
+# A test that takes only some of the rows always takes these.
+HOT = {
+    "add", "sub", "mul", "div", "exp", "tanh", "sigmoid", "relu", "where", "sum", "mean", "var", "max", "argmax",
+    "softmax", "log_softmax", "matmul", "bmm", "addmm", "einsum", "conv2d", "layer_norm", "rms_norm", "cat", "stack",
+    "reshape", "transpose", "gather", "index_select", "Tensor.__getitem__", "Tensor.__setitem__",
+    *(f"nn.functional.{name}" for name in (
+        "linear", "gelu", "dropout", "max_pool2d", "batch_norm", "group_norm", "embedding",
+        "scaled_dot_product_attention", "cross_entropy", "mse_loss",
+    )),
+}  # fmt: skip
 
 
 class T:

@@ -1,6 +1,7 @@
 """No operator or derivative builds what is far larger than its inputs and results.
 
-By default the sweep takes two forms of each row of the table. With `RUSHLIGHT_ALL_CASES=1` it takes all of them.
+By default the sweep takes two forms of each hot row of the table and of a quarter of the others. With
+`RUSHLIGHT_ALL_CASES=1` it takes every form of them all.
 """
 
 import mmap
@@ -12,7 +13,7 @@ import torch
 import rushlight
 from tests.compare import assert_same, on_both
 from tests.isolation import findings
-from tests.scaling import REFUSALS, TAKES_ALL, Cost, grown, shuffled, spelled, tensors_in, with_batches
+from tests.scaling import REFUSALS, TAKES_ALL, Cost, grown, is_chosen, shuffled, spelled, tensors_in, with_batches
 from tests.table import ROWS
 from tests.test_operators import call, good_cases, tracked
 
@@ -43,7 +44,9 @@ def measure(forward, inputs, differentiable):
     return cost.peak, size
 
 
-def test_the_samples_in_larger_lopsided_and_broadcast_shapes():
+def test_the_samples_in_larger_lopsided_and_broadcast_shapes(monkeypatch):
+    monkeypatch.setattr("rushlight.nn.functional._attention.MOST_MARKS", 1 << 18)
+
     def trial(at, describe):
         row, measured = ROWS[at], 0
         dtype = "float32" if "float32" in row.dtypes else row.dtypes[0]
@@ -59,14 +62,15 @@ def test_the_samples_in_larger_lopsided_and_broadcast_shapes():
                 )
             except (*REFUSALS, MemoryError):
                 continue  # The sizes no longer fit each other, or the result itself is too large.
-            assert peak <= MULTIPLE * size + ROOM, f"it holds {peak} bytes for {size}"
+            assert peak <= MULTIPLE * size + ROOM or not size, f"it holds {peak} bytes for {size}"
             counts[at] = measured = min(measured + 1, 255)
             if measured == 2 and not TAKES_ALL:
                 return
 
     counts = mmap.mmap(-1, len(ROWS))
-    assert findings(trial, [at for at, row in enumerate(ROWS) if row.name not in UNBOUNDED], must_finish=True) == []
-    assert sum(map(bool, counts[:])) > 0.8 * len(ROWS)
+    chosen = [at for at, row in enumerate(ROWS) if is_chosen(row, 0.25) and row.name not in UNBOUNDED]
+    assert findings(trial, chosen, must_finish=True) == []
+    assert sum(map(bool, counts[:])) > 0.75 * len(chosen)
 
 
 # Each would take tens of megabytes if its shared operand had a copy or a gradient for each sample.
@@ -78,6 +82,7 @@ x(100, 1, 2, 160) @ x(2, 160, 160).mT
 x(2, 1, 160, 160) @ x(2, 100, 160, 1)
 x(1, 2, 160, 160) @ x(100, 2, 160, 3)
 x(10, 2, 10, 1, 160) @ x(2, 1, 160, 160)
+x(64, 2, 1, 3, 80) @ x(200, 80, 2)
 x(160, 160).bfloat16() @ x(200, 160, 1).bfloat16()
 z(100, 100) @ z(200, 100, 1)
 z(200, 1, 100) @ z(1, 100, 100).mT

@@ -159,6 +159,7 @@ PROGRAMS = [
     "x(1).resize_(N, N)",
     "torch.combinations(x(N))",
     "x(N, N).requires_grad_().masked_scatter(x(N, N) > 0, x(N, N).requires_grad_())",
+    "nn.EmbeddingBag(N, N, device='meta')(x(N, N).long())",
     "nn.functional.fold(x(1, N * N, 1), N, N)",
     "nn.functional.scaled_dot_product_attention(x(N, 1, 8).requires_grad_(), x(N, 8), x(N, 8), dropout_p=0.1)",
     "torch.vmap(torch.histc)(x(N, N))",

@@ -30,13 +30,21 @@ def folded(matrices: Tensor, dims: list[int], side: int) -> Tensor:
     return beside(matrices, dims, side).reshape(shape)
 
 
+def unfolded(matrices: Tensor, dims: list[int], shape: Sequence[int]) -> Tensor:
+    """Undoes a fold into the rows, which gives a tensor of this shape."""
+    rest = [shape[dim] for dim in range(-len(shape), -2) if dim not in dims]
+    parted = matrices.reshape((*rest, *(shape[dim] for dim in dims), *shape[-2:]))
+    return parted.movedim(tuple(range(ROWS - len(dims), ROWS)), dims)
+
+
 def summed_product(a: Tensor, b: Tensor, shape: Sequence[int]) -> Tensor:
     """`a @ b`, summed down to the batch of `shape`. Both factors must have the dimensions that are summed."""
-    if a.ndim == b.ndim == 2 or a.shape[:-2] == (batch := shape[:-2]) == b.shape[:-2]:
+    if a.ndim == len(shape) == 2 or a.shape[:-2] == (batch := shape[:-2]):
         return a @ b
-    (rows, depth), columns = a.shape[-2:], b.size(-1)
+    rows, depth, columns = a.size(-2), a.size(-1), b.size(-1)
     # Small products cost less than copies of their factors, but short floats would each be rounded before the sum.
-    is_small = rows * columns <= 2 * depth * (rows + columns) and a.dtype._computed_as is a.dtype
+    multiplications = max(a.numel() * columns, b.numel() * rows)
+    is_small = multiplications <= 2 * depth * (a.numel() + b.numel()) and a.dtype._computed_as is a.dtype
     if is_small or not (dims := shared_dims(shape, a.shape)):
         product: Tensor = a @ b
         return product if product.shape[:-2] == batch else product.sum_to_size((*batch, rows, columns))

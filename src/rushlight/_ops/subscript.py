@@ -108,6 +108,12 @@ def _split_key(input: Tensor, key: Any) -> tuple[Tensor, list[Tensor | None]]:
     return input if indices and all(part == WHOLE for part in basic) else _basic_index(input, tuple(basic)), indices
 
 
+def picked_place(indices: Indices) -> int | None:
+    """The picked dimensions stand where the indexed ones stood if those were adjacent. Otherwise they come first."""
+    given = [at for at, index in enumerate(indices) if index is not None]
+    return given[0] if given and given[-1] - given[0] == len(given) - 1 else None
+
+
 def select_by(input: Tensor, indices: Indices) -> tuple[Ints, Selection]:
     """The shape of `input[indices]`, and how its elements pair with those of `input`."""
     shape, dim = input.shape, 0
@@ -142,9 +148,7 @@ def select_by(input: Tensor, indices: Indices) -> tuple[Ints, Selection]:
         raise IndexError(
             f"indices of shapes {', '.join(str(list(each)) for each in shapes)} do not broadcast"
         ) from None
-    # The picked dimensions stand where the indexed ones stood if those were adjacent, and otherwise come first.
-    given = [at for at, index in enumerate(indices) if index is not None]
-    place = given[0] if given and given[-1] - given[0] == len(given) - 1 else 0
+    place = picked_place(indices) or 0
     walks = [dim for dim in range(len(shape)) if dim not in dims]
     sizes = [shape[dim] for dim in walks]
     walks[place:place], sizes[place:place] = [-1] * len(picked), picked

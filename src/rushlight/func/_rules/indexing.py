@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 from ... import _core, _dtypes
 from ..._core import Tensor, wrap_dim
 from ..._ops.ranges import arange
-from ..._ops.subscript import MASK_DTYPES, Indices
+from ..._ops.subscript import MASK_DTYPES, Indices, picked_place
 from ..._pointwise.logic import where
 from ..._typing import Ints
 from .._call import Call, rule
@@ -40,15 +40,13 @@ class _Subscript(NamedTuple):
 
 def _subscript(call: Call, input: Tensor, indices: Indices, has_rows: bool) -> _Subscript:
     """`has_rows` says whether the tensor that is indexed has the batch as its first dimension."""
-    used = [at for at, each in enumerate(indices) if each is not None]
     tensors = [each for each in indices if each is not None]
     picked = max((1 if each.dtype in MASK_DTYPES else each.ndim for each in tensors), default=0)
     ndim = input.ndim + picked - sum(each.ndim if each.dtype in MASK_DTYPES else 1 for each in tensors)
-    # The picked dimensions stand where the indexed ones stood if those were adjacent, and otherwise come first.
-    are_adjacent = bool(used) and used[-1] - used[0] == len(used) - 1
-    place = used[0] if are_adjacent else 0
+    place = picked_place(indices)
     if not any(map(call.varies, tensors)):
-        return _Subscript((None, *indices), (0 if are_adjacent else picked,), (0,), ndim)
+        return _Subscript((None, *indices), (picked if place is None else 0,), (0,), ndim)
+    place = place or 0
     spread = tuple(each if each is None else call.operand(each, picked) for each in indices)
     if not has_rows:
         return _Subscript(spread, (place,), (0,), ndim)

@@ -11,7 +11,7 @@ from ..._core import kernels
 from ..._devices.interface import element_dtype
 from ..._operator import operator
 from ..._ops.reduce import product, sum_of
-from ..._ops.shared_matrices import summed_product
+from ..._ops.shared_matrices import ROWS, folded, shared_dims, summed_product, unfolded
 from ..._pointwise.logic import where
 from ..._typing import DType, Ints, Tensor
 
@@ -150,25 +150,40 @@ def _composite_gradients(
     return of_query * setting.scale, of_key * setting.scale, of_value, slopes
 
 
-def _gradients_by_kernel(tensors: list[Any], scale: float, keep_scale: float, is_causal: bool) -> list[Tensor]:
+def _gradients_by_kernel(tensors: list[Any], options: tuple[float, float, bool]) -> list[Tensor]:
     """Those of the query, the key and the value. That of the mask is added to the first of the tensors."""
-    _, grad, _, statistics, query, key, value, *_ = tensors
-    inputs, batch = (query, key, value), grad.shape[:-2]
-    if not query.shape[:-2] == key.shape[:-2] == value.shape[:-2]:
+    grad, inputs = tensors[1], tensors[4:7]
+    (query, key, value), batch = inputs, grad.shape[:-2]
+    if not query.shape[:-2] == key.shape[:-2] == value.shape[:-2] and not grad.is_meta:
         repeated = batch.numel() * sum(each.size(-2) * each.size(-1) for each in inputs)
         most = max(2 * sum(map(Tensor.numel, (grad, *inputs))), MOST_GPU_REPEATED if grad.is_cuda else MOST_REPEATED)
-        if repeated > most and not grad.is_meta:
-            dim = next(dim for dim in range(-grad.ndim, -2) if grad.size(dim) > 1)
-            totals = [each.new_zeros(each.shape, dtype=statistics.dtype) for each in inputs]
-            for _, _, part in cuts(totals + tensors, dim, grad.size(dim), grad.size(dim) * most // repeated):
-                for total, own in zip(
-                    part[:3], _gradients_by_kernel(part[3:], scale, keep_scale, is_causal), strict=True
-                ):
-                    total += own.sum_to_size(total.shape)
-            return totals
+        if repeated > most:
+            return _gradients_as_one(tensors, options) or _gradients_in_parts(tensors, options, most / repeated)
     outs = [_empty_rows(each, (*batch, *each.shape[-2:]), element_dtype(each)) for each in inputs]
-    kernels(grad).attend_backward(outs, *tensors, scale, keep_scale, is_causal)
+    kernels(grad).attend_backward(outs, *tensors, *options)
     return [outs[0], _regrouped(outs[1], key), _regrouped(outs[2], value)]
+
+
+def _gradients_as_one(tensors: list[Any], options: tuple[float, float, bool]) -> list[Tensor] | None:
+    """Where nothing tells their places apart, the queries that share keys and values count as one sequence."""
+    _, grad, overlaps, statistics, query, key, value, mask, keep = tensors
+    is_alike = mask is None and keep is None and not options[2] and query.shape[:-1] == grad.shape[:-1]
+    if not is_alike or key.shape[:-2] != value.shape[:-2] or not (dims := shared_dims(key.shape, query.shape)):
+        return None
+    by_query = [folded(each, dims, ROWS) for each in (grad, overlaps, statistics, query)]
+    found, *others = _gradients_by_kernel([None, *by_query, key, value, None, None], options)
+    return [unfolded(found, dims, query.shape), *others]
+
+
+def _gradients_in_parts(tensors: list[Any], options: tuple[float, float, bool], share: float) -> list[Tensor]:
+    """Each part has at most that share of the batch's first dimension."""
+    grad = tensors[1]
+    dim = next(dim for dim in range(-grad.ndim, -2) if grad.size(dim) > 1)
+    totals = [each.new_zeros(each.shape, dtype=each.dtype._computed_as) for each in tensors[4:7]]
+    for _, _, part in cuts(totals + tensors, dim, grad.size(dim), int(grad.size(dim) * share)):
+        for total, own in zip(part[:3], _gradients_by_kernel(part[3:], options), strict=True):
+            total += own.sum_to_size(total.shape)
+    return totals
 
 
 def _gradients(
@@ -192,7 +207,7 @@ def _gradients(
     tensors = [
         _expanded(of_mask, query, key), grad, overlaps, statistics, query, key, value, _expanded(mask, query, key), keep
     ]  # fmt: skip
-    return *_gradients_by_kernel(tensors, setting.scale, setting.keep_scale, is_causal), of_mask
+    return *_gradients_by_kernel(tensors, (setting.scale, setting.keep_scale, is_causal)), of_mask
 
 
 _attend.derivatives(query=_gradients, key=_gradients, value=_gradients, mask=_gradients, keep=None)

@@ -85,7 +85,7 @@ def _bags(
 def _runs(count: int, grad: Tensor) -> list[slice]:
     """Cuts `count` indices into runs that are short enough to hold a row of the gradient for each."""
     step = max((CPU_RUN_ELEMENTS if grad.is_cpu else GPU_RUN_ELEMENTS) // max(grad.size(1), 1), 1)
-    return [slice(start, start + step) for start in range(0, max(count, 1), step)]
+    return [slice(None)] if grad.is_meta else [slice(start, start + step) for start in range(0, max(count, 1), step)]
 
 
 def _for_each_index(grad: Tensor, bounds: Tensor, count: int) -> Callable[[slice], Tensor]:
