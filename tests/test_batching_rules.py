@@ -1,36 +1,43 @@
 """Runs the table of samples under transforms, and compares with plain loops and plain autograd.
 
-By default it takes one case from each of an eighth of the rows. With `RUSHLIGHT_ALL_CASES=1` it takes all of them.
+By default it takes one case from a tenth of the rows, and two from each hot one.
+With `RUSHLIGHT_ALL_CASES=1` it takes all of them. A call is passed over only if PyTorch refuses it too.
 """
 
-import os
 import random
 import re
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import rushlight as rl
 from rushlight._operator import DEFINED, Role
 from rushlight.func import linearize, vjp, vmap
 from rushlight.func._call import RULES
 from rushlight.func._dispatch import READ_THEIR_INPUTS, route_of
-from tests.compare import assert_same, leaves
-from tests.table import ROWS, Bad, Named, T
-from tests.test_operators import ERRORS, during, find, public_operators
+from tests.compare import as_array, assert_same, leaves
+from tests.scaling import TAKES_ALL, is_chosen, specs_of
+from tests.table import HOT, ROWS, Bad, Named, T
+from tests.test_operators import ERRORS, during, find, good_cases, public_operators
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-TAKES_ALL = bool(os.environ.get("RUSHLIGHT_ALL_CASES"))
 SIZE = 2
 # In some cases these cannot run under vmap, since a shape, a Python value or a storage would differ by sample.
 REFUSED = """
     allclose equal is_nonzero nonzero argwhere unique unique_consecutive masked_select repeat_interleave
     Tensor.__getitem__ Tensor.apply_ Tensor.map_ Tensor.map2_ Tensor.resize_ Tensor.resize_as_ Tensor.set_
     as_strided_scatter nn.functional.rrelu quantize_per_tensor quantize_per_tensor_dynamic
-    lstm gru rnn_tanh rnn_relu
+    quantize_per_channel where lstm gru rnn_tanh rnn_relu
 """
+NEVER_COMPARED = {
+    "the elements decide the shape": "nonzero argwhere unique unique_consecutive",
+    "they hand each element to Python": "Tensor.apply_ Tensor.map_ Tensor.map2_",
+    "they change the storage": "Tensor.resize_ Tensor.set_",
+    "a quantized tensor has no batch": "quantize_per_tensor quantize_per_channel quantize_per_tensor_dynamic",
+    "in training it writes its draws to a tensor that the samples share": "nn.functional.rrelu",
+}
 # These write to an argument, which must then vary if any other does.
 WRITING = r".*(_|batch_norm|instance_norm|embedding)"
 NEED_THEIR_STRIDES = "as_strided_copy view_as_complex view_as_complex_copy Tensor.view"
@@ -44,12 +51,13 @@ KNOWN_AS = {
 
 
 def sampled(rows):
-    chosen = [row for row in rows if TAKES_ALL or random.Random(row.name).random() < 0.125]
+    rows = [row for row in rows if any(map(specs_of, good_cases(row)))]
+    chosen = [row for row in rows if is_chosen(row, 0.1)]
     return pytest.mark.parametrize("row", chosen, ids=lambda row: row.name)
 
 
-def specs_of(case):
-    return [each for each in leaves((case.arguments, case.keywords)) if isinstance(each, T)]
+def converted(tensors, lib):
+    return [lib.from_numpy(as_array(each)).to(find(lib, str(each.dtype)[6:])) for each in tensors]
 
 
 def stacked(samples, dim=0):
@@ -70,13 +78,13 @@ class Sampled:
     """A case as a function of its tensors, with several samples of each."""
 
     def __init__(self, row, case, dtype):
-        self.row, self.case, self.specs = row, case, specs_of(case)
+        self.row, self.case, self.dtype, self.specs, self.compared = row, case, dtype, specs_of(case), 0
         generators = [np.random.default_rng(seed) for seed in range(SIZE)]
         self.samples = [[spec.build(rl, dtype, rng, False) for spec in self.specs] for rng in generators]
         self.smooth = [at for at, spec in enumerate(self.specs) if spec.grad and self.samples[0][at].dtype._is_inexact]
         self.everything = (True,) * len(self.specs)
 
-    def __call__(self, *tensors):
+    def __call__(self, *tensors, lib=rl):
         remaining = iter(tensors)
 
         def filled(value):
@@ -84,12 +92,25 @@ class Sampled:
                 return next(remaining).clone()
             if isinstance(value, list | tuple):
                 return type(value)(map(filled, value))
-            return find(rl, value.name) if isinstance(value, Named) else value
+            return find(lib, value.name) if isinstance(value, Named) else value
 
         arguments = filled(self.case.arguments)
-        result = find(rl, self.row.name)(*arguments, **{key: filled(each) for key, each in self.case.keywords.items()})
+        result = find(lib, self.row.name)(*arguments, **{key: filled(each) for key, each in self.case.keywords.items()})
         result = arguments[0] if self.row.name == "Tensor.__setitem__" else result
-        return [each for each in leaves(result) if isinstance(each, rl.Tensor)]
+        return [each for each in leaves(result) if isinstance(each, lib.Tensor)]
+
+    def on_pytorch(self, tensors, differentiates=False):
+        """PyTorch's results, or those of them that it can differentiate. None if it refuses."""
+        theirs = converted(tensors, torch)
+        for at in self.smooth if differentiates else ():
+            theirs[at].requires_grad_()
+        try:
+            results = [each for each in self(*theirs, lib=torch) if each.requires_grad or not differentiates]
+            if differentiates and results:
+                torch.autograd.backward(results, converted(weights_like(converted(results, rl)), torch))
+        except ERRORS:
+            return None
+        return results
 
     def is_random(self):
         state = rl.get_rng_state()
@@ -119,8 +140,10 @@ class Sampled:
         """`vmap` of a function of the tensors, against a loop of it or of `reference`."""
         rows = [self.mixed(sample, varies) for sample in self.samples]
         try:
-            expected = stacked([(reference or function)(*each) for each in rows])
+            results = [(reference or function)(*each) for each in rows]
         except ERRORS:
+            if None not in map(self.on_pytorch, rows):
+                raise
             return  # Tensors from different samples need not suit each other.
         mapped = vmap(
             function, tuple(dim if flag else None for flag in varies), 0, "different" if is_random else "error"
@@ -132,22 +155,32 @@ class Sampled:
             if is_refused and "vmap" in str(error):
                 return
             raise
+        expected = stacked(results)
+        self.compared += len(expected)
         assert [(each.shape, each.dtype) for each in found] == [(each.shape, each.dtype) for each in expected]
         if self.row.is_initialised and not is_random:
             assert_same(found, expected, 100 * self.row.slack)
 
 
+def is_never_compared(row):
+    is_where_of_a_mask = row.name == "where" and not row.meta
+    return is_where_of_a_mask or row.name in " ".join(NEVER_COMPARED.values()).split()
+
+
 def check_each(row, dtypes, check):
-    cases = [case for case in row.cases if specs_of(case) and not isinstance(case, Bad)]
-    for case in cases if TAKES_ALL or not cases else [random.Random(row.name).choice(cases)]:
-        for dtype in [each for each in dtypes if each in row.dtypes] or row.dtypes[:1]:
-            function = Sampled(row, case, dtype)
-            try:
-                function(*function.samples[0])
-            except ERRORS:
-                continue
-            with during(row, case, dtype):
-                check(function)
+    """`check` says whether the case owes a comparison. If any does, the row must make one, or be listed."""
+    cases, compared, is_owed = [case for case in good_cases(row) if specs_of(case)], 0, False
+    dtypes = [each for each in dtypes if each in row.dtypes] or [max(row.dtypes, key="float32".__eq__)]
+    for case in random.Random(row.name).sample(cases, len(cases)):
+        functions = [Sampled(row, case, dtype) for dtype in dtypes]
+        for function in functions:
+            if function.on_pytorch(function.samples[0]) is not None:
+                with during(row, case, function.dtype):
+                    is_owed |= check(function)
+        compared += any(function.compared for function in functions)
+        if compared > (row.name in HOT) and not TAKES_ALL:
+            break
+    assert compared or not is_owed or is_never_compared(row), "nothing was compared"
 
 
 @sampled(ROWS)
@@ -170,10 +203,14 @@ def test_vmap(row):
             if any(varies):
                 function.check(twice, varies, reference=lambda *tensors: stacked([function(*tensors)] * 3))
 
-    check_each(row, ("float64", "int64"), check)
+    def check_and_owe(function):
+        check(function)
+        return bool(function.on_pytorch(function.samples[0]))
+
+    check_each(row, ("float64", "int64"), check_and_owe)
 
 
-@sampled(row for row in ROWS if any(isinstance(case, Bad) for case in row.cases))
+@sampled(row for row in ROWS if any(isinstance(case, Bad) and specs_of(case) for case in row.cases))
 def test_faulty_calls_raise_under_vmap(row):
     for case in row.cases:
         if isinstance(case, Bad) and specs_of(case):
@@ -195,17 +232,23 @@ def gradients(function, primals):
 
 
 def check_derivatives(row, check):
-    def if_differentiable(function):
-        is_wide = all(function.samples[0][at].dtype.itemsize > 2 for at in function.smooth)
-        if function.smooth and is_wide and not function.is_random():
-            of_smooth, primals = function.of_smooth(function.samples[0])
-            has_gradients = False
-            with suppress(*ERRORS):
-                has_gradients = bool(of_smooth(*primals) and plain_gradients(of_smooth, primals))
-            if has_gradients:
-                check(function)
+    def check_and_owe(function):
+        of_smooth, primals = function.of_smooth(function.samples[0])
+        # The loop that is the reference would draw other numbers, and short floats differ by more than their rounding.
+        if not primals or any(each.dtype.itemsize <= 2 for each in primals) or function.is_random():
+            return False
+        is_owed = bool(function.on_pytorch(function.samples[0], differentiates=True))
+        try:
+            has_gradients = bool(of_smooth(*primals) and plain_gradients(of_smooth, primals))
+        except ERRORS:
+            if is_owed:
+                raise
+            return False
+        if has_gradients:
+            check(function)
+        return is_owed
 
-    check_each(row, ("float64", "complex128"), if_differentiable)
+    check_each(row, ("float64", "complex128"), check_and_owe)
 
 
 @sampled(row for row in ROWS if row.gradients)
@@ -221,12 +264,13 @@ def test_vmap_of_gradients(row):
     check_derivatives(row, check)
 
 
-def check_both_modes(row, function, primals):
+def check_both_modes(sample, function, primals):
     """Batches of cotangents against plain autograd. The forward mode must be the transpose of that."""
-    outputs, pull_back = vjp(function, *primals)
+    row, (outputs, pull_back) = sample.row, vjp(function, *primals)
     cotangents, tangents = ([weights_like(each, phase) for phase in range(SIZE)] for each in (outputs, primals))
     pulled = [plain_gradients(function, primals, phase) for phase in range(SIZE)]
     assert_same(vmap(pull_back)(stacked(cotangents)), stacked(pulled), 100 * row.slack)
+    sample.compared += 1
     if "ctc_loss" in row.name or not all(each.numel() for each in primals):
         return
     push_forward = linearize(function, *primals)[1]
@@ -237,7 +281,7 @@ def check_both_modes(row, function, primals):
 
 @sampled(row for row in ROWS if row.gradients)
 def test_both_modes(row):
-    check_derivatives(row, lambda function: check_both_modes(row, *function.of_smooth(function.samples[0])))
+    check_derivatives(row, lambda function: check_both_modes(function, *function.of_smooth(function.samples[0])))
 
 
 @sampled(row for row in ROWS if row.gradients > 1 and "ctc_loss" not in row.name)
@@ -249,9 +293,13 @@ def test_both_modes_of_gradients(row):
             # Squaring makes the second derivative pass through the first, even for a linear operator.
             return list(gradients(lambda *same: [each * each for each in of_smooth(*same)], chosen))
 
-        check_both_modes(row, slopes, primals)
+        check_both_modes(function, slopes, primals)
 
     check_derivatives(row, check)
+
+
+def test_the_hot_operators_have_rows():
+    assert HOT - {row.name for row in ROWS} == set()
 
 
 def test_rules_name_operators_and_the_docs_list_the_loops():

@@ -29,6 +29,7 @@ OTHER_NODES = {
 # From this order on, a derivative that PyTorch lacks raises here too.
 UNDERIVED = {
     **dict.fromkeys(("unique", "unique_consecutive", "bincount", "histogram", "histogramdd", "linalg.qr"), 1),
+    "_standard_gamma_grad": 1,
     **dict.fromkeys(("ctc_loss", "nn.functional.ctc_loss"), 2),
 }
 
@@ -117,8 +118,8 @@ def test_only_the_arguments_that_pytorch_writes_are_written(row):
         return [as_array(each).tobytes() != old for each, old in zip(tensors, before, strict=True)]
 
     for case in good_cases(row)[:3] if row.is_initialised else ():
-        for dtype, _ in runs_on_pytorch(row, case, [max(row.dtypes, key="float32".__eq__)]):
-            assert written(rushlight, dtype) == written(torch, dtype)
+        dtype, _ = next(runs_on_pytorch(row, case, sorted(row.dtypes, key="float32".__ne__)))
+        assert written(rushlight, dtype) == written(torch, dtype)
 
 
 @every_row
@@ -198,7 +199,8 @@ def tracked(lib, case, dtype, given=None):
 
 
 def smooth_dtypes(row, case):
-    return [dtype for dtype, _ in runs_on_pytorch(row, case, sorted({"float64", "complex128"} & {*row.dtypes}))]
+    dtypes = sorted({"float64", "complex128"} & {*row.dtypes}) or {"float32"} & {*row.dtypes}
+    return [dtype for dtype, _ in runs_on_pytorch(row, case, dtypes)]
 
 
 @pytest.mark.parametrize("row", [row for row in ROWS if row.name not in OTHER_NODES], ids=lambda row: row.name)

@@ -1,4 +1,4 @@
-"""What the double cannot show: thousands of blocks at once, real threads, a full card, and other libraries."""
+"""What the double cannot show: thousands of blocks at once, real threads, huge tensors, and other libraries."""
 
 from concurrent.futures import ThreadPoolExecutor
 

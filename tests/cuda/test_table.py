@@ -1,7 +1,8 @@
 """Runs the table of operator samples on the GPU and on the CPU.
 
-By default it runs a seeded sample of the rows, each case in one dtype. RUSHLIGHT_TABLE=rows runs every row in that way,
-and RUSHLIGHT_TABLE=all runs every case in every dtype.
+By default it runs the hot rows and a seeded sample of the others, each case in one dtype. RUSHLIGHT_TABLE=rows runs
+every row in that way, and RUSHLIGHT_TABLE=all runs every case in every dtype. A call that the CPU refuses is passed
+over only if PyTorch refuses it too.
 """
 
 import os
@@ -9,18 +10,19 @@ import random
 
 import numpy as np
 import pytest
+import torch
 
 import rushlight
 from tests import samples  # noqa: F401
 from tests.compare import assert_same, assert_same_form, leaves
 from tests.cuda.compare import on_cpu
 from tests.samples.linalg import without_phases
-from tests.table import ROWS, Bad, T
-from tests.test_operators import ERRORS, build, call, during
+from tests.table import HOT, ROWS, Bad, T
+from tests.test_operators import ERRORS, build, call, derivatives, during, runs_on_pytorch
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 EXTENT = os.environ.get("RUSHLIGHT_TABLE", "sample")
-SAMPLE = 100
+SHARE = 0.06
 # No other test launches the kernels of these, and NVRTC must see every kernel.
 ALWAYS = (
     "_standard_gamma_grad",
@@ -29,10 +31,15 @@ ALWAYS = (
     "linalg.lu_solve",
     "nn.functional.grid_sample",
 )
-DRAWN = random.Random(0).sample(range(len(ROWS)), SAMPLE)
-CHOSEN = [row for at, row in enumerate(ROWS) if EXTENT != "sample" or at in DRAWN or row.name in ALWAYS]
+CHOSEN = [
+    row
+    for row in ROWS
+    if EXTENT != "sample" or row.name in (*HOT, *ALWAYS) or random.Random(f"{row.name} on the GPU").random() < SHARE
+]
 # These need the CPU, or tell the devices apart.
 CPU_ONLY = {"Tensor.apply_", "Tensor.map_", "Tensor.map2_", "get_device"}
+# What the CPU is told where the GPU has another default.
+GPU_DEFAULTS = {"linalg.lstsq": {"driver": "gels"}}
 
 
 def move(tensor, spec=None):
@@ -44,8 +51,7 @@ def move(tensor, spec=None):
 def run(row, arguments, keywords, device):
     """The default device is set only for a call with no tensor, so that nothing else can rely on it."""
     has_tensor = any(isinstance(each, rushlight.Tensor) for each in leaves([arguments, keywords]))
-    if row.name == "linalg.lstsq" and device == "cpu":  # The GPU has another default.
-        keywords = {"driver": "gels"} | keywords
+    keywords = GPU_DEFAULTS.get(row.name, {}) | keywords if device == "cpu" else keywords
     with rushlight.device("cpu" if has_tensor else device):
         return call(rushlight, row.name, arguments, keywords)
 
@@ -71,6 +77,8 @@ def runs_on_cpu(row, case):
         try:
             expected = run(row, *build(rushlight, case, dtype, strided), "cpu")
         except ERRORS:
+            if list(runs_on_pytorch(row, case, [dtype], strided)):
+                raise
             continue
         yield dtype, strided, expected, has_drawn()
         if EXTENT != "all":
@@ -78,6 +86,7 @@ def runs_on_cpu(row, case):
 
 
 def check_values(row, case):
+    compared = 0
     for dtype, strided, expected, is_random in runs_on_cpu(row, case):
         with during(row, case, f"{dtype}, {strided=}"):
             results = run(row, *build(rushlight, case, dtype, strided, move), "cuda")
@@ -86,6 +95,8 @@ def check_values(row, case):
                     (assert_same if wanted is None else assert_same_form)(result, wanted)
             else:
                 assert_same(on_cpu(invariant(row, results)), invariant(row, expected), row.slack)
+        compared += 1
+    assert compared, f"the CPU accepts case {row.cases.index(case)} in no dtype"
 
 
 def gradients(row, case, dtype, device):
@@ -106,16 +117,26 @@ def gradients(row, case, dtype, device):
     return rushlight.autograd.grad(outputs, inputs, weights, materialize_grads=True) if outputs else []
 
 
+def has_gradients_in_pytorch(row, case, dtype):
+    try:
+        return any(each.any() for each in next(derivatives(torch, row, case, dtype, 1)))
+    except ERRORS:
+        return False
+
+
 def check_gradients(row, case):
-    for dtype in sorted({"float64", "complex128"}.intersection(row.dtypes), reverse=True)[: 1 + (EXTENT == "all")]:
-        try:
-            expected, is_random = gradients(row, case, dtype, "cpu"), has_drawn()
-        except ERRORS:
-            continue
+    dtypes = [each for each in ("float64", "complex128") if each in row.dtypes] or {"float32"} & {*row.dtypes}
+    for dtype in list(dtypes)[: 1 + (EXTENT == "all")]:
         with during(row, case, f"{dtype}, gradients"):
-            results = gradients(row, case, dtype, "cuda")
-            if not is_random:
-                assert_same(on_cpu(results), expected, 100 * row.slack)
+            try:
+                expected, is_random = gradients(row, case, dtype, "cpu"), has_drawn()
+            except ERRORS:
+                if has_gradients_in_pytorch(row, case, dtype):
+                    raise
+                continue
+            assert expected or not has_gradients_in_pytorch(row, case, dtype), "nothing was compared"
+            for result, wanted in zip(gradients(row, case, dtype, "cuda"), expected, strict=True):
+                assert_same_form(result, wanted) if is_random else assert_same(result.cpu(), wanted, 100 * row.slack)
 
 
 def check_refusal(row, case):
