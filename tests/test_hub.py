@@ -37,6 +37,12 @@ def test_a_zip_around_the_checkpoint(weights, tmp_path):
     assert loaded["weight"].tolist() == [0, 1, 2] and (tmp_path / "cache" / "new.zip").exists()
 
 
+def test_a_download_reaches_a_file_that_is_open(weights, tmp_path):
+    with open(tmp_path / "copy", "w+b") as handle:
+        hub.download_url_to_file(weights.as_uri(), handle.name, progress=False)
+        assert handle.read() == weights.read_bytes()
+
+
 def test_a_wrong_hash_leaves_nothing_behind(weights, tmp_path):
     with pytest.raises(RuntimeError, match="invalid hash"):
         hub.load_state_dict_from_url(weights.as_uri(), tmp_path / "cache", check_hash=True, file_name="model-00.pth")

@@ -246,6 +246,24 @@ def test_a_stopped_save_leaves_a_whole_checkpoint_and_no_lasting_litter(sizes, f
     assert last > 5 and outcomes == {tuple(old.tolist()), tuple(new.tolist())}
 
 
+def test_a_draft_is_removed_only_once_its_saver_is_dead(path, monkeypatch):
+    def stall():
+        os.fsync = lambda descriptor: os.kill(os.getpid(), signal.SIGSTOP)
+        rushlight.save("stalled", path)
+
+    monkeypatch.delattr(os, "O_TMPFILE")
+    child = start(stall)
+    try:
+        os.waitpid(child, os.WUNTRACED)
+        rushlight.save(1, path)
+        assert len(os.listdir(path.parent)) == 2
+    finally:
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+    rushlight.save(2, path.with_name("other.pt"))
+    assert sorted(os.listdir(path.parent)) == ["model.pt", "other.pt"]
+
+
 def test_a_full_disk_leaves_the_old_file(way, path):
     new, before = rushlight.ones(5000), path.read_bytes()
 

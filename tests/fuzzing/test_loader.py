@@ -1,5 +1,7 @@
 """Checkpoints whose pickles have been tampered with, under checksums that match."""
 
+import numpy as np
+
 import rushlight as torch
 from tests.fuzzing.spoiling import any_answer, fuzz
 from tests.test_checkpoints import assorted, loaded, rewritten, saved
@@ -27,5 +29,6 @@ def trial(contents, rng, describe):
 def test_a_tampered_pickle_never_crashes_the_loader():
     quantized = torch.quantize_per_channel(torch.ones(2), torch.ones(2), torch.arange(2), 0, torch.quint8)
     values = assorted(torch) | {"dtypes": None, "quantized": quantized, "meta": torch.ones(2, device="meta")}
+    values["numpy"] = [np.float32(1), np.arange(4.0).reshape(2, 2).T, np.ones(1, ">i2"), np.dtype(bool)]
     files = {(name, is_zip): saved(value, is_zip=is_zip) for name, value in values.items() for is_zip in (True, False)}
     fuzz(trial, {(*name, copy): contents for name, contents in files.items() for copy in range(70)}, 0.02)

@@ -56,20 +56,29 @@ def _must_stay(path: str, old: os.stat_result) -> bool:
     return os.path.isdir("/proc/self") and (old.st_nlink > 1 or _is_held(path))
 
 
-def _write_in_place(path: str, write: Writer, most_bytes: int | None) -> None:
-    is_readable = os.access(path, os.R_OK, effective_ids=True)
-    if is_readable and most_bytes is not None:
-        with io.FileIO(path, "r+") as file:
-            return overwrite(file, write, most_bytes)
+def _contents(write: Writer) -> bytes:
     write(Tape(buffer := io.BytesIO()))
-    contents = buffer.getvalue()
-    if is_readable:
-        return _write_in_place(path, lambda tape: tape.write(contents), len(contents))
-    # What cannot be read cannot be put aside, so the most that can be done is to make sure of the room.
+    return buffer.getvalue()
+
+
+def _write_unreadable(path: str, contents: bytes) -> None:
+    """What cannot be read cannot be put aside, so the most that can be done is to make sure of the room."""
     with open(os.open(path, os.O_WRONLY), "wb") as stream:
         os.posix_fallocate(stream.fileno(), 0, len(contents))
         stream.write(contents)
         stream.truncate()
+
+
+def _write_in_place(path: str, write: Writer, most_bytes: int | None) -> None:
+    if most_bytes is None:
+        contents = _contents(write)
+        return _write_in_place(path, lambda tape: tape.write(contents), len(contents))
+    try:
+        file = io.FileIO(path, "r+")
+    except PermissionError:
+        return _write_unreadable(path, _contents(write))
+    with file:
+        overwrite(file, write, most_bytes)
 
 
 def write_path(given: str, write: Writer, most_bytes: int | None = None) -> None:
