@@ -89,6 +89,8 @@ z(200, 1, 100) @ z(1, 100, 100).mT
 torch.einsum("...ij,...j->...i", x(1, 160, 160), x(200, 160))
 torch.linalg.vecdot(x(100, 1, 200), x(100, 200))
 torch.linalg.vecdot(z(100, 100, 1), z(100, 100), dim=1)
+torch.cdist(x(100, 1, 100), x(300, 100))
+torch.cdist(x(2, 1, 200, 100), x(50, 1, 100), 3)
 F.cosine_similarity(x(100, 1, 200), x(100, 200), -1)
 F.multilabel_margin_loss(x(8, 600), (torch.arange(4800).view(8, 600) * 7 % 401).where(torch.arange(600) < 300, -1))
 F.bilinear(x(1000, 40), x(1000, 30), x(50, 40, 30), x(50))

@@ -160,7 +160,8 @@ def _gradients_by_kernel(tensors: list[Any], options: tuple[float, float, bool])
         if repeated > most:
             return _gradients_as_one(tensors, options) or _gradients_in_parts(tensors, options, most / repeated)
     outs = [_empty_rows(each, (*batch, *each.shape[-2:]), element_dtype(each)) for each in inputs]
-    kernels(grad).attend_backward(outs, *tensors, *options)
+    arguments: list[Any] = [*tensors, *options]
+    kernels(grad).attend_backward(outs, *arguments)
     return [outs[0], _regrouped(outs[1], key), _regrouped(outs[2], value)]
 
 
@@ -170,7 +171,7 @@ def _gradients_as_one(tensors: list[Any], options: tuple[float, float, bool]) ->
     is_alike = mask is None and keep is None and not options[2] and query.shape[:-1] == grad.shape[:-1]
     if not is_alike or key.shape[:-2] != value.shape[:-2] or not (dims := shared_dims(key.shape, query.shape)):
         return None
-    by_query = [folded(each, dims, ROWS) for each in (grad, overlaps, statistics, query)]
+    by_query = [folded(each, dims, ROWS).contiguous() for each in (grad, overlaps, statistics, query)]
     found, *others = _gradients_by_kernel([None, *by_query, key, value, None, None], options)
     return [unfolded(found, dims, query.shape), *others]
 
