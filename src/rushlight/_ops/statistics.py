@@ -102,7 +102,8 @@ def _covariances_in_range(input: Tensor) -> Tensor:
         return cov(input)
     if input.is_cpu:
         covariances = cov(input)
-        if not happens(_is_extreme((covariances.diagonal() if covariances.ndim else covariances).real)):
+        variances = (covariances.diagonal() if covariances.ndim else covariances).real
+        if not happens(_is_extreme(variances._all_samples)):
             return covariances
     return cov(input * unit_scale(input, (-1,)))
 
