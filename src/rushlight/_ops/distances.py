@@ -124,15 +124,15 @@ def _cdist_gradients(
 _cdist.derivatives(x1=_cdist_gradients, x2=_cdist_gradients)
 
 
-def _folded_cdist(x1: Tensor, x2: Tensor, p: float, by_product: bool) -> Tensor:
+def folded_cdist(x1: Tensor, x2: Tensor, p: float, by_product: bool) -> Tensor:
     """Sets of points that meet one shared set count as one, so that the shared one is not copied for each."""
     if x1.shape[:-2] == x2.shape[:-2]:
         return _cdist(x1, x2, p, by_product)
     shape = (*_core.broadcast_shapes((x1.shape[:-2], x2.shape[:-2])), x1.size(-2), x2.size(-2))
     if dims := shared_dims(x2.shape, x1.shape):
-        return unfolded(_folded_cdist(folded(x1, dims, ROWS), x2, p, by_product), dims, shape).contiguous()
+        return unfolded(folded_cdist(folded(x1, dims, ROWS), x2, p, by_product), dims, shape).contiguous()
     if shared_dims(x1.shape, x2.shape):
-        return _folded_cdist(x2, x1, p, by_product).mT.contiguous()
+        return folded_cdist(x2, x1, p, by_product).mT.contiguous()
     return _cdist(x1, x2, p, by_product)
 
 
@@ -147,7 +147,7 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_fo
     if min(x1.ndim, x2.ndim) < 2 or x1.size(-1) != x2.size(-1):
         raise RuntimeError(f"expected matrices with equally long rows, got {list(x1.shape)} and {list(x2.shape)}")
     wide, by_product = x1.dtype._computed_as, _uses_product(x1, x2, p, compute_mode)
-    result = _folded_cdist(x1.to(wide), x2.to(wide), p, by_product).to(x1.dtype)
+    result = folded_cdist(x1.to(wide), x2.to(wide), p, by_product).to(x1.dtype)
     return with_node_name(result, "ViewBackward0" if by_product else "CdistBackward0")
 
 

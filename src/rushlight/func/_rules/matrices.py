@@ -7,6 +7,7 @@ from typing import Any
 from ..._core import Tensor
 from ..._operator import operator
 from ..._ops.bilinear import whole_forms, whole_outer_sum
+from ..._ops.distances import folded_cdist
 from .._batched import Batched
 from .._call import Call, map_results, rule
 
@@ -149,13 +150,19 @@ _define_stacked(
     """,
     2,
 )
-_define_stacked("cholesky_solve triangular_solve solve_triangular _cdist", 2, 2, broadcasts=True)
+_define_stacked("cholesky_solve triangular_solve solve_triangular", 2, 2, broadcasts=True)
 _define_stacked("euclidean_pulls _pulls", 2, 2, 2, 2)
 _define_stacked("_swap_rows householder_product", 2, 1)
 _define_stacked("apply_reflections", 2, 1, 2)
 _define_stacked("_standard_gamma_grad", 0, 0)
 _define_stacked("_find_ranked", 1, 1)
 _define_stacked("pixel_shuffle pixel_unshuffle", 3)
+
+
+@rule("_cdist")
+def _cdist(call: Call, x1: Tensor, x2: Tensor, p: float, by_product: bool) -> Any:
+    ndim = max(x1.ndim, x2.ndim)
+    return folded_cdist(call.aligned(x1, ndim), call.aligned(x2, ndim), p, by_product)
 
 
 @rule("constant_pad_nd")
