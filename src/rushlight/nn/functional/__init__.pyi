@@ -316,7 +316,8 @@ def multi_head_attention_forward(query: Tensor, key: Tensor, value: Tensor, embe
     """What `nn.MultiheadAttention` computes: the output, and with `need_weights` the attention weights.
 
     Inputs are [position, sample, feature], or lack the samples. Bool masks mark what is hidden, and floating ones are
-    added to the scores. `is_causal` promises that `attn_mask` is the causal mask, which may then go unread."""
+    added to the scores. `is_causal` promises that `attn_mask` is the causal mask, which may then go unread. A query
+    that sees no key has weights of zero."""
 def multi_margin_loss(input: Tensor, target: Tensor, p: int = 1, margin: float = 1.0, weight: Tensor | None = None, size_average: bool | None = None, reduce: bool | None = None, reduction: str = 'mean', *, out: Any = None) -> Tensor:
     """By how much the target's score fails to lead each other one by `margin`, to the power `p`, per class."""
 def multilabel_margin_loss(input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = 'mean', *, out: Any = None) -> Tensor:
