@@ -43,7 +43,7 @@ def _direction_gradient(
     eps: float,
     is_floor_flat: bool,
 ) -> Tensor:
-    is_recorded = _core.is_grad_enabled()
+    is_recorded = not _core.may_call_kernels()
     if is_recorded:
         _, length, scale = scaled_norm(input, ord, dim)
     divisor, gain = _floored(length, scale, eps), _floored_scale(length, scale, eps)

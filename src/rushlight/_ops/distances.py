@@ -100,9 +100,9 @@ def _gradient(grad: Tensor, distances: Tensor, x1: Tensor, x2: Tensor, p: float,
     """The gradient of the second set of points. Points that coincide do not pull on each other."""
     if p == 0:
         return x2.new_zeros(x2.shape)
-    if by_product and (_core.is_grad_enabled() or _product_pays(x1, x2)):
+    if by_product and (not _core.may_call_kernels() or _product_pays(x1, x2)):
         return euclidean_pulls(grad, distances, *(each.expand(*grad.shape[:-2], -1, -1) for each in (x1, x2)))
-    if grad.ndim == 1 and _core.is_grad_enabled():
+    if grad.ndim == 1 and not _core.may_call_kernels():
         grad, distances = _as_symmetric(grad, len(x1)), _as_symmetric(distances, len(x1))
     return _pulls(grad, distances, x1, x2, p)
 

@@ -41,7 +41,7 @@ def _grid_gradient(grad: Tensor, image: Tensor, grid: Tensor, rule: tuple[int, i
 
     def along(axis: int) -> Tensor:
         slopes = _sample(image, grid, rule, [order + (at == axis) for at, order in enumerate(orders)])
-        if _core.is_grad_enabled():
+        if not _core.may_call_kernels():
             return (slopes * grad).sum(1)
         return sum_of(product, (slopes, grad), (1,), False, grad.dtype)
 

@@ -92,7 +92,7 @@ def _gradients(
     cut: Cut,
 ) -> tuple[Tensor | None, ...]:
     dtype, form = moments.dtype, cut.form
-    is_composed = _core.is_grad_enabled() or 0 in form
+    is_composed = not _core.may_call_kernels() or 0 in form
     stored = dtype if is_composed else element_dtype(input)
     source, grad = cut.arranged(input, stored), cut.arranged(grad, stored)
     out: Tensor | None

@@ -87,7 +87,7 @@ times_scaled.derivatives(
 
 def evaluate_as(dtype: DType, formula: Fused, input: Tensor, *others: Any) -> Tensor:
     """Call a formula whose later operands are wide, without storing a wide result where `dtype` is a short float."""
-    if dtype._computed_as is dtype or _core.is_grad_enabled():
+    if dtype._computed_as is dtype or not _core.may_call_kernels() or _core.would_dispatch([input, *others]):
         return formula(input, *others)
     out = _core.empty_like(input, dtype, input.device)
     kernels(out).elementwise(formula.compiled(out.device, dtype._computed_as), (out,), (input, *others))

@@ -70,7 +70,7 @@ def _spread_gradient(
     freedom: float,
     takes_root: bool,
 ) -> Tensor:
-    if _core.is_grad_enabled():
+    if not _core.may_call_kernels():
         scale = scale.detach()
         values = input * scale - centre.detach()
         centre = centre.detach() + values.mean(dim, True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from .._core import is_grad_enabled, wrap_dim
+from .._core import may_call_kernels, wrap_dim
 from .._operator import composite, operator, with_node_name
 from .._typing import Ints, Tensor
 from ._checks import SINGULAR, check_factorable, check_info, check_system, holds_vectors
@@ -37,7 +37,7 @@ def _solve_gradients(
     if is_vector:
         grad, result = grad.unsqueeze(-1), result.unsqueeze(-1)
     # The saved factors are quicker, but no gradient flows through them.
-    if is_grad_enabled():
+    if not may_call_kernels():
         of_sides = _solve(A.mH, grad, left, False, False)[0]
     else:
         of_sides = lu_solve(LU, pivots, grad, left=left, adjoint=True)

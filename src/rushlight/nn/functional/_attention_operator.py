@@ -199,7 +199,7 @@ def _gradients(
     output: Tensor,
     statistics: Tensor,
 ) -> tuple[Tensor | None, ...]:
-    if _core.is_grad_enabled() or not grad.numel() or not key.size(-2):
+    if not _core.may_call_kernels() or not grad.numel() or not key.size(-2):
         of_query, of_key, of_value, slopes = _composite_gradients(grad, query, key, value, mask, keep, setting)
         return of_query, _regrouped(of_key, key), _regrouped(of_value, value), slopes
     of_mask = mask.new_zeros(mask.shape, dtype=statistics.dtype) if needs[3] and mask is not None else None

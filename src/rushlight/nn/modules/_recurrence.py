@@ -15,7 +15,7 @@ from ..._fused import fused
 from ..._operator import operator, with_node_name
 from ..._ops.join import cat, stack
 from ..._typing import Ints, Tensor
-from ...autograd import grad
+from ...autograd import enable_grad, grad
 from ..functional import dropout, linear
 from ._cells import CELLS
 
@@ -91,7 +91,7 @@ def _recur_stepwise(
     sizes: Ints,
     reverse: bool,
 ) -> tuple[Tensor, ...]:
-    """The same from ordinary operators, which gives higher derivatives and serves complex numbers."""
+    """The same from ordinary operators, which gives higher derivatives and serves complex numbers and dispatch."""
     outputs, width, order = [], memory.size(1), -1 if reverse else 1
     steps = zip(*(each.split(sizes)[::order] for each in (gates, apart) if each is not None), strict=True)
     for rows, *rows_apart in steps:
@@ -105,11 +105,12 @@ def _recur_stepwise(
 
 def _recorded_gradients(grads: Any, needs: Any, tensors: Any, *options: Any) -> tuple[Tensor | None, ...]:
     # Each view stands for one use, even where the tensors are the same or were made from one another.
-    uses: Any = [each if each is None else each.view_as(each) for each in tensors]
-    results = zip(_recur_stepwise(*uses, *options), grads, strict=False)
+    with enable_grad():
+        uses: Any = [each if each is None else each.view_as(each) for each in tensors]
+        results = zip(_recur_stepwise(*uses, *options), grads, strict=False)
     outputs, seeds = zip(*(pair for pair in results if pair[1] is not None), strict=True)
     wanted = [each for each, is_needed in zip(uses, needs, strict=True) if is_needed]
-    found = iter(grad(outputs, wanted, seeds, create_graph=True, allow_unused=True))
+    found = iter(grad(outputs, wanted, seeds, create_graph=_core.is_grad_enabled(), allow_unused=True))
     return tuple(next(found) if is_needed else None for is_needed in needs)
 
 
@@ -129,7 +130,7 @@ def _gradients(
     before: Tensor,
     wide: Tensor,
 ) -> tuple[Tensor | None, ...]:
-    if _core.is_grad_enabled():
+    if not _core.may_call_kernels():
         return _recorded_gradients(
             grads, needs, (gates, apart, hidden, memory, weight, projection), mode, sizes, reverse
         )
@@ -187,7 +188,7 @@ def run_cell(
     widened = [
         each if each is None or each.dtype is dtype._computed_as else each.to(dtype._computed_as) for each in tensors
     ]
-    recur: Any = _recur_stepwise if dtype.is_complex else _recur
+    recur: Any = _recur_stepwise if dtype.is_complex or _core.would_dispatch(widened) else _recur
     results = recur(*widened, mode, sizes, reverse)
     # The memory behind a projection keeps its own precision too.
     dtypes = dtype, dtype, dtype if projection is None else _core.promote_types(dtype, state[-1].dtype)
