@@ -13,10 +13,10 @@ import pytest
 import torch
 
 import rushlight as rl
+from rushlight._dispatch.rules import SAMPLE_BY_SAMPLE
 from rushlight._operator import DEFINED, Role
 from rushlight.func import linearize, vjp, vmap
-from rushlight.func._call import RULES
-from rushlight.func._dispatch import READ_THEIR_INPUTS, route_of
+from rushlight.func._dispatch import route_of
 from tests.compare import as_array, assert_same, leaves
 from tests.scaling import TAKES_ALL, is_chosen, specs_of
 from tests.table import HOT, ROWS, Bad, Named, T
@@ -302,13 +302,12 @@ def test_the_hot_operators_have_rows():
     assert HOT - {row.name for row in ROWS} == set()
 
 
-def test_rules_name_operators_and_the_docs_list_the_loops():
+def test_the_docs_list_the_loops():
     list(public_operators())
     rl.nn.LSTM, rl.autograd.graph  # noqa: B018  They load the last of them.
-    names = {op: f"{op._definition.function.__module__.rpartition('.')[2]}.{op.__name__}" for op in DEFINED}
-    assert RULES.keys() - {*names.values(), *(op.__name__ for op in DEFINED)} == set()
     routes = [route_of(op) for op in DEFINED if op._role != Role.COMPOSITE and op.__module__.startswith("rushlight")]
-    looped = {route.op.__name__ for route in routes if not route.rule and not route.is_random} | READ_THEIR_INPUTS
+    looped = {route.op.__name__ for route in routes if not route.rule and not route.is_random}
+    looped |= {op.__name__ for op in DEFINED if op._definition.option("batching") is SAMPLE_BY_SAMPLE}
     docs = (Path(__file__).parents[1] / "docs/compatibility.md").read_text()
     listed = set(re.findall(r"`(\w+)`", re.search(r"\| Loops \|.*", docs)[0]))
     assert {KNOWN_AS.get(name, name.lstrip("_")) for name in looped} - {None} - listed == set()

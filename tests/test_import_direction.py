@@ -11,7 +11,7 @@ SOURCE = Path(__file__).parents[1] / "src"
 
 # From the lowest up. A module belongs where its longest listed prefix does, and "." is the package's `__init__`.
 LAYERS = {
-    "formulas": "_signature _formula _pointwise",
+    "formulas": "_signature _formula _pointwise _dispatch.rules",
     "core": """
         _container _core _hooks _importing _errors _dtypes _layouts _limits _scopes _threads _switches torch_version
     """,

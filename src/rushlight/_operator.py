@@ -15,6 +15,8 @@ Options that all of them take:
 - `follows_out=False`: its `dtype` does not default to that of `out=`.
 - `mixes_devices=True`: its tensors may be on different devices.
 - `takes_subclasses=True`: its body gets a subclass as it is, even one that shadows methods.
+- `batching`, `autocast`, `quantized`, `fusion`, `flops`: its rule for each of those. One that several operators share
+  is a token from `_dispatch/rules.py`, which also says where each kind is described.
 - `aten`: how it is shown below autograd. See `_aten/showing.py`.
 
 An option that is a function can also be given afterwards, by decorating it with `@op.rule("option")`.
@@ -50,6 +52,7 @@ OPTIONS = {
     "node": None, "returns": (), "keywords": {}, "differentiable": True, "mixes_devices": False, "name": "",
     "is_elementwise": False, "may_fill_repeats": False, "overload": None, "shortcut": None, "follows_out": True,
     "edges": (), "aten": None, "takes_subclasses": False,
+    "batching": None, "autocast": None, "quantized": None, "fusion": None, "flops": None,
 }  # fmt: skip
 # The nodes whose in-place forms PyTorch prints under another number.
 IN_PLACE_NODES = {
@@ -90,6 +93,7 @@ class Definition:
         self.home = running_module()
         self.rules: dict[str, Any] = {}
         self.extra_parameters: list[Parameter] = []
+        self.forms: list[Operator[Any]] = []  # The operator as it was defined comes first.
 
     def option(self, name: str) -> Any:
         return self.options.get(name, OPTIONS[name])
@@ -126,6 +130,7 @@ class Definition:
             __wrapped__=function, derivatives=self.derivatives, rule=self.rule,
             _definition=self, _role=role, _body=body,
         )  # fmt: skip
+        self.forms.append(made)
         DEFINED.append(made)
         return made
 
@@ -236,12 +241,17 @@ def _overwriting(definition: Definition, name: str) -> Definition:
     return blocking
 
 
-def _is_inplace(op: Any) -> bool:
+def works_in_place(op: Any) -> bool:
     return op.__name__.endswith("_") and not op.__name__.endswith("__")
 
 
+def is_view_in_place(op: Any) -> bool:
+    """Whether it is the form of a view, such as `squeeze_`, that makes its input that view."""
+    return bool(works_in_place(op) and op._definition.forms[0]._role == Role.VIEW)
+
+
 def _takes_out(op: Any) -> bool:
-    return not _is_inplace(op) and op._role != Role.VIEW
+    return not works_in_place(op) and op._role != Role.VIEW
 
 
 @hook
@@ -249,7 +259,7 @@ def describe_operator(op: Any) -> SimpleNamespace:
     definition: Definition = op._definition
     parameters = definition.parameters()
     names = [parameter.name for parameter in parameters]
-    is_inplace = _is_inplace(op)
+    is_inplace = works_in_place(op)
     if is_inplace and not definition.option("differentiable"):
         definition = _overwriting(definition, op.__name__)
     rules, slots = _describe_rules(definition, parameters)
@@ -307,7 +317,7 @@ def print_operator(op: Any) -> str:
     return f"<operator {op.__qualname__}{bare.replace(return_annotation=own.empty)}>"
 
 
-def _define(function: Callable[..., Any], role: int, options: dict[str, Any]) -> Operator[Any]:
+def _define(role: int, function: Callable[..., Any], options: dict[str, Any]) -> Operator[Any]:
     definition = Definition(function, options)
     name = definition.name
     op = definition.make(name, role, function)
@@ -347,22 +357,22 @@ class Decorator(Protocol):
     def __call__(self, /, **options: Any) -> Callable[[Callable[..., Result]], Operator[Result]]: ...
 
 
-def _decorator(role: int) -> Decorator:
+def _decorator(define: Callable[[Any, dict[str, Any]], Operator[Any]]) -> Decorator:
     def decorate(bare: Any = None, /, **options: Any) -> Any:
-        return _define(bare, role, options) if bare else lambda function: _define(function, role, options)
+        return define(bare, options) if bare else lambda function: define(function, options)
 
     return decorate
 
 
 # Built from other operators, which record their own history. It may return an input or a view of one.
-composite = _decorator(Role.COMPOSITE)
+composite = _decorator(partial(_define, Role.COMPOSITE))
 # Has derivatives of its own. Nothing inside the body is recorded, and the result must not share an input's memory.
-operator = _decorator(Role.FUNCTION)
+operator = _decorator(partial(_define, Role.FUNCTION))
 # Returns one or more views of its first argument, or a copy where no view will do.
-view = _decorator(Role.VIEW)
+view = _decorator(partial(_define, Role.VIEW))
 # Writes to its first argument, which is also its result. With `outplace=` a memory format, it also defines the form
 # that writes to a clone in that format.
-mutating = _decorator(Role.MUTATING)
+mutating = _decorator(partial(_define, Role.MUTATING))
 
 
 class Patch:
@@ -390,9 +400,7 @@ FACTORY_PARAMETERS = [
 ]
 
 
-def factory(function: Callable[..., Tensor]) -> Operator[Tensor]:
-    """Define an operator that makes a new leaf. It gains the keywords `layout`, `requires_grad` and `pin_memory`."""
-
+def _define_factory(function: Callable[..., Tensor], options: dict[str, Any]) -> Operator[Any]:
     def create(*arguments: Any, layout: Any, requires_grad: bool, pin_memory: bool, **keywords: Any) -> Tensor:
         if layout is not None and layout is not strided:
             raise LayoutError(f"only the layout torch.strided is supported, not {layout!r}")
@@ -404,9 +412,15 @@ def factory(function: Callable[..., Tensor]) -> Operator[Tensor]:
         return made
 
     name = function.__name__
-    definition = Definition(function, {"function": not name.startswith("new_"), "method": name.startswith("new_")})
+    definition = Definition(
+        function, {"function": not name.startswith("new_"), "method": name.startswith("new_")} | options
+    )
     definition.extra_parameters = FACTORY_PARAMETERS
     return definition.make(name, Role.COMPOSITE, create)
+
+
+# Makes a new leaf. It gains the keywords `layout`, `requires_grad` and `pin_memory`.
+factory = _decorator(_define_factory)
 
 
 def _operator_of_formula(formula: Formula) -> Any:

@@ -10,12 +10,14 @@ from ._devices.device import device as Device
 from ._dtypes import dtype as DType
 
 if TYPE_CHECKING:
+    from .func._call import Call  # What a batching rule gets.
+
     DeviceLike: TypeAlias = Device | str | int
 else:
-    DeviceLike = Any
+    Call = DeviceLike = Any
 
 Number: TypeAlias = Any  # A bool, int, float or complex.
 Operand: TypeAlias = Any  # A tensor or a number.
 Ints: TypeAlias = tuple[int, ...]  # Callers may also give one integer, or a list.
 
-__all__ = ["DType", "Device", "DeviceLike", "Ints", "Number", "Operand", "Sequence", "Size", "Tensor"]
+__all__ = ["Call", "DType", "Device", "DeviceLike", "Ints", "Number", "Operand", "Sequence", "Size", "Tensor"]

@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._core import kernels
+from .._dispatch.rules import FLOAT32, SAMPLE_BY_SAMPLE
 from .._operator import composite, operator
 from .._pointwise.logic import where
 from .._typing import Ints, Tensor
@@ -78,7 +79,7 @@ def _padded(targets: Tensor, lengths: Ints) -> Tensor:
     return targets[places.clamp(max=len(targets) - 1)]
 
 
-@composite
+@composite(batching=SAMPLE_BY_SAMPLE, autocast=FLOAT32)
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,

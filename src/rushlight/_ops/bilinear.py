@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
+from .._dispatch.rules import WIDEST_ON_GPU
 from .._operator import composite, operator
-from .._typing import Tensor
+from .._typing import Call, Tensor
 from .checks import check_ndim, check_same_dtype
 
 # The elements of what lies halfway, for one block of rows. It may also be as large as the weight.
@@ -45,6 +47,14 @@ _forms.derivatives(
 )
 
 
+@_forms.rule("batching")
+def _(call: Call, input1: Tensor, input2: Tensor, weight: Tensor) -> Any:
+    if call.varies(weight):
+        return whole_forms(input1, input2, weight)
+    forms = call.run(input1=call.rows(input1).flatten(0, 1), input2=call.rows(input2).flatten(0, 1))
+    return forms.unflatten(0, (call.size, len(input1)))
+
+
 @operator
 def _outer_sum(first: Tensor, second: Tensor, third: Tensor) -> Tensor:
     """The sum over the rows of the outer products of three matrices' rows."""
@@ -62,7 +72,12 @@ _outer_sum.derivatives(
 )
 
 
-@composite
+@_outer_sum.rule("batching")
+def _(call: Call, first: Tensor, second: Tensor, third: Tensor) -> Any:
+    return whole_outer_sum(first, second, third)
+
+
+@composite(autocast=WIDEST_ON_GPU)
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input1 @ weight[k] @ input2 + bias[k]` for each output feature `k`, on the inputs' last dimensions."""
     check_ndim("the weight", weight, 3)

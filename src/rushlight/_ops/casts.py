@@ -7,13 +7,14 @@ from typing import Any
 from .. import _core, _dtypes
 from .._devices import resolve_device
 from .._devices.device import CPU
+from .._dispatch.rules import KEEPS_INTEGERS, LIKE_INPUT
 from .._layouts import contiguous_format, memory_format, preserve_format
 from .._operator import composite, operator
 from .._typing import Device, DeviceLike, DType, Tensor
 from .memory import blank_like, copy_elements, is_contiguous, warn_if_parts_are_lost
 
 
-@operator(mixes_devices=True, shortcut=_core.cpu.plain_to_copy)
+@operator(mixes_devices=True, shortcut=_core.cpu.plain_to_copy, batching=LIKE_INPUT)
 def _to_copy(input: Tensor, dtype: DType, device: Device, memory_format: memory_format | None) -> Tensor:
     if input.dtype.is_complex:
         warn_if_parts_are_lost(input.dtype, dtype)
@@ -24,7 +25,14 @@ def _to_copy(input: Tensor, dtype: DType, device: Device, memory_format: memory_
 _to_copy.derivatives(input=lambda grad: grad)
 
 
-@composite(function=False, keywords={"tensor": "other"})
+@_to_copy.rule("fusion")
+def _(input: Tensor, dtype: DType, device: Device, memory_format: Any) -> Tensor | None:
+    if memory_format is not None or device is not input.device:
+        return None
+    return _core.defer_copy(input, dtype, None)
+
+
+@composite(function=False, keywords={"tensor": "other"}, quantized=KEEPS_INTEGERS)
 def to(
     input: Tensor,
     *arguments: Any,
@@ -76,7 +84,7 @@ def type_as(input: Tensor, other: Tensor) -> Tensor:
     return to(input, other)
 
 
-@composite(function=False)
+@composite(function=False, quantized=KEEPS_INTEGERS)
 def cpu(input: Tensor, memory_format: memory_format | None = None) -> Tensor:
     """The tensor in main memory."""
     return to(input, device=CPU, memory_format=memory_format)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import _dtypes
+from .._dispatch.rules import BROADCASTS
 from .._formula.definition import BOOLEAN
 from .._fused import fused
 from .._operator import composite, operator
@@ -25,7 +26,7 @@ def _is_close(input: Any, other: Any, rtol: Any, atol: Any) -> Any:
 _are_close, _are_within = fused(_is_close, BOOLEAN), fused(_is_within, BOOLEAN)
 
 
-@operator(differentiable=False)
+@operator(differentiable=False, batching=BROADCASTS)
 def isclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Tensor:
     """True where the elements differ by at most `atol + rtol * abs(other)`."""
     check_same_dtype(input, other)
@@ -56,3 +57,9 @@ def equal(input: Tensor, other: Tensor) -> bool:
     if input.numel() > 1 << 15 and not (input[corner] == other[corner]).all():
         return False
     return bool((input == other).all())
+
+
+@equal.rule("quantized")
+def _(op: Any, input: Any, other: Any) -> bool:
+    are_alike = input.is_quantized and other.is_quantized and input._quantizer.equals(other._quantizer)
+    return are_alike and equal(input._integers, other._integers)

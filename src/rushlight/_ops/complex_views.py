@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .. import _core, _dtypes
+from .._dispatch.rules import BROADCASTS, FLOAT32_ON_CPU, VIEWS_PARTS
 from .._operator import composite, operator, view, with_node_name
 from .._typing import Operand, Tensor
 from .checks import check_same_dtype
@@ -12,7 +13,7 @@ from .checks import check_same_dtype
 PART_DTYPES = (_dtypes.float16, _dtypes.float32, _dtypes.float64)
 
 
-@view(method=False)
+@view(method=False, batching=VIEWS_PARTS)
 def view_as_real(input: Tensor) -> Tensor:
     """A real view of a complex tensor, with a last dimension that holds the two parts."""
     if not input.dtype.is_complex:
@@ -26,7 +27,7 @@ def view_as_real(input: Tensor) -> Tensor:
 view_as_real.derivatives(input=lambda grad: complex(grad[..., 0], grad[..., 1]))
 
 
-@view(method=False)
+@view(method=False, batching=VIEWS_PARTS, autocast=FLOAT32_ON_CPU)
 def view_as_complex(input: Tensor) -> Tensor:
     """A complex view of a real tensor whose last dimension holds the two parts."""
     if input.dtype not in PART_DTYPES or input.shape[-1:] != (2,):
@@ -75,7 +76,7 @@ _define_part(real, "real")
 _define_part(imag, "imag")
 
 
-@operator
+@operator(batching=BROADCASTS)
 def complex(real: Tensor, imag: Tensor) -> Tensor:
     """A complex tensor made of its parts."""
     check_same_dtype(real, imag)
@@ -89,7 +90,7 @@ def complex(real: Tensor, imag: Tensor) -> Tensor:
 complex.derivatives(real=lambda grad: grad.real, imag=lambda grad: grad.imag)
 
 
-@composite
+@composite(autocast=FLOAT32_ON_CPU)
 def polar(abs: Tensor, angle: Tensor) -> Tensor:
     """A complex tensor made of magnitudes and angles."""
     check_same_dtype(abs, angle)

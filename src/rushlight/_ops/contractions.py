@@ -8,14 +8,15 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._core import wrap_dim
+from .._dispatch.rules import PRODUCT, SHORT, SHORT_ON_GPU, STEPWISE
 from .._operator import composite, operator, with_node_name
-from .._typing import Number, Tensor
+from .._typing import DType, Number, Tensor
 from .checks import check_same_dtype
 from .einsum import einsum
 from .matrix import check_factors, multiply, outer, scaled
 
 
-@operator(inplace=True, function=True)
+@operator(inplace=True, function=True, batching=PRODUCT(2, 1), autocast=SHORT_ON_GPU)
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * mat @ vec`. With `beta=0`, `input` is not read."""
     check_factors(mat, vec, 2, 1)
@@ -29,7 +30,11 @@ addmv.derivatives(
 )
 
 
-@operator(inplace=True)
+def _summed_products(a: Tensor, b: Tensor) -> Any:
+    return a.transpose(0, 1).flatten(1) @ b.flatten(0, 1) if a.size(2) == b.size(1) else NotImplemented
+
+
+@operator(inplace=True, batching=PRODUCT(3, 3, _summed_products), autocast=SHORT)
 def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input` plus `alpha` times the sum of the products of two batches of matrices."""
     check_factors(batch1, batch2, 3, 3)
@@ -45,7 +50,7 @@ addbmm.derivatives(
 )
 
 
-@operator(inplace=True)
+@operator(inplace=True, batching=PRODUCT(1, 1, lambda a, b: a[:, None] * b), autocast=SHORT_ON_GPU)
 def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * outer(vec1, vec2)`. With `beta=0`, `input` is not read."""
     check_factors(vec1, vec2, 1, 1)
@@ -92,7 +97,7 @@ def _paired_dims(dims: Any, a_ndim: int, b_ndim: int) -> tuple[list[int], list[i
     return of_a, of_b
 
 
-@composite
+@composite(autocast=STEPWISE)
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
     """Sum products over the last `dims` dimensions of `a` and the first of `b`, or over two lists of dimensions."""
     check_same_dtype(a, b)
@@ -122,6 +127,13 @@ def inner(input: Tensor, other: Tensor) -> Tensor:
     if input.size(-1) != other.size(-1):
         raise RuntimeError(f"the shapes {list(input.shape)} and {list(other.shape)} differ in their last dimension")
     return tensordot(input, other, ([-1], [-1]))
+
+
+@inner.rule("autocast")
+def _(kind: str, short: DType, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> DType | None:
+    """Of two vectors it is `dot`, and with a number it is `mul`, neither of which is cast."""
+    ndims = [each.ndim for each in (*arguments, *keywords.values()) if isinstance(each, Tensor)]
+    return short if all(ndims) and sum(ndims) > 2 else None
 
 
 @composite

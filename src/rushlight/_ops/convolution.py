@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .. import _dtypes
 from .._core import kernels
+from .._dispatch.rules import DOT_OF_FILTERS, SHORT
 from .._operator import composite, operator, with_node_name
-from .._typing import Ints, Tensor
+from .._typing import Call, Ints, Tensor
 from .checks import check_ndim, check_same_dtype
 from .images import check_images, count_windows, empty_images, has_channels_last, per_dimension
 
@@ -39,6 +40,51 @@ _convolve.derivatives(
 )
 
 
+def _side_by_side(call: Call, images: Tensor) -> Tensor:
+    """The samples as groups of channels."""
+    return call.rows(images).transpose(0, 1).flatten(1, 2)
+
+
+def _grouped(call: Call, geometry: tuple[Any, ...]) -> tuple[Any, ...]:
+    return *geometry[:3], geometry[3] * call.size
+
+
+def _convolve_shared(
+    call: Call, weight: Tensor, bias: Tensor | None, groups: int, transposed: bool, shape: Ints
+) -> Any:
+    """Where the samples share the input, each group of channels gets the filters of them all."""
+
+    def by_group(tensor: Tensor) -> Tensor:
+        return call.rows(tensor).unflatten(1, (groups, len(tensor) // groups)).transpose(0, 1).flatten(0, 2)
+
+    wide = call.run(
+        weight=call.rows(weight).transpose(0, 1).flatten(1, 2) if transposed else by_group(weight),
+        bias=None if bias is None else by_group(bias),
+        shape=(shape[0], call.size * shape[1], *shape[2:]),
+    )
+    return wide.unflatten(1, (groups, call.size, shape[1] // groups)).movedim(2, 0).flatten(2, 3).contiguous()
+
+
+@_convolve.rule("batching")
+def _(
+    call: Call, input: Tensor, weight: Tensor, bias: Tensor | None, geometry: Any, transposed: bool, shape: Ints
+) -> Any:
+    if not call.varies(weight) and not call.varies(bias):
+        return call.folded(("input",), shape=call.times(shape))
+    if not call.size:
+        return NotImplemented
+    if not call.varies(input):
+        return _convolve_shared(call, weight, bias, geometry[3], transposed, shape)
+    wide = call.run(
+        input=_side_by_side(call, input),
+        weight=call.rows(weight).flatten(0, 1),
+        bias=None if bias is None else call.rows(bias).flatten(),
+        geometry=_grouped(call, geometry),
+        shape=(shape[0], call.size * shape[1], *shape[2:]),
+    )
+    return wide.unflatten(1, (call.size, shape[1])).transpose(0, 1).contiguous()
+
+
 @operator(node="ConvolutionBackwardBackward0")
 def _weight_gradient(input: Tensor, incoming: Tensor, geometry: Geometry, shape: Ints) -> Tensor:
     out = empty_images(input, shape, has_channels_last(input))
@@ -52,6 +98,19 @@ _weight_gradient.derivatives(
         input, grad, None, geometry, False, incoming_shape
     ),
 )
+
+
+@_weight_gradient.rule("batching")
+def _(call: Call, input: Tensor, incoming: Tensor, geometry: Any, shape: Ints) -> Any:
+    if not call.size:
+        return NotImplemented
+    wide = call.run(
+        input=_side_by_side(call, input),
+        incoming=_side_by_side(call, incoming),
+        geometry=_grouped(call, geometry),
+        shape=call.times(shape),
+    )
+    return wide.unflatten(0, (call.size, shape[0]))
 
 
 def _convolve_parts(
@@ -169,7 +228,7 @@ def convolution(
 
 
 def _define(dims: int) -> tuple[Operator[Tensor], Operator[Tensor]]:
-    @composite(name=f"conv{dims}d", method=False)
+    @composite(name=f"conv{dims}d", method=False, autocast=SHORT, flops=DOT_OF_FILTERS)
     def plain(
         input: Tensor,
         weight: Tensor,
@@ -190,7 +249,7 @@ def _define(dims: int) -> tuple[Operator[Tensor], Operator[Tensor]]:
         zeros = NAMED_PADDINGS[padding] if isinstance(padding, str) else padding
         return _convolution(input, weight, bias, stride, zeros, dilation, None, groups, dims)
 
-    @composite(name=f"conv_transpose{dims}d", method=False)
+    @composite(name=f"conv_transpose{dims}d", method=False, autocast=SHORT)
     def transposed(
         input: Tensor,
         weight: Tensor,
@@ -216,7 +275,7 @@ conv2d, conv_transpose2d = _define(2)
 conv3d, conv_transpose3d = _define(3)
 
 
-@composite(method=False)
+@composite(method=False, autocast=SHORT)
 def conv_tbc(input: Tensor, weight: Tensor, bias: Tensor, pad: int = 0) -> Tensor:
     """`conv1d` for an input shaped (time, batch, channels) and a weight shaped (kernel, inputs, outputs)."""
     check_ndim("input", input, 3)

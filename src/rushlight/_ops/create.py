@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from .. import _core
 from .._core import get_default_dtype, kernels
+from .._dispatch.rules import KEEPS_INTEGERS, LIKE_INPUT, SIZED_BESIDE_INPUT
 from .._layouts import memory_format
 from .._operator import factory
 from .._typing import DeviceLike, DType, Ints, Number, Tensor
@@ -37,7 +38,7 @@ def empty(
     return empty_in_format(size, dtype or get_default_dtype(), device, memory_format)
 
 
-@factory
+@factory(batching=LIKE_INPUT, quantized=KEEPS_INTEGERS)
 def empty_like(
     input: Tensor,
     *,
@@ -49,7 +50,7 @@ def empty_like(
     return blank_like(input, dtype, device, memory_format)
 
 
-@factory
+@factory(batching=SIZED_BESIDE_INPUT)
 def new_empty(input: Tensor, size: Ints, *, dtype: DType | None = None, device: DeviceLike | None = None) -> Tensor:
     """A tensor of this dtype and device whose elements are not initialised."""
     return blank_beside(input, size, dtype, device)
@@ -72,7 +73,7 @@ def full(size: Ints, fill_value: Number, *, dtype: DType | None = None, device: 
     return filled(_core.empty(size, dtype or _core.result_type((fill_value,)), device), fill_value)
 
 
-@factory
+@factory(batching=LIKE_INPUT)
 def full_like(
     input: Tensor,
     fill_value: Number,
@@ -85,7 +86,7 @@ def full_like(
     return filled(blank_like(input, dtype, device, memory_format), fill_value)
 
 
-@factory
+@factory(batching=SIZED_BESIDE_INPUT)
 def new_full(
     input: Tensor, size: Ints, fill_value: Number, *, dtype: DType | None = None, device: DeviceLike | None = None
 ) -> Tensor:
@@ -116,7 +117,7 @@ def _constant_factories(name: str, value: int) -> list[Operator[Tensor]]:
     plain.__name__, plain.__doc__ = name, f"A tensor of {name}."
     like.__name__, like.__doc__ = f"{name}_like", f"A tensor of {name} with the shape, dtype and device of `input`."
     beside.__name__, beside.__doc__ = f"new_{name}", f"A tensor of {name} with this dtype and device."
-    return [factory(plain), factory(like), factory(beside)]
+    return [factory(plain), factory(batching=LIKE_INPUT)(like), factory(batching=SIZED_BESIDE_INPUT)(beside)]
 
 
 zeros, zeros_like, new_zeros = _constant_factories("zeros", 0)

@@ -7,8 +7,10 @@ from functools import reduce
 from typing import Any
 
 from .. import _core
+from .._core import wrap_dim
+from .._dispatch.rules import FLOAT32_ON_CPU
 from .._operator import composite, operator
-from .._typing import Number, Sequence, Size, Tensor
+from .._typing import Call, Number, Sequence, Size, Tensor
 from .checks import check_ndim, check_tensors
 from .create import zeros
 from .view_copies import copy_of_view
@@ -26,6 +28,12 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
 
 
 diag_embed.derivatives(input=lambda grad, offset, dim1, dim2: grad.diagonal(offset, dim1, dim2))
+
+
+@diag_embed.rule("batching")
+def _(call: Call, input: Tensor, dim1: int, dim2: int) -> Any:
+    first, second = (wrap_dim(dim, input.ndim + 1) + 1 for dim in (dim1, dim2))
+    return call.run(input=call.rows(input), dim1=first, dim2=second) if input.ndim else NotImplemented
 
 
 @composite
@@ -88,7 +96,7 @@ def block_diag(*tensors: Tensor) -> Tensor:
     return _block_diag(tensors) if tensors else zeros(1, 0)
 
 
-@operator
+@operator(autocast=FLOAT32_ON_CPU)
 def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
     check_ndim("the matrix", input, 2)
@@ -102,3 +110,8 @@ def _trace_gradient(grad: Tensor, input_shape: Size) -> Any:
 
 
 trace.derivatives(input=_trace_gradient)
+
+
+@trace.rule("batching")
+def _(call: Call, input: Tensor) -> Any:
+    return input.diagonal().sum() if input.ndim == 2 else NotImplemented

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._dispatch.rules import AS_IT_IS
 from .._layouts import channels_last, channels_last_3d, contiguous_format, memory_format, memory_order
 from .._operator import composite
 from .._typing import Ints, Tensor
@@ -11,7 +12,7 @@ from .._typing import Ints, Tensor
 FORMATS = (contiguous_format, channels_last, channels_last_3d)
 
 
-@composite(function=False)
+@composite(function=False, quantized=AS_IT_IS)
 def dim_order(input: Tensor, *, ambiguity_check: Any = False) -> Ints:
     """The dimensions from the outermost in memory to the innermost.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .. import _core
+from .._dispatch.rules import REDUCES
 from .._fused import fused
 from .._operator import operator
 from .._pointwise.complex_numbers import conj
@@ -24,7 +25,7 @@ _euclidean_gradient = fused(
 )
 
 
-@operator(public=False, returns=("output", "length", "scale"), node="DivBackward0")
+@operator(public=False, returns=("output", "length", "scale"), node="DivBackward0", batching=REDUCES)
 def _direction(
     input: Tensor, ord: float, dim: Ints | None, eps: float, dtype: DType, is_floor_flat: bool
 ) -> tuple[Tensor, Tensor, Tensor]:

@@ -7,9 +7,10 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._core import kernels
+from .._dispatch.rules import FLOAT32, FLOAT32_ON_GPU, STACKED
 from .._operator import composite, operator, with_node_name
 from .._pointwise.logic import where
-from .._typing import Size, Tensor
+from .._typing import Call, Size, Tensor
 from .checks import check_ndim, check_same_dtype
 from .euclidean import euclidean_distances, euclidean_pulls
 from .shared_matrices import ROWS, folded, shared_dims, unfolded
@@ -59,7 +60,7 @@ def _product_pays(x1: Tensor, x2: Tensor) -> bool:
     return not x1.is_cpu or (x1.size(-1) > 16 and work > 2**20)
 
 
-@operator
+@operator(batching=STACKED(2, 2, 2, 2))
 def _pulls(incoming: Tensor, distances: Tensor, x1: Tensor, x2: Tensor, p: float) -> Tensor:
     """The gradient of `x2` by differences, given that of the distances."""
     batch, a, b = _as_batches(x1, x2)
@@ -124,6 +125,12 @@ def _cdist_gradients(
 _cdist.derivatives(x1=_cdist_gradients, x2=_cdist_gradients)
 
 
+@_cdist.rule("batching")
+def _(call: Call, x1: Tensor, x2: Tensor, p: float, by_product: bool) -> Any:
+    ndim = max(x1.ndim, x2.ndim)
+    return folded_cdist(call.aligned(x1, ndim), call.aligned(x2, ndim), p, by_product)
+
+
 def folded_cdist(x1: Tensor, x2: Tensor, p: float, by_product: bool) -> Tensor:
     """Sets of points that meet one shared set count as one, so that the shared one is not copied for each."""
     if x1.shape[:-2] == x2.shape[:-2]:
@@ -136,7 +143,7 @@ def folded_cdist(x1: Tensor, x2: Tensor, p: float, by_product: bool) -> Tensor:
     return _cdist(x1, x2, p, by_product)
 
 
-@composite
+@composite(autocast=FLOAT32)
 def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_for_euclid_dist_if_necessary") -> Tensor:
     """The `p`-norm distance from each row of `x1` to each row of `x2`. Leading dimensions broadcast.
 
@@ -159,7 +166,7 @@ def _pdist(input: Tensor, p: float) -> Tensor:
 _pdist.derivatives(input=lambda grad, input, result, p: _gradient(grad, result, input, input, p))
 
 
-@composite(method=False)
+@composite(method=False, autocast=FLOAT32_ON_GPU)
 def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     """The `p`-norm distance from each row of a matrix to each later one, as a vector."""
     check_ndim("the matrix of points", input, 2)

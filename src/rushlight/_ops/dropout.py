@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .. import _core, _dtypes
+from .._dispatch.rules import BROADCASTS, DRAWS_LIKE_INPUT
 from .._formula.definition import Coefficient, Condition, Value
 from .._fused import fused
 from .._operator import composite, operator, with_node_name
@@ -22,7 +23,7 @@ def _scale_or_zero(input: Value, keeps: Condition, scale: Coefficient) -> Value:
     return input * where(keeps, scale, 0)
 
 
-@operator(inplace=True, public=False, node="MulBackward0")
+@operator(inplace=True, public=False, node="MulBackward0", batching=BROADCASTS)
 def thin(input: Tensor, keeps: Tensor, scale: float) -> Tensor:
     return _scale_or_zero(input, keeps, scale)
 
@@ -30,7 +31,7 @@ def thin(input: Tensor, keeps: Tensor, scale: float) -> Tensor:
 thin.derivatives(input=lambda grad, keeps, scale: thin(grad, keeps, scale), keeps=None)
 
 
-@composite
+@composite(batching=DRAWS_LIKE_INPUT)
 def _keeps_like(input: Tensor, p: float) -> Tensor:
     keeps = _core.empty_like(input, _dtypes.bool, input.device)
     draw(keeps, _dtypes.bool, "random_below", None, 1 - p)

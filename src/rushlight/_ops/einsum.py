@@ -10,6 +10,7 @@ from itertools import combinations
 from operator import itemgetter, matmul, methodcaller, mul
 from typing import Any, NamedTuple
 
+from .._dispatch.rules import STEPWISE
 from .._operator import composite, with_node_name
 from .._typing import DType, Ints, Tensor
 from .checks import check_tensors
@@ -177,7 +178,7 @@ def _from_sublists(arguments: tuple[Any, ...]) -> tuple[str, tuple[Any, ...]]:
     return equation, arguments[::2]
 
 
-@composite
+@composite(autocast=STEPWISE)
 def einsum(*args: Any) -> Tensor:
     """Sum products over the subscripts that an equation such as `"ij,jk->ik"` leaves out of its output.
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from .. import _core
 from .._core import kernels
 from .._devices.interface import Selection
 from .._operator import Patch, composite, operator, with_node_name
-from .._typing import Tensor
+from .._pointwise.logic import where
+from .._typing import Call, Tensor
 from .checks import as_indices, check_ndim
 from .norms import shortened
 
@@ -78,6 +80,16 @@ def _weight_gradient(grad: Tensor, indices: Tensor, padding_idx: int, scale_grad
 
 
 embedding.derivatives(weight=_weight_gradient, indices=None)
+
+
+@embedding.rule("batching")
+def _(call: Call, weight: Tensor, indices: Tensor, padding_idx: int, scale_grad_by_freq: bool, sparse: bool) -> Any:
+    if scale_grad_by_freq or sparse or weight.ndim != 2:
+        return NotImplemented
+    if not call.varies(weight):
+        return call.run(indices=call.rows(indices))
+    found = weight.index_select(0, indices.reshape(-1)).view(*indices.shape, weight.size(1))
+    return found if padding_idx < 0 else where((indices == padding_idx)[..., None], found.detach(), found)
 
 
 @composite(method=False, function=True)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 
 from .._core import kernels
+from .._dispatch.rules import STACKED
 from .._fused import fused
 from .._limits import finfo
 from .._operator import operator
@@ -50,7 +51,7 @@ def euclidean_distances(a: Tensor, b: Tensor) -> Tensor:
     return table
 
 
-@operator(public=False)
+@operator(public=False, batching=STACKED(2, 2, 2, 2))
 def euclidean_pulls(incoming: Tensor, distances: Tensor, a: Tensor, b: Tensor) -> Tensor:
     """The gradient of `b`, given that of the distances. All four have the same leading dimensions."""
     shape, count = b.shape, math.prod(b.shape[:-2])

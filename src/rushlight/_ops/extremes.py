@@ -6,9 +6,10 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._core import kernels, wrap_dim
+from .._dispatch.rules import ALONG_DIM, BY_ORDER, DEQUANTIZES, REDUCES, REDUCES_DEFERRED
 from .._operator import Patch, composite, operator, with_node_name
 from .._pointwise.logic import where
-from .._typing import Ints, Size, Tensor
+from .._typing import Call, Ints, Size, Tensor
 from .reduce import reduce, restore_dims
 
 
@@ -51,6 +52,13 @@ def gradient_at_indices(grad: Tensor, indices: Tensor, input_shape: Size, dim: i
     return Patch.scattering(grad, lambda total, values: total.scatter_add_(dim, indices, values))
 
 
+def _positions_in_batch(call: Call, input: Tensor, dim: int | None, keepdim: bool) -> Any:
+    if dim is not None:
+        return call.apply(ALONG_DIM)
+    found = call.run(input=call.rows(input).reshape(call.size, input.numel()), dim=1)
+    return found.view(call.size, *[1] * (input.ndim * keepdim))
+
+
 def _define_extremes(name: str, adjective: str) -> None:
     largest, title = name == "max", name.title()
 
@@ -58,17 +66,26 @@ def _define_extremes(name: str, adjective: str) -> None:
         return reduce(name, input, dim, keepdim, input.dtype)
 
     of_dims.__doc__ = f"The {adjective} element, over `dim` or over everything. Ties share the gradient."
-    operator(name=f"a{name}")(of_dims).derivatives(
+    operator(name=f"a{name}", batching=REDUCES, quantized=BY_ORDER, fusion=REDUCES_DEFERRED(name))(of_dims).derivatives(
         input=lambda grad, input, result, dim: shared_among_ties(grad, input, result, dim)
     )
 
-    @operator(name=f"_{name}_of_all", node=f"{title}Backward1", shortcut=getattr(_core.cpu, f"plain_{name}"))
+    @operator(
+        name=f"_{name}_of_all",
+        node=f"{title}Backward1",
+        shortcut=getattr(_core.cpu, f"plain_{name}"),
+        fusion=REDUCES_DEFERRED(name),
+    )
     def of_all(input: Tensor) -> Tensor:
         return reduce(name, input, None, False, input.dtype)
 
     of_all.derivatives(input=shared_among_ties)
 
-    @operator(name=f"_{name}", returns=("values", "indices"))
+    @of_all.rule("batching")
+    def _(call: Call, input: Tensor) -> Any:
+        return input.amax() if largest else input.amin()
+
+    @operator(name=f"_{name}", returns=("values", "indices"), batching=ALONG_DIM)
     def along(input: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
         return find_extremes(input, dim, keepdim, largest)
 
@@ -85,7 +102,7 @@ def _define_extremes(name: str, adjective: str) -> None:
         f"The {adjective} element; along `dim`, the values and the indices where they first occur; "
         f"or with a second tensor, the {adjective} of each pair."
     )
-    composite(name=name, returns=("values", "indices"))(any_form)
+    composite(name=name, returns=("values", "indices"), quantized=BY_ORDER)(any_form)
 
     def position(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
         if dim is not None:
@@ -93,7 +110,7 @@ def _define_extremes(name: str, adjective: str) -> None:
         return find_extremes(input.reshape(-1), 0, False, largest)[1].view((1,) * input.ndim if keepdim else ())
 
     position.__doc__ = f"Where the {adjective} element first occurs, along `dim` or in the flattened tensor."
-    operator(name=f"arg{name}", differentiable=False)(position)
+    operator(name=f"arg{name}", differentiable=False, batching=_positions_in_batch, quantized=DEQUANTIZES)(position)
 
 
 _define_extremes("max", "largest")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from .. import _core, _dtypes
+from .._dispatch.rules import BROADCASTS, POINTWISE
 from .._formula.trace import primitive
 from .._fused import fused
 from .._limits import finfo
@@ -53,7 +54,7 @@ def _next_short_float(input: Tensor, other: Tensor) -> Tensor:
     return where(input == other, other, where(input.isnan() | other.isnan(), math.nan, stepped.view(input.dtype)))
 
 
-@operator(inplace=True)
+@operator(inplace=True, batching=POINTWISE)
 def nextafter(input: Tensor, other: Tensor) -> Tensor:
     """The neighbouring float in the direction of `other`."""
     dtype = _core.result_type((input, other))
@@ -68,7 +69,7 @@ _exponent = fused(lambda input: primitive("binary_exponent", input))
 _mantissa = fused(lambda input: primitive("ldexp", input, -primitive("binary_exponent", input)))
 
 
-@operator(returns=("mantissa", "exponent"))
+@operator(returns=("mantissa", "exponent"), batching=BROADCASTS)
 def frexp(input: Tensor) -> tuple[Tensor, Tensor]:
     """Split each element into a mantissa, from 0.5 up to 1 in magnitude, and the int32 power of two that scales it."""
     check_floating(input)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from .. import _dtypes
+from .._dispatch.rules import BROADCASTS
 from .._operator import composite, operator
 from .._pointwise import special
 from .._typing import Tensor
@@ -35,7 +36,7 @@ def polygamma_(input: Tensor, n: int) -> Tensor:
     return input
 
 
-@operator(inplace=True)
+@operator(inplace=True, batching=BROADCASTS)
 def mvlgamma(input: Tensor, p: int) -> Tensor:
     """The logarithm of the multivariate gamma function of dimension `p`."""
     if p < 1 or input.dtype is _dtypes.bool:

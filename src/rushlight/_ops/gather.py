@@ -7,10 +7,11 @@ from typing import Any
 from .. import _core
 from .._core import kernels, wrap_dim
 from .._devices.interface import Selection
+from .._dispatch.rules import BY_SLICES, MOVES_ELEMENTS, SCATTERS, WIDEST_ON_GPU
 from .._errors import SliceIndexError
 from .._layouts import contiguous_format
 from .._operator import Patch, composite, mutating, operator, with_node_name
-from .._typing import Number, Operand, Size, Tensor
+from .._typing import Call, Ints, Number, Operand, Size, Tensor
 from .checks import as_indices, check_same_dtype
 from .create import filled
 from .scattering import scatter_into
@@ -68,6 +69,17 @@ def elements_patch(grad: Tensor, dim: int, index: Tensor) -> Patch:
 gather.derivatives(input=elements_patch, index=None)
 
 
+@gather.rule("batching")
+def _(call: Call, input: Tensor, dim: int, index: Tensor) -> Any:
+    dim = wrap_dim(dim, input.ndim)
+    if not call.varies(input) and index.ndim == input.ndim > 0:
+        # One long index reads the shared input, which then gets one gradient.
+        found = call.run(index=call.rows(index).movedim(0, dim).flatten(dim, dim + 1))
+        return found.unflatten(dim, (call.size, index.size(dim))).movedim(dim, 0).contiguous()
+    found = call.run(input=call.rows(input, 1), index=call.rows(index, 1), dim=dim + 1)
+    return found if index.ndim else found.view(call.size)
+
+
 def scatter_elements(input: Tensor, dim: int, index: Tensor, src: Operand, how: str) -> None:
     """The write behind `scatter_` and its kin. `how` is as for the kernel."""
     input, index = _at_least_1d(input), _at_least_1d(index)
@@ -104,6 +116,7 @@ SCATTER_REDUCTIONS = {None: "assign", "add": "sum", "multiply": "prod"}
     outplace=contiguous_format,
     keywords={"value": "src"},
     node=lambda input, dim, index, src, reduce: f"ScatterBackward{int(not isinstance(src, Tensor))}",
+    batching=SCATTERS,
 )
 def scatter_(input: Tensor, dim: int, index: Tensor, src: Operand, *, reduce: str | None = None) -> None:
     """Write each element of `src`, or one number, to the position along `dim` that `index` names."""
@@ -124,7 +137,7 @@ def _scatter_gradients(
 scatter_.derivatives(input=_scatter_gradients, src=_scatter_gradients, index=None)
 
 
-@mutating(outplace=contiguous_format)
+@mutating(outplace=contiguous_format, batching=SCATTERS, autocast=WIDEST_ON_GPU)
 def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
     """Add each element of `src` at the position along `dim` that `index` names."""
     scatter_elements(input, dim, index, src, "sum")
@@ -133,7 +146,7 @@ def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
 scatter_add_.derivatives(input=lambda grad: grad, src=scattered_gradient, index=None)
 
 
-@operator(shortcut=_core.cpu.plain_index_select)
+@operator(shortcut=_core.cpu.plain_index_select, quantized=MOVES_ELEMENTS)
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """The slices along `dim` that the vector `index` names."""
     source = _at_least_1d(input)
@@ -147,6 +160,20 @@ index_select.derivatives(
     input=lambda grad, dim, index: Patch.scattering(grad, lambda total, values: total.index_add_(dim, index, values)),
     index=None,
 )
+
+
+def _for_each_element(index: Tensor, dim: int, shape: Ints) -> Tensor:
+    """A vector that names slices along `dim`, as an index of their elements."""
+    sizes = (*shape[:dim], index.numel(), *shape[dim + 1 :])
+    return index.view(index.numel(), *[1] * (len(shape) - dim - 1)).expand(sizes)
+
+
+@index_select.rule("batching")
+def _(call: Call, input: Tensor, dim: int, index: Tensor) -> Any:
+    if not (call.varies(index) and input.ndim and index.ndim <= 1):
+        return call.apply(BY_SLICES)
+    dim = wrap_dim(dim, input.ndim)
+    return input.gather(dim, _for_each_element(index, dim, input.shape))
 
 
 def scatter_slices(input: Tensor, dim: int, index: Tensor, source: Tensor, how: str, scale: Number = 1) -> None:
@@ -177,6 +204,18 @@ index_add_.derivatives(
     ),
     index=None,
 )
+
+
+@index_add_.rule("batching")
+def _(call: Call, input: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Number) -> Any:
+    if not (call.varies(index) and input.ndim and index.ndim <= 1 and source.ndim == input.ndim):
+        return call.apply(BY_SLICES)
+    dim = wrap_dim(dim, input.ndim)
+    spread = _for_each_element(index, dim, input.shape)
+    if source.shape != spread.shape:
+        return NotImplemented
+    scaled = source if alpha == 1 else source * source.new_full((), alpha, dtype=source.dtype._computed_as)
+    return (input.scatter_add_ if call.writes else input.scatter_add)(dim, spread, scaled)
 
 
 @composite

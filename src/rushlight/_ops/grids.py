@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .. import _core
 from .._core import kernels
+from .._dispatch.rules import FLOAT32_ON_CPU, FOLDS_ALL
 from .._operator import composite, operator
-from .._typing import Ints, Tensor
+from .._typing import Call, Ints, Tensor
 from .checks import check_floating, check_ndim, check_same_dtype
 from .join import stack
 from .ranges import linspace
@@ -21,7 +24,7 @@ def _dense(tensor: Tensor) -> Tensor:
 
 # `rule` is the taps, the padding and whether corners align. `orders` says how often the interpolant is differentiated
 # along each axis, which closes these two operators under differentiation.
-@operator(node=lambda image, *_: f"GridSampler{image.ndim - 2}DBackward0")
+@operator(node=lambda image, *_: f"GridSampler{image.ndim - 2}DBackward0", batching=FOLDS_ALL)
 def _sample(image: Tensor, grid: Tensor, rule: tuple[int, int, bool], orders: Ints) -> Tensor:
     samples = _core.empty((*image.shape[:2], *grid.shape[1:-1]), image.dtype._computed_as, image.device)
     kernels(image).sample_grid(samples, _dense(image), _dense(grid), *rule, orders, False)
@@ -58,7 +61,12 @@ _spread.derivatives(
 )
 
 
-@composite(method=False)
+@_spread.rule("batching")
+def _(call: Call, shape: Ints) -> Any:
+    return call.folded(("samples", "grid"), shape=call.times(shape))
+
+
+@composite(method=False, autocast=FLOAT32_ON_CPU)
 def grid_sampler(
     input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
 ) -> Tensor:
@@ -83,7 +91,7 @@ def grid_sampler(
     return _sample(input, grid, (TAPS[interpolation_mode], padding_mode, align_corners), (0,) * axes)
 
 
-@composite(method=False)
+@composite(method=False, autocast=FLOAT32_ON_CPU)
 def grid_sampler_2d(
     input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
 ) -> Tensor:
@@ -92,7 +100,7 @@ def grid_sampler_2d(
     return grid_sampler(input, grid, interpolation_mode, padding_mode, align_corners)
 
 
-@composite(method=False)
+@composite(method=False, autocast=FLOAT32_ON_CPU)
 def grid_sampler_3d(
     input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
 ) -> Tensor:
@@ -125,3 +133,8 @@ def affine_grid_generator(theta: Tensor, size: Ints, align_corners: bool) -> Ten
 affine_grid_generator.derivatives(
     theta=lambda grad, size, align_corners: grad.flatten(1, -2).mT @ _identity_grid(grad, size[2:], align_corners)
 )
+
+
+@affine_grid_generator.rule("batching")
+def _(call: Call, theta: Tensor, size: Ints) -> Any:
+    return call.folded(("theta",), size=call.times(size)) if theta.ndim == 3 and size else NotImplemented

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .. import _core
+from .._dispatch.rules import AS_IT_IS, KEEPS_INTEGERS
 from .._operator import composite
-from .._typing import Tensor
+from .._typing import Call, Tensor
 
 
-@composite(differentiable=False)
+@composite(differentiable=False, quantized=KEEPS_INTEGERS)
 def detach(input: Tensor) -> Tensor:
     """The same memory, with no history."""
     return _core.detach(input)
+
+
+@detach.rule("batching")
+def _(call: Call, input: Tensor) -> Any:
+    return call.rows(input).detach()
 
 
 @composite(function=True, aten=False)
@@ -20,7 +28,13 @@ def detach_(input: Tensor) -> Tensor:
     return input
 
 
-@composite
+@detach_.rule("batching")
+def _(call: Call, input: Any) -> Any:
+    input._rows = input._rows.detach()
+    return input
+
+
+@composite(quantized=AS_IT_IS)
 def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
     """Set whether gradients flow to this leaf."""
     input.requires_grad = requires_grad

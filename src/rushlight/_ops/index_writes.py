@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .. import _core, _dtypes
 from .._core import kernels
+from .._dispatch.rules import BY_SLICES, WIDEST_ON_CPU
 from .._layouts import contiguous_format, preserve_format
 from .._operator import mutating
 from .._typing import Operand, Tensor
@@ -13,7 +14,7 @@ from .scattering import scatter_into
 from .stacking import with_ndim
 
 
-@mutating(outplace=contiguous_format)
+@mutating(outplace=contiguous_format, batching=BY_SLICES, autocast=WIDEST_ON_CPU)
 def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> None:
     """Copy each slice of `source` to the slice along `dim` that `index` names."""
     slices = with_ndim(source, 1)
@@ -33,7 +34,9 @@ index_copy_.derivatives(
 
 
 @mutating(
-    outplace=preserve_format, node=lambda input, dim, index, value: f"IndexFillBackward{int(isinstance(value, Tensor))}"
+    outplace=preserve_format,
+    node=lambda input, dim, index, value: f"IndexFillBackward{int(isinstance(value, Tensor))}",
+    batching=BY_SLICES,
 )
 def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> None:
     """Set the slices along `dim` that `index` names to `value`."""

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .. import _core
-from .._core import kernels
+from .._core import kernels, wrap_dim
+from .._dispatch.rules import JOINS
 from .._operator import operator
-from .._typing import Sequence, Size, Tensor
+from .._typing import Call, Sequence, Size, Tensor
 from .images import empty_images, has_channels_last
 
 
@@ -15,7 +18,7 @@ def blank_joined(tensors: Sequence[Tensor], dim: int) -> Tensor:
     return out if out._is_row_major else empty_images(out, out.shape, all(map(has_channels_last, tensors)))
 
 
-@operator(aliases=("concat", "concatenate"), shortcut=_core.cpu.plain_cat)
+@operator(aliases=("concat", "concatenate"), shortcut=_core.cpu.plain_cat, quantized=JOINS)
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along a dimension that they have."""
     out = blank_joined(tensors, dim)
@@ -34,7 +37,27 @@ def _cat_gradient(grad: Tensor, tensors_shape: tuple[Size, ...], dim: int) -> li
 cat.derivatives(tensors=_cat_gradient)
 
 
-@operator(shortcut=_core.cpu.plain_stack)
+@cat.rule("batching")
+def _(call: Call, tensors: Sequence[Tensor], dim: int) -> Any:
+    # An empty vector may join tensors of any shape.
+    model = _core.empty_joined([_core.empty(each.shape, each.dtype, "meta") for each in tensors], dim)
+    parts = [call.rows(each) for each in tensors if each.ndim == model.ndim]
+    return call.run(tensors=parts, dim=wrap_dim(dim, model.ndim) + 1).to(model.dtype)
+
+
+@cat.rule("fusion")
+def _(tensors: Sequence[Tensor], dim: int) -> Tensor | None:
+    """Computes deferred parts straight into their places."""
+    if not any(map(_core.is_deferred, tensors)) or not all(each.numel() for each in tensors):
+        return None
+    out, start = blank_joined(tensors, dim), 0
+    for part in tensors:
+        _core.narrow(out, dim, start, part.shape[dim]).copy_(part)
+        start += part.shape[dim]
+    return out
+
+
+@operator(shortcut=_core.cpu.plain_stack, quantized=JOINS)
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new dimension."""
     if not tensors:
@@ -51,3 +74,8 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 
 
 stack.derivatives(tensors=lambda grad, dim: grad.unbind(dim))
+
+
+@stack.rule("batching")
+def _(call: Call, tensors: Sequence[Tensor], dim: int) -> Any:
+    return call.run(tensors=[call.rows(each) for each in tensors], dim=wrap_dim(dim, tensors[0].ndim + 1) + 1)

@@ -6,16 +6,17 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._core import kernels
+from .._dispatch.rules import DATA_DEPENDENT_SHAPE, REQUANTIZES
 from .._layouts import contiguous_format
 from .._operator import composite, mutating, operator
 from .._pointwise.logic import where
-from .._typing import Operand, Size, Tensor
+from .._typing import Call, Operand, Size, Tensor
 from .checks import check_mask, check_same_dtype
 from .index_writes import write_flat
 from .views import broadcast_tensors
 
 
-@operator(differentiable=False)
+@operator(differentiable=False, batching=DATA_DEPENDENT_SHAPE)
 def argwhere(input: Tensor) -> Tensor:
     """The coordinates of the elements that are not zero, one row each."""
     return kernels(input).nonzero((input if input.dtype is _dtypes.bool else input != 0).contiguous())
@@ -44,6 +45,14 @@ def _masked_select_gradient(grad: Tensor, input_shape: Any, mask: Tensor) -> Ten
 masked_select.derivatives(input=_masked_select_gradient, mask=None)
 
 
+@masked_select.rule("batching")
+def _(call: Call, input: Tensor, mask: Tensor) -> Any:
+    if mask.dtype is not _dtypes.bool:
+        return NotImplemented
+    shape = _core.broadcast_shapes((input.shape, mask.shape))
+    return input.expand(shape)[mask.expand(shape)]
+
+
 def _fill_value(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     check_mask(mask)
     return input.new_empty(()).fill_(
@@ -55,7 +64,7 @@ def _fill_node(input: Tensor, mask: Tensor, value: Operand) -> str:
     return f"MaskedFillBackward{int(isinstance(value, Tensor))}"
 
 
-@operator(node=_fill_node)
+@operator(node=_fill_node, quantized=REQUANTIZES)
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """A copy with `value` where `mask` is true. The two broadcast."""
     out = input.new_empty(_core.broadcast_shapes((input.shape, mask.shape)))
@@ -63,10 +72,24 @@ def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     return out
 
 
-@mutating(node=_fill_node)
+@mutating(node=_fill_node, quantized=REQUANTIZES)
 def masked_fill_(input: Tensor, mask: Tensor, value: Operand) -> None:
     """Write `value` where `mask` is true."""
     where.operator(_core.expand(mask, input.shape), _fill_value(input, mask, value), input, out=input)
+
+
+@masked_fill.rule("batching")
+@masked_fill_.rule("batching")
+def _(call: Call, input: Tensor, mask: Tensor, value: Any) -> Any:
+    ndim = max(input.ndim, mask.ndim)
+    if call.writes and input.ndim < ndim:
+        return NotImplemented
+    if not call.varies(value):
+        return call.run(input=call.operand(input, ndim), mask=call.operand(mask, ndim))
+    if value.ndim or mask.dtype is not _dtypes.bool:
+        return NotImplemented
+    filled = where(mask, value.to(input.dtype), input)
+    return input.copy_(filled) if call.writes else filled
 
 
 for _fill in masked_fill, masked_fill_:

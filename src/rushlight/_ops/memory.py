@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .. import _core, _dtypes
 from .._core import kernels
 from .._devices.device import CPU
+from .._dispatch.rules import AS_IT_IS, BROADCASTS, KEEPS_INTEGERS, LIKE_INPUT, REQUANTIZES
 from .._hooks import hook
 from .._layouts import channels_last, channels_last_3d, contiguous_format, memory_format, memory_order, preserve_format
 from .._operator import composite, mutating, no_effect, operator
-from .._typing import DeviceLike, DType, Ints, Operand, Tensor
+from .._typing import Call, DeviceLike, DType, Ints, Operand, Tensor
 
 
 def empty_in_format(shape: Ints, dtype: DType, device: DeviceLike | None, format: memory_format | None) -> Tensor:
@@ -36,7 +39,7 @@ def copy_elements(out: Tensor, source: Tensor) -> Tensor:
 
 
 @hook
-@operator(shortcut=_core.cpu.plain_clone)
+@operator(shortcut=_core.cpu.plain_clone, batching=LIKE_INPUT, quantized=KEEPS_INTEGERS)
 def clone(input: Tensor, *, memory_format: memory_format | None = None) -> Tensor:
     """A copy with memory of its own."""
     if memory_format is not None:
@@ -49,7 +52,12 @@ def clone(input: Tensor, *, memory_format: memory_format | None = None) -> Tenso
 clone.derivatives(input=lambda grad: grad)
 
 
-@composite(function=False)
+@clone.rule("fusion")
+def _(input: Tensor, memory_format: Any) -> Tensor | None:
+    return _core.defer_copy(input, input.dtype, None) if memory_format is None else None
+
+
+@composite(function=False, quantized=AS_IT_IS)
 def is_contiguous(input: Tensor, memory_format: memory_format = contiguous_format) -> bool:
     """Whether the elements lie in memory without gaps, in the order that the format names."""
     if memory_format is contiguous_format or memory_format is preserve_format:
@@ -59,7 +67,7 @@ def is_contiguous(input: Tensor, memory_format: memory_format = contiguous_forma
     return _core.permute(input, memory_order(memory_format, input.ndim))._is_row_major
 
 
-@composite(function=False)
+@composite(function=False, quantized=KEEPS_INTEGERS)
 def contiguous(input: Tensor, memory_format: memory_format = contiguous_format) -> Tensor:
     """The tensor itself if it is contiguous, and otherwise a copy that is."""
     if input._is_row_major if memory_format is contiguous_format else is_contiguous(input, memory_format):
@@ -103,6 +111,26 @@ def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> None:
 copy_.derivatives(input=no_effect, src=lambda grad: grad)
 
 
+@copy_.rule("fusion")
+def _(input: Tensor, src: Operand, non_blocking: bool) -> Tensor | None:
+    return _core.defer_copy(src, input.dtype, input) if isinstance(src, Tensor) else None
+
+
+@copy_.rule("quantized")
+def _(op: Any, input: Any, src: Any, non_blocking: bool = False) -> Tensor:
+    """A quantized source brings its scale and its zero point along."""
+    if not input.is_quantized:
+        raise NotImplementedError(f"expected a quantized tensor, got one of {input.dtype}")
+    if not getattr(src, "is_quantized", False):
+        return input._write_values(lambda values: values.copy_(src))
+    if src.dtype is not input.dtype:
+        raise RuntimeError(f"copy_(): a tensor of {src.dtype} cannot be copied to one of {input.dtype}")
+    src = src if src.shape == input.shape else src.expand(input.shape)
+    input._integers.copy_(src._integers)
+    input._quantizer = src._quantizer
+    return input
+
+
 def _fill(input: Tensor, value: Operand) -> None:
     if not isinstance(value, Tensor):
         _core.check_fits(value, input.dtype)
@@ -119,6 +147,7 @@ def _fill(input: Tensor, value: Operand) -> None:
     may_fill_repeats=True,
     shortcut=_core.cpu.plain_fill_,
     node=lambda input, value: f"FillBackward{int(isinstance(value, Tensor))}",
+    quantized=REQUANTIZES,
 )
 def fill_(input: Tensor, value: Operand) -> None:
     """Set every element to `value`."""
@@ -128,7 +157,16 @@ def fill_(input: Tensor, value: Operand) -> None:
 fill_.derivatives(input=no_effect, value=lambda grad: grad)
 
 
-@mutating(may_fill_repeats=True, function=True)
+@fill_.rule("batching")
+def _(call: Call, input: Tensor, value: Any) -> Any:
+    if not call.varies(value):
+        return call.run(input=call.rows(input))
+    if value.ndim:
+        return NotImplemented
+    return (input if call.writes else call.copy_to_hold(input, value)).copy_(value)
+
+
+@mutating(may_fill_repeats=True, function=True, batching=BROADCASTS, quantized=REQUANTIZES)
 def zero_(input: Tensor) -> None:
     """Set every element to zero."""
     kernels(input).fill(input, 0)

@@ -8,9 +8,10 @@ from typing import Any
 from .. import _core
 from .._core import kernels
 from .._devices.interface import element_dtype
+from .._dispatch.rules import FLOAT32_ON_GPU
 from .._limits import finfo
 from .._operator import composite, operator
-from .._typing import DType, Ints, Tensor
+from .._typing import Call, DType, Ints, Tensor
 from .checks import check_floating
 from .join import cat
 from .rescaling import unit_scale
@@ -116,6 +117,31 @@ def _gradients(
 _normalize.derivatives(input=_gradients, weight=_gradients, bias=_gradients, known=None)
 
 
+@_normalize.rule("batching")
+def _(call: Call, input: Tensor, weight: Tensor | None, bias: Tensor | None, known: Tensor | None, cut: Any) -> Any:
+    samples, rows, channels, inner, groups = cut.form
+    source = input.permute(0, *range(2, input.ndim), 1) if cut.moves_channels else input
+    is_affine_apart = any(map(call.varies, (weight, bias, known)))
+    if known is not None and call.varies(known):
+        moments = known.to(input.dtype._computed_as).view(2, 1, groups).expand(2, samples, groups)
+        mean, variance = moments[:, 0, :, None]
+        out = (source.reshape(samples * rows, channels, inner) - mean) * (variance + cut.eps).rsqrt()
+    else:
+        from copy import copy
+
+        whole = copy(cut)
+        whole.form, whole.moves_channels = call.times(cut.form), False
+        affine = {"weight": None, "bias": None} if is_affine_apart else {}
+        out, moments = call.run(input=call.rows(source), cut=whole, **affine)
+        out, moments = call.batched((out, moments.unflatten(1, (call.size, samples)).transpose(0, 1)))
+    if is_affine_apart:
+        out = out.reshape(samples * rows, channels, inner)
+        out = out if weight is None else out * weight.reshape(channels, 1)
+        out = out if bias is None else out + bias.reshape(channels, 1)
+        out = out.reshape(source.shape).to(input.dtype)
+    return cut.restored(out), moments
+
+
 def _check_parameters(input: Tensor, shape: Ints, **parameters: Tensor | None) -> None:
     dtype = input.dtype
     if not dtype.is_floating_point:
@@ -138,7 +164,7 @@ def _trailing_form(input: Tensor, normalized_shape: Ints) -> Ints:
     return math.prod(shape[:-count]), 1, math.prod(normalized_shape), 1, 1
 
 
-@composite(method=False)
+@composite(method=False, autocast=FLOAT32_ON_GPU)
 def layer_norm(
     input: Tensor,
     normalized_shape: Ints,
@@ -153,7 +179,7 @@ def layer_norm(
     return _normalize(input, weight, bias, None, cut)[0]
 
 
-@composite(method=False)
+@composite(method=False, autocast=FLOAT32_ON_GPU)
 def rms_norm(input: Tensor, normalized_shape: Ints, weight: Tensor | None = None, eps: float | None = None) -> Tensor:
     """Divide the last dimensions by their root mean square, then multiply by `weight`.
 
@@ -194,7 +220,7 @@ def _channel_cut(node: str, input: Tensor, groups: int | None, eps: float, keeps
     return Cut(node, form, eps, True, moves)
 
 
-@composite(method=False)
+@composite(method=False, autocast=FLOAT32_ON_GPU)
 def group_norm(
     input: Tensor,
     num_groups: int,

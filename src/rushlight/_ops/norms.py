@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .. import _dtypes
 from .._core import is_grad_enabled, wrap_dim
+from .._dispatch.rules import FLOAT32_ON_GPU, REDUCES
 from .._operator import composite, operator, with_node_name
 from .._pointwise.logic import where
 from .._typing import DType, Ints, Number, Sequence, Tensor
@@ -13,7 +14,13 @@ from .reduce import restore_dims
 from .rescaling import times_scaled
 
 
-@operator(public=False, returns=("norm", "length", "scale"), node="LinalgVectorNormBackward0")
+@operator(
+    public=False,
+    returns=("norm", "length", "scale"),
+    node="LinalgVectorNormBackward0",
+    batching=REDUCES,
+    autocast=FLOAT32_ON_GPU,
+)
 def _norm(input: Tensor, ord: float, dim: Ints | None, keepdim: bool) -> tuple[Tensor, Tensor, Tensor]:
     return measure(input, ord, dim, keepdim)
 
@@ -57,7 +64,7 @@ def widened(input: Tensor, dtype: DType | None) -> Tensor:
     return input.to(dtype)
 
 
-@composite
+@composite(autocast=FLOAT32_ON_GPU)
 def dist(input: Tensor, other: Tensor, p: float = 2.0) -> Tensor:
     """The `p`-norm of the difference."""
     return with_node_name(vector_norm(input - other, p, None, False), "DistBackward0")
@@ -73,7 +80,7 @@ def shortened(input: Tensor, ord: float, dim: Ints, limit: float) -> Tensor:
     return times_scaled(values, scale, factor).to(input.dtype)
 
 
-@composite(inplace=True)
+@composite(inplace=True, autocast=FLOAT32_ON_GPU)
 def renorm(input: Tensor, p: Number, dim: int, maxnorm: Number) -> Tensor:
     """Scale down each slice along `dim` whose `p`-norm is over `maxnorm`, to that norm."""
     if not all(isinstance(each, int | float) for each in (p, maxnorm)) or not (p > 0 and maxnorm >= 0):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from .. import _core
 from .._core import kernels
+from .._dispatch.rules import FOLDS_INPUT, STACKED
 from .._operator import operator
-from .._typing import Ints, Number, Sequence, Tensor
+from .._typing import Call, Ints, Number, Sequence, Tensor
 from .images import blank_in_format_of
 
 NODES = {"reflect": "ReflectionPad{}DBackward0", "replicate": "ReplicationPad{}DBackward0", "circular": "CopySlices"}
@@ -66,6 +68,11 @@ def constant_pad_nd(input: Tensor, pad: Ints, value: Number = 0) -> Tensor:
 constant_pad_nd.derivatives(input=lambda grad, pad: constant_pad_nd(grad, _negated(pad)))
 
 
+@constant_pad_nd.rule("batching")
+def _(call: Call, pad: tuple[int, ...]) -> Any:
+    return call.apply(STACKED(len(pad) // 2))
+
+
 def _edges(padded: Tensor, dim: int, before: int, after: int, mode: str) -> Iterator[tuple[Tensor, Tensor]]:
     """The borders of one dimension, each with the part of the inside that it repeats."""
     end, trailing = padded.size(dim) - after, [slice(None)] * (-1 - dim)
@@ -96,7 +103,7 @@ def _check_edges(input: Tensor, pad: Ints, mode: str) -> None:
             )
 
 
-@operator(public=False, node=lambda input, pad, mode: NODES[mode].format(len(pad) // 2))
+@operator(public=False, node=lambda input, pad, mode: NODES[mode].format(len(pad) // 2), batching=FOLDS_INPUT)
 def pad_from_inside(input: Tensor, pad: Ints, mode: str) -> Tensor:
     """Pad with the tensor's own elements. A circle closes after the cuts; the other modes cut last."""
     _padded_shape(input.shape, pad)

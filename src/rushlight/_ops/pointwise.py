@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import _core, _dtypes
+from .._dispatch.rules import BROADCASTS
 from .._fused import fused
 from .._operator import composite, operator, with_node_name
 from .._pointwise import arithmetic, complex_numbers, logic, rounding
@@ -123,7 +124,7 @@ attach("where", _where_method)
 _step = fused(lambda input, values: logic.where(input == 0, values, input > 0), 0)
 
 
-@operator(inplace=True, node="NotImplemented")
+@operator(inplace=True, node="NotImplemented", batching=BROADCASTS)
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
     """1 where the element is positive, `values` where it is zero, and 0 elsewhere."""
     check_same_dtype(input, values)

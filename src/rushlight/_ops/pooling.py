@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from .._dispatch.rules import FLOAT32_ON_CPU
 from .._operator import composite
 from .._typing import Ints, Tensor
 from .images import check_filled
@@ -16,7 +17,7 @@ MAX_POOL_NODE = "MaxPool{}DWithIndicesBackward0"
 
 
 def _define_max_pool(dims: int) -> Operator[Tensor]:
-    @composite(name=f"max_pool{dims}d", method=False)
+    @composite(name=f"max_pool{dims}d", method=False, autocast=FLOAT32_ON_CPU if dims == 3 else None)
     def max_pool(
         input: Tensor,
         kernel_size: Ints,

@@ -8,6 +8,7 @@ from typing import Any
 from .. import _core, _dtypes
 from .._core import kernels
 from .._devices.interface import Windows
+from .._dispatch.rules import FOLDS_INPUT
 from .._operator import operator
 from .._typing import DType, Ints, Size, Tensor
 from .checks import check_floating
@@ -98,7 +99,9 @@ def _counts(like: Tensor, size: Ints, grid: Grid) -> Tensor:
     return _pool(ones((), dtype=like.dtype._computed_as, device=like.device).expand(1, *size), grid, False)
 
 
-@operator(public=False, returns=("values", "indices"), node=lambda input, grid, name: _node(name, grid))
+@operator(
+    public=False, returns=("values", "indices"), node=lambda input, grid, name: _node(name, grid), batching=FOLDS_INPUT
+)
 def find_maxima(input: Tensor, grid: Grid, name: str) -> tuple[Tensor, Tensor]:
     """The maximum of each window, and its position in the flattened plane. `name` is the pattern of the node's."""
     positions = _empty_result(input, tuple(each.size for each in grid), _dtypes.int64)
@@ -135,7 +138,7 @@ def maxima(input: Tensor, grid: Grid, name: str) -> Tensor:
     return _maxima_alone(input, grid)
 
 
-@operator
+@operator(batching=FOLDS_INPUT)
 def _maxima_alone(input: Tensor, grid: Grid) -> Tensor:
     return _pool(input, grid, True)
 
@@ -154,7 +157,7 @@ def window_sizes(input: Tensor, grid: Grid, counts_padding: bool) -> Tensor | in
     return _counts(input, size, grid)
 
 
-@operator(public=False, node=lambda input, grid, sizes, name: _node(name, grid))
+@operator(public=False, node=lambda input, grid, sizes, name: _node(name, grid), batching=FOLDS_INPUT)
 def average(input: Tensor, grid: Grid, sizes: Any, name: str) -> Tensor:
     """The sum of each window over `sizes`, a number or a constant tensor. `name` is the pattern of the node's."""
     input = without_channels_last_3d(input, grid)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import _core, _dtypes
+from .._dispatch.rules import BROADCASTS, FLOAT32_ON_CPU
 from .._dtypes import HELD_AS
 from .._formula.definition import Coefficient, Value
 from .._fused import fused
@@ -124,7 +125,7 @@ def _unless_clamped(
     return where(_clamped(step, least, most) == step, grad, 0)
 
 
-@operator(node=lambda input, scale, zero_point, least, most, node: node)
+@operator(node=lambda input, scale, zero_point, least, most, node: node, batching=BROADCASTS)
 def _fake_quantize(input: Tensor, scale: Tensor, zero_point: Tensor, least: int, most: int, node: str) -> Tensor:
     check_floating(input)
     _check_zero_points(zero_point, least, most)
@@ -140,7 +141,7 @@ _fake_quantize.derivatives(
 )
 
 
-@composite(method=False)
+@composite(method=False, autocast=FLOAT32_ON_CPU)
 def fake_quantize_per_tensor_affine(
     input: Tensor, scale: Operand, zero_point: Operand, quant_min: int, quant_max: int
 ) -> Tensor:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, cast
 
 from .. import _core, _dtypes
 from .._core import kernels
+from .._dispatch.rules import AS_IT_IS
 from .._dtypes import HELD_AS
 from .._fused import Fused
 from .._layouts import _Constant
@@ -19,9 +20,6 @@ from .._pointwise.quantizing import nearest_step, value_of_step
 from .._tensor.printing import format_elements, with_notes
 from .._tensor.subclasses import proceed
 from .._typing import DType, Tensor
-
-# How each operator that accepts quantized tensors runs, by its name. `quantized_rules.py` fills it.
-RULES: dict[str, Callable[..., Any]] = {}
 
 
 class qscheme(_Constant):
@@ -111,16 +109,27 @@ class QuantizedTensor(Tensor):
     def __torch_function__(
         cls, func: Callable[..., Any], types: Sequence[type], args: Any = (), kwargs: Any = None
     ) -> Any:
-        from . import quantized_rules  # noqa: F401  It fills the table, and needs this file to do so.
+        from .quantized_rules import rule_for
 
-        name, kwargs = func.__name__, dict(kwargs or {})
+        kwargs = dict(kwargs or {})
         if not hasattr(func, "_definition"):
             return proceed(func, args, kwargs)
-        if name not in RULES or kwargs.get("out") is not None:
-            raise NotImplementedError(f"{name}(): not implemented for quantized tensors; dequantize() first")
+        if not (rule := rule_for(func)) or kwargs.get("out") is not None:
+            raise NotImplementedError(f"{func.__name__}(): not implemented for quantized tensors; dequantize() first")
         if not args:
             args = (kwargs.pop(next(key for key in ("input", "tensors", *kwargs) if key in kwargs)),)
-        return RULES[name](func, *args, **kwargs)
+        return rule(func, *args, **kwargs)
+
+    _integers = property(_core.detach)
+
+    def _write_values(self, write: Callable[[Tensor], object]) -> Tensor:
+        """Let `write` change the real values in place."""
+        integers = self._integers
+        before = self._quantizer.decode(integers)
+        write(after := before.clone())
+        # An int32 need not survive the trip through float32, so unchanged elements keep their integers.
+        integers.copy_(integers.where(after == before, self._quantizer.encode(after)))
+        return self
 
     def item(self) -> Any:
         return self.dequantize().item()
@@ -147,19 +156,19 @@ def quantizer_of(input: Tensor, per_channel: bool | None = None) -> Quantizer:
     return input._quantizer
 
 
-@composite(function=False)
+@composite(function=False, quantized=AS_IT_IS)
 def dequantize(input: Tensor) -> Tensor:
     """The float32 values that a quantized tensor stands for."""
     return input._quantizer.decode(_core.detach(input)) if isinstance(input, QuantizedTensor) else input.float()
 
 
-@composite(name="dequantize", method=False, keywords={"tensor": "tensors", "input": "tensors"})
+@composite(name="dequantize", method=False, keywords={"tensor": "tensors", "input": "tensors"}, quantized=AS_IT_IS)
 def _dequantize_each(tensors: Any) -> Any:
     """The float32 values that a quantized tensor stands for, or those of each in a list."""
     return tuple(map(dequantize, tensors)) if isinstance(tensors, tuple | list) else dequantize(tensors)
 
 
-@composite
+@composite(quantized=AS_IT_IS)
 def int_repr(input: Tensor) -> Tensor:
     """A copy of the integers. Four-bit ones come packed in pairs, as a vector, the first of a pair in the low bits."""
     integers = _core.detach(input).clone()
@@ -176,7 +185,7 @@ def _define_accessor(name: str, field: str, per_channel: bool, doc: str) -> None
         return getattr(quantizer_of(input, per_channel), field)
 
     accessor.__name__, accessor.__doc__ = name, doc
-    composite(accessor)
+    composite(quantized=AS_IT_IS)(accessor)
 
 
 _define_accessor("q_scale", "scale", False, "The distance between neighbouring values of a quantized tensor.")
@@ -186,7 +195,7 @@ _define_accessor("q_per_channel_zero_points", "zero_point", True, "The integer t
 _define_accessor("q_per_channel_axis", "axis", True, "The dimension whose slices are quantized separately.")
 
 
-@composite(name="qscheme", function=False)
+@composite(name="qscheme", function=False, quantized=AS_IT_IS)
 def _qscheme(input: Tensor) -> qscheme:
     """How a quantized tensor maps integers to real numbers."""
     return quantizer_of(input).scheme

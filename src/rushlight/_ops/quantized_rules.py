@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from .. import _core
+from .._dispatch.rules import (
+    AS_IT_IS,
+    BY_ORDER,
+    DEQUANTIZES,
+    JOINS,
+    KEEPS_INTEGERS,
+    MOVES_BY_STRIDES,
+    MOVES_ELEMENTS,
+    MOVES_LIKE_OTHER,
+    RECTIFIES,
+    REQUANTIZES,
+    WRITES_VALUES,
+    Token,
+)
+from .._operator import is_view_in_place, works_in_place
 from .._tensor.subclasses import without_overrides
 from .._typing import DType, Sequence, Tensor
-from .quantized import RULES, QuantizedTensor, Quantizer, along_axis, quantizer_of
+from .quantized import QuantizedTensor, Quantizer, along_axis, quantizer_of
 from .ranges import arange
 
 Function = Callable[..., Any]
-
-
-def rule(names: str) -> Callable[[Function], Function]:
-    def register(function: Function) -> Function:
-        RULES.update(dict.fromkeys(names.split(), function))
-        return function
-
-    return register
 
 
 def _real(value: Any) -> Any:
@@ -28,18 +36,10 @@ def _real(value: Any) -> Any:
     return value.dequantize() if isinstance(value, QuantizedTensor) else value
 
 
-rule("""
-    dequantize int_repr qscheme q_scale q_zero_point q_per_channel_scales q_per_channel_zero_points q_per_channel_axis
-    numel is_contiguous is_floating_point is_complex is_same_size is_conj dim_order requires_grad_
-""")(without_overrides)
-
-
-@rule("eq ne lt le gt ge __eq__ __ne__ __lt__ __le__ __gt__ __ge__ argmax argmin argsort is_nonzero")
 def _on_the_values(op: Function, *arguments: Any, **keywords: Any) -> Any:
     return op(*_real(arguments), **{name: _real(value) for name, value in keywords.items()})
 
 
-@rule("clone contiguous cpu detach empty_like to")
 def _in_the_same_shape(op: Function, input: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
     quantizer, integers = quantizer_of(input), _core.detach(input)
 
@@ -49,7 +49,7 @@ def _in_the_same_shape(op: Function, input: Tensor, *arguments: Any, **keywords:
         return integers.dtype if value is quantizer.dtype else value
 
     result = op(integers, *map(held, arguments), **{name: held(value) for name, value in keywords.items()})
-    return input if result is integers and op.__name__ != "detach" else quantizer.wrap(result)
+    return input if result is integers else quantizer.wrap(result)
 
 
 def _for_channels(quantizer: Quantizer, channels: Tensor) -> Quantizer:
@@ -71,18 +71,10 @@ def _for_channels(quantizer: Quantizer, channels: Tensor) -> Quantizer:
     return Quantizer(quantizer.dtype, scale.view(-1)[0].item(), zero_point.view(-1)[0].item())
 
 
-@rule("""
-    __getitem__ adjoint as_strided broadcast_to channel_shuffle chunk diagonal dsplit expand expand_as flatten flip
-    fliplr flipud hsplit index_select movedim narrow permute pixel_shuffle pixel_unshuffle ravel repeat reshape
-    reshape_as roll rot90 select split split_with_sizes squeeze t tensor_split tile transpose unbind unflatten unfold
-    unsqueeze view view_as vsplit
-""")
 def _moving_elements(op: Function, input: Tensor, *arguments: Any, **keywords: Any) -> Any:
-    quantizer = quantizer_of(input, False if op.__name__ == "as_strided" else None)
+    quantizer = quantizer_of(input)
     if any(isinstance(each, DType) for each in (*arguments, *keywords.values())):
         raise RuntimeError(f"{op.__name__}(): a tensor of {quantizer.dtype} cannot be read as another dtype")
-    if op.__name__.endswith("_as"):
-        arguments, keywords = tuple(map(_core.detach, (*arguments, *keywords.values()))), {}
     result = op(_core.detach(input), *arguments, **keywords)
     parts = result if isinstance(result, tuple) else (result,)
     if quantizer.axis is None:
@@ -96,21 +88,27 @@ def _moving_elements(op: Function, input: Tensor, *arguments: Any, **keywords: A
     return wrapped if isinstance(result, tuple) else wrapped[0]
 
 
-@rule("squeeze_ unsqueeze_ t_ transpose_")
-def _viewing_in_place(op: Function, input: QuantizedTensor, *arguments: Any, **keywords: Any) -> Tensor:
-    shown = getattr(input, op.__name__[:-1])(*arguments, **keywords)
+def _moving_by_strides(op: Function, input: Tensor, *arguments: Any, **keywords: Any) -> Any:
+    quantizer_of(input, False)
+    return _moving_elements(op, input, *arguments, **keywords)
+
+
+def _moving_like_other(op: Function, input: Tensor, other: Tensor) -> Any:
+    return _moving_elements(op, input, other._integers if isinstance(other, QuantizedTensor) else other)
+
+
+def _viewing_in_place(op: Any, input: QuantizedTensor, *arguments: Any, **keywords: Any) -> Tensor:
+    shown = op._definition.forms[0](input, *arguments, **keywords)
     _core.assign(input, _core.detach(shown))
     input._quantizer = shown._quantizer
     return input
 
 
-@rule("clamp mean masked_fill maximum minimum")
 def _through_the_values(op: Function, input: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
     quantizer = quantizer_of(input, False)
     return quantizer.wrap(quantizer.encode(_on_the_values(op, input, *arguments, **keywords).float()))
 
 
-@rule("max min amax amin sort topk")
 def _by_order(op: Function, input: Tensor, *arguments: Any, **keywords: Any) -> Any:
     if any(isinstance(each, Tensor) for each in (*arguments, *keywords.values())):
         return _through_the_values(op, input, *arguments, **keywords)
@@ -118,16 +116,14 @@ def _by_order(op: Function, input: Tensor, *arguments: Any, **keywords: Any) -> 
     return type(result)((wrap(result[0]), result[1])) if isinstance(result, tuple) else wrap(result)
 
 
-@rule("relu relu_")
 def _relu(op: Function, input: Tensor, inplace: bool = False) -> Tensor:
     quantizer, integers = quantizer_of(input, False), _core.detach(input)
-    if not inplace and op.__name__ == "relu":
+    if not inplace and not works_in_place(op):
         return quantizer.wrap(integers.clamp(min=quantizer.zero_point))
     integers.clamp_(min=quantizer.zero_point)
     return input
 
 
-@rule("cat stack hstack vstack dstack")
 def _joining(op: Function, tensors: Sequence[Tensor], *arguments: Any, **keywords: Any) -> Tensor:
     """The result takes the scale and the zero point of the first tensor."""
     first = quantizer_of(tensors[0], False)
@@ -140,34 +136,32 @@ def _joining(op: Function, tensors: Sequence[Tensor], *arguments: Any, **keyword
     return first.wrap(op(parts, *arguments, **keywords))
 
 
-@rule("equal")
-def _equal(op: Function, input: Tensor, other: Tensor) -> bool:
-    if not isinstance(input, QuantizedTensor) or not isinstance(other, QuantizedTensor):
-        return False
-    return input._quantizer.equals(other._quantizer) and bool(op(_core.detach(input), _core.detach(other)))
+def _writing_values(op: Function, input: QuantizedTensor, *arguments: Any, **keywords: Any) -> Tensor:
+    quantizer_of(input)
+    return input._write_values(lambda values: _on_the_values(op, values, *arguments, **keywords))
 
 
-@rule("__setitem__ clamp_ fill_ masked_fill_ zero_")
-def _writing_values(op: Function, input: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
-    quantizer, integers = quantizer_of(input), _core.detach(input)
-    before = quantizer.decode(integers)
-    after = before.clone()
-    _on_the_values(op, after, *arguments, **keywords)
-    # An int32 need not survive the trip through float32, so unchanged elements keep their integers.
-    integers.copy_(integers.where(after == before, quantizer.encode(after)))
-    return input
+RULES: dict[Token, Function] = {
+    AS_IT_IS: without_overrides,
+    KEEPS_INTEGERS: _in_the_same_shape,
+    MOVES_ELEMENTS: _moving_elements,
+    MOVES_BY_STRIDES: _moving_by_strides,
+    MOVES_LIKE_OTHER: _moving_like_other,
+    JOINS: _joining,
+    BY_ORDER: _by_order,
+    RECTIFIES: _relu,
+    DEQUANTIZES: _on_the_values,
+    REQUANTIZES: _through_the_values,
+    WRITES_VALUES: _writing_values,
+}
+IN_PLACE_RULES: dict[Token, Function] = {AS_IT_IS: without_overrides, RECTIFIES: _relu, REQUANTIZES: _writing_values}
 
 
-@rule("copy_")
-def _copy(op: Function, input: QuantizedTensor, src: Tensor, non_blocking: bool = False) -> Tensor:
-    """A quantized source brings its scale and its zero point along."""
-    quantizer = quantizer_of(input)
-    if not isinstance(src, QuantizedTensor):
-        _writing_values(op, input, src)
-    elif src.dtype is not quantizer.dtype:
-        raise RuntimeError(f"copy_(): a tensor of {src.dtype} cannot be copied to one of {quantizer.dtype}")
-    else:
-        src = src if src.shape == input.shape else src.expand(input.shape)
-        op(_core.detach(input), _core.detach(src))
-        input._quantizer = quantizer_of(src)
-    return input
+@cache
+def rule_for(op: Any) -> Function | None:
+    given = op._definition.option("quantized")
+    if not isinstance(given, Token):
+        return given
+    if is_view_in_place(op):
+        return _viewing_in_place
+    return IN_PLACE_RULES.get(given) if works_in_place(op) else RULES[given]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from .. import _core
+from .._dispatch.rules import AS_IT_IS, DEQUANTIZES
 from .._operator import composite
 from .._typing import DType, Operand, Tensor
 
 
-@composite(method=False)
+@composite(method=False, quantized=AS_IT_IS)
 def numel(input: Tensor) -> int:
     """The number of elements."""
     return input.numel()
@@ -37,13 +38,13 @@ def sparse_dim(input: Tensor) -> int:
     return 0
 
 
-@composite
+@composite(quantized=AS_IT_IS)
 def is_floating_point(input: Tensor) -> bool:
     """Whether the elements are real floating-point numbers."""
     return input.dtype.is_floating_point
 
 
-@composite
+@composite(quantized=AS_IT_IS)
 def is_complex(input: Tensor) -> bool:
     """Whether the elements are complex numbers."""
     return input.dtype.is_complex
@@ -55,19 +56,19 @@ def is_signed(input: Tensor) -> bool:
     return input.dtype.is_signed
 
 
-@composite
+@composite(quantized=DEQUANTIZES)
 def is_nonzero(input: Tensor) -> bool:
     """Whether the only element is not zero."""
     return bool(input)
 
 
-@composite
+@composite(quantized=AS_IT_IS)
 def is_same_size(input: Tensor, other: Tensor) -> bool:
     """Whether the shapes are equal."""
     return input.shape == other.shape
 
 
-@composite(aliases=("is_neg",))
+@composite(aliases=("is_neg",), quantized=AS_IT_IS)
 def is_conj(input: Tensor) -> bool:
     """Whether a conjugation or negation is pending. It never is: they are carried out at once."""
     return False

@@ -9,6 +9,7 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._core import get_default_dtype, kernels
+from .._dispatch.rules import DRAWS_BY_SIZE, DRAWS_FROM_INPUTS, DRAWS_FROM_ROWS, DRAWS_LIKE_INPUT, DRAWS_ONE_BY_ONE
 from .._layouts import memory_format
 from .._limits import finfo, iinfo
 from .._operator import composite, factory, mutating, no_effect, operator
@@ -30,7 +31,7 @@ NODES = {
 def sampler(function: Callable[..., None]) -> Any:
     """Define an operator that overwrites a tensor with random numbers, through which no gradient passes."""
     name = function.__name__
-    op = mutating(keywords=BOUND_KEYWORDS.get(name, {}), node=NODES.get(name))(function)
+    op = mutating(keywords=BOUND_KEYWORDS.get(name, {}), node=NODES.get(name), batching=DRAWS_LIKE_INPUT)(function)
     op.derivatives(input=no_effect)
     return op
 
@@ -49,7 +50,7 @@ def draw(input: Tensor, dtype: DType, kernel: str, generator: Generator | None, 
         kernels(input).copy(target, drawn)
 
 
-@composite(public=False)
+@composite(public=False, batching=DRAWS_BY_SIZE)
 def blank_for_draws(size: Ints, dtype: DType, device: DeviceLike) -> Tensor:
     """Room for random numbers. Where `vmap` draws anew for each sample, there is room for each."""
     return _core.empty(size, dtype, device)
@@ -164,7 +165,7 @@ def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Generator | None =
 bernoulli_.derivatives(p=no_effect)
 
 
-@operator
+@operator(batching=DRAWS_FROM_INPUTS("p"))
 def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | None = None) -> Tensor:
     """Ones at the probabilities in `input`, or at `p`, and zeros."""
     return bernoulli_(input.new_empty(input.shape), input if p is None else p, generator=generator)
@@ -191,14 +192,14 @@ def _define_factories(name: str, doc: str, fill: Callable[[Tensor, float, float,
 
     plain.__name__, plain.__doc__ = name, f"A tensor of {doc}."
     like.__name__, like.__doc__ = f"{name}_like", f"A tensor like `input`, of {doc}."
-    return factory(plain), factory(like)
+    return factory(batching=DRAWS_BY_SIZE)(plain), factory(batching=DRAWS_LIKE_INPUT)(like)
 
 
 rand, rand_like = _define_factories("rand", "numbers spread evenly from 0 up to but not including 1", _uniform)
 randn, randn_like = _define_factories("randn", "normally distributed numbers with mean 0 and variance 1", _normal)
 
 
-@factory
+@factory(batching=DRAWS_BY_SIZE)
 def randint(
     low: int | None = None,
     high: Any = None,
@@ -218,7 +219,7 @@ def randint(
     return _integers(_core.empty(size, dtype or _dtypes.int64, device), low or 0, high.__index__(), generator)
 
 
-@factory
+@factory(batching=DRAWS_LIKE_INPUT)
 def randint_like(
     input: Tensor,
     low: int = 0,
@@ -234,7 +235,7 @@ def randint_like(
     return _integers(blank_like(input, dtype, device, memory_format), low, high, generator)
 
 
-@factory
+@factory(batching=DRAWS_ONE_BY_ONE)
 def randperm(
     n: int, *, generator: Generator | None = None, dtype: DType | None = None, device: DeviceLike | None = None
 ) -> Tensor:
@@ -246,7 +247,10 @@ def randperm(
     return out
 
 
-@operator(node=lambda mean, std, generator: f"NormalBackward{isinstance(mean, Tensor) + 2 * isinstance(std, Tensor)}")
+@operator(
+    node=lambda mean, std, generator: f"NormalBackward{isinstance(mean, Tensor) + 2 * isinstance(std, Tensor)}",
+    batching=DRAWS_FROM_INPUTS,
+)
 def _normal_around(mean: Operand, std: Operand, generator: Generator | None) -> Tensor:
     tensors = [each for each in (mean, std) if isinstance(each, Tensor)]
     out = tensors[0].new_empty(_core.broadcast_shapes([each.shape for each in tensors]))
@@ -260,7 +264,7 @@ def _normal_around(mean: Operand, std: Operand, generator: Generator | None) -> 
 _normal_around.derivatives(mean=no_effect, std=no_effect)
 
 
-@factory
+@factory(batching=DRAWS_BY_SIZE)
 def normal(
     mean: Operand = 0.0,
     std: Operand = 1.0,
@@ -279,7 +283,7 @@ def normal(
     return _normal_around(mean, std, generator).to(device=device, dtype=dtype)
 
 
-@operator(differentiable=False)
+@operator(differentiable=False, batching=DRAWS_FROM_ROWS)
 def multinomial(
     input: Tensor, num_samples: int, replacement: bool = False, *, generator: Generator | None = None
 ) -> Tensor:

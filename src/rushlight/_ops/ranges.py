@@ -6,6 +6,7 @@ import math
 
 from .. import _core, _dtypes
 from .._core import get_default_dtype, kernels
+from .._dispatch.rules import SAMPLE_BY_SAMPLE
 from .._operator import factory
 from .._storing import fills_any_shape
 from .._typing import DeviceLike, DType, Number, Operand, Tensor
@@ -57,7 +58,7 @@ def _span(start: Operand, end: Operand, dtype: DType | None) -> tuple[Number, Nu
 
 
 @fills_any_shape
-@factory
+@factory(batching=SAMPLE_BY_SAMPLE)
 def linspace(
     start: Operand, end: Operand, steps: int, *, dtype: DType | None = None, device: DeviceLike | None = None
 ) -> Tensor:
@@ -77,7 +78,7 @@ def linspace(
 
 
 @fills_any_shape
-@factory
+@factory(batching=SAMPLE_BY_SAMPLE)
 def logspace(
     start: Operand,
     end: Operand,

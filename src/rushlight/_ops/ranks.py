@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._core import kernels, reduced_shape, wrap_dim
+from .._dispatch.rules import ALONG_DIM, FLOAT32_ON_CPU, STACKED
 from .._operator import composite, operator, with_node_name
 from .._pointwise.logic import where
 from .._typing import Operand, Tensor
@@ -27,7 +28,7 @@ def _lines(input: Tensor, dim: int) -> Tensor:
     return input.movedim(dim, -1) if input.ndim else input[None]
 
 
-@operator(differentiable=False)
+@operator(differentiable=False, batching=STACKED(1, 1))
 def _find_ranked(lines: Tensor, ranks: Tensor) -> Tensor:
     ranks = ranks.expand(*lines.shape[:-1], -1).contiguous()
     positions = ranks.new_empty(ranks.shape)
@@ -48,7 +49,7 @@ def _count_numbers(lines: Tensor) -> Tensor:
     return lines.new_full((1,), lines.size(-1), dtype=_dtypes.int64)
 
 
-@operator(returns=("values", "indices"))
+@operator(returns=("values", "indices"), batching=ALONG_DIM)
 def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
     """The `k`-th smallest element along `dim`, counted from 1, and its position."""
     lines = _lines(input, dim)
@@ -61,7 +62,7 @@ kthvalue.derivatives(input=gradient_at_indices)
 
 
 def _define_median(name: str, skips_nan: bool, doc: str) -> None:
-    @operator(name=f"_{name}", node=f"{name.title()}Backward1", returns=("values", "indices"))
+    @operator(name=f"_{name}", node=f"{name.title()}Backward1", returns=("values", "indices"), batching=ALONG_DIM)
     def along(input: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
         lines = _lines(input, dim)
         count = _count_numbers(lines)
@@ -92,7 +93,7 @@ _define_median("median", False, "The middle element in order, or NaN if there is
 _define_median("nanmedian", True, "The middle one of the elements that are not NaN.")
 
 
-@operator(returns=("values", "indices"))
+@operator(returns=("values", "indices"), batching=ALONG_DIM)
 def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
     """The smallest of the commonest elements along `dim`, and where it last occurs."""
     ordered, positions = first_in_order(_lines(input, dim), None, -1, False)
@@ -147,7 +148,7 @@ def _quantile(input: Tensor, q: Operand, dim: int | None, keepdim: bool, interpo
     return with_node_name(values.movedim(-1, 0).reshape((*fractions.shape, *shape)), "SqueezeBackward4")
 
 
-@composite
+@composite(autocast=FLOAT32_ON_CPU)
 def quantile(
     input: Tensor, q: Operand, dim: int | None = None, keepdim: bool = False, *, interpolation: str = "linear"
 ) -> Tensor:
@@ -158,7 +159,7 @@ def quantile(
     return _quantile(input, q, dim, keepdim, interpolation, False)
 
 
-@composite
+@composite(autocast=FLOAT32_ON_CPU)
 def nanquantile(
     input: Tensor, q: Operand, dim: int | None = None, keepdim: bool = False, *, interpolation: str = "linear"
 ) -> Tensor:

@@ -3,31 +3,33 @@
 from __future__ import annotations
 
 from itertools import product
+from typing import Any
 
 from .. import _core
 from .._core import wrap_dim
+from .._dispatch.rules import ALONG_DIM, ALONG_EXISTING_DIM, FOLDS_INPUT, MOVES_ELEMENTS, STACKED
 from .._layouts import contiguous_format
 from .._operator import composite, operator
-from .._typing import Ints, Tensor
+from .._typing import Call, Ints, Tensor
 from .checks import check_least_ndim
 from .images import blank_in_format_of, empty_images, has_channels_last
 
 
-@composite
+@composite(quantized=MOVES_ELEMENTS)
 def fliplr(input: Tensor) -> Tensor:
     """A copy with the columns in reverse order."""
     check_least_ndim(input, 2)
     return flip(input, 1)
 
 
-@composite
+@composite(quantized=MOVES_ELEMENTS)
 def flipud(input: Tensor) -> Tensor:
     """A copy with the rows in reverse order."""
     check_least_ndim(input, 1)
     return flip(input, 0)
 
 
-@operator
+@operator(batching=ALONG_EXISTING_DIM, quantized=MOVES_ELEMENTS)
 def rot90(input: Tensor, k: int = 1, dims: Ints = (0, 1)) -> Tensor:
     """Turn by `k` right angles, from the first of `dims` towards the second."""
     check_least_ndim(input, 2)
@@ -41,7 +43,7 @@ def rot90(input: Tensor, k: int = 1, dims: Ints = (0, 1)) -> Tensor:
 rot90.derivatives(input=lambda grad, k, dims: rot90(grad, -k, dims))
 
 
-@operator
+@operator(quantized=MOVES_ELEMENTS)
 def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
     """Move the elements along `dims`, those that leave at one end entering at the other.
 
@@ -69,6 +71,13 @@ def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
 roll.derivatives(input=lambda grad, shifts, dims: roll(grad, [-shift for shift in shifts], dims))
 
 
+@roll.rule("batching")
+def _(call: Call, input: Tensor, shifts: Ints, dims: Ints | None) -> Any:
+    if not dims:
+        return input.reshape(-1).roll(shifts, 0).view(input.shape) if input.numel() else NotImplemented
+    return call.run(input=call.rows(input), dims=[wrap_dim(dim, input.ndim) + 1 for dim in dims])
+
+
 def _pixel_blocks(deep: Tensor, wide: Tensor, factor: int) -> tuple[Tensor, Tensor]:
     """Views of one shape, in which the channels of `deep` line up with the blocks of pixels of `wide`."""
     *batch, channels, _, _ = wide.shape
@@ -77,7 +86,7 @@ def _pixel_blocks(deep: Tensor, wide: Tensor, factor: int) -> tuple[Tensor, Tens
     return deep.view(blocks.shape), blocks
 
 
-@operator(method=False)
+@operator(method=False, batching=STACKED(3), quantized=MOVES_ELEMENTS)
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Spread each group of `upscale_factor` squared channels over a square block of pixels."""
     check_least_ndim(input, 3)
@@ -90,7 +99,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     return out
 
 
-@operator(method=False)
+@operator(method=False, batching=STACKED(3), quantized=MOVES_ELEMENTS)
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     """Stack each square block of pixels as channels, which undoes `pixel_shuffle`."""
     check_least_ndim(input, 3)
@@ -107,7 +116,7 @@ pixel_shuffle.derivatives(input=lambda grad, upscale_factor: pixel_unshuffle(gra
 pixel_unshuffle.derivatives(input=lambda grad, downscale_factor: pixel_shuffle(grad, downscale_factor))
 
 
-@operator(method=False, aliases=("native_channel_shuffle",))
+@operator(method=False, aliases=("native_channel_shuffle",), batching=FOLDS_INPUT, quantized=MOVES_ELEMENTS)
 def channel_shuffle(input: Tensor, groups: int) -> Tensor:
     """Split the channels into groups, and deal them out one from each group in turn."""
     check_least_ndim(input, 3)
@@ -122,7 +131,7 @@ def channel_shuffle(input: Tensor, groups: int) -> Tensor:
 channel_shuffle.derivatives(input=lambda grad, groups: channel_shuffle(grad, max(grad.size(1) // groups, 1)))
 
 
-@operator
+@operator(batching=ALONG_DIM, quantized=MOVES_ELEMENTS)
 def flip(input: Tensor, dims: Ints) -> Tensor:
     """A copy with the order along `dims` reversed."""
     flipped = _core.wrap_dims(dims, input.ndim) if dims else ()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .. import _dtypes
+from .._dispatch.rules import SHORT
 from .._operator import composite
 from .._pointwise.activation import prelu_kernel, rrelu_with_noise
 from .._random import Generator
@@ -10,7 +11,7 @@ from .._typing import Operand, Tensor
 from .checks import check_floating, check_same_dtype
 
 
-@composite
+@composite(autocast=SHORT)
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """Multiply negative elements by `weight`, which holds one slope, or one for each channel along dimension 1."""
     check_same_dtype(input, weight)

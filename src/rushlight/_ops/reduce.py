@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._core import kernels, reduced_shape, wrap_dims
+from .._dispatch.rules import FLOAT32, FLOAT32_ON_GPU, REDUCES, REDUCES_DEFERRED, REQUANTIZES, TESTS
 from .._fused import Fused, fused
 from .._operator import composite, operator
 from .._typing import DType, Ints, Size, Tensor
@@ -65,7 +66,13 @@ def node_by_dim(name: str) -> Any:
     return lambda input, dim, *_: f"{name}Backward{int(dim is not None)}"
 
 
-@operator(node=node_by_dim("Sum"), shortcut=_core.cpu.plain_sum)
+@operator(
+    node=node_by_dim("Sum"),
+    shortcut=_core.cpu.plain_sum,
+    batching=REDUCES,
+    autocast=FLOAT32_ON_GPU,
+    fusion=REDUCES_DEFERRED("sum"),
+)
 def sum(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """Add up the elements, over `dim` or over everything."""
     if dtype is None and input.dtype._is_inexact:
@@ -87,7 +94,13 @@ def sum_to_size(input: Tensor, size: Ints) -> Tensor:
     return input if size == shape != () else sum(input, dims).view(size)
 
 
-@operator(node=node_by_dim("Mean"), shortcut=_core.cpu.plain_mean)
+@operator(
+    node=node_by_dim("Mean"),
+    shortcut=_core.cpu.plain_mean,
+    batching=REDUCES,
+    quantized=REQUANTIZES,
+    fusion=REDUCES_DEFERRED("sum", True),
+)
 def mean(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """The average of the elements, over `dim` or over everything."""
     if not (dtype or input.dtype)._is_inexact:
@@ -105,7 +118,7 @@ mean.derivatives(
 )
 
 
-@operator(node=node_by_dim("Prod"))
+@operator(node=node_by_dim("Prod"), batching=REDUCES, autocast=FLOAT32, fusion=REDUCES_DEFERRED("prod"))
 def prod(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """Multiply the elements together, over `dim` or over everything."""
     input, dtype = accumulated(input, dtype)
@@ -145,19 +158,19 @@ def _test(name: str, input: Tensor, dim: Ints | None, keepdim: bool) -> Tensor:
     return reduce(name, marks, dim, keepdim, dtype)
 
 
-@operator(differentiable=False)
+@operator(differentiable=False, batching=TESTS)
 def all(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
     """Whether no element is zero."""
     return _test("min", input, dim, keepdim)
 
 
-@operator(differentiable=False)
+@operator(differentiable=False, batching=TESTS)
 def any(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
     """Whether some element is not zero."""
     return _test("max", input, dim, keepdim)
 
 
-@operator(differentiable=False)
+@operator(differentiable=False, batching=REDUCES)
 def count_nonzero(input: Tensor, dim: Ints | None = None) -> Tensor:
     """How many elements are not zero."""
     return sum(input if input.dtype is _dtypes.bool else input != 0, dim)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from .._core import wrap_dim
+from .._dispatch.rules import MOVES_ELEMENTS
 from .._dtypes import int64
 from .._layouts import contiguous_format
 from .._operator import composite, operator
-from .._typing import Ints, Operand, Sequence, Size, Tensor
+from .._typing import Call, Ints, Operand, Sequence, Size, Tensor
 from .checks import check_index_dtype
 from .join import stack
 from .ranges import arange
@@ -105,7 +107,7 @@ def _with_copy_dims(shape: Sequence[int], repeats: Ints) -> list[int]:
     return [size for pair in zip(repeats, padded, strict=True) for size in pair]
 
 
-@operator(function=False)
+@operator(function=False, quantized=MOVES_ELEMENTS)
 def repeat(input: Tensor, repeats: Ints) -> Tensor:
     """Lay copies of the whole tensor side by side, so many along each dimension."""
     if len(repeats) < input.ndim or min(repeats, default=0) < 0:
@@ -124,7 +126,12 @@ def _repeat_gradient(grad: Tensor, input_shape: Size, repeats: Ints) -> Tensor:
 repeat.derivatives(input=_repeat_gradient)
 
 
-@composite
+@repeat.rule("batching")
+def _(call: Call, input: Tensor, repeats: Ints) -> Any:
+    return NotImplemented if len(repeats) < input.ndim else call.rows(input, len(repeats)).repeat(1, *repeats)
+
+
+@composite(quantized=MOVES_ELEMENTS)
 def tile(input: Tensor, dims: Ints) -> Tensor:
     """`repeat`, where missing leading counts are 1."""
     return repeat(input, (1,) * (input.ndim - len(dims)) + dims)

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._core import kernels
+from .._dispatch.rules import REDUCES
 from .._formula.definition import Value, pointwise
 from .._formula.trace import primitive
 from .._fused import Fused, fused
@@ -46,7 +47,7 @@ def scale_for(peak: Tensor) -> Tensor:
     return _inverse_power(peak, finfo(peak.dtype).max, REACH[peak.dtype])
 
 
-@operator(public=False, differentiable=False)
+@operator(public=False, differentiable=False, batching=REDUCES)
 def unit_scale(input: Tensor, dim: Ints | None) -> Tensor:
     """The scale of each vector along `dim`, which it keeps."""
     if not input.numel():

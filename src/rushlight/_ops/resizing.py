@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import _core
 from .._core import UntypedStorage
+from .._dispatch.rules import REPOINTS
 from .._layouts import memory_format, preserve_format
 from .._operator import composite, with_node_name
 from .._typing import Ints, Tensor
@@ -27,7 +28,7 @@ def _repoint(input: Tensor, storage: UntypedStorage, offset: int, shape: Ints, s
     return input
 
 
-@composite
+@composite(batching=REPOINTS)
 def resize_(input: Tensor, size: Ints, *, memory_format: memory_format | None = None) -> Tensor:
     """Change the shape, keeping the elements that lie first in memory. New elements are not initialised."""
     if size == input.shape and memory_format is None:
@@ -46,7 +47,7 @@ def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: memory_for
     return resize_(input, the_template.shape, memory_format=memory_format)
 
 
-@composite
+@composite(batching=REPOINTS)
 def set_(
     input: Tensor, source: Any = None, storage_offset: int = 0, size: Ints | None = None, stride: Ints | None = None
 ) -> Tensor:

@@ -6,6 +6,7 @@ import math
 
 from .. import _core, _dtypes
 from .._core import kernels
+from .._dispatch.rules import DRAWS_FROM_INPUTS, STACKED
 from .._limits import finfo
 from .._operator import no_effect, operator
 from .._random import Generator, state_of
@@ -56,7 +57,7 @@ def _by_rejection(law: str, generator: Generator | None, *parameters: Tensor) ->
     return out
 
 
-@operator(method=False)
+@operator(method=False, batching=DRAWS_FROM_INPUTS)
 def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Counts from the Poisson distributions that have these rates."""
     return _by_rejection("poisson", generator, input).to(input.dtype)
@@ -65,7 +66,7 @@ def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
 poisson.derivatives(input=no_effect)
 
 
-@operator(node="NotImplemented")
+@operator(node="NotImplemented", batching=DRAWS_FROM_INPUTS)
 def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
     """The successes in `count` trials, each of which succeeds with probability `prob`."""
     if not count.dtype.is_floating_point or not prob.dtype.is_floating_point:
@@ -74,13 +75,13 @@ def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) ->
     return _by_rejection("binomial", generator, count, prob.expand(count.shape)).to(count.dtype)
 
 
-@operator
+@operator(batching=DRAWS_FROM_INPUTS)
 def _standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Positive numbers from the gamma distributions that have these shapes and rate 1."""
     return _by_rejection("gamma", generator, input).to(input.dtype).clamp_(min=finfo(input.dtype).tiny)
 
 
-@operator
+@operator(batching=STACKED(0, 0))
 def _standard_gamma_grad(input: Tensor, output: Tensor) -> Tensor:
     """How fast each gamma sample in `output` moves with its shape in `input`, while its quantile stays."""
     shapes, samples = input.double().contiguous(), output.double().expand(input.shape).contiguous()
@@ -92,7 +93,7 @@ def _standard_gamma_grad(input: Tensor, output: Tensor) -> Tensor:
 _standard_gamma.derivatives(input=lambda grad, input, result: grad * _standard_gamma_grad(input, result))
 
 
-@operator(node="NotImplemented")
+@operator(node="NotImplemented", batching=DRAWS_FROM_INPUTS)
 def _sample_dirichlet(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Shares that sum to 1 along the last dimension, from the Dirichlet distributions of these concentrations."""
     weights = _by_rejection("gamma", generator, input).clamp_(min=finfo(_dtypes.float64).tiny)

@@ -6,6 +6,7 @@ import math
 
 from .. import _core, _dtypes
 from .._core import kernels, wrap_dim
+from .._dispatch.rules import ALONG_DIM, ALONG_EXISTING_DIM, FLOAT32_ON_GPU
 from .._operator import operator
 from .._pointwise.logic import where
 from .._typing import DType, Tensor
@@ -26,7 +27,7 @@ def sum_from_end(input: Tensor, dim: int) -> Tensor:
     return input.flip(dim).cumsum(dim).flip(dim)
 
 
-@operator(inplace=True)
+@operator(inplace=True, batching=ALONG_DIM, autocast=FLOAT32_ON_GPU)
 def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     """The sum of each element and those before it along `dim`."""
     return _scan("sum", input, dim, dtype)
@@ -35,7 +36,7 @@ def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
 cumsum.derivatives(input=lambda grad, dim: sum_from_end(grad, dim))
 
 
-@operator(inplace=True)
+@operator(inplace=True, batching=ALONG_DIM, autocast=FLOAT32_ON_GPU)
 def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     """The product of each element and those before it along `dim`."""
     return _scan("prod", input, dim, dtype)
@@ -65,7 +66,7 @@ def _cumprod_gradient(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> 
 cumprod.derivatives(input=_cumprod_gradient)
 
 
-@operator
+@operator(batching=ALONG_DIM)
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     """The logarithm of the running sum of the exponentials, without their overflow."""
     if not input.dtype._is_inexact:
@@ -73,7 +74,7 @@ def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     return _scan("logsumexp", input, dim, None)
 
 
-@operator
+@operator(batching=ALONG_EXISTING_DIM)
 def _decayed_sum(input: Tensor, levels: Tensor, dim: int, from_end: bool) -> Tensor:
     """A running sum in which a term shrinks by the exponential of how far `levels` rise between it and the total."""
     heights = -levels if from_end else levels
@@ -120,13 +121,13 @@ def _running_extremes(input: Tensor, dim: int, largest: bool) -> tuple[Tensor, T
     return values.to(input.dtype), indices
 
 
-@operator(returns=("values", "indices"))
+@operator(returns=("values", "indices"), batching=ALONG_DIM)
 def cummax(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     """The largest of each element and those before it along `dim`, and where it last occurred."""
     return _running_extremes(input, dim, True)
 
 
-@operator(returns=("values", "indices"))
+@operator(returns=("values", "indices"), batching=ALONG_DIM)
 def cummin(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     """The smallest of each element and those before it along `dim`, and where it last occurred."""
     return _running_extremes(input, dim, False)

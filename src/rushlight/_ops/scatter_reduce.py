@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _dtypes
+from .._dispatch.rules import BY_SLICES, SCATTERS
 from .._layouts import contiguous_format
 from .._operator import Patch, mutating
 from .._typing import Size, Tensor
@@ -150,7 +151,7 @@ def _gradients(kind: type[Elements]) -> Callable[..., Any]:
     return rule
 
 
-@mutating(outplace=contiguous_format, keywords={"src": "source"})
+@mutating(outplace=contiguous_format, keywords={"src": "source"}, batching=SCATTERS)
 def scatter_reduce_(
     input: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, *, include_self: bool = True
 ) -> None:
@@ -163,7 +164,7 @@ def scatter_reduce_(
     _reduce_into(input, Elements(dim, index), source, reduce, include_self)
 
 
-@mutating(outplace=contiguous_format)
+@mutating(outplace=contiguous_format, batching=BY_SLICES)
 def index_reduce_(
     input: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, *, include_self: bool = True
 ) -> None:

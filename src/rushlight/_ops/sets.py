@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import _dtypes
+from .._dispatch.rules import DATA_DEPENDENT_SHAPE, LOOKS_UP
 from .._operator import operator
 from .._typing import Operand, Tensor
 from .join import cat
@@ -71,7 +72,10 @@ def _distinct(input: Tensor, dim: int | None, sorts: bool, return_inverse: bool,
     return tuple(results) if len(results) > 1 else results[0]
 
 
-@operator(node=lambda input, sorted, inverse, counts, dim: "Unique2Backward0" if dim is None else "UniqueDimBackward0")
+@operator(
+    node=lambda input, sorted, inverse, counts, dim: "Unique2Backward0" if dim is None else "UniqueDimBackward0",
+    batching=DATA_DEPENDENT_SHAPE,
+)
 def unique(
     input: Tensor,
     sorted: bool = True,
@@ -86,7 +90,7 @@ def unique(
     return _distinct(input, dim, True, return_inverse, return_counts)
 
 
-@operator
+@operator(batching=DATA_DEPENDENT_SHAPE)
 def unique_consecutive(
     input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> Any:
@@ -94,7 +98,11 @@ def unique_consecutive(
     return _distinct(input, dim, False, return_inverse, return_counts)
 
 
-@operator(differentiable=False, keywords={"element": "elements", "test_element": "test_elements"})
+@operator(
+    differentiable=False,
+    keywords={"element": "elements", "test_element": "test_elements"},
+    batching=LOOKS_UP("elements"),
+)
 def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False) -> Tensor:
     """Whether each of `elements` is among `test_elements`, or with `invert`, is not."""
     wanted, known = comparable_pair(elements, test_elements)

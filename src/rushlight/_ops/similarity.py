@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .. import _core
+from .._dispatch.rules import FLOAT32_ON_GPU
 from .._operator import composite, with_node_name
 from .._typing import Tensor
 from .contractions import dot_along
@@ -17,7 +18,7 @@ def at_least(input: Tensor, floor: float) -> Tensor:
     return raised
 
 
-@composite
+@composite(autocast=FLOAT32_ON_GPU)
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-08) -> Tensor:
     """The cosine of the angle between the vectors along `dim`. A length below `eps` counts as `eps`."""
     dtype = _core.result_type((x1, x2))

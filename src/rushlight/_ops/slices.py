@@ -8,12 +8,13 @@ from operator import index
 from typing import Any
 
 from .. import _core, _dtypes
+from .._dispatch.rules import ALONG_EXISTING_DIM, MOVES_ELEMENTS
 from .._operator import Patch, composite, view
 from .._typing import Ints, Operand, Size, Tensor
 from .join import cat, stack
 
 
-@view(shortcut=_core.select)
+@view(shortcut=_core.select, batching=ALONG_EXISTING_DIM, quantized=MOVES_ELEMENTS)
 def select(input: Tensor, dim: int, index: int) -> Tensor:
     """The slice at one position of a dimension, without that dimension."""
     return _core.select(input, dim, index)
@@ -22,12 +23,12 @@ def select(input: Tensor, dim: int, index: int) -> Tensor:
 select.derivatives(input=lambda grad, dim, index: Patch(lambda total: total.select(dim, index).add_(grad)))
 
 
-@view(node="SliceBackward0", shortcut=_core.narrow)
+@view(node="SliceBackward0", shortcut=_core.narrow, batching=ALONG_EXISTING_DIM)
 def _narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     return _core.narrow(input, dim, start, length)
 
 
-@composite
+@composite(quantized=MOVES_ELEMENTS)
 def narrow(input: Tensor, dim: int, start: Operand, length: int) -> Tensor:
     """`length` positions of a dimension, from `start` on."""
     _check_not_scalar(input)
@@ -61,7 +62,7 @@ def _piece_numbers(count: int) -> list[int]:
         raise RuntimeError(f"not enough memory for {count} pieces") from None
 
 
-@view
+@view(batching=ALONG_EXISTING_DIM, quantized=MOVES_ELEMENTS)
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """All the slices of a dimension."""
     return tuple([_core.select(input, dim, index) for index in _piece_numbers(input.size(dim))])
@@ -75,7 +76,7 @@ def _unbind_gradient(grads: list[Tensor | None], dim: int) -> Tensor:
 unbind.derivatives(input=_unbind_gradient)
 
 
-@view(node=lambda input, sizes, dim, node: node, shortcut=_core.pieces)
+@view(node=lambda input, sizes, dim, node: node, shortcut=_core.pieces, batching=ALONG_EXISTING_DIM)
 def _pieces(input: Tensor, sizes: Ints, dim: int, node: str) -> tuple[Tensor, ...]:
     return _core.pieces(input, sizes, dim, node)
 
@@ -88,7 +89,7 @@ def _pieces_gradient(grads: list[Tensor | None], input_shape: Size, sizes: Ints,
 _pieces.derivatives(input=_pieces_gradient)
 
 
-@composite(aliases=("unsafe_split_with_sizes",))
+@composite(aliases=("unsafe_split_with_sizes",), quantized=MOVES_ELEMENTS)
 def split_with_sizes(input: Tensor, split_sizes: Ints, dim: int = 0) -> tuple[Tensor, ...]:
     """Consecutive pieces of these sizes."""
     _check_not_scalar(input)
@@ -99,7 +100,11 @@ def split_with_sizes(input: Tensor, split_sizes: Ints, dim: int = 0) -> tuple[Te
     return _pieces(input, split_sizes, dim, "SplitWithSizesBackward0")
 
 
-@composite(aliases=("unsafe_split",), keywords={"tensor": "input", "split_size": "split_size_or_sections"})
+@composite(
+    aliases=("unsafe_split",),
+    keywords={"tensor": "input", "split_size": "split_size_or_sections"},
+    quantized=MOVES_ELEMENTS,
+)
 def split(input: Tensor, split_size_or_sections: Any, dim: int = 0) -> tuple[Tensor, ...]:
     """Consecutive pieces of one size, with a smaller last one if need be; or pieces of the sizes in a list."""
     if isinstance(split_size_or_sections, tuple | list):
@@ -116,7 +121,7 @@ def _even_pieces(input: Tensor, size: int, total: int, dim: int) -> tuple[Tensor
     return _pieces(input, (size,) * whole + (total - whole * size,), dim, "SplitBackward0")
 
 
-@composite(aliases=("unsafe_chunk",))
+@composite(aliases=("unsafe_chunk",), quantized=MOVES_ELEMENTS)
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` pieces, all but the last of one size."""
     _check_not_scalar(input)
@@ -131,7 +136,8 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
         "sections": "indices_or_sections",
         "indices": "indices_or_sections",
         "tensor_indices_or_sections": "indices_or_sections",
-    }
+    },
+    quantized=MOVES_ELEMENTS,
 )
 def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple[Tensor, ...]:
     """Exactly that many pieces, as even as can be; or the pieces between the positions in a list."""

@@ -8,6 +8,7 @@ from typing import Any
 from .. import _core, _dtypes
 from .._core import kernels, wrap_dim, wrap_dims
 from .._devices.interface import element_dtype
+from .._dispatch.rules import ALONG_DIM, FLOAT32_ON_GPU, REDUCES
 from .._fused import fused
 from .._operator import composite, operator
 from .._pointwise.elementary import exp
@@ -30,6 +31,7 @@ def _run(kernel: Any, dim: int, is_log: bool, *inputs: Tensor) -> Tensor:
 @operator(
     node=lambda input, dim, is_log: "LogSoftmaxBackward0" if is_log else "SoftmaxBackward0",
     shortcut=_core.cpu.plain_softmax,
+    batching=ALONG_DIM,
 )
 def _softmax(input: Tensor, dim: int, is_log: bool) -> Tensor:
     check_floating(input)
@@ -53,13 +55,13 @@ def _softmax_gradient(grad: Tensor, result: Tensor, dim: int, is_log: bool) -> T
 _softmax.derivatives(input=_softmax_gradient)
 
 
-@composite
+@composite(autocast=FLOAT32_ON_GPU)
 def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
     """Exponentiate, and scale each line along `dim` to sum to 1. The input is first cast to `dtype`."""
     return _softmax(input if dtype is None else input.to(dtype), dim, False)
 
 
-@composite
+@composite(autocast=FLOAT32_ON_GPU)
 def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
     """The logarithm of `softmax`, without its underflow."""
     return _softmax(input if dtype is None else input.to(dtype), dim, True)
@@ -68,7 +70,7 @@ def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
 _shifted_exp = fused(lambda input, shift: exp(input - shift))
 
 
-@operator
+@operator(batching=REDUCES, autocast=FLOAT32_ON_GPU)
 def logsumexp(input: Tensor, dim: Ints, keepdim: bool = False) -> Tensor:
     """The logarithm of the sum of the exponentials, without their overflow."""
     input = input.to(_dtypes.floating(input.dtype))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .. import _core, _dtypes
 from .._core import kernels, wrap_dim
+from .._dispatch.rules import ALONG_DIM, BY_ORDER, DEQUANTIZES, LOOKS_UP
 from .._operator import composite, operator
-from .._typing import Operand, Tensor
+from .._typing import Call, Operand, Tensor
 from .checks import check_ndim
 from .extremes import gradient_at_indices
 
@@ -50,7 +53,12 @@ def first_in_order(input: Tensor, count: int | None, dim: int, descending: bool)
     return values.to(input.dtype).transpose(dim, -1).contiguous(), indices.transpose(dim, -1).contiguous()
 
 
-@operator(returns=("values", "indices"), node=lambda *arguments: f"SortBackward{int(arguments[3] is not None)}")
+@operator(
+    returns=("values", "indices"),
+    node=lambda *arguments: f"SortBackward{int(arguments[3] is not None)}",
+    batching=ALONG_DIM,
+    quantized=BY_ORDER,
+)
 def sort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None
 ) -> tuple[Tensor, Tensor]:
@@ -61,7 +69,7 @@ def sort(
 sort.derivatives(input=gradient_at_indices)
 
 
-@operator(differentiable=False)
+@operator(differentiable=False, batching=ALONG_DIM, quantized=DEQUANTIZES)
 def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False) -> Tensor:
     """The positions that put the elements in order along `dim`. The sort is always stable."""
     return first_in_order(input, None, dim, descending)[1]
@@ -73,7 +81,7 @@ def msort(input: Tensor) -> Tensor:
     return sort(input, 0)[0]
 
 
-@operator(returns=("values", "indices"))
+@operator(returns=("values", "indices"), batching=ALONG_DIM, quantized=BY_ORDER)
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> tuple[Tensor, Tensor]:
     """The `k` largest or smallest elements along `dim`, and their positions. They always come sorted."""
     return first_in_order(input, k, dim, largest)
@@ -110,7 +118,20 @@ def searchsorted(
     return out.int() if out_int32 else out
 
 
-@operator(differentiable=False, method=False)
+@searchsorted.rule("batching")
+def _(call: Call, sorted_sequence: Tensor, input: Any, sorter: Tensor | None) -> Any:
+    if not isinstance(input, Tensor) or not sorted_sequence.ndim:
+        return NotImplemented
+    if sorted_sequence.ndim == 1 and not call.varies(sorted_sequence) and not call.varies(sorter):
+        return call.run(input=call.rows(input))
+    rows = {name: call.rows(each) for name, each in call.tensors().items()}
+    shape = rows["input"].shape
+    if sorted_sequence.ndim == 1:
+        rows["input"] = rows["input"].reshape(call.size, input.numel())
+    return call.run(**rows).view(shape)
+
+
+@operator(differentiable=False, method=False, batching=LOOKS_UP("input"))
 def bucketize(input: Operand, boundaries: Tensor, *, out_int32: bool = False, right: bool = False) -> Tensor:
     """How many of the rising `boundaries` are below each element, or with `right`, not above it."""
     check_ndim("boundaries", boundaries, 1)

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import _core
 from .._core import kernels, wrap_dims
+from .._dispatch.rules import REDUCES
 from .._fused import fused
 from .._operator import composite, operator, with_node_name
 from .._pointwise.arithmetic import sqrt
@@ -43,6 +44,7 @@ def _rescaled_sums(input: Tensor, dims: Ints) -> tuple[Tensor, Tensor, Tensor]:
 @operator(
     returns=("output", "centre", "deviation", "scale"),
     node=lambda input, dim, keepdim, freedom, takes_root: "StdBackward0" if takes_root else "VarBackward0",
+    batching=REDUCES,
 )
 def _spread(
     input: Tensor, dim: Ints | None, keepdim: bool, freedom: float, takes_root: bool

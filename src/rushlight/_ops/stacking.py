@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from .._dispatch.rules import JOINS, MOVES_ELEMENTS
 from .._operator import composite
 from .._typing import Sequence, Tensor
 from .checks import check_least_ndim, check_tensors
@@ -48,19 +49,19 @@ def _joined(tensors: Sequence[Tensor], shaped: Callable[[Tensor], Tensor], dim: 
     return cat([shaped(each) for each in tensors], dim)
 
 
-@composite
+@composite(quantized=JOINS)
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join vectors end to end, or other tensors along their second dimension."""
     return _joined(tensors, lambda each: with_ndim(each, 1), 1 if tensors and tensors[0].ndim > 1 else 0)
 
 
-@composite(aliases=("row_stack",))
+@composite(aliases=("row_stack",), quantized=JOINS)
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join tensors along their first dimension. A vector counts as a row."""
     return _joined(tensors, lambda each: with_ndim(each, 2), 0)
 
 
-@composite
+@composite(quantized=JOINS)
 def dstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join tensors along their third dimension, after `atleast_3d`."""
     return _joined(tensors, lambda each: with_ndim(each, 3), 2)
@@ -84,7 +85,9 @@ def _define_split(name: str, least_ndim: int, wanted_dim: int, doc: str) -> None
         return tensor_split(input, cuts, dim)
 
     split.__name__, split.__doc__ = name, f"Split {doc}, into equal parts or at the positions in a list."
-    composite(keywords={"sections": "indices_or_sections", "indices": "indices_or_sections"})(split)
+    composite(keywords={"sections": "indices_or_sections", "indices": "indices_or_sections"}, quantized=MOVES_ELEMENTS)(
+        split
+    )
 
 
 _define_split("hsplit", 1, 1, "a vector, or another tensor along its second dimension")

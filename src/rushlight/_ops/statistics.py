@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .. import _dtypes
 from .._core import wrap_dims
+from .._dispatch.rules import REDUCES, STEPWISE
 from .._formula.definition import BOOLEAN
 from .._fused import fused
 from .._operator import composite, operator, with_node_name
@@ -20,7 +21,7 @@ _is_extreme = fused(lambda square: ~((square > 1e-30) & (square < 1e30)), BOOLEA
 _is_number = fused(lambda input: input == input)
 
 
-@operator
+@operator(batching=REDUCES)
 def nansum(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """Add up the elements that are not NaN, over `dim` or over everything."""
     if not input.dtype._is_inexact:
@@ -33,7 +34,7 @@ def nansum(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dty
 nansum.derivatives(input=lambda grad, input, dim: restore_dims(grad, input.shape, dim) * (input == input))
 
 
-@operator(differentiable=False)
+@operator(differentiable=False, batching=REDUCES)
 def _count_numbers(input: Tensor, dim: Ints | None, keepdim: bool, dtype: DType) -> Tensor:
     return sum_of(_is_number, (input,), wrap_dims(dim, input.ndim), keepdim, dtype)
 
@@ -60,7 +61,7 @@ def _check_weights(name: str, weights: Tensor, count: int, category: int) -> Non
         raise RuntimeError(f"{name} must not be negative, but one is {weights._all_samples.min().item()}")
 
 
-@composite
+@composite(autocast=STEPWISE)
 def cov(
     input: Tensor, *, correction: int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None
 ) -> Tensor:
@@ -108,7 +109,7 @@ def _covariances_in_range(input: Tensor) -> Tensor:
     return cov(input * unit_scale(input, (-1,)))
 
 
-@composite
+@composite(autocast=STEPWISE)
 def corrcoef(input: Tensor) -> Tensor:
     """The correlations of the rows, whose columns are observations."""
     short, (input,) = widened(input)

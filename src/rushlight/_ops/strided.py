@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import _core
+from .._dispatch.rules import MOVES_BY_STRIDES
 from .._hooks import hook
 from .._operator import Patch, operator, view
 from .._publish import attribute
-from .._typing import Ints, Tensor
+from .._typing import Call, Ints, Tensor
 from .complex_views import view_as_complex, view_as_real
 from .ranges import arange
 
@@ -102,7 +103,7 @@ def _through_view(grad: Tensor, base: Layout, view: Layout) -> Patch:
     return Patch(add_into)
 
 
-@view(inplace=True, function=True)
+@view(inplace=True, function=True, quantized=MOVES_BY_STRIDES)
 def as_strided(input: Tensor, size: Ints, stride: Ints, storage_offset: int | None = None) -> Tensor:
     """A view of the tensor's storage with any shape, strides and offset that stay inside it."""
     return _core.restride(input, size, stride, input.storage_offset() if storage_offset is None else storage_offset)
@@ -117,6 +118,14 @@ as_strided.derivatives(
         ),
     )
 )
+
+
+@as_strided.rule("batching")
+def _(call: Call, input: Tensor, size: Ints, stride: Ints) -> Any:
+    rows = call.rows(input)
+    if not rows.stride(0) and rows.requires_grad:
+        return NotImplemented  # Samples that show the same cells would share their gradients.
+    return call.run(input=rows, size=(call.size, *size), stride=(rows.stride(0), *stride))
 
 
 @hook

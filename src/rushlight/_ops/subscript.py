@@ -10,10 +10,11 @@ from typing import Any
 from .. import _core, _dtypes
 from .._core import is_basic, kernels
 from .._devices.interface import Selection
+from .._dispatch.rules import INDEXES, MOVES_ELEMENTS, PUTS_AT_INDICES, WIDEST_ON_GPU, WRITES_VALUES
 from .._layouts import preserve_format
 from .._operator import Patch, composite, mutating, operator, view
 from .._tensor.arrays import foreign_operand, is_numpy
-from .._typing import Ints, Operand, Size, Tensor
+from .._typing import Call, Ints, Operand, Size, Tensor
 from .checks import check_same_dtype
 from .data import as_tensor
 from .scattering import scatter_into
@@ -39,6 +40,12 @@ def _basic_index(input: Tensor, key: Any) -> Tensor:
 
 
 _basic_index.derivatives(input=lambda grad, key: Patch(lambda total: _basic_index(total, key).add_(grad)))
+
+
+@_basic_index.rule("batching")
+def _(call: Call, input: Tensor, key: Any) -> Any:
+    _core.basic_index(input, key)  # It checks the key against one sample.
+    return call.run(input=call.rows(input), key=(slice(None), *(key if isinstance(key, tuple) else (key,))))
 
 
 def _plain_part(part: Any) -> Any:
@@ -170,7 +177,7 @@ def _is_whole_mask(input: Tensor, indices: Indices) -> bool:
     )
 
 
-@operator(node="IndexBackward0", mixes_devices=True, shortcut=_core.cpu.plain_index)
+@operator(node="IndexBackward0", mixes_devices=True, shortcut=_core.cpu.plain_index, batching=INDEXES)
 def _index(input: Tensor, indices: Any) -> Tensor:
     rows = indices[0] if len(indices) == 1 and input.ndim else None
     if rows is not None and rows.dtype is _dtypes.int64 and rows.device is input.device:
@@ -202,7 +209,7 @@ def _without_leading_ones(value: Tensor, ndim: int) -> Tensor:
     return value.view(value.shape[extra:]) if extra > 0 and value.shape[:extra].numel() == 1 else value
 
 
-@mutating(outplace=preserve_format, mixes_devices=True)
+@mutating(outplace=preserve_format, mixes_devices=True, batching=PUTS_AT_INDICES)
 def _index_put_(input: Tensor, indices: Any, values: Tensor, accumulate: bool) -> None:
     check_same_dtype(input, values)
     if _is_whole_mask(input, indices) and not values.ndim and not accumulate:
@@ -235,7 +242,7 @@ def index_put_(input: Tensor, indices: Indices, values: Tensor, accumulate: bool
     return input
 
 
-@composite
+@composite(autocast=WIDEST_ON_GPU)
 def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
     """`index_put_` on a copy."""
     return _index_put_.outplace(input, _as_tuple(indices), values, accumulate)
@@ -251,7 +258,7 @@ def _are_positions(parts: tuple[Any, ...]) -> bool:
     return all(type(part) is Tensor and part.ndim and part.dtype is _dtypes.int64 for part in parts)
 
 
-@composite
+@composite(quantized=MOVES_ELEMENTS)
 def __getitem__(input: Tensor, key: Any) -> Tensor:
     """Integers, slices, None and the ellipsis give a view. Index tensors, lists and masks give a copy."""
     if is_basic(key):
@@ -275,7 +282,7 @@ def _assignable(value: Any, target: Tensor) -> Operand:
     return operand
 
 
-@composite
+@composite(quantized=WRITES_VALUES)
 def __setitem__(input: Tensor, key: Any, value: Any) -> None:
     """Write a number or a tensor, broadcast and cast, to the elements that `key` selects."""
     value = value if type(value) in (float, int, Tensor) else _assignable(value, input)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .. import _dtypes
 from .._devices import resolve_device
+from .._dispatch.rules import STACKED
 from .._operator import factory, operator
 from .._pointwise.logic import where
 from .._typing import DeviceLike, DType, Tensor
@@ -21,7 +22,7 @@ def _keep(input: Tensor, diagonal: int, upper: bool) -> Tensor:
     return where.operator(marks, input, False, out=input.new_empty(input.shape))
 
 
-@operator(inplace=True)
+@operator(inplace=True, batching=STACKED(2))
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Keep the elements on and above a diagonal, and zero the rest."""
     return _keep(input, diagonal, upper=True)
@@ -30,7 +31,7 @@ def triu(input: Tensor, diagonal: int = 0) -> Tensor:
 triu.derivatives(input=lambda grad, diagonal: grad.triu(diagonal))
 
 
-@operator(inplace=True)
+@operator(inplace=True, batching=STACKED(2))
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """Keep the elements on and below a diagonal, and zero the rest."""
     return _keep(input, diagonal, upper=False)

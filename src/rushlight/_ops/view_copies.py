@@ -6,13 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _core
+from .._dispatch.rules import BROADCASTS
 from .._layouts import contiguous_format
 from .._operator import Definition, Role, composite, operator, with_node_name
-from .._typing import DType, Ints, Tensor
+from .._typing import Call, DType, Ints, Tensor
 from . import complex_views, history, slices, strided, views
 
 
-@operator(node=lambda input, node: node)
+@operator(node=lambda input, node: node, batching=BROADCASTS)
 def _copy(input: Tensor, node: str) -> Tensor:
     return input.clone(memory_format=contiguous_format)
 
@@ -31,7 +32,9 @@ def _define_copy(name: str, view: Any) -> None:
         return tuple(map(copy_of_view, shown)) if isinstance(shown, tuple) else copy_of_view(shown)
 
     source = getattr(view, "_definition", None) or Definition(view, {})
-    definition = Definition(source.function, {"method": False, "keywords": source.option("keywords")})
+    definition = Definition(
+        source.function, {"method": False, **{key: source.option(key) for key in ("keywords", "autocast")}}
+    )
     made = definition.make(f"{name}_copy", Role.COMPOSITE, body)
     made.__doc__ = f"What the view `{name}` shows, in contiguous memory of its own."
 
@@ -86,6 +89,16 @@ _with_window.derivatives(
     ),
     src=lambda grad, window: window(grad.clone(memory_format=contiguous_format)),
 )
+
+
+@_with_window.rule("batching")
+def _(call: Call, input: Tensor, src: Tensor, window: Callable[[Tensor], Tensor]) -> Any:
+    copy = call.copy_to_hold(input, src)
+    part = window(copy)
+    if part.shape != src.shape:
+        return NotImplemented
+    part.copy_(src)
+    return copy
 
 
 @composite

@@ -6,10 +6,11 @@ from typing import Any
 
 from .. import _core
 from .._core import wrap_dim
+from .._dispatch.rules import ALONG_DIM, ALONG_EXISTING_DIM, MOVES_ELEMENTS, MOVES_LIKE_OTHER
 from .._operator import Patch, composite
 from .._operator import view as view_operator
 from .._publish import attribute
-from .._typing import DType, Ints, Sequence, Size, Tensor
+from .._typing import Call, DType, Ints, Sequence, Size, Tensor
 from .checks import check_matrices, check_tensors
 
 
@@ -35,13 +36,19 @@ def _reinterpret(input: Tensor, dtype: DType) -> Tensor:
     return shown
 
 
+@_reinterpret.rule("batching")
+def _(call: Call, input: Tensor, dtype: DType) -> Any:
+    keeps_shape = input.dtype.itemsize == dtype.itemsize
+    return call.run(input=call.rows(input)) if input.ndim or keeps_shape else call.run_each()
+
+
 def _view_as_dtype(input: Tensor, *given: Any, dtype: DType | None = None) -> Tensor:
     if [type(each) for each in (*given, dtype) if each is not None] != [DType]:
         raise TypeError(f"expected integer sizes or one dtype, got {given!r}")
     return _reinterpret(input, dtype or given[0])
 
 
-@view_operator(function=False, overload=_view_as_dtype, shortcut=_core.view_as_shape)
+@view_operator(function=False, overload=_view_as_dtype, shortcut=_core.view_as_shape, quantized=MOVES_ELEMENTS)
 def view(input: Tensor, size: Ints) -> Tensor:
     """The same memory in another shape, where one size may be -1. Given a dtype instead, its bytes read as that."""
     shown = _core.view_as_shape(input, size)
@@ -56,7 +63,12 @@ def view(input: Tensor, size: Ints) -> Tensor:
 view.derivatives(input=_reshaped)
 
 
-@composite(function=False)
+@view.rule("batching")
+def _(call: Call, input: Tensor, size: Ints) -> Any:
+    return call.rows(input).view(call.size, *_core.infer_shape(size, input.numel()))
+
+
+@composite(function=False, quantized=MOVES_LIKE_OTHER)
 def view_as(input: Tensor, other: Tensor) -> Tensor:
     """A view with the shape of `other`."""
     return view(input, other.shape)
@@ -67,7 +79,7 @@ def _reshape_node(input: Tensor, shape: Ints) -> str:
     return "ViewBackward0" if is_view else "UnsafeViewBackward0"
 
 
-@view_operator(node=_reshape_node, shortcut=_core.view_as_shape)
+@view_operator(node=_reshape_node, shortcut=_core.view_as_shape, quantized=MOVES_ELEMENTS)
 def reshape(input: Tensor, shape: Ints) -> Tensor:
     """The elements in another shape, where one size may be -1. It is a view if the strides allow, and else a copy."""
     shown = _core.view_as_shape(input, shape)
@@ -77,20 +89,25 @@ def reshape(input: Tensor, shape: Ints) -> Tensor:
 reshape.derivatives(input=_reshaped)
 
 
-@composite(function=False)
+@reshape.rule("batching")
+def _(call: Call, input: Tensor, shape: Ints) -> Any:
+    return call.rows(input).reshape(call.size, *_core.infer_shape(shape, input.numel()))
+
+
+@composite(function=False, quantized=MOVES_LIKE_OTHER)
 def reshape_as(input: Tensor, other: Tensor) -> Tensor:
     """`reshape` to the shape of `other`."""
     return reshape(input, other.shape)
 
 
-@composite
+@composite(quantized=MOVES_ELEMENTS)
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the dimensions from `start_dim` to `end_dim` into one."""
     shape = _core.merged_shape(input, start_dim, end_dim)
     return input if len(shape) == input.ndim else reshape(input, shape)
 
 
-@composite
+@composite(quantized=MOVES_ELEMENTS)
 def unflatten(input: Tensor, dim: int, sizes: Ints) -> Tensor:
     """Split a dimension into several, where one size may be -1."""
     if not sizes:
@@ -100,7 +117,7 @@ def unflatten(input: Tensor, dim: int, sizes: Ints) -> Tensor:
     return view(input, (*shape[:dim], *split, *shape[dim + 1 :]))
 
 
-@composite
+@composite(quantized=MOVES_ELEMENTS)
 def ravel(input: Tensor) -> Tensor:
     """The elements as a contiguous vector."""
     return view(input.contiguous(), -1)
@@ -110,6 +127,7 @@ def ravel(input: Tensor) -> Tensor:
     inplace=True,
     shortcut=_core.squeeze,
     node=lambda input, dim: f"SqueezeBackward{0 if dim is None else 1 if len(dim) == 1 else 2}",
+    quantized=MOVES_ELEMENTS,
 )
 def squeeze(input: Tensor, dim: Ints | None = None) -> Tensor:
     """Drop the dimensions of size 1, or those of them that `dim` names."""
@@ -119,7 +137,12 @@ def squeeze(input: Tensor, dim: Ints | None = None) -> Tensor:
 squeeze.derivatives(input=_reshaped)
 
 
-@view_operator(inplace=True, shortcut=_core.unsqueeze)
+@squeeze.rule("batching")
+def _(call: Call, input: Tensor, dim: Ints | None) -> Any:
+    return call.rows(input).view(call.size, *_core.squeeze(input, dim).shape)
+
+
+@view_operator(inplace=True, shortcut=_core.unsqueeze, quantized=MOVES_ELEMENTS)
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """Insert a dimension of size 1."""
     return _core.unsqueeze(input, dim)
@@ -128,11 +151,18 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
 unsqueeze.derivatives(input=lambda grad, dim: grad.squeeze(dim))
 
 
+@unsqueeze.rule("batching")
+def _(call: Call, input: Tensor, dim: int) -> Any:
+    return call.rows(input).unsqueeze(wrap_dim(dim, input.ndim + 1) + 1)
+
+
 @view_operator(
     inplace=True,
     aliases=("swapdims", "swapaxes"),
     keywords={"axis0": "dim0", "axis1": "dim1"},
     shortcut=_core.transpose,
+    batching=ALONG_DIM,
+    quantized=MOVES_ELEMENTS,
 )
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Swap two dimensions."""
@@ -142,7 +172,7 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 transpose.derivatives(input=lambda grad, dim0, dim1: grad.transpose(dim0, dim1))
 
 
-@view_operator(inplace=True, shortcut=_core.transpose_matrix)
+@view_operator(inplace=True, shortcut=_core.transpose_matrix, quantized=MOVES_ELEMENTS)
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix. Vectors and numbers stay as they are."""
     if input.ndim > 2:
@@ -153,7 +183,12 @@ def t(input: Tensor) -> Tensor:
 t.derivatives(input=lambda grad: grad.t())
 
 
-@view_operator(shortcut=_core.permute)
+@t.rule("batching")
+def _(call: Call, input: Tensor) -> Any:
+    return NotImplemented if input.ndim > 2 else input.transpose(0, -1)
+
+
+@view_operator(shortcut=_core.permute, quantized=MOVES_ELEMENTS)
 def permute(input: Tensor, dims: Ints) -> Tensor:
     """Put the dimensions in the order `dims`."""
     return _core.permute(input, dims)
@@ -164,7 +199,13 @@ permute.derivatives(
 )
 
 
-@composite(aliases=("moveaxis",))
+@permute.rule("batching")
+def _(call: Call, input: Tensor, dims: Ints) -> Any:
+    _core.permute(input, dims)  # It checks the order against one sample.
+    return call.rows(input).permute(0, *(wrap_dim(dim, input.ndim) + 1 for dim in dims))
+
+
+@composite(aliases=("moveaxis",), quantized=MOVES_ELEMENTS)
 def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
     """Move dimensions to new places, keeping the order of the others."""
     sources, places = ([wrap_dim(dim, input.ndim) for dim in dims] for dims in (source, destination))
@@ -175,7 +216,7 @@ def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
     return permute(input, [moved[place] if place in moved else next(others) for place in range(input.ndim)])
 
 
-@composite
+@composite(quantized=MOVES_ELEMENTS)
 def adjoint(input: Tensor) -> Tensor:
     """The conjugate transpose of the last two dimensions."""
     return mT(input).conj()
@@ -209,7 +250,7 @@ def mH(self: Tensor) -> Tensor:
     return adjoint(self)
 
 
-@view_operator(function=False, shortcut=_core.expand)
+@view_operator(function=False, shortcut=_core.expand, quantized=MOVES_ELEMENTS)
 def expand(input: Tensor, size: Ints) -> Tensor:
     """Repeat dimensions of size 1, and add leading ones, without copying. -1 keeps a size."""
     return _core.expand(input, size)
@@ -219,13 +260,18 @@ def expand(input: Tensor, size: Ints) -> Tensor:
 expand.derivatives(input=lambda grad: grad)
 
 
-@composite(function=False)
+@expand.rule("batching")
+def _(call: Call, input: Tensor, size: Ints) -> Any:
+    return call.rows(input, len(size)).expand(call.size, *_core.expand(input, size).shape)
+
+
+@composite(function=False, quantized=MOVES_LIKE_OTHER)
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
     """`expand` to the shape of `other`."""
     return expand(input, other.shape)
 
 
-@composite
+@composite(quantized=MOVES_ELEMENTS)
 def broadcast_to(input: Tensor, size: Ints) -> Tensor:
     """`expand`, under NumPy's name."""
     return expand(input, size)
@@ -244,7 +290,7 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     return tuple(each if each.shape == shape else expand(each, shape) for each in tensors)
 
 
-@view_operator
+@view_operator(batching=ALONG_EXISTING_DIM, quantized=MOVES_ELEMENTS)
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """The diagonals across two dimensions, as a last dimension. A positive offset is above the main one."""
     rows, columns = wrap_dim(dim1, input.ndim), wrap_dim(dim2, input.ndim)
@@ -270,7 +316,7 @@ diagonal.derivatives(
 )
 
 
-@view_operator(function=False)
+@view_operator(function=False, quantized=MOVES_ELEMENTS)
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     """Windows of `size` elements along a dimension, `step` apart. A new last dimension runs through each window."""
     dim = wrap_dim(dimension, input.ndim)
@@ -304,3 +350,9 @@ def add_windows(total: Tensor, windows: Tensor, dim: int, step: int) -> Tensor:
 
 
 unfold.derivatives(input=lambda grad, dimension, step: Patch(lambda total: add_windows(total, grad, dimension, step)))
+
+
+@unfold.rule("batching")
+def _(call: Call, input: Tensor, dimension: int) -> Any:
+    windows = call.run(input=call.rows(input, 1), dimension=wrap_dim(dimension, input.ndim) + 1)
+    return windows if input.ndim else windows[:, 0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from .._dispatch.rules import FLOAT32_ON_GPU, RECTIFIES
 from .._formula.definition import FLOATING, Coefficient, Operand, Value, pointwise
 from .._formula.primitives import FLOAT
 from .._formula.trace import kind_of, literal, primitive
@@ -32,7 +33,7 @@ def sigmoid(input: Value) -> Value:
 sigmoid.derivatives(input=lambda grad, result: grad * conj(result * (1 - result)))
 
 
-@pointwise(hot=True)
+@pointwise(hot=True, quantized=RECTIFIES)
 def relu(input: Value) -> Value:
     """Replace negative elements by zero."""
     return maximum(input, 0)
@@ -205,7 +206,7 @@ def logsigmoid(input: Value) -> Value:
 logsigmoid.derivatives(input=lambda grad, input: grad * sigmoid(-input))
 
 
-@pointwise(public=False, inplace=False)
+@pointwise(public=False, inplace=False, autocast=FLOAT32_ON_GPU)
 def softplus(input: Value, beta: Coefficient = 1.0, threshold: Coefficient = 20.0) -> Value:
     """`log(1 + exp(beta * input)) / beta`, or just `input` where `beta * input` exceeds `threshold`."""
     scaled = beta * input

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from .._dispatch.rules import FLOAT32_ON_GPU, ONE_OPERATION
 from .._formula.definition import FLOATING, ON_NUMBERS, Coefficient, Operand, Value, pointwise
 from .._formula.primitives import BOOL, COMPLEX, INEXACT
 from .._formula.trace import kind_of, literal, primitive
@@ -20,7 +21,7 @@ def _refuse_bool(input: Value, remedy: str) -> None:
         raise RuntimeError(f"not defined for bool tensors; use {remedy}")
 
 
-@pointwise(ON_NUMBERS, hot=True, symbol="add")
+@pointwise(ON_NUMBERS, hot=True, symbol="add", flops=ONE_OPERATION)
 def add(input: Operand, other: Operand, *, alpha: Coefficient = 1) -> Value:
     """`input + alpha * other`."""
     total = input + alpha * other
@@ -56,7 +57,7 @@ def neg(input: Value) -> Value:
 neg.derivatives(input=lambda grad: -grad)
 
 
-@pointwise(ON_NUMBERS, symbol="mul", aliases=("multiply",))
+@pointwise(ON_NUMBERS, symbol="mul", aliases=("multiply",), flops=ONE_OPERATION)
 def mul(input: Operand, other: Operand) -> Value:
     """Multiply element by element."""
     return input * other
@@ -81,7 +82,7 @@ true_divide.derivatives(
 )
 
 
-@pointwise(FLOATING, hot=True)
+@pointwise(FLOATING, hot=True, autocast=FLOAT32_ON_GPU)
 def reciprocal(input: Value) -> Value:
     """One over each element."""
     return 1 / input
@@ -99,7 +100,7 @@ def sqrt(input: Value) -> Value:
 sqrt.derivatives(input=lambda grad, result: grad / conj(2 * result))
 
 
-@pointwise(FLOATING, hot=True)
+@pointwise(FLOATING, hot=True, autocast=FLOAT32_ON_GPU)
 def rsqrt(input: Value) -> Value:
     """One over the square root."""
     return 1 / sqrt(input)
@@ -125,6 +126,7 @@ _CHEAP_POWERS: dict[float, Callable[[Value], Value]] = {
     symbol="pow",
     literals={"exponent": tuple(_CHEAP_POWERS)},
     node=lambda input, exponent: f"PowBackward{0 if _is_number(exponent) else 2 if _is_number(input) else 1}",
+    autocast=FLOAT32_ON_GPU,
 )
 def pow(input: Operand, exponent: Operand) -> Value:
     """Raise `input` to the power `exponent`."""
@@ -134,7 +136,7 @@ def pow(input: Operand, exponent: Operand) -> Value:
     return _CHEAP_POWERS[known](input) if known in _CHEAP_POWERS else primitive("pow", input, exponent)
 
 
-@pointwise(FLOATING, hot=True)
+@pointwise(FLOATING, hot=True, autocast=FLOAT32_ON_GPU)
 def log(input: Value) -> Value:
     """The natural logarithm."""
     return primitive("log", input)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from .._dispatch.rules import DEQUANTIZES, REQUANTIZES
 from .._formula.definition import BOOLEAN, Operand, Value, pointwise
 from .._formula.primitives import COMPLEX, FLOAT
 from .._formula.trace import kind_of, primitive
@@ -11,37 +12,37 @@ from .complex_numbers import abs, imag, real
 from .logic import where
 
 
-@pointwise(BOOLEAN, symbol="eq")
+@pointwise(BOOLEAN, symbol="eq", quantized=DEQUANTIZES)
 def eq(input: Value, other: Operand) -> Value:
     """True where the elements are equal."""
     return input == other
 
 
-@pointwise(BOOLEAN, symbol="ne", aliases=("not_equal",))
+@pointwise(BOOLEAN, symbol="ne", aliases=("not_equal",), quantized=DEQUANTIZES)
 def ne(input: Value, other: Operand) -> Value:
     """True where the elements differ."""
     return input != other
 
 
-@pointwise(BOOLEAN, symbol="lt", aliases=("less",))
+@pointwise(BOOLEAN, symbol="lt", aliases=("less",), quantized=DEQUANTIZES)
 def lt(input: Value, other: Operand) -> Value:
     """True where `input` is below `other`."""
     return input < other
 
 
-@pointwise(BOOLEAN, symbol="le", aliases=("less_equal",))
+@pointwise(BOOLEAN, symbol="le", aliases=("less_equal",), quantized=DEQUANTIZES)
 def le(input: Value, other: Operand) -> Value:
     """True where `input` is at most `other`."""
     return input <= other
 
 
-@pointwise(BOOLEAN, symbol="gt", aliases=("greater",))
+@pointwise(BOOLEAN, symbol="gt", aliases=("greater",), quantized=DEQUANTIZES)
 def gt(input: Value, other: Operand) -> Value:
     """True where `input` is above `other`."""
     return input > other
 
 
-@pointwise(BOOLEAN, symbol="ge", aliases=("greater_equal",))
+@pointwise(BOOLEAN, symbol="ge", aliases=("greater_equal",), quantized=DEQUANTIZES)
 def ge(input: Value, other: Operand) -> Value:
     """True where `input` is at least `other`."""
     return input >= other
@@ -91,7 +92,7 @@ def _share(grad: Value, wins: Value, ties: Value) -> Value:
     return where(ties, grad * 0.5, where(wins, grad, 0))
 
 
-@pointwise(inplace=False)
+@pointwise(inplace=False, quantized=REQUANTIZES)
 def maximum(input: Value, other: Value) -> Value:
     """The larger element of each pair. NaN wins."""
     return primitive("maximum", input, other)
@@ -103,7 +104,7 @@ maximum.derivatives(
 )
 
 
-@pointwise(inplace=False)
+@pointwise(inplace=False, quantized=REQUANTIZES)
 def minimum(input: Value, other: Value) -> Value:
     """The smaller element of each pair. NaN wins."""
     return primitive("minimum", input, other)
@@ -143,7 +144,7 @@ def _clamp_node(input: Value, min: Operand, max: Operand) -> str:
     return "ClampBackward0" if hasattr(min, "shape") or hasattr(max, "shape") else "ClampBackward1"
 
 
-@pointwise(hot=True, aliases=("clip",), node=_clamp_node)
+@pointwise(hot=True, aliases=("clip",), node=_clamp_node, quantized=REQUANTIZES)
 def clamp(input: Value, min: Operand | None = None, max: Operand | None = None) -> Value:
     """Bring each element into the range from `min` to `max`. Where the bounds cross, `max` wins."""
     if min is None and max is None:

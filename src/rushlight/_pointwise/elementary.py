@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
+from .._dispatch.rules import FLOAT32_ON_GPU
 from .._formula.definition import FLOATING, Formula, Value, pointwise
 from .._formula.trace import primitive
 from .arithmetic import rsqrt, sqrt
@@ -13,14 +15,14 @@ from .complex_numbers import abs, conj
 from .logic import where
 
 
-def _function(name: str, doc: str, slope: Callable[..., Value], alias: str = "", hot: bool = False) -> Formula:
+def _function(name: str, doc: str, slope: Callable[..., Value], alias: str = "", **options: Any) -> Formula:
     """The operator for a primitive of one argument. `slope` is its derivative, in terms of `input` or `result`."""
 
     def apply(input: Value) -> Value:
         return primitive(name, input)
 
     apply.__name__, apply.__doc__ = name, doc
-    formula = pointwise(FLOATING, hot=hot, aliases=tuple(alias.split()))(apply)
+    formula = pointwise(FLOATING, aliases=tuple(alias.split()), **options)(apply)
     if slope.__code__.co_varnames[0] == "result":
         formula.derivatives(input=lambda grad, result: grad * conj(slope(result)))
     else:
@@ -32,22 +34,32 @@ def _bell(input: Value) -> Value:
     return 2 / math.sqrt(math.pi) * exp(-input * input)
 
 
-exp: Formula = _function("exp", "e to the power of each element.", lambda result: result)
+exp: Formula = _function("exp", "e to the power of each element.", lambda result: result, autocast=FLOAT32_ON_GPU)
 exp2 = _function("exp2", "Two to the power of each element.", lambda result: result * math.log(2))
-expm1 = _function("expm1", "`exp(input) - 1`, accurate near zero.", lambda result: result + 1)
-log2 = _function("log2", "The logarithm to base 2.", lambda input: 1 / (input * math.log(2)))
-log10 = _function("log10", "The logarithm to base 10.", lambda input: 1 / (input * math.log(10)))
-log1p = _function("log1p", "`log(1 + input)`, accurate near zero.", lambda input: 1 / (1 + input))
+expm1 = _function("expm1", "`exp(input) - 1`, accurate near zero.", lambda result: result + 1, autocast=FLOAT32_ON_GPU)
+log2 = _function("log2", "The logarithm to base 2.", lambda input: 1 / (input * math.log(2)), autocast=FLOAT32_ON_GPU)
+log10 = _function(
+    "log10", "The logarithm to base 10.", lambda input: 1 / (input * math.log(10)), autocast=FLOAT32_ON_GPU
+)
+log1p = _function(
+    "log1p", "`log(1 + input)`, accurate near zero.", lambda input: 1 / (1 + input), autocast=FLOAT32_ON_GPU
+)
 
 sin: Formula = _function("sin", "The sine of an angle in radians.", lambda input: cos(input))
 cos: Formula = _function("cos", "The cosine of an angle in radians.", lambda input: -sin(input))
-tan = _function("tan", "The tangent of an angle in radians.", lambda result: 1 + result * result)
-asin = _function("asin", "The inverse of the sine.", lambda input: rsqrt(1 - input * input), "arcsin")
-acos = _function("acos", "The inverse of the cosine.", lambda input: -rsqrt(1 - input * input), "arccos")
+tan = _function(
+    "tan", "The tangent of an angle in radians.", lambda result: 1 + result * result, autocast=FLOAT32_ON_GPU
+)
+asin = _function(
+    "asin", "The inverse of the sine.", lambda input: rsqrt(1 - input * input), "arcsin", autocast=FLOAT32_ON_GPU
+)
+acos = _function(
+    "acos", "The inverse of the cosine.", lambda input: -rsqrt(1 - input * input), "arccos", autocast=FLOAT32_ON_GPU
+)
 atan = _function("atan", "The inverse of the tangent.", lambda input: 1 / (1 + input * input), "arctan")
 
-sinh: Formula = _function("sinh", "The hyperbolic sine.", lambda input: cosh(input))
-cosh: Formula = _function("cosh", "The hyperbolic cosine.", lambda input: sinh(input))
+sinh: Formula = _function("sinh", "The hyperbolic sine.", lambda input: cosh(input), autocast=FLOAT32_ON_GPU)
+cosh: Formula = _function("cosh", "The hyperbolic cosine.", lambda input: sinh(input), autocast=FLOAT32_ON_GPU)
 tanh = _function("tanh", "The hyperbolic tangent.", lambda result: 1 - result * result, hot=True)
 asinh = _function("asinh", "The inverse of `sinh`.", lambda input: rsqrt(input * input + 1), "arcsinh")
 acosh = _function("acosh", "The inverse of `cosh`.", lambda input: 1 / (sqrt(input - 1) * sqrt(input + 1)), "arccosh")

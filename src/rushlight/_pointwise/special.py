@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from .._dispatch.rules import FLOAT32_ON_GPU
 from .._formula.definition import FLOATING, Coefficient, Value, pointwise
 from .._formula.trace import primitive
 from .arithmetic import log
@@ -27,7 +28,7 @@ def _sinc_gradient(grad: Value, input: Value) -> Value:
 sinc.derivatives(input=_sinc_gradient)
 
 
-@pointwise(FLOATING)
+@pointwise(FLOATING, autocast=FLOAT32_ON_GPU)
 def erfinv(input: Value) -> Value:
     """The inverse of `erf`."""
     return input * primitive("erfinv_ratio", -log((1 - input) * (1 + input)))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from .._dispatch.rules import SAMPLE_BY_SAMPLE
 from .._operator import composite
 from .._ops.repeats import run_numbers
 from .._typing import Tensor
 from ..nn.functional._embedding import bag_sizes, reduce_bags
 
 
-@composite(method=False)
+@composite(method=False, batching=SAMPLE_BY_SAMPLE)
 def embedding_bag(
     weight: Tensor,
     indices: Tensor,

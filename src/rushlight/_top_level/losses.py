@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._dispatch.rules import FLOAT32
 from .._operator import composite
 from .._typing import Tensor
 from ..nn import functional
@@ -13,7 +14,7 @@ def _named(reduction: int) -> str:
     return ("none", "mean", "sum")[reduction]
 
 
-@composite(method=False)
+@composite(method=False, autocast=FLOAT32)
 def binary_cross_entropy_with_logits(
     input: Tensor, target: Tensor, weight: Tensor | None = None, pos_weight: Tensor | None = None, reduction: int = 0
 ) -> Tensor:
@@ -23,25 +24,25 @@ def binary_cross_entropy_with_logits(
     )
 
 
-@composite(method=False)
+@composite(method=False, autocast=FLOAT32)
 def kl_div(input: Tensor, target: Tensor, reduction: int = 0, *, log_target: bool = False) -> Tensor:
     """As in `nn.functional`, with a numbered reduction."""
     return functional.kl_div(input, target, log_target=log_target, reduction=_named(reduction))
 
 
-@composite(method=False)
+@composite(method=False, autocast=FLOAT32)
 def poisson_nll_loss(input: Tensor, target: Tensor, log_input: bool, full: bool, eps: float, reduction: int) -> Tensor:
     """As in `nn.functional`, with a numbered reduction."""
     return functional.poisson_nll_loss(input, target, log_input, full, eps=eps, reduction=_named(reduction))
 
 
-@composite(method=False)
+@composite(method=False, autocast=FLOAT32)
 def hinge_embedding_loss(input: Tensor, target: Tensor, margin: float = 1.0, reduction: int = 0) -> Tensor:
     """As in `nn.functional`, with a numbered reduction."""
     return functional.hinge_embedding_loss(input, target, margin, reduction=_named(reduction))
 
 
-@composite
+@composite(autocast=FLOAT32)
 def margin_ranking_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: int = 0
 ) -> Tensor:
@@ -49,7 +50,7 @@ def margin_ranking_loss(
     return functional.margin_ranking_loss(input1, input2, target, margin, reduction=_named(reduction))
 
 
-@composite
+@composite(autocast=FLOAT32)
 def cosine_embedding_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: int = 0
 ) -> Tensor:
@@ -57,7 +58,7 @@ def cosine_embedding_loss(
     return functional.cosine_embedding_loss(input1, input2, target, margin, reduction=_named(reduction))
 
 
-@composite
+@composite(autocast=FLOAT32)
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,

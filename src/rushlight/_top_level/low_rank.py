@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from .. import linalg
+from .._dispatch.rules import FLOAT32_ON_CPU
 from .._operator import composite, with_node_name
 from .._ops.checks import check_inexact, check_matrices
 from .._ops.random import randn
 from .._typing import Tensor
 
 
-@composite
+@composite(autocast=FLOAT32_ON_CPU)
 def svd_lowrank(
     A: Tensor, q: int | None = 6, niter: int | None = 2, M: Tensor | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -28,7 +29,7 @@ def svd_lowrank(
     return basis @ u, values, vh.mH
 
 
-@composite
+@composite(autocast=FLOAT32_ON_CPU)
 def pca_lowrank(A: Tensor, q: int | None = None, center: bool = True, niter: int = 2) -> tuple[Tensor, Tensor, Tensor]:
     """`svd_lowrank` of samples in rows, less their mean with `center`. V's columns are the principal axes."""
     check_matrices(A)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._dispatch.rules import FLOAT32_ON_GPU
 from .._operator import composite, with_node_name
 from .._ops.norms import vector_norm, widened
 from .._typing import DType, Ints, Tensor
 
 
-@composite(follows_out=False)
+@composite(follows_out=False, autocast=FLOAT32_ON_GPU)
 def norm(
     input: Tensor, p: Any = "fro", dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:

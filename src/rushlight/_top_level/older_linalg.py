@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from .. import linalg
+from .._dispatch.rules import FLOAT32_ON_CPU, STACKED, STACKED_BROADCASTING, STEPWISE, WIDEST_ON_GPU
 from .._operator import composite, operator, result_type
 from .._ops.checks import check_tensors
 from .._pointwise.logic import where
@@ -17,13 +18,13 @@ from ..linalg._symmetric import cholesky_gradient, inverse_from_factor
 from ..linalg._triangular import coefficient_gradient, triangular_gradients
 
 
-@composite
+@composite(autocast=FLOAT32_ON_CPU)
 def inverse(input: Tensor) -> Tensor:
     """`linalg.inv`."""
     return linalg.inv(input)
 
 
-@composite
+@composite(autocast=FLOAT32_ON_CPU)
 def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
     """`linalg.pinv`."""
     return linalg.pinv(input, rcond)
@@ -54,13 +55,13 @@ def matrix_exp(input: Tensor) -> Tensor:
     return linalg.matrix_exp(input)
 
 
-@composite
+@composite(autocast=STEPWISE)
 def matrix_power(input: Tensor, n: int) -> Tensor:
     """`linalg.matrix_power`."""
     return linalg.matrix_power(input, n)
 
 
-@composite(returns=("U", "S", "V"))
+@composite(returns=("U", "S", "V"), autocast=FLOAT32_ON_CPU)
 def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> tuple[Tensor, Tensor, Tensor]:
     """`linalg.svd`, reduced by default and giving V, not its adjoint. Without `compute_uv`, U and V are zeros."""
     if compute_uv:
@@ -71,38 +72,38 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> tuple[Tens
     return input.new_zeros(*batch, rows, rows), values, input.new_zeros(*batch, columns, columns)
 
 
-@composite(returns=("Q", "R"))
+@composite(returns=("Q", "R"), autocast=FLOAT32_ON_CPU)
 def qr(input: Tensor, some: bool = True) -> tuple[Tensor, Tensor]:
     """`linalg.qr`, reduced, or without `some`, complete."""
     return linalg.qr(input, "reduced" if some else "complete")[:]
 
 
-@operator(returns=("a", "tau"))
+@operator(returns=("a", "tau"), batching=STACKED(2), autocast=FLOAT32_ON_CPU)
 def geqrf(input: Tensor) -> tuple[Tensor, Tensor]:
     """QR as LAPACK holds it: R with the vectors of Q's reflections below it, and their scales. It has no derivative."""
     return reflections(input)
 
 
-@composite(keywords={"tau": "input2"})
+@composite(keywords={"tau": "input2"}, autocast=FLOAT32_ON_CPU)
 def orgqr(input: Tensor, input2: Tensor) -> Tensor:
     """`linalg.householder_product`."""
     return linalg.householder_product(input, input2)
 
 
-@composite(keywords={"tau": "input2", "other": "input3"})
+@composite(keywords={"tau": "input2", "other": "input3"}, autocast=FLOAT32_ON_CPU)
 def ormqr(input: Tensor, input2: Tensor, input3: Tensor, left: bool = True, transpose: bool = False) -> Tensor:
     """Multiply `input3` on the left or the right by the square Q that `geqrf` describes, or by its adjoint."""
     return apply_reflections(input, input2, input3, left, transpose)
 
 
-@composite(keywords={"A": "input"})
+@composite(keywords={"A": "input"}, autocast=FLOAT32_ON_CPU)
 def lu(input: Tensor, pivot: bool = True, get_infos: bool = False) -> tuple[Tensor, ...]:
     """`linalg.lu_factor_ex`, whose last result is left out without `get_infos`."""
     results = linalg.lu_factor_ex(input, pivot=pivot)
     return result_type("_lu_with_info", ("LU", "pivots", "info"))(results) if get_infos else results[:2]
 
 
-@composite(keywords={"b": "input"})
+@composite(keywords={"b": "input"}, autocast=FLOAT32_ON_CPU)
 def lu_solve(input: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
     """`linalg.lu_solve`, with the right-hand side first."""
     return linalg.lu_solve(LU_data, LU_pivots, input)
@@ -117,7 +118,7 @@ def lu_unpack(
     return P, *unpack(LU_data, unpack_data)
 
 
-@operator
+@operator(batching=STACKED(2), autocast=FLOAT32_ON_CPU)
 def cholesky(input: Tensor, upper: bool = False) -> Tensor:
     """`linalg.cholesky`."""
     return linalg.cholesky(input, upper=upper)
@@ -126,7 +127,7 @@ def cholesky(input: Tensor, upper: bool = False) -> Tensor:
 cholesky.derivatives(input=lambda grad, result, upper: cholesky_gradient(grad, result, upper))
 
 
-@operator(keywords={"B": "input", "L": "input2"})
+@operator(keywords={"B": "input", "L": "input2"}, batching=STACKED_BROADCASTING(2, 2), autocast=FLOAT32_ON_CPU)
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     """Solve `A @ X = input`, given the Cholesky factor of A."""
     check_system(input2, input)
@@ -155,7 +156,7 @@ def _cholesky_solve_gradients(
 cholesky_solve.derivatives(input=_cholesky_solve_gradients, input2=_cholesky_solve_gradients)
 
 
-@operator(keywords={"L": "input"})
+@operator(keywords={"L": "input"}, batching=STACKED(2), autocast=FLOAT32_ON_CPU)
 def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
     """The inverse of the matrix that has this Cholesky factor."""
     return inverse_from_factor(input.mH if upper else input)
@@ -166,7 +167,12 @@ cholesky_inverse.derivatives(
 )
 
 
-@operator(returns=("solution", "cloned_coefficient"), keywords={"b": "input"})
+@operator(
+    returns=("solution", "cloned_coefficient"),
+    keywords={"b": "input"},
+    batching=STACKED_BROADCASTING(2, 2),
+    autocast=FLOAT32_ON_CPU,
+)
 def triangular_solve(
     input: Tensor, A: Tensor, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> tuple[Tensor, Tensor]:
@@ -202,7 +208,7 @@ def _triangular_solve_gradients(
 triangular_solve.derivatives(input=_triangular_solve_gradients, A=_triangular_solve_gradients)
 
 
-@composite
+@composite(autocast=WIDEST_ON_GPU)
 def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
     """The cross products of the vectors along `dim`, which by default is the first dimension of size 3."""
     if dim is None and 3 not in input.shape:
@@ -210,7 +216,7 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
     return linalg.cross(input, other, dim=input.shape.index(3) if dim is None else dim)
 
 
-@composite
+@composite(autocast=STEPWISE)
 def chain_matmul(*matrices: Tensor) -> Tensor:
     """The product of one or more matrices, taken in the cheapest order."""
     check_tensors(matrices)

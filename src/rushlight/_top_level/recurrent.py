@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from .._dispatch.rules import SHORT_ON_GPU, STEPWISE
 from .._operator import composite
 from .._ops.checks import check_ndim
 from .._typing import Ints, Tensor
@@ -48,7 +49,7 @@ def _layers(mode: str, params: Sequence[Tensor], has_biases: bool, count: int) -
 def _define_layers(name: str) -> Operator[tuple[Tensor, ...]]:
     mode = name.upper()
 
-    @composite(name=name, public=False)
+    @composite(name=name, public=False, autocast=STEPWISE)
     def packed(
         data: Tensor,
         batch_sizes: Tensor,
@@ -67,7 +68,7 @@ def _define_layers(name: str) -> Operator[tuple[Tensor, ...]]:
         output, last = Stack(mode, weights, dropout * train, bidirectional).run_packed(data, sizes, state)
         return output, *last
 
-    @composite(name=name, method=False, overload=packed)
+    @composite(name=name, method=False, overload=packed, autocast=STEPWISE)
     def padded(
         input: Tensor,
         hx: Any,
@@ -96,7 +97,7 @@ def _define_layers(name: str) -> Operator[tuple[Tensor, ...]]:
 def _define_cell(name: str) -> Operator[Any]:
     mode = name.upper()
 
-    @composite(name=f"{name}_cell", method=False)
+    @composite(name=f"{name}_cell", method=False, autocast=STEPWISE | SHORT_ON_GPU)
     def cell(
         input: Tensor, hx: Any, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor | None = None, b_hh: Tensor | None = None
     ) -> Any:

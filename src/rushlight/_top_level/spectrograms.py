@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._dispatch.rules import FLOAT32_ON_CPU
 from .._operator import composite, with_node_name
 from .._ops.checks import check_inexact, happens
 from .._ops.complex_views import view_as_real
@@ -29,7 +30,7 @@ def _framing(
     return hop, length, _padded(window, spare // 2, spare - spare // 2)
 
 
-@composite
+@composite(autocast=FLOAT32_ON_CPU)
 def stft(
     input: Tensor,
     n_fft: int,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from .. import _core, _dtypes
 from .._core import kernels, wrap_dim
+from .._dispatch.rules import ALONG_EXISTING_DIM, FLOAT32_ON_CPU
 from .._operator import composite, operator
 from .._typing import Ints, Size, Tensor
 
@@ -41,7 +42,7 @@ def _node(input: Tensor, dims: Ints, length: int, form: int, inverse: bool, powe
     return "ConjBackward0" if inverse else "FftR2CBackward0"
 
 
-@operator(node=_node)
+@operator(node=_node, batching=ALONG_EXISTING_DIM)
 def _transform(input: Tensor, dims: Ints, length: int, form: int, inverse: bool, power: float) -> Tensor:
     """`length` is the number of points along the last of `dims`."""
     dtype = input.dtype.to_real() if form == FROM_HALF else input.dtype.to_complex()
@@ -115,7 +116,10 @@ def _define(name: str, form: int, inverse: bool, doc: str) -> list[Operator[Tens
     )
     for function, suffix, where in forms:
         function.__name__, function.__doc__ = name + suffix, doc.format(where)
-    return [composite(one), composite(two), composite(several)]
+    # Autocast leaves the Hermitian transforms of several dimensions alone, as PyTorch's does.
+    is_hermitian = form == (TO_HALF if inverse else FROM_HALF)
+    wider = composite(autocast=None if is_hermitian else FLOAT32_ON_CPU)
+    return [composite(autocast=FLOAT32_ON_CPU)(one), wider(two), wider(several)]
 
 
 fft, fft2, fftn = _define("fft", FULL, False, "The Fourier transform {}.")

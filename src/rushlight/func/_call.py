@@ -1,4 +1,9 @@
-"""A call of an operator on batched tensors, as a batching rule sees it, and the table of those rules."""
+"""A call of an operator on batched tensors, as a batching rule sees it.
+
+A rule gets the `Call`, and then the arguments that its other parameters name, or else the parameters of its token. Each
+tensor that it returns is either batched or has the batch as its first dimension. It may return `NotImplemented` for a
+call that it cannot serve, or that is faulty: the operator then runs sample by sample, and raises its own errors.
+"""
 
 from __future__ import annotations
 
@@ -6,31 +11,35 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .._core import Tensor
+from .._dispatch.rules import Token
 from .._operator import Role
 from .._ops.join import stack
+from .._typing import Ints
 from ..utils._pytree import tree_map
-from ._batched import Batched, unbatch, wrap
+from ._batched import Batched, copy_to_hold, unbatch, wrap
 from ._levels import Level
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
-# By the operator's name: the rule, and the arguments that it asks for.
-RULES: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {}
+SHARED_RULES: dict[Token, Callable[..., Any]] = {}
 
 
-def rule(names: str) -> Callable[[Rule], Rule]:
-    """Register how the named operators run on a batch. `file.name` tells apart two operators of one name.
-
-    The rule gets the `Call`, and the arguments that its other parameters name. Each tensor that it returns is either
-    batched or has the batch as its first dimension. It may return `NotImplemented` for a call that it cannot serve, or
-    that is faulty: the operator then runs sample by sample, and raises its own errors.
-    """
+def rule(token: Token) -> Callable[[Rule], Rule]:
+    """Say what a token stands for."""
 
     def register(function: Rule) -> Rule:
-        code = function.__code__
-        RULES.update(dict.fromkeys(names.split(), (function, code.co_varnames[1 : code.co_argcount])))
+        SHARED_RULES[token] = function
         return function
 
     return register
+
+
+def resolved(given: Token | Callable[..., Any]) -> Callable[[Call], Any]:
+    """A token's rule, or an operator's own, as a function of the call alone."""
+    function = SHARED_RULES[given.family] if isinstance(given, Token) else given
+    if isinstance(given, Token) and given.parameters:
+        return lambda call: function(call, *given.parameters)
+    names = function.__code__.co_varnames[1 : function.__code__.co_argcount]
+    return lambda call: function(call, *map(call.arguments.__getitem__, names))
 
 
 def map_results(function: Callable[[Tensor], Any], results: Any) -> Any:
@@ -79,6 +88,23 @@ class Call:
     def run(self, **changes: Any) -> Any:
         """Call the operator with some arguments replaced."""
         return self.op(**{**self.arguments, **changes})
+
+    def apply(self, token: Token) -> Any:
+        """Leave the call to a shared rule."""
+        return resolved(token)(self)
+
+    def folded(self, names: tuple[str, ...], **changes: Any) -> Any:
+        """`run`, with the batch merged into the first dimension of the named tensors, and taken out of the results."""
+        if not self.size:
+            return NotImplemented
+        results = self.run(**{name: self.rows(self.arguments[name]).flatten(0, 1) for name in names}, **changes)
+        return map_results(lambda each: each.unflatten(0, (self.size, len(each) // self.size)), results)
+
+    def times(self, shape: Ints) -> Ints:
+        """The shape with the batch merged into its first dimension."""
+        return self.size * shape[0], *shape[1:]
+
+    copy_to_hold = staticmethod(copy_to_hold)
 
     def _sample(self, value: Any, at: int) -> Any:
         if type(value) in (tuple, list):

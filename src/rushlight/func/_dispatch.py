@@ -6,17 +6,15 @@ from functools import cache
 from typing import Any
 
 from .. import _core
-from .._operator import Role, describe_operator
+from .._dispatch.rules import POINTWISE
+from .._operator import Role, describe_operator, is_view_in_place
 from .._signature import is_variadic
 from .._storing import write_out
 from .._tensor.subclasses import proceed
 from ._batched import Batched
-from ._call import RULES, Call
+from ._call import Call, resolved
 from ._levels import open_levels
-from ._rules import elementwise, random
-
-# Composites whose steps depend on the elements. Like any other operator without a rule, they take one sample at a time.
-READ_THEIR_INPUTS = {"embedding_bag", "ctc_loss", "grouped_mm", "linspace", "logspace"}
+from ._rules import memory, random
 
 
 class Route:
@@ -31,13 +29,13 @@ class Route:
         self.is_variadic, self.result_type = is_variadic(definition.function), describe_operator(op).result_type
         self.is_symbol = bool(symbol) and function.__name__.startswith("__")
         self.is_reflected = function.__name__ == f"__r{symbol}__"
-        self.is_composite, self.is_random = op._role == Role.COMPOSITE, op.__name__ in random.DRAWS
-        file = definition.function.__module__.rpartition(".")[2]
-        self.rule = RULES.get(f"{file}.{op.__name__}") or (None if self.is_composite else RULES.get(op.__name__))
-        if op.__name__ in READ_THEIR_INPUTS:
-            self.rule = Call.run_each, ()
-        if self.rule is None and not self.is_composite and definition.option("is_elementwise"):
-            self.rule = elementwise.pointwise, ()
+        given = definition.option("batching")
+        self.is_composite, self.is_random = op._role == Role.COMPOSITE, getattr(given, "family", None) in random.DRAWS
+        if is_view_in_place(op):
+            given = memory.become_view
+        elif given is None and not self.is_composite and definition.option("is_elementwise"):
+            given = POINTWISE
+        self.rule = resolved(given) if given and not self.is_random else None
 
     def run_body(self, values: tuple[Any, ...]) -> Any:
         count = self.positional
@@ -59,7 +57,7 @@ class Route:
                 "tensor that all samples share; use the out-of-place form, or make the tensor with new_zeros() or "
                 "zeros_like() of a batched one"
             )
-        results = self.rule[0](call, *map(arguments.__getitem__, self.rule[1])) if self.rule else NotImplemented
+        results = self.rule(call) if self.rule else NotImplemented
         if results is NotImplemented:
             if self.is_composite:
                 return self.run_body(values)

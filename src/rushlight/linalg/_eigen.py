@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._core import is_grad_enabled, kernels
+from .._dispatch.rules import FLOAT32_ON_CPU, STACKED
 from .._operator import composite, operator
 from .._typing import Tensor
 from ._checks import check_factorable, check_phase_is_unused
@@ -24,7 +25,9 @@ def _hermitian(input: Tensor, UPLO: str, vectors: Tensor | None) -> Tensor:
     return values
 
 
-@operator(returns=("eigenvalues", "eigenvectors"), keywords={"A": "input"})
+@operator(
+    returns=("eigenvalues", "eigenvectors"), keywords={"A": "input"}, batching=STACKED(2), autocast=FLOAT32_ON_CPU
+)
 def eigh(input: Tensor, UPLO: str = "L") -> tuple[Tensor, Tensor]:
     """The rising eigenvalues, and the eigenvectors as columns, of the Hermitian matrices with this triangle."""
     vectors = input.new_empty(input.shape)
@@ -46,18 +49,20 @@ def _eigh_gradient(grads: list[Tensor | None], eigenvalues: Tensor, eigenvectors
 eigh.derivatives(input=_eigh_gradient)
 
 
-@composite(keywords={"A": "input"})
+@composite(keywords={"A": "input"}, autocast=FLOAT32_ON_CPU)
 def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
     """The eigenvalues of `eigh`."""
     return eigh(input, UPLO)[0] if input.requires_grad and is_grad_enabled() else _eigvalsh(input, UPLO)
 
 
-@operator(differentiable=False)
+@operator(differentiable=False, batching=STACKED(2))
 def _eigvalsh(input: Tensor, UPLO: str) -> Tensor:
     return _hermitian(input, UPLO, None)
 
 
-@operator(returns=("eigenvalues", "eigenvectors"), keywords={"A": "input"})
+@operator(
+    returns=("eigenvalues", "eigenvectors"), keywords={"A": "input"}, batching=STACKED(2), autocast=FLOAT32_ON_CPU
+)
 def eig(input: Tensor) -> tuple[Tensor, Tensor]:
     """The complex eigenvalues of square matrices, in no set order, and the eigenvectors as columns of length one."""
     check_factorable(input, square=True)
@@ -81,13 +86,13 @@ def _eig_gradient(grads: list[Tensor | None], eigenvalues: Tensor, eigenvectors:
 eig.derivatives(input=_eig_gradient)
 
 
-@composite(keywords={"A": "input"})
+@composite(keywords={"A": "input"}, autocast=FLOAT32_ON_CPU)
 def eigvals(input: Tensor) -> Tensor:
     """The eigenvalues of `eig`."""
     return eig(input)[0] if input.requires_grad and is_grad_enabled() else _eigvals(input)
 
 
-@operator(differentiable=False)
+@operator(differentiable=False, batching=STACKED(2))
 def _eigvals(input: Tensor) -> Tensor:
     check_factorable(input, square=True)
     values = input.new_empty(input.shape[:-1], dtype=input.dtype.to_complex())

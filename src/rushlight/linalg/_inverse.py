@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from .._core import may_call_kernels, wrap_dim
+from .._dispatch.rules import FLOAT32_ON_CPU, STACKED, STACKED_BROADCASTING
 from .._operator import composite, operator, with_node_name
-from .._typing import Ints, Tensor
+from .._typing import Call, Ints, Tensor
 from ._checks import SINGULAR, check_factorable, check_info, check_system, holds_vectors
 from ._lu import factor, lu_solve, substitute
 from ._matrices import identity
@@ -48,6 +50,17 @@ def _solve_gradients(
 _solve.derivatives(A=_solve_gradients, B=_solve_gradients)
 
 
+@_solve.rule("batching")
+def _(call: Call, A: Tensor, is_vector: bool) -> Any:
+    results = call.apply(STACKED_BROADCASTING(2, 1 if is_vector else 2))
+    if results is NotImplemented:
+        return results
+    # What describes `A` alone keeps its shape, however far the solution broadcasts.
+    added = tuple(range(1, results[2].ndim - A.ndim))
+    solution, info, LU, pivots = results[0], *(each.squeeze(added) for each in results[1:])
+    return solution, info.contiguous(), LU, pivots
+
+
 @composite(returns=("result", "info"))
 def solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = False) -> tuple[Tensor, Tensor]:
     """`solve`, with the position of each matrix's first zero pivot, from 1, in place of an error."""
@@ -55,13 +68,13 @@ def solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = Fa
     return result, info
 
 
-@composite
+@composite(autocast=FLOAT32_ON_CPU)
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     """Solve `A @ X = B`, or without `left`, `X @ A = B`. B may be one vector, or one for each matrix."""
     return _solve(A, B, left, holds_vectors(A, B), True)[0]
 
 
-@operator(returns=("inverse", "info"), keywords={"input": "A"})
+@operator(returns=("inverse", "info"), keywords={"input": "A"}, batching=STACKED(2), autocast=FLOAT32_ON_CPU)
 def inv_ex(A: Tensor, *, check_errors: bool = False) -> tuple[Tensor, Tensor]:
     """`inv`, with the position of each matrix's first zero pivot, from 1, in place of an error."""
     check_factorable(A, square=True)
@@ -74,7 +87,7 @@ def inv_ex(A: Tensor, *, check_errors: bool = False) -> tuple[Tensor, Tensor]:
 inv_ex.derivatives(A=lambda grad, inverse: -inverse.mH @ grad @ inverse.mH)
 
 
-@composite(keywords={"input": "A"})
+@composite(keywords={"input": "A"}, autocast=FLOAT32_ON_CPU)
 def inv(A: Tensor) -> Tensor:
     """The inverse of each square matrix. A singular one raises `LinAlgError`."""
     return inv_ex(A, check_errors=True)[0]
@@ -87,7 +100,7 @@ def _as_square(tensor: Tensor, split: int) -> Tensor:
     return tensor.reshape(math.prod(rows), math.prod(columns))
 
 
-@composite(keywords={"A": "input"})
+@composite(keywords={"A": "input"}, autocast=FLOAT32_ON_CPU)
 def tensorinv(input: Tensor, ind: int = 2) -> Tensor:
     """The inverse under `tensordot`, with the first `ind` dimensions as rows and the others as columns."""
     if ind <= 0:
@@ -96,7 +109,7 @@ def tensorinv(input: Tensor, ind: int = 2) -> Tensor:
     return with_node_name(inverse, "ReshapeAliasBackward0")
 
 
-@composite(keywords={"A": "input", "B": "other"})
+@composite(keywords={"A": "input", "B": "other"}, autocast=FLOAT32_ON_CPU)
 def tensorsolve(input: Tensor, other: Tensor, dims: Ints | None = None) -> Tensor:
     """The X for which `tensordot(input, X, X.ndim)` is `other`, once `dims` of `input` are moved to the end."""
     if dims:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .. import _dtypes
+from .._dispatch.rules import FLOAT32_ON_CPU, STACKED
 from .._limits import finfo
 from .._operator import composite, operator
 from .._ops.checks import check_same_dtype
@@ -42,7 +43,9 @@ def _either(old: Operand | None, new: Operand | None, other: Operand | None, nam
     return new if old is None else old
 
 
-@operator(differentiable=False, mixes_devices=True, keywords={"A": "input"})
+@operator(
+    differentiable=False, mixes_devices=True, keywords={"A": "input"}, batching=STACKED(2), autocast=FLOAT32_ON_CPU
+)
 def matrix_rank(
     input: Tensor,
     tol: Operand | None = None,
@@ -59,7 +62,7 @@ def matrix_rank(
     return _significant(sizes, input, _either(tol, atol, rtol, "tol"), rtol if tol is None else 0).sum(-1)
 
 
-@operator(node="LinalgPinvBackward0", mixes_devices=True)
+@operator(node="LinalgPinvBackward0", mixes_devices=True, batching=STACKED(2))
 def _pinv(A: Tensor, hermitian: bool, atol: Operand | None, rtol: Operand | None) -> Tensor:
     if hermitian:
         values, u = eigh(A)
@@ -178,7 +181,11 @@ def _lstsq_gradients(
 _lstsq.derivatives(A=_lstsq_gradients, B=_lstsq_gradients)
 
 
-@composite(returns=("solution", "residuals", "rank", "singular_values"), keywords={"A": "input", "B": "b"})
+@composite(
+    returns=("solution", "residuals", "rank", "singular_values"),
+    keywords={"A": "input", "B": "b"},
+    autocast=FLOAT32_ON_CPU,
+)
 def lstsq(
     input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._core import kernels
+from .._dispatch.rules import FLOAT32_ON_CPU, SOLVES_FACTORED, STACKED
 from .._dtypes import int32
 from .._operator import composite, operator
 from .._ops.checks import check_matrices
@@ -42,7 +43,7 @@ def substitute(LU: Tensor, pivots: Tensor, B: Tensor, batch: Sequence[int], left
     return out if left else transposed(out)
 
 
-@operator
+@operator(batching=STACKED(2, 1))
 def _swap_rows(matrices: Tensor, pivots: Tensor, undoes: bool) -> Tensor:
     out = working_copy(matrices)
     kernels(out).swap_rows(out, pivots.contiguous(), undoes)
@@ -92,7 +93,7 @@ def _gradient(of_L: Tensor, of_U: Tensor, L: Tensor, U: Tensor, pivots: Tensor) 
     return _swap_rows(square if rest is None else cat((square, rest), -2 if is_tall else -1), pivots, True)
 
 
-@operator(returns=("LU", "pivots", "info"))
+@operator(returns=("LU", "pivots", "info"), batching=STACKED(2))
 def lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = False) -> tuple[Tensor, Tensor, Tensor]:
     """`lu_factor`, with the position of each matrix's first zero pivot, from 1, in place of an error."""
     check_factorable(A)
@@ -116,7 +117,7 @@ def lu_factor(A: Tensor, *, pivot: bool = True) -> tuple[Tensor, Tensor]:
     return lu_factor_ex(A, pivot=pivot, check_errors=True)[:2]
 
 
-@operator(node="LinalgLuBackward0", returns=("L", "U", "pivots"))
+@operator(node="LinalgLuBackward0", returns=("L", "U", "pivots"), batching=STACKED(2))
 def _factor_apart(A: Tensor, pivot: bool) -> tuple[Tensor, Tensor, Tensor]:
     check_factorable(A)
     LU, pivots, _ = factor(A, pivot)
@@ -128,14 +129,14 @@ _factor_apart.derivatives(
 )
 
 
-@composite(returns=("P", "L", "U"))
+@composite(returns=("P", "L", "U"), autocast=FLOAT32_ON_CPU)
 def lu(A: Tensor, *, pivot: bool = True) -> tuple[Tensor, Tensor, Tensor]:
     """Factorise as `P @ L @ U`: a permutation, a lower triangle with ones on its diagonal, and an upper triangle."""
     L, U, pivots = _factor_apart(A, pivot)
     return permutation(A, pivots), L, U
 
 
-@operator(node="LuUnpackBackward0")
+@operator(node="LuUnpackBackward0", batching=STACKED(2))
 def unpack(LU: Tensor, wanted: bool) -> tuple[Tensor, Tensor]:
     check_matrices(LU)
     return triangles(LU) if wanted else (LU.new_empty(0), LU.new_empty(0))
@@ -154,7 +155,7 @@ def _unpack_gradient(grads: list[Tensor | None], LU: Tensor, wanted: bool) -> Te
 unpack.derivatives(LU=_unpack_gradient)
 
 
-@operator
+@operator(batching=SOLVES_FACTORED, autocast=FLOAT32_ON_CPU)
 def lu_solve(LU: Tensor, pivots: Tensor, B: Tensor, *, left: bool = True, adjoint: bool = False) -> Tensor:
     """Solve `A @ X = B`, or without `left`, `X @ A = B`, given `lu_factor(A)`. With `adjoint`, `A.mH` stands for A."""
     batch = check_system(LU, B, left)

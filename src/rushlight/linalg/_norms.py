@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from .._core import reduced_shape, wrap_dim
+from .._dispatch.rules import FLOAT32_ON_CPU, FLOAT32_ON_GPU
 from .._operator import composite, with_node_name
 from .._ops import norms
 from .._ops.checks import check_inexact, check_matrices
@@ -15,7 +16,7 @@ from ._inverse import inv_ex
 from ._svd import svdvals
 
 
-@composite(keywords={"input": "x"}, follows_out=False)
+@composite(keywords={"input": "x"}, follows_out=False, autocast=FLOAT32_ON_GPU)
 def vector_norm(
     x: Tensor, ord: float = 2.0, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -28,7 +29,7 @@ def _check_matrix_order(ord: Any) -> None:
         raise RuntimeError(f"{ord!r} is not the order of a matrix norm")
 
 
-@composite(keywords={"A": "input"}, follows_out=False)
+@composite(keywords={"A": "input"}, follows_out=False, autocast=FLOAT32_ON_GPU)
 def matrix_norm(
     input: Tensor, ord: Any = "fro", dim: Ints = (-2, -1), keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -58,7 +59,7 @@ def matrix_norm(
     return with_node_name(result.view(reduced_shape(input.shape, dims, True)), node)
 
 
-@composite(keywords={"A": "input"}, follows_out=False)
+@composite(keywords={"A": "input"}, follows_out=False, autocast=FLOAT32_ON_GPU)
 def norm(
     input: Tensor, ord: Any = None, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -75,7 +76,7 @@ def norm(
     return vector_norm(input, 2 if ord is None else ord, dims, keepdim, dtype=dtype)
 
 
-@composite(keywords={"A": "input"})
+@composite(keywords={"A": "input"}, autocast=FLOAT32_ON_CPU)
 def cond(input: Tensor, p: Any = None) -> Tensor:
     """The condition number: a matrix's `matrix_norm` of order `p`, which defaults to 2, times that of its inverse."""
     _check_matrix_order(2 if p is None else p)

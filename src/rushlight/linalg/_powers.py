@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import comb, perm
 
 from .. import _dtypes
+from .._dispatch.rules import STACKED, STEPWISE
 from .._operator import composite, operator
 from .._ops.checks import check_inexact, check_matrices
 from .._ops.join import cat
@@ -17,7 +18,7 @@ from ._matrices import identity
 PADE_RANGE = 1.8
 
 
-@composite(keywords={"A": "input"})
+@composite(keywords={"A": "input"}, autocast=STEPWISE)
 def matrix_power(input: Tensor, n: int) -> Tensor:
     """The product of `n` copies of a square matrix, or of its inverse if `n` is negative."""
     check_matrices(input, square=True)
@@ -46,7 +47,7 @@ def _pade(A: Tensor) -> Tensor:
     return solve_ex(even - odd, even + odd)[0]
 
 
-@operator(keywords={"A": "input"})
+@operator(keywords={"A": "input"}, batching=STACKED(2))
 def matrix_exp(input: Tensor) -> Tensor:
     """The exponential of each square matrix: the sum of `matrix_power(input, k) / k!`."""
     check_matrices(input, square=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import pairwise
 
 from .._core import wrap_dim
+from .._dispatch.rules import ALONG_EXISTING_DIM, MOVES_ELEMENTS, SHORT, STEPWISE, WIDEST_ON_GPU
 from .._operator import composite, operator
 from .._ops.checks import check_inexact, check_same_dtype
 from .._ops.contractions import dot_along
@@ -13,19 +14,19 @@ from .._ops.matrix import vdot
 from .._typing import Sequence, Tensor
 
 
-@composite
+@composite(autocast=SHORT)
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """`torch.matmul`."""
     return input @ other
 
 
-@composite(keywords={"input": "A"})
+@composite(keywords={"input": "A"}, quantized=MOVES_ELEMENTS)
 def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """`torch.diagonal`, of the last two dimensions by default."""
     return A.diagonal(offset, dim1, dim2)
 
 
-@composite
+@composite(autocast=SHORT)
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
     """The dot products along `dim`, with `x` conjugated. The two broadcast."""
     check_inexact(x)
@@ -35,7 +36,7 @@ def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
     return dot_along(x.conj(), y, dim)
 
 
-@operator
+@operator(batching=ALONG_EXISTING_DIM, autocast=WIDEST_ON_GPU)
 def cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
     """The cross products of the vectors of three elements along `dim`. The other dimensions broadcast."""
     check_same_dtype(input, other)
@@ -75,7 +76,7 @@ def _chain_product(chain: list[Tensor], splits: dict[tuple[int, int], int], star
     return _chain_product(chain, splits, start, cut) @ _chain_product(chain, splits, cut, end)
 
 
-@composite
+@composite(autocast=STEPWISE)
 def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     """The product of a chain of matrices, in the cheapest order. The first and the last may be vectors."""
     if len(tensors) < 2:

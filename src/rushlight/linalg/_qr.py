@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .. import _core
 from .._core import kernels
+from .._dispatch.rules import FLOAT32_ON_CPU, STACKED
 from .._operator import operator
 from .._ops.checks import check_matrices, check_same_dtype
 from .._ops.join import cat
@@ -77,7 +78,7 @@ def _check_reflections(packed: Tensor, tau: Tensor) -> None:
         raise RuntimeError(f"tau of shape {list(tau.shape)} does not fit vectors of shape {list(packed.shape)}")
 
 
-@operator(keywords={"A": "input"})
+@operator(keywords={"A": "input"}, batching=STACKED(2, 1), autocast=FLOAT32_ON_CPU)
 def householder_product(input: Tensor, tau: Tensor) -> Tensor:
     """The first columns of the product of the reflections `I - tau * v @ v.mH`, with each v below the diagonal."""
     _check_reflections(input, tau)
@@ -93,7 +94,7 @@ def _product_gradients(grad: Tensor, needs: tuple[bool, ...], input: Tensor, tau
 householder_product.derivatives(input=_product_gradients, tau=_product_gradients)
 
 
-@operator(node="OrmqrBackward0")
+@operator(node="OrmqrBackward0", batching=STACKED(2, 1, 2))
 def apply_reflections(packed: Tensor, tau: Tensor, other: Tensor, left: bool, adjoint: bool) -> Tensor:
     _check_reflections(packed, tau)
     check_matrices(other)
@@ -118,7 +119,7 @@ def _apply_gradients(
 apply_reflections.derivatives(packed=_apply_gradients, tau=_apply_gradients, other=_apply_gradients)
 
 
-@operator(returns=("Q", "R"), keywords={"input": "A"})
+@operator(returns=("Q", "R"), keywords={"input": "A"}, batching=STACKED(2), autocast=FLOAT32_ON_CPU)
 def qr(A: Tensor, mode: str = "reduced") -> tuple[Tensor, Tensor]:
     """Factorise as `Q @ R`: orthonormal columns and an upper triangle.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._core import is_grad_enabled, kernels
+from .._dispatch.rules import FLOAT32_ON_CPU, STACKED
 from .._operator import composite, operator
 from .._pointwise.logic import where
 from .._typing import Tensor
@@ -25,7 +26,7 @@ def _is_long(A: Tensor) -> bool:
     return rows * columns >= 512 and (rows >= 2 * columns or columns >= 2 * rows)
 
 
-@operator(returns=("U", "S", "Vh"))
+@operator(returns=("U", "S", "Vh"), batching=STACKED(2), autocast=FLOAT32_ON_CPU)
 def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """Factorise as `U @ diag(S) @ Vh`, with S falling. Without `full_matrices`, U and Vh are cut to fit S."""
     check_factorable(A)
@@ -76,7 +77,7 @@ def _svd_gradient(grads: list[Tensor | None], U: Tensor, S: Tensor, Vh: Tensor) 
 svd.derivatives(A=_svd_gradient)
 
 
-@operator(differentiable=False)
+@operator(differentiable=False, batching=STACKED(2))
 def _values_only(A: Tensor) -> Tensor:
     check_factorable(A)
     if _is_long(A):
@@ -87,7 +88,7 @@ def _values_only(A: Tensor) -> Tensor:
     return values
 
 
-@composite
+@composite(autocast=FLOAT32_ON_CPU)
 def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
     """The singular values, from the largest down."""
     _check_driver(driver, A)

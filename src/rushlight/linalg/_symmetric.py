@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._core import kernels
+from .._dispatch.rules import FLOAT32_ON_CPU, SOLVES_FACTORED, STACKED
 from .._dtypes import int32
 from .._errors import LinAlgError
 from .._operator import composite, operator
@@ -12,7 +13,7 @@ from ._matrices import diagonals, identity, solved, transposed, working_copy
 from ._triangular import solve_triangular
 
 
-@operator(returns=("L", "info"), keywords={"A": "input"})
+@operator(returns=("L", "info"), keywords={"A": "input"}, batching=STACKED(2), autocast=FLOAT32_ON_CPU)
 def cholesky_ex(input: Tensor, *, upper: bool = False, check_errors: bool = False) -> tuple[Tensor, Tensor]:
     """`cholesky`, with the order of each matrix's first leading minor that is not positive in place of an error."""
     check_factorable(input, square=True)
@@ -33,7 +34,7 @@ def cholesky_gradient(grad: Tensor, L: Tensor, upper: bool) -> Tensor:
 cholesky_ex.derivatives(input=cholesky_gradient)
 
 
-@composite(keywords={"A": "input"})
+@composite(keywords={"A": "input"}, autocast=FLOAT32_ON_CPU)
 def cholesky(input: Tensor, *, upper: bool = False) -> Tensor:
     """The lower triangle L for which `L @ L.mH` is the input, or with `upper` its adjoint. Only that triangle is read.
 
@@ -51,7 +52,7 @@ def inverse_from_factor(L: Tensor) -> Tensor:
     return inverse.mH @ inverse
 
 
-@operator(returns=("LD", "pivots", "info"), node="NotImplemented", keywords={"A": "input"})
+@operator(returns=("LD", "pivots", "info"), node="NotImplemented", keywords={"A": "input"}, batching=STACKED(2))
 def ldl_factor_ex(
     input: Tensor, *, hermitian: bool = False, check_errors: bool = False
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -74,7 +75,7 @@ def ldl_factor(input: Tensor, *, hermitian: bool = False) -> tuple[Tensor, Tenso
     return ldl_factor_ex(input, hermitian=hermitian, check_errors=True)[:2]
 
 
-@operator(node="NotImplemented")
+@operator(node="NotImplemented", batching=SOLVES_FACTORED)
 def ldl_solve(LD: Tensor, pivots: Tensor, B: Tensor, *, hermitian: bool = False) -> Tensor:
     """Solve `A @ X = B`, given `ldl_factor(A)`."""
     batch = check_system(LD, B)

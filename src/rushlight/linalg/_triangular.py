@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._core import kernels
+from .._dispatch.rules import STACKED_BROADCASTING
 from .._operator import operator
 from .._ops.shared_matrices import summed_product
 from .._typing import Ints, Tensor
@@ -10,7 +11,7 @@ from ._checks import check_system
 from ._matrices import solved, transposed
 
 
-@operator(keywords={"A": "input"})
+@operator(keywords={"A": "input"}, batching=STACKED_BROADCASTING(2, 2))
 def solve_triangular(
     input: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Tensor:

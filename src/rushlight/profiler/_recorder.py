@@ -12,16 +12,17 @@ from typing import Any, NamedTuple, Self
 
 from .. import _core
 from .._core import Node, Tensor
+from .._dispatch.rules import DOT_OF_FILTERS, DOT_OF_ROWS, ONE_OPERATION, Token
 from .._hooks import watchers
+from .._operator import works_in_place
 from .._watching import Run, Watcher, frames, is_users, own_watchers
 from ._events import MEASURES, EventList, FunctionEvent, Interval
 
-# From the shapes of the arguments to the operations for each element of the result.
-FLOPS: dict[str, Callable[[list[Any]], int]] = {
-    **dict.fromkeys(("add", "mul"), lambda shapes: 1),
-    **dict.fromkeys(("bmm", "linear", "matmul", "mm"), lambda shapes: 2 * shapes[0][-1]),
-    **dict.fromkeys(("addmm", "baddbmm"), lambda shapes: 2 * shapes[1][-1]),
-    **dict.fromkeys(("conv1d", "conv2d", "conv3d"), lambda shapes: 2 * prod(shapes[1][1:])),
+# From the shapes of the arguments, and a token's parameters, to the operations for each element of the result.
+FLOPS: dict[Token, Callable[..., int]] = {
+    ONE_OPERATION: lambda shapes: 1,
+    DOT_OF_ROWS: lambda shapes, position: 2 * shapes[position][-1],
+    DOT_OF_FILTERS: lambda shapes: 2 * prod(shapes[1][1:]),
 }
 
 
@@ -118,7 +119,7 @@ class Recorder(Watcher):
             self.unfinished[-1]._closing = reading
             del self.unfinished[-1]
 
-    def _timed(self, run: Run, name: str, inputs: Any = ()) -> Any:
+    def _timed(self, run: Run, name: str, inputs: Any = (), flops: Token | None = None) -> Any:
         if self.unfinished and self.unfinished[-1].name == name:  # A subclass of `Tensor` is passing the call on.
             return run()
         event = self.open(name, inputs)
@@ -126,12 +127,13 @@ class Recorder(Watcher):
             result = run()
         finally:
             self.close(event)
-        if self.options.with_flops and (rule := FLOPS.get(name.removeprefix("aten::"))) and isinstance(result, Tensor):
-            event.flops = rule(event.input_shapes) * result.numel()
+        if self.options.with_flops and flops and isinstance(result, Tensor):
+            event.flops = FLOPS[flops.family](event.input_shapes, *flops.parameters) * result.numel()
         return result
 
     def operator(self, run: Run, op: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        return self._timed(run, _name_of(op), _in_order(op, arguments, keywords))
+        flops = None if works_in_place(op) else op._definition.option("flops")
+        return self._timed(run, _name_of(op), _in_order(op, arguments, keywords), flops)
 
     def part(self, run: Run, op: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         return self.operator(run, op, arguments, keywords) if _is_public(op) else run()

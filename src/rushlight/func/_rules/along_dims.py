@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._core import Tensor, wrap_dim, wrap_dims
+from ..._dispatch.rules import ALONG_DIM, ALONG_EXISTING_DIM, REDUCES, TESTS
 from ..._typing import Ints
 from .._call import Call, map_results, rule
 
@@ -25,41 +26,24 @@ def _as_numbers(call: Call, results: Any) -> Any:
     return map_results(lambda each: each.view(call.size), results)
 
 
-@rule("select _narrow unbind _pieces diagonal rot90 glu cross _transform _decayed_sum")
+@rule(ALONG_EXISTING_DIM)
 def _along_existing(call: Call, input: Tensor) -> Any:
     has_dims = input.ndim and all(each.ndim == input.ndim for each in call.tensors().values())
     return _run_shifted(call, input.ndim) if has_dims else NotImplemented
 
 
-@rule("""
-    transpose flip _max _min kthvalue _median _nanmedian mode sort argsort topk _softmax
-    cumsum cumsum_ cumprod cumprod_ logcumsumexp cummax cummin
-""")
+@rule(ALONG_DIM)
 def _along_any(call: Call, input: Tensor) -> Any:
-    """These take a 0-d tensor for a vector of one element."""
     results = _run_shifted(call, input.ndim)
     return results if input.ndim else _as_numbers(call, results)
 
 
-@rule("sum nansum mean prod amax amin logsumexp count_nonzero _count_numbers _norm _direction _spread unit_scale")
+@rule(REDUCES)
 def _reduce(call: Call, input: Tensor, dim: Ints | None) -> Any:
     result = call.run(input=call.rows(input, 1), dim=shifted(wrap_dims(dim, input.ndim) or (0,), input.ndim))
     return result if input.ndim else _as_numbers(call, result)
 
 
-@rule("all any")
+@rule(TESTS)
 def _test(call: Call, input: Tensor, dim: Ints | None) -> Any:
     return call.run(input=call.rows(input)) if dim == () else _reduce(call, input, dim)
-
-
-@rule("argmax argmin")
-def _find(call: Call, input: Tensor, dim: int | None, keepdim: bool) -> Any:
-    if dim is not None:
-        return _along_any(call, input)
-    found = call.run(input=call.rows(input).reshape(call.size, input.numel()), dim=1)
-    return found.view(call.size, *[1] * (input.ndim * keepdim))
-
-
-@rule("_max_of_all _min_of_all")
-def _extreme(call: Call, input: Tensor) -> Any:
-    return input.amax() if call.op.__name__ == "_max_of_all" else input.amin()

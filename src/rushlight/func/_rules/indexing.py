@@ -4,29 +4,20 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple, NoReturn
 
-from ... import _core, _dtypes
 from ..._core import Tensor, wrap_dim
+from ..._dispatch.rules import BY_SLICES, DATA_DEPENDENT_SHAPE, INDEXES, PUTS_AT_INDICES, SCATTERS
 from ..._ops.ranges import arange
 from ..._ops.subscript import MASK_DTYPES, Indices, picked_place
-from ..._pointwise.logic import where
 from ..._typing import Ints
 from .._call import Call, rule
 
 
-@rule("argwhere unique unique_consecutive")
+@rule(DATA_DEPENDENT_SHAPE)
 def _refuse(call: Call) -> NoReturn:
     raise RuntimeError(
         "vmap: the shape of a selection by a mask, of nonzero() and of unique() depends on the elements, so it could "
         "differ from sample to sample; use torch.where instead"
     )
-
-
-@rule("masked_select")
-def _masked_select(call: Call, input: Tensor, mask: Tensor) -> Any:
-    if mask.dtype is not _dtypes.bool:
-        return NotImplemented
-    shape = _core.broadcast_shapes((input.shape, mask.shape))
-    return input.expand(shape)[mask.expand(shape)]
 
 
 class _Subscript(NamedTuple):
@@ -60,7 +51,7 @@ def _has_varying_mask(call: Call, indices: Indices) -> bool:
     return any(each is not None and call.varies(each) and each.dtype in MASK_DTYPES for each in indices)
 
 
-@rule("_index")
+@rule(INDEXES)
 def _index(call: Call, input: Tensor, indices: Indices) -> Any:
     if _has_varying_mask(call, indices):
         _refuse(call)
@@ -71,7 +62,7 @@ def _index(call: Call, input: Tensor, indices: Indices) -> Any:
     return result.movedim(subscript.found, subscript.wanted).contiguous()
 
 
-@rule("_index_put _index_put_")
+@rule(PUTS_AT_INDICES)
 def _index_put(call: Call, input: Tensor, indices: Indices, values: Tensor, accumulate: bool) -> Any:
     if _has_varying_mask(call, indices):
         *whole, mask = indices
@@ -88,55 +79,18 @@ def _index_put(call: Call, input: Tensor, indices: Indices, values: Tensor, accu
     return call.run(input=call.rows(input), indices=subscript.indices, values=rows)
 
 
-@rule("gather scatter scatter_ scatter_add scatter_add_ scatter_reduce scatter_reduce_")
-def _by_elements(call: Call, input: Tensor, dim: int, index: Tensor) -> Any:
-    if call.op.__name__ == "gather" and not call.varies(input) and index.ndim == input.ndim > 0:
-        # One long index reads the shared input, which then gets one gradient.
-        dim = wrap_dim(dim, input.ndim)
-        found = call.run(index=call.rows(index).movedim(0, dim).flatten(dim, dim + 1))
-        return found.unflatten(dim, (call.size, index.size(dim))).movedim(dim, 0).contiguous()
+@rule(SCATTERS)
+def _scatter(call: Call, input: Tensor, dim: int) -> Any:
     rows = {name: call.rows(each, 1) for name, each in call.tensors().items()}
     result = call.run(**rows, dim=wrap_dim(dim, input.ndim) + 1)
-    model = index if call.op.__name__ == "gather" else input
-    return result if model.ndim else result.view(call.size)
+    return result if input.ndim else result.view(call.size)
 
 
-def _for_each_element(index: Tensor, dim: int, shape: Ints) -> Tensor:
-    """A vector that names slices along `dim`, as an index of their elements."""
-    sizes = (*shape[:dim], index.numel(), *shape[dim + 1 :])
-    return index.view(index.numel(), *[1] * (len(shape) - dim - 1)).expand(sizes)
-
-
-@rule("""
-    index_select index_add index_add_ index_copy index_copy_ index_fill index_fill_ index_reduce index_reduce_
-""")
+@rule(BY_SLICES)
 def _by_slices(call: Call, input: Tensor, dim: int, index: Tensor) -> Any:
-    source, name = call.arguments.get("source"), call.op.__name__
+    source = call.arguments.get("source")
     is_plain = input.ndim and index.ndim <= 1 and (source is None or source.ndim == input.ndim)
-    if not is_plain or call.varies(call.arguments.get("value")):
+    if not is_plain or call.varies(index) or call.varies(call.arguments.get("value")):
         return NotImplemented
-    dim = wrap_dim(dim, input.ndim)
-    if not call.varies(index):
-        return call.run(
-            input=call.rows(input), dim=dim + 1, **({} if source is None else {"source": call.rows(source)})
-        )
-    spread = _for_each_element(index, dim, input.shape)
-    if name == "index_select":
-        return input.gather(dim, spread)
-    if name.startswith("index_add") and source is not None and source.shape == spread.shape:
-        alpha = call.arguments["alpha"]
-        scaled = source if alpha == 1 else source * source.new_full((), alpha, dtype=source.dtype._computed_as)
-        return (input.scatter_add_ if call.writes else input.scatter_add)(dim, spread, scaled)
-    return NotImplemented
-
-
-@rule("embedding")
-def _embedding(
-    call: Call, weight: Tensor, indices: Tensor, padding_idx: int, scale_grad_by_freq: bool, sparse: bool
-) -> Any:
-    if scale_grad_by_freq or sparse or weight.ndim != 2:
-        return NotImplemented
-    if not call.varies(weight):
-        return call.run(indices=call.rows(indices))
-    found = weight.index_select(0, indices.reshape(-1)).view(*indices.shape, weight.size(1))
-    return found if padding_idx < 0 else where((indices == padding_idx)[..., None], found.detach(), found)
+    sources = {} if source is None else {"source": call.rows(source)}
+    return call.run(input=call.rows(input), dim=wrap_dim(dim, input.ndim) + 1, **sources)

@@ -6,14 +6,15 @@ from typing import Any, NoReturn
 
 from ... import _core
 from ..._core import Tensor
+from ..._dispatch.rules import LIKE_INPUT, REPOINTS, SIZED_BESIDE_INPUT, VIEWS_PARTS
 from ..._layouts import contiguous_format, memory_order, preserve_format
 from ..._typing import Ints
 from .._batched import Batched
 from .._call import Call, rule
 
 
-@rule("clone _to_copy create.empty_like create.zeros_like create.ones_like create.full_like")
-def like(call: Call, input: Tensor, memory_format: Any) -> Any:
+@rule(LIKE_INPUT)
+def _like(call: Call, input: Tensor, memory_format: Any) -> Any:
     if memory_format in (None, preserve_format, contiguous_format):
         return call.run(input=call.rows(input))
     order = (0, *(dim + 1 for dim in memory_order(memory_format, input.ndim)))
@@ -21,30 +22,23 @@ def like(call: Call, input: Tensor, memory_format: Any) -> Any:
     return ordered.movedim(tuple(range(len(order))), order)
 
 
-@rule("create.new_empty create.new_zeros create.new_ones create.new_full")
+@rule(SIZED_BESIDE_INPUT)
 def _beside(call: Call, input: Tensor, size: Ints) -> Any:
     return call.run(input=call.rows(input), size=(call.size, *size))
 
 
-@rule("history.detach")
-def _detach(call: Call, input: Tensor) -> Any:
-    return call.rows(input).detach()
+@rule(VIEWS_PARTS)
+def _view_parts(call: Call, input: Tensor) -> Any:
+    return call.run(input=call.rows(input)) if input.ndim or input.is_complex() else NotImplemented
 
 
-@rule("history.detach_")
-def _detach_(call: Call, input: Batched) -> Any:
-    input._rows = input._rows.detach()
-    return input
-
-
-@rule("views.squeeze_ views.unsqueeze_ views.transpose_ views.t_ strided.as_strided_")
-def _become_view(call: Call, input: Batched) -> Any:
-    shown = getattr(Tensor, call.op.__name__.removesuffix("_"))(**call.arguments)
+def become_view(call: Call, input: Batched) -> Any:
+    shown = call.op._definition.forms[0](**call.arguments)
     _core.assign(input, shown)
     input._rows = shown._rows
     return input
 
 
-@rule("resizing.resize_ resizing.set_")
+@rule(REPOINTS)
 def _repoint(call: Call) -> NoReturn:
     raise RuntimeError(f"vmap: {call.op.__name__}() cannot give a batched tensor other memory, or share its memory")

@@ -6,6 +6,7 @@ import math
 import warnings
 
 from ..._core import wrap_dim
+from ..._dispatch.rules import ALONG_EXISTING_DIM, FLOAT32_ON_GPU, RECTIFIES
 from ..._formula.definition import Formula
 from ..._fused import fused
 from ..._limits import finfo
@@ -45,7 +46,7 @@ def _apply(formula: Formula, inplace: bool, *arguments: Operand) -> Tensor:
     return result
 
 
-@composite
+@composite(quantized=RECTIFIES)
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """Replace negative elements by zero."""
     return input.relu_() if inplace else input.relu()
@@ -162,7 +163,7 @@ def _halves(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     return input.narrow(dim, 0, half), input.narrow(dim, half, half)
 
 
-@operator
+@operator(batching=ALONG_EXISTING_DIM)
 def glu(input: Tensor, dim: int = -1) -> Tensor:
     """Split `dim` in two, and multiply the first half by the `sigmoid` of the second."""
     check_floating(input)
@@ -187,19 +188,19 @@ def softmax_dim(input: Tensor, dim: int | None) -> int:
     return guess
 
 
-@composite
+@composite(autocast=FLOAT32_ON_GPU)
 def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: DType | None = None) -> Tensor:
     """Exponentiate, and scale each line along `dim` to sum to 1."""
     return input.softmax(softmax_dim(input, dim), dtype)
 
 
-@composite
+@composite(autocast=FLOAT32_ON_GPU)
 def log_softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: DType | None = None) -> Tensor:
     """The logarithm of `softmax`, without its underflow."""
     return input.log_softmax(softmax_dim(input, dim), dtype)
 
 
-@composite
+@composite(autocast=FLOAT32_ON_GPU)
 def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: DType | None = None) -> Tensor:
     """The `softmax` of the negated input, which favours the smallest elements."""
     return (-input).softmax(softmax_dim(input, dim), dtype)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._dispatch.rules import FLOAT32, SAMPLE_BY_SAMPLE
 from ..._operator import composite
 from ..._ops import alignment
 from ..._typing import Tensor
 from ._reduction import chosen_reduction
 
 
-@composite
+@composite(batching=SAMPLE_BY_SAMPLE, autocast=FLOAT32)
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,

@@ -8,6 +8,7 @@ from typing import Any
 
 from ... import _core, _dtypes
 from ..._core import kernels
+from ..._dispatch.rules import SHORT
 from ..._operator import composite, with_node_name
 from ..._ops.checks import check_floating, check_same_dtype
 from ..._ops.join import cat
@@ -70,7 +71,7 @@ def batch_shape(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> 
     return batches[0] if batches[0] == batches[1] == batches[2] else tuple(_core.broadcast_shapes(batches))
 
 
-@composite
+@composite(autocast=SHORT)
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,

@@ -13,7 +13,7 @@ from ..._operator import operator
 from ..._ops.reduce import product, sum_of
 from ..._ops.shared_matrices import ROWS, folded, shared_dims, summed_product, unfolded
 from ..._pointwise.logic import where
-from ..._typing import DType, Ints, Tensor
+from ..._typing import Call, DType, Ints, Tensor
 
 # Shared queries, keys and values get a gradient for each head, in parts that may always have so many elements.
 MOST_REPEATED, MOST_GPU_REPEATED = 1 << 18, 1 << 26
@@ -212,3 +212,9 @@ def _gradients(
 
 
 _attend.derivatives(query=_gradients, key=_gradients, value=_gradients, mask=_gradients, keep=None)
+
+
+@_attend.rule("batching")
+def _(call: Call, setting: Any) -> Any:
+    whole, ndim = setting._replace(batch=(call.size, *setting.batch)), len(setting.batch) + 2
+    return call.run(**{name: call.aligned(each, ndim) for name, each in call.tensors().items()}, setting=whole)

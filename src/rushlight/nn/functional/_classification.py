@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ... import _core, _dtypes
 from ..._core import kernels
+from ..._dispatch.rules import FLOAT32
 from ..._operator import Patch, composite, operator, with_node_name
 from ..._ops.checks import check_floating, check_same_dtype
 from ..._ops.gather import elements_patch, select_elements
 from ..._ops.precision import rounded
 from ..._pointwise.logic import where
-from ..._typing import Tensor
+from ..._typing import Call, Tensor
 from ._reduction import chosen_reduction, reduced
 
 
@@ -62,7 +65,24 @@ def _nll_gradient(
 _nll_loss.derivatives(input=_nll_gradient, target=None)
 
 
-@composite
+@_nll_loss.rule("batching")
+def _(call: Call, input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str) -> Any:
+    if call.varies(weight) or not call.size:
+        return NotImplemented
+    if input.ndim == 1:
+        losses = call.run(input=call.rows(input), target=call.rows(target), weight=None, reduction="none")
+    else:
+        losses = call.folded(("input", "target"), weight=None, reduction="none")
+    # The weights come in here, where their products with short floats can be wide.
+    counts, wide = target != ignore_index, input.dtype._computed_as
+    shares = counts if weight is None else weight.to(wide)[target * counts].where(counts, 0)
+    losses = call.batched(losses).to(wide)
+    losses = losses if weight is None else losses * shares
+    loss = losses.sum() / shares.sum(dtype=wide) if reduction == "mean" else reduced(losses, reduction)
+    return loss.to(input.dtype)
+
+
+@composite(autocast=FLOAT32)
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -90,7 +110,7 @@ def nll_loss(
     return _nll_loss(input, target.long(), weight, ignore_index, chosen_reduction(size_average, reduce, reduction))
 
 
-@composite
+@composite(autocast=FLOAT32)
 def cross_entropy(
     input: Tensor,
     target: Tensor,

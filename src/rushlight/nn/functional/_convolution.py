@@ -6,6 +6,7 @@ from itertools import product
 from math import prod
 
 from ... import _core
+from ..._dispatch.rules import FOLDS_INPUT
 from ..._operator import composite, operator
 from ..._ops.convolution import conv1d, conv2d, conv3d, conv_tbc, conv_transpose1d, conv_transpose2d, conv_transpose3d
 from ..._ops.images import check_filled, check_images, count_windows, per_dimension
@@ -39,7 +40,7 @@ def _patches(padded: Tensor, counts: Ints, geometry: Geometry) -> Tensor:
     return _core.restride(padded, (*padded.shape[:-2], *kernel, *counts), strides, padded.storage_offset())
 
 
-@operator(node="Im2ColBackward0")
+@operator(node="Im2ColBackward0", batching=FOLDS_INPUT)
 def _unfold(input: Tensor, geometry: Geometry) -> Tensor:
     kernel, _, padding, _ = geometry
     counts = count_windows(input.shape[-2:], *geometry)
@@ -53,7 +54,7 @@ def _unfold(input: Tensor, geometry: Geometry) -> Tensor:
     return out
 
 
-@operator(node="Col2ImBackward0")
+@operator(node="Col2ImBackward0", batching=FOLDS_INPUT)
 def _fold(input: Tensor, size: Ints, geometry: Geometry) -> Tensor:
     kernel, stride, padding, dilation = geometry
     counts = count_windows(size, *geometry)

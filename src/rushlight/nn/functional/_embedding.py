@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..._core import kernels
+from ..._dispatch.rules import SAMPLE_BY_SAMPLE
 from ..._operator import Patch, composite, operator
 from ..._ops import embedding as lookup
 from ..._ops.checks import as_indices, check_floating, check_same_dtype
@@ -178,7 +179,7 @@ def reduce_bags(
     return values, winners, indices, bounds, padding
 
 
-@composite
+@composite(batching=SAMPLE_BY_SAMPLE)
 def embedding_bag(
     input: Tensor,
     weight: Tensor,

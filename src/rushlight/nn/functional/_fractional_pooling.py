@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ..._dispatch.rules import FLOAT32_ON_CPU
 from ..._operator import composite, operator
 from ..._ops.checks import check_floating, check_same_dtype
 from ..._ops.images import check_images, per_dimension
@@ -70,7 +71,7 @@ def _phases(input: Tensor, dims: int, samples: Tensor | None) -> Tensor:
 
 
 def _define(dims: int, suffix: str = "") -> Operator[Any]:
-    @composite(name=f"fractional_max_pool{dims}d{suffix}")
+    @composite(name=f"fractional_max_pool{dims}d{suffix}", autocast=FLOAT32_ON_CPU)
     def fractional_max_pool(
         input: Tensor,
         kernel_size: Ints,

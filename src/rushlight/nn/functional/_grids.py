@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 
+from ..._dispatch.rules import FLOAT32_ON_CPU, WIDEST_ON_GPU
 from ..._operator import composite
 from ..._ops.grids import affine_grid_generator, grid_sampler
 from ..._typing import Ints, Tensor
@@ -21,7 +22,7 @@ def _aligns(align_corners: bool | None) -> bool:
     return bool(align_corners)
 
 
-@composite
+@composite(autocast=FLOAT32_ON_CPU | WIDEST_ON_GPU)
 def grid_sample(
     input: Tensor, grid: Tensor, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: bool | None = None
 ) -> Tensor:

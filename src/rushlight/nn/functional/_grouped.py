@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import pairwise
 
+from ..._dispatch.rules import SAMPLE_BY_SAMPLE
 from ..._operator import composite, with_node_name
 from ..._ops.join import cat, stack
 from ..._typing import DType, Tensor
@@ -23,7 +24,7 @@ def _groups(tensor: Tensor, ends: list[int], dim: int) -> tuple[Tensor, ...]:
     return tensor.split(sizes, dim)
 
 
-@composite
+@composite(batching=SAMPLE_BY_SAMPLE)
 def grouped_mm(
     mat_a: Tensor,
     mat_b: Tensor,

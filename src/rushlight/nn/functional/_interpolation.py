@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ... import _core, _dtypes
 from ..._core import kernels
+from ..._dispatch.rules import FLOAT32_ON_GPU, FOLDS_INPUT
 from ..._operator import composite, operator
 from ..._ops.checks import check_floating
 from ..._ops.images import has_channels_last
@@ -30,7 +31,10 @@ class Resizing(NamedTuple):
     stretches: list[Stretch]
 
 
-@operator(node=lambda input, resizing, transposed: resizing.node.replace("Backward", "Backward" * (1 + transposed)))
+@operator(
+    node=lambda input, resizing, transposed: resizing.node.replace("Backward", "Backward" * (1 + transposed)),
+    batching=FOLDS_INPUT,
+)
 def _resize(input: Tensor, resizing: Resizing, transposed: bool) -> Tensor:
     dtype, device, stretches = input.dtype, input.device, resizing.stretches
     sizes = [each.before if transposed else each.after for each in stretches]
@@ -84,7 +88,7 @@ def _node(mode: str, sizes: Ints, antialias: bool) -> str:
     return "MeanBackward1" if set(sizes) == {1} else f"AdaptiveAvgPool{len(sizes)}DBackward0"
 
 
-@composite
+@composite(autocast=FLOAT32_ON_GPU)
 def interpolate(
     input: Tensor,
     size: Any = None,

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from ... import _core
+from ..._dispatch.rules import DOT_OF_ROWS, SHORT
 from ..._operator import operator
 from ..._ops.bilinear import bilinear
 from ..._ops.checks import check_same_dtype
 from ..._ops.matrix import MATMUL_NODES, multiply
-from ..._typing import Tensor
+from ..._typing import Call, Tensor
 
 
 def _node(input: Tensor, weight: Tensor, bias: Tensor | None) -> str:
@@ -20,7 +22,9 @@ def _node(input: Tensor, weight: Tensor, bias: Tensor | None) -> str:
     return "ViewBackward0" if input._is_row_major and bias.ndim == 1 else "AddBackward0"
 
 
-@operator(node=_node, edges=("bias", "input", "weight"), shortcut=_core.cpu.plain_linear)
+@operator(
+    node=_node, edges=("bias", "input", "weight"), shortcut=_core.cpu.plain_linear, autocast=SHORT, flops=DOT_OF_ROWS(0)
+)
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
     if weight.ndim == 2 and input.ndim >= 2:
@@ -59,5 +63,18 @@ def _bias_gradient(grad: Tensor, bias_ndim: int) -> Tensor:
 
 
 linear.derivatives(input=_input_gradient, weight=_weight_gradient, bias=_bias_gradient)
+
+
+@linear.rule("batching")
+def _(call: Call, input: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
+    if not input.ndim or weight.ndim not in (1, 2) or (bias is not None and bias.dtype is not input.dtype):
+        return NotImplemented
+    if not call.varies(weight) and not call.varies(bias):
+        return call.run(input=call.rows(input))
+    rows = input if input.ndim <= 2 else input.flatten(0, -2)
+    product = rows @ weight.t()
+    product = product if rows is input else product.unflatten(0, input.shape[:-1])
+    return product if bias is None else product + bias
+
 
 __all__ = ["bilinear", "linear"]

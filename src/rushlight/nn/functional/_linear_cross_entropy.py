@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ... import _core, _dtypes
+from ..._dispatch.rules import STEPWISE
 from ..._operator import composite, operator
 from ..._ops.checks import check_same_dtype
 from ..._ops.join import cat
@@ -118,7 +119,7 @@ def _check_layer(input: Tensor, linear_weight: Tensor, bias: Tensor | None) -> N
         raise RuntimeError(f"linear_bias must have the shape {list(linear_weight.shape[:-1])}, not {list(bias.shape)}")
 
 
-@composite
+@composite(autocast=STEPWISE)
 def linear_cross_entropy(
     input: Tensor,
     linear_weight: Tensor,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from ... import _dtypes
+from ..._dispatch.rules import FLOAT32, STEPWISE
 from ..._operator import composite, with_node_name
 from ..._ops.checks import check_floating, check_same_dtype
 from ..._ops.norms import scaled_norm
@@ -25,7 +26,7 @@ def _check_same_ndim(*tensors: Tensor) -> None:
         raise RuntimeError(f"expected tensors with the same number of dimensions, got the shapes {shapes}")
 
 
-@composite
+@composite(autocast=FLOAT32)
 def margin_ranking_loss(
     input1: Tensor,
     input2: Tensor,
@@ -42,7 +43,7 @@ def margin_ranking_loss(
     return reduced((margin - target * (input1 - input2)).clamp_min(0), reduction, short)
 
 
-@composite
+@composite(autocast=FLOAT32)
 def hinge_embedding_loss(
     input: Tensor,
     target: Tensor,
@@ -66,7 +67,7 @@ def _soft_cosine(input1: Tensor, input2: Tensor) -> Tensor:
     return times_scaled(b, b_scale, unit).sum(-1) / b_length.hypot(b_scale * 1e-6).squeeze(-1)
 
 
-@composite
+@composite(autocast=FLOAT32)
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -101,7 +102,7 @@ def _triplet_losses(triplet: Sequence[Tensor], distance: Callable[..., Tensor], 
     return (margin + near - far).clamp_min(0)
 
 
-@composite
+@composite(autocast=STEPWISE)
 def triplet_margin_with_distance_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -124,7 +125,7 @@ def triplet_margin_with_distance_loss(
     return reduced(_triplet_losses((anchor, positive, negative), distance_function, margin, swap), reduction)
 
 
-@composite
+@composite(autocast=FLOAT32)
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -157,7 +158,7 @@ def _as_rows(input: Tensor, target: Tensor, lowest: int) -> Tensor:
     return rows
 
 
-@composite
+@composite(autocast=FLOAT32)
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -201,7 +202,7 @@ def _mean_excess(scores: Tensor, is_rival: Tensor, bars: Tensor) -> Tensor:
     return (where(is_nan, math.nan, where(counts > 0, excess, 0)) / scores.size(1)).to(scores.dtype)
 
 
-@composite
+@composite(autocast=FLOAT32)
 def multilabel_margin_loss(
     input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
 ) -> Tensor:

@@ -6,6 +6,7 @@ import math
 import warnings
 
 from ... import _dtypes
+from ..._dispatch.rules import STEPWISE
 from ..._operator import composite
 from ..._ops.join import cat
 from ..._typing import DType, Ints, Tensor
@@ -80,7 +81,7 @@ def _dense(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return linear(input.transpose(0, 1), weight, bias).transpose(0, 1)
 
 
-@composite
+@composite(autocast=STEPWISE)
 def multi_head_attention_forward(
     query: Tensor,
     key: Tensor,

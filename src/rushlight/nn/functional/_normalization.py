@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from ..._dispatch.rules import FLOAT32_ON_GPU
 from ..._operator import composite
 from ..._ops import normalization
 from ..._ops.normalization import layer_norm, rms_norm
@@ -21,7 +22,7 @@ def _check_several(count: int, what: str, input: Tensor) -> None:
         raise ValueError(f"a variance needs more than 1 value per {what}, but the shape is {list(input.shape)}")
 
 
-@composite
+@composite(autocast=FLOAT32_ON_GPU)
 def group_norm(
     input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:

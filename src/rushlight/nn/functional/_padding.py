@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from ... import _dtypes
 from ..._operator import composite
 from ..._ops.padding import NODES, constant_pad_nd, pad_from_inside
 from ..._ops.rearrange import channel_shuffle, pixel_shuffle, pixel_unshuffle
-from ..._typing import Ints, Tensor
+from ..._typing import DType, Ints, Tensor
 
 native_channel_shuffle = channel_shuffle
 
@@ -23,6 +26,13 @@ def pad(input: Tensor, pad: Ints, mode: str = "constant", value: float | None = 
     if mode not in NODES:
         raise NotImplementedError(f"mode must be 'constant', 'reflect', 'replicate' or 'circular', not {mode!r}")
     return pad_from_inside(input, pad, mode)
+
+
+@pad.rule("autocast")
+def _(kind: str, short: DType, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> DType | None:
+    given = dict(zip(("input", "pad", "mode"), arguments, strict=False), **keywords)
+    is_single = given.get("mode") == "replicate" or (given.get("mode") == "reflect" and len(given.get("pad", ())) < 6)
+    return _dtypes.float32 if is_single and kind == "cpu" else None
 
 
 __all__ = ["channel_shuffle", "native_channel_shuffle", "pad", "pixel_shuffle", "pixel_unshuffle"]

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ... import _core
+from ..._dispatch.rules import OPEN_BODY
 from ..._fused import fused
 from ..._operator import operator
 from ..._ops.precision import widened
-from ..._typing import Operand, Size, Tensor
+from ..._typing import Call, Operand, Size, Tensor
 from ._reduction import reduced
 
 if TYPE_CHECKING:
@@ -39,11 +40,19 @@ def _rule(slope: Slope) -> Callable[..., Tensor]:
     return gradient
 
 
+def _losses_in_batch(call: Call, input: Tensor, target: Tensor, reduction: str) -> Any:
+    short, (input, target) = widened(input, target)
+    tensors = call.tensors() | {"input": input, "target": target}
+    ndim = max(each.ndim for each in tensors.values())
+    losses = call.run(**{name: call.rows(each, ndim) for name, each in tensors.items()}, reduction="none")
+    return reduced(call.batched(losses), reduction).to(short)
+
+
 def pointwise_loss(node: str, value: Slope, input_slope: Slope, target_slope: Slope) -> Operator[Tensor]:
     """The three formulas take the input, the target, and one setting, such as the width of a loss's quadratic part."""
     kernel = fused(value)
 
-    @operator(node=node)
+    @operator(node=node, batching=_losses_in_batch, fusion=OPEN_BODY)
     def _loss(input: Tensor, target: Tensor, setting: Operand, weight: Tensor | None, reduction: str) -> Tensor:
         if not (dtype := _core.result_type((input, target))).is_floating_point:
             raise NotImplementedError(f"expected floating-point tensors, got {dtype}")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from math import inf, prod
 from typing import TYPE_CHECKING, Any
 
+from ..._dispatch.rules import FLOAT32_ON_CPU, FOLDS_ALL
 from ..._dtypes import int64
 from ..._operator import composite, operator
 from ..._ops.images import check_filled, check_images, per_dimension
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def _define_max_pool(dims: int, suffix: str = "") -> Operator[Any]:
-    @composite(name=f"max_pool{dims}d{suffix}")
+    @composite(name=f"max_pool{dims}d{suffix}", autocast=FLOAT32_ON_CPU if dims == 3 and not suffix else None)
     def max_pool(
         input: Tensor,
         kernel_size: Ints,
@@ -43,7 +44,7 @@ def _define_max_pool(dims: int, suffix: str = "") -> Operator[Any]:
 
 
 def _define_avg_pool(dims: int) -> Operator[Tensor]:
-    @composite(name=f"avg_pool{dims}d")
+    @composite(name=f"avg_pool{dims}d", autocast=FLOAT32_ON_CPU if dims == 3 else None)
     def avg_pool(
         input: Tensor,
         kernel_size: Ints,
@@ -67,7 +68,7 @@ def _define_avg_pool(dims: int) -> Operator[Tensor]:
 
 
 def _define_lp_pool(dims: int) -> Operator[Tensor]:
-    @composite(name=f"lp_pool{dims}d")
+    @composite(name=f"lp_pool{dims}d", autocast=FLOAT32_ON_CPU if dims == 3 else None)
     def lp_pool(
         input: Tensor, norm_type: float, kernel_size: Ints, stride: Ints | None = None, ceil_mode: bool = False
     ) -> Tensor:
@@ -103,7 +104,7 @@ def _as_ints(output_size: Ints) -> Ints:
 
 
 def _define_adaptive_avg_pool(dims: int) -> Operator[Tensor]:
-    @composite(name=f"adaptive_avg_pool{dims}d")
+    @composite(name=f"adaptive_avg_pool{dims}d", autocast=FLOAT32_ON_CPU if dims == 3 else None)
     def adaptive_avg_pool(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
         """The means of windows that are spread evenly to give `output_size`, in which None keeps the input's size."""
         return adaptive_average(input, dims, _output_size(input, dims, output_size))
@@ -112,7 +113,7 @@ def _define_adaptive_avg_pool(dims: int) -> Operator[Tensor]:
 
 
 def _define_adaptive_max_pool(dims: int, suffix: str = "") -> Operator[Any]:
-    @composite(name=f"adaptive_max_pool{dims}d{suffix}")
+    @composite(name=f"adaptive_max_pool{dims}d{suffix}", autocast=FLOAT32_ON_CPU if dims == 3 else None)
     def adaptive_max_pool(input: Tensor, output_size: int | Sequence[int | None], return_indices: bool = False) -> Any:
         """The maxima of windows that are spread evenly to give `output_size`, in which None keeps the input's size.
 
@@ -124,7 +125,10 @@ def _define_adaptive_max_pool(dims: int, suffix: str = "") -> Operator[Any]:
     return adaptive_max_pool
 
 
-@operator(node=lambda input, indices, size: f"MaxUnpool{len(size)}DBackward0" if size[1:] else "SqueezeBackward1")
+@operator(
+    node=lambda input, indices, size: f"MaxUnpool{len(size)}DBackward0" if size[1:] else "SqueezeBackward1",
+    batching=FOLDS_ALL,
+)
 def _unpool(input: Tensor, indices: Tensor, size: Ints) -> Tensor:
     return place(input, indices, size, False)
 
@@ -156,7 +160,7 @@ def _unpooled_size(size: Ints, kernel: Ints, stride: Ints, padding: Ints, wanted
 
 
 def _define_max_unpool(dims: int) -> Operator[Tensor]:
-    @composite(name=f"max_unpool{dims}d")
+    @composite(name=f"max_unpool{dims}d", autocast=FLOAT32_ON_CPU)
     def max_unpool(
         input: Tensor,
         indices: Tensor,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 
+from ..._dispatch.rules import FLOAT32
 from ..._formula.definition import Value
 from ..._operator import composite
 from ..._ops.checks import check_floating, check_same_dtype
@@ -60,7 +61,7 @@ def _check_probabilities(tensor: Tensor, name: str) -> None:
             raise RuntimeError(f"all elements of {name} should be between 0 and 1, but they run from {low} to {high}")
 
 
-@composite
+@composite(autocast=FLOAT32)
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -80,7 +81,7 @@ def binary_cross_entropy(
     return _of_probabilities(input, target, 0, weight, reduction)
 
 
-@composite
+@composite(autocast=FLOAT32)
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -104,7 +105,7 @@ def binary_cross_entropy_with_logits(
     return losses.contiguous() if is_in_order else losses
 
 
-@composite
+@composite(autocast=FLOAT32)
 def soft_margin_loss(
     input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
 ) -> Tensor:
@@ -132,7 +133,7 @@ def multilabel_soft_margin_loss(
     return reduced((losses * weights[0] if weights else losses).sum(-1) / input.size(-1), reduction, short)
 
 
-@composite
+@composite(autocast=FLOAT32)
 def kl_div(
     input: Tensor,
     target: Tensor,

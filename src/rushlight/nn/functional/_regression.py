@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from ..._dispatch.rules import FLOAT32
 from ..._formula.definition import Value
 from ..._operator import composite
 from ..._ops.checks import happens
@@ -50,7 +51,7 @@ def _weighted(losses: Tensor, weight: Tensor, reduction: str, short: DType | Non
     return reduced(losses * weight, reduction, short)
 
 
-@composite
+@composite(autocast=FLOAT32)
 def mse_loss(
     input: Tensor,
     target: Tensor,
@@ -69,7 +70,7 @@ def mse_loss(
     return _weighted(_squared(input, target, 0, None, "none"), weight, reduction, short)
 
 
-@composite
+@composite(autocast=FLOAT32)
 def l1_loss(
     input: Tensor,
     target: Tensor,
@@ -89,7 +90,7 @@ def l1_loss(
     return _weighted((input - target).abs(), weight, reduction, short)
 
 
-@composite
+@composite(autocast=FLOAT32)
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -108,7 +109,7 @@ def smooth_l1_loss(
     return _smooth_l1(input, target, beta, None, reduction)
 
 
-@composite
+@composite(autocast=FLOAT32)
 def huber_loss(
     input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0, weight: Tensor | None = None
 ) -> Tensor:
@@ -125,7 +126,7 @@ def huber_loss(
     return reduced(_huber(input, target, delta, None, "none") * weight, reduction, short)
 
 
-@composite
+@composite(autocast=FLOAT32)
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,
