@@ -13,7 +13,7 @@ SOURCE = Path(__file__).parents[1] / "src"
 LAYERS = {
     "formulas": "_signature _formula _pointwise _dispatch.rules",
     "core": """
-        _container _core _hooks _importing _errors _dtypes _layouts _limits _scopes _threads _switches torch_version
+        _container _core _dispatch.shown _hooks _importing _errors _dtypes _layouts _limits _scopes _threads _switches torch_version
     """,
     "plumbing": """
         _loading _lookups _processes _shared_memory futures utils utils._progress utils._pytree utils.hooks backends
@@ -21,7 +21,7 @@ LAYERS = {
     """,
     "devices": "_devices _typing _fused _random",
     "definitions": "_operator _overlap _publish _storing",
-    "operators": "_ops _tensor _utils storage _watching _dispatch _aten",
+    "operators": "_ops _tensor _utils storage _watching _dispatch _aten _kinds",
     "built on operators": "autograd _compile linalg fft special signal",
     "package": ". _index _lazy_names _namespace",
     "built on the package": """
@@ -41,8 +41,9 @@ RANKS = {prefix: rank for rank, prefixes in enumerate(LAYERS.values()) for prefi
 
 # In each of these the higher module is needed only once a function is called.
 EXCEPTIONS = {
+    ("_dispatch.shown", "_aten.namespace"): "the kernels of ATen's operators are made of ours",
     ("_devices", "_devices.cuda"): "a back end is built on the registry that loads it",
-    ("_ops.quantized", "_ops.quantized_rules"): "the class must find its rules even if only a pickle imported it",
+    ("_kinds.quantized", "_kinds.quantized_rules"): "the class must find its rules even if only a pickle imported it",
     ("_tensor.printing", "debug._notebook"): "a notebook asks the tensor itself for its picture",
     ("autograd._backward", "func._autograd"): "`grad` hands batched gradients over to `vmap`",
     ("autograd.function", "func._custom"): "`apply` hands batched inputs over to `vmap`",

@@ -123,3 +123,17 @@ def test_misuse_raises(misuse):
 @pytest.mark.parametrize("dtype", ["quint8", "qint8", "qint32"])
 def test_ties_round_to_even_after_the_zero_point_is_added(dtype):
     on_both(lambda lib: lib.quantize_per_tensor(lib.arange(7) + 0.5, 1.0, 1, getattr(lib, dtype)).int_repr())
+
+
+def test_the_integers_are_never_taken_for_the_elements():
+    quantized, plain = per_tensor(rushlight), rushlight.ones(3, 4)
+    with pytest.raises(RuntimeError, match="no memory"):
+        rushlight.Tensor._make_subclass(rushlight.Tensor, quantized) + 1
+    with pytest.raises(RuntimeError, match="quantized"):
+        plain.data = quantized
+    assert plain.sum() == 12
+    assert quantized.as_subclass(rushlight.Tensor).equal(quantized)
+
+
+def test_aliases_have_the_rules_of_their_operators():
+    on_both(lambda lib: shown([per_tensor(lib).swapaxes(0, 1), per_tensor(lib).clip(-1, 1), per_tensor(lib).less(0)]))

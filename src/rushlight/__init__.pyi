@@ -153,17 +153,17 @@ from rushlight._layouts import memory_format as memory_format
 nan: builtins.float
 from rushlight.array_api import newaxis as newaxis
 from rushlight.autograd.grad_mode import no_grad as no_grad
-from rushlight._ops.quantized import per_channel_affine as per_channel_affine
-from rushlight._ops.quantized import per_channel_affine_float_qparams as per_channel_affine_float_qparams
-from rushlight._ops.quantized import per_channel_symmetric as per_channel_symmetric
-from rushlight._ops.quantized import per_tensor_affine as per_tensor_affine
-from rushlight._ops.quantized import per_tensor_symmetric as per_tensor_symmetric
+from rushlight._kinds.quantized import per_channel_affine as per_channel_affine
+from rushlight._kinds.quantized import per_channel_affine_float_qparams as per_channel_affine_float_qparams
+from rushlight._kinds.quantized import per_channel_symmetric as per_channel_symmetric
+from rushlight._kinds.quantized import per_tensor_affine as per_tensor_affine
+from rushlight._kinds.quantized import per_tensor_symmetric as per_tensor_symmetric
 pi: builtins.float
 from rushlight._layouts import preserve_format as preserve_format
 from rushlight._dtypes import promote_types as promote_types
 from rushlight._dtypes import qint32 as qint32
 from rushlight._dtypes import qint8 as qint8
-from rushlight._ops.quantized import qscheme as qscheme
+from rushlight._kinds.quantized import qscheme as qscheme
 from rushlight._dtypes import quint4x2 as quint4x2
 from rushlight._dtypes import quint8 as quint8
 from rushlight.serialization import save as save

@@ -40,6 +40,6 @@ OWNERS = {
     **dict.fromkeys(("is_storage", "typename"), "_top_level.kinds"),
     **dict.fromkeys(("save", "load"), "serialization"),
     **dict.fromkeys(("TypedStorage", *TYPE_NAMES.values()), "storage"),
-    **dict.fromkeys(("qscheme", *SCHEMES.split()), "_ops.quantized"),
+    **dict.fromkeys(("qscheme", *SCHEMES.split()), "_kinds.quantized"),
     **dict.fromkeys(("_sample_dirichlet", "_standard_gamma", "_standard_gamma_grad"), "_ops.samplers"),
 }

@@ -11,7 +11,8 @@ from typing import Any
 
 from . import _core, _dtypes
 from ._core import Tensor, UntypedStorage
-from ._ops import quantized
+from ._kinds.conjugated import FLIP_NAMES, flipped_view
+from ._kinds import quantized
 from ._ops.create import empty_strided
 from ._ops.data import from_numpy
 from ._ops.join import stack
@@ -33,9 +34,8 @@ def _rebuild_tensor_v3(
 ) -> Tensor:  # fmt: skip
     tensor = _view(storage.untyped(), dtype, offset, shape, strides)
     for pending in (name for name, is_set in (metadata or {}).items() if is_set):
-        # On the storage, since an expanded tensor may have any size.
-        cells = tensor.as_strided((storage.nbytes() // dtype.itemsize,), (1,), 0)
-        tensor = {"conj": Tensor.conj, "neg": Tensor.neg}[pending](cells).as_strided(shape, strides, offset).detach()
+        if pending != "conj" or dtype.is_complex:
+            tensor = flipped_view(tensor, FLIP_NAMES[pending])
     tensor.requires_grad = requires_grad
     return tensor
 
@@ -89,6 +89,23 @@ def _rebuild_device_tensor_from_numpy(data: Any, dtype: DType, device: Any, requ
 
 
 _rebuild_xla_tensor = _rebuild_device_tensor_from_numpy
+
+
+def _rebuild_wrapper_subclass(
+    cls: type, dtype: DType, size: Ints, stride: Ints, storage_offset: int, layout: Any, device: Any,
+    requires_grad: bool,
+) -> Tensor:  # fmt: skip
+    if not (isinstance(cls, type) and issubclass(cls, Tensor)):
+        raise RuntimeError(f"a saved wrapper must be of a subclass of Tensor, not of {cls!r}")
+    return Tensor._make_wrapper_subclass(
+        cls, size, stride, storage_offset, dtype=dtype, layout=layout, device=device, requires_grad=requires_grad
+    )
+
+
+def _set_obj_state(obj: Tensor, state: Any) -> Tensor:
+    """Libraries call it from a `__setstate__`."""
+    set_attributes(obj, state)
+    return obj
 
 
 @cache

@@ -8,11 +8,14 @@ from typing import Any, Self
 
 from . import _core
 from ._dispatch.modes import Rank, modes_at, set_modes
+from ._scopes import Setting
+from ._tensor.nested import tensors_in
 from ._tensor.subclasses import in_override_order, no_override
 
 __all__ = [
     "BaseTorchFunctionMode",
     "TorchFunctionMode",
+    "get_default_nowrap_functions",
     "handle_torch_function",
     "has_torch_function",
     "has_torch_function_unary",
@@ -27,14 +30,14 @@ def is_tensor_like(inp: object) -> bool:
     return hasattr(type(inp), "__torch_function__")
 
 
+def _overrides(value: Any) -> bool:
+    kind = type(value)
+    return kind is not _core.Tensor and getattr(kind, "__torch_function__", no_override) is not no_override
+
+
 def _overriders(values: Iterable[Any]) -> list[Any]:
     """The values, and the elements of lists and tuples among them, whose types take over operators."""
-    return [
-        each
-        for value in (values if _core.thread_state.overrides_enabled else ())
-        for each in (value if type(value) in (tuple, list) else (value,))
-        if type(each) is not _core.Tensor and getattr(type(each), "__torch_function__", no_override) is not no_override
-    ]
+    return tensors_in(list(values), _overrides, only_sequences=True) if _core.thread_state.overrides_enabled else []
 
 
 def has_torch_function(relevant_args: Iterable[Any], /) -> bool:
@@ -104,6 +107,49 @@ class TorchFunctionMode(_core.Scope):
 
     def _restore_state(self, saved: list[TorchFunctionMode]) -> None:
         set_modes(self._rank, saved)
+
+
+class _WithoutSubclasses(Setting):
+    """In this block, operators treat subclasses of `Tensor` as plain tensors."""
+
+    def __init__(self) -> None:
+        super().__init__(_core.thread_state, overrides_enabled=False)
+
+
+class _WithoutOverrides(_core.Scope):
+    """In this block, no `__torch_function__` is called, neither a subclass's nor a mode's."""
+
+    def _outer_state(self) -> tuple[bool, list[TorchFunctionMode]]:
+        return _core.thread_state.overrides_enabled, modes_at(Rank.FUNCTION_MODE)
+
+    def _begin_scope(self) -> None:
+        self._restore_state((False, []))
+
+    def _restore_state(self, saved: tuple[bool, list[TorchFunctionMode]]) -> None:
+        _core.thread_state.overrides_enabled = saved[0]
+        set_modes(Rank.FUNCTION_MODE, saved[1])
+
+
+def _is_torch_function_enabled() -> bool:
+    return _core.thread_state.overrides_enabled
+
+
+def _get_current_function_mode_stack() -> list[TorchFunctionMode]:
+    """Outermost first."""
+    return modes_at(Rank.FUNCTION_MODE)[::-1]
+
+
+def _get_current_function_mode() -> TorchFunctionMode | None:
+    return next(iter(modes_at(Rank.FUNCTION_MODE)), None)
+
+
+def _is_torch_function_mode_enabled() -> bool:
+    return bool(modes_at(Rank.FUNCTION_MODE))
+
+
+def get_default_nowrap_functions() -> set[Callable[..., Any]]:
+    """The functions whose results a subclass should leave in their own types."""
+    return {getattr(_core.Tensor, name).__get__ for name in ("_base", "grad")}
 
 
 class BaseTorchFunctionMode(TorchFunctionMode):

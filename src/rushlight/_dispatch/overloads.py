@@ -8,8 +8,9 @@ from importlib import import_module
 from typing import Any
 
 from .. import _core
-from .._core import Tensor, thread_state
+from .._core import thread_state
 from .._scopes import Setting
+from .._tensor.nested import tensors_in
 from .._tensor.subclasses import has_dispatch, in_override_order
 from .schema import FunctionSchema, Mismatch
 
@@ -19,8 +20,6 @@ TAGS = """
     nondeterministic_bitwise nondeterministic_seeded out out_variant pointwise pt2_compliant_tag reduction view_copy
 """
 Tag = Enum("Tag", TAGS, start=0, module="rushlight")  # type: ignore[misc]
-# These take a number in place of a tensor.
-ARITHMETIC = {"add", "sub", "mul", "div", "true_divide", "floor_divide", "subtract", "multiply", "divide", "copy"}
 
 
 def below_autograd() -> Setting:
@@ -28,13 +27,8 @@ def below_autograd() -> Setting:
     return Setting(thread_state, grad_enabled=False, overrides_enabled=False, modes=None, defers=False)
 
 
-def _tensors_among(values: Iterable[Any]) -> Iterator[Tensor]:
-    for value in values:
-        yield from (each for each in (value if type(value) in (tuple, list) else (value,)) if isinstance(each, Tensor))
-
-
 def is_recorded(values: Iterable[Any]) -> bool:
-    return thread_state.grad_enabled and any(each.requires_grad for each in _tensors_among(values))
+    return thread_state.grad_enabled and any(each.requires_grad for each in tensors_in(values))
 
 
 class OpOverload:
@@ -50,7 +44,6 @@ class OpOverload:
         self.__name__, self.__qualname__ = f"{self._opname}.{self._overloadname}", self._name
         self.__module__ = f"torch._ops.{self.namespace}"
         self.is_view = not schema.is_mutable and any(each.alias_info for each in schema.arguments)
-        self._takes_numbers = self.namespace == "aten" and self._opname.removesuffix("_") in ARITHMETIC
         self.overloadpacket = self._overloadpacket = OpOverloadPacket(schema.name, [self])
 
     def name(self) -> str:
@@ -71,25 +64,28 @@ class OpOverload:
             return self._dispatch(*self._arranged(self._schema.bind(arguments, keywords)))
 
     def _arranged(self, values: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        return self._schema.arrange(values, self._takes_numbers)
+        return self._schema.arrange(values)
 
     def _dispatch(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         """Hand a call in standard form to the innermost dispatch mode, or else to the wrappers among its tensors."""
-        wrappers = in_override_order(filter(has_dispatch, _tensors_among((*arguments, *keywords.values()))))
+        wrappers = in_override_order(filter(has_dispatch, tensors_in((arguments, keywords))))
         types, result = tuple(map(type, wrappers)), NotImplemented
         if modes := thread_state.dispatch_modes:
             with Setting(thread_state, dispatch_modes=modes[:-1] or None):
-                result = modes[-1].__torch_dispatch__(self, types, arguments, keywords)
+                result = self._handler_in(modes[-1])(self, types, arguments, keywords)
         for each in wrappers:
             if result is NotImplemented:
-                result = each.__torch_dispatch__(self, types, arguments, keywords)
+                result = self._handler_in(each)(self, types, arguments, keywords)
         if result is NotImplemented:
             asked = ", ".join(type(each).__name__ for each in (*(modes or ())[-1:], *wrappers))
             raise TypeError(f"{self}: the __torch_dispatch__ of {asked} returned NotImplemented")
         if self.is_view and wrappers:
-            for view in _tensors_among([result]):
+            for view in tensors_in(result):
                 _core.share_hollow_storage(view, arguments[0])
         return result
+
+    def _handler_in(self, owner: Any) -> Callable[..., Any]:
+        return owner.__torch_dispatch__
 
     def decompose(self, /, *arguments: Any, **keywords: Any) -> Any:
         """Run the operators that a composite stands for. Any other gives NotImplemented."""
@@ -111,6 +107,10 @@ class OpOverload:
         return f"<OpOverload(op='{self.namespace}.{self._opname}', overload='{self._overloadname}')>"
 
 
+def _kind(value: Any) -> Any:
+    return frozenset(map(type, value)) if isinstance(value, (tuple, list)) else type(value)
+
+
 class OpOverloadPacket:
     """The overloads of one name, as attributes. A call goes to the first that it fits."""
 
@@ -119,16 +119,24 @@ class OpOverloadPacket:
         space, _, self.__name__ = name.partition("::")
         self.__module__ = f"torch._ops.{space}"
         self._overloads: dict[str, OpOverload] = {}
+        self._chosen: dict[tuple[Any, ...], OpOverload] = {}  # By the types of a call's arguments.
         for overload in overloads:
             self._add(overload)
 
     def _add(self, overload: OpOverload) -> None:
         overload.overloadpacket = overload._overloadpacket = self
         self._overloads[overload._overloadname] = overload
+        self._chosen.clear()
 
     def overloads(self) -> list[str]:
         """Their names."""
         return list(self._overloads)
+
+    def op_overloads(self) -> list[OpOverload]:
+        return list(self._overloads.values())
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._overloads]
 
     def __getattr__(self, name: str) -> OpOverload:
         if name not in vars(self).get("_overloads", ()):
@@ -143,14 +151,19 @@ class OpOverloadPacket:
         return self._proceed(*arguments, **keywords) if answer is NotImplemented else answer
 
     def _proceed(self, /, *arguments: Any, **keywords: Any) -> Any:
+        form = (*map(_kind, arguments), *keywords, *map(_kind, keywords.values()))
+        overload = self._chosen.get(form) or self._chosen.setdefault(form, self._choose(arguments, keywords))
+        return overload._proceed(*arguments, **keywords)
+
+    def _choose(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> OpOverload:
         refusals = []
         for overload in self._overloads.values():
             try:
-                overload._arranged(overload._schema.bind(arguments, keywords))
+                overload._schema.check(arguments, keywords)
             except Mismatch as error:
                 refusals.append(f"\n  {error}")
             else:
-                return overload._proceed(*arguments, **keywords)
+                return overload
         raise Mismatch(f"no overload of {self} fits the call:{''.join(refusals)}")
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -9,13 +9,13 @@ from .._dispatch.rules import BROADCASTS, FLOAT32_ON_CPU
 from .._dtypes import HELD_AS
 from .._formula.definition import Coefficient, Value
 from .._fused import fused
+from .._kinds.quantized import Quantizer, along_axis
 from .._limits import iinfo
 from .._operator import composite, operator
 from .._pointwise import rounding
 from .._pointwise.logic import where
 from .._typing import DType, Operand, Tensor
 from .checks import check_floating
-from .quantized import Quantizer, along_axis
 
 # Below this, a scale is no normal float16.
 LEAST_DYNAMIC_SCALE = 6.099999882280827e-05

@@ -11,6 +11,8 @@ from .._errors import refuse_foreign
 from .._hooks import hook
 from .._layouts import strided
 from .._publish import attribute, method, overridable
+from .state import UNSAVED, set_attributes
+from .wrappers import is_wrapper
 
 Tensor.__hash__ = object.__hash__  # type: ignore[method-assign]
 Tensor.nelement, Tensor.ndimension = Tensor.numel, Tensor.dim  # type: ignore[method-assign]
@@ -46,7 +48,17 @@ def _get_data(self: Tensor) -> Tensor:
 def _set_data(self: Tensor, value: Tensor) -> None:
     if not isinstance(value, Tensor):
         refuse_foreign(value)
+    elif value.is_quantized or value.is_sparse:
+        raise RuntimeError("a tensor cannot take the data of a quantized or a sparse one, which is of another type")
+    elif type(self) is not type(value) and (is_wrapper(self) or is_wrapper(value)):
+        raise RuntimeError(
+            f"data: a {type(value).__name__} is of an incompatible tensor type for a {type(self).__name__}; "
+            "use utils.swap_tensors()"
+        )
     _core.assign(self, value)
+    if type(self) is not Tensor and is_wrapper(self):  # Its elements are among its attributes.
+        attributes, slots = state if isinstance(state := object.__getstate__(value), tuple) else (state, None)
+        set_attributes(self, ({name: each for name, each in (attributes or {}).items() if name not in UNSAVED}, slots))
 
 
 Tensor.data = property(_get_data, _set_data)  # type: ignore[assignment]
@@ -91,7 +103,7 @@ def is_sparse_csr(self: Tensor) -> bool:
 @method
 def is_set_to(self: Tensor, tensor: Tensor) -> bool:
     """Whether both tensors show the same cells of one storage in the same way."""
-    return self.untyped_storage() is tensor.untyped_storage() and self._layout == tensor._layout
+    return self.untyped_storage() is tensor.untyped_storage() and self._layout[:4] == tensor._layout[:4]
 
 
 def _only_element(tensor: Tensor, error: type[Exception], wanted: str) -> Any:

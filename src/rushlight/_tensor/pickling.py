@@ -10,11 +10,13 @@ from typing import Any, TypeAlias
 
 from .. import _core, _dtypes, _utils
 from .._core import Tensor, UntypedStorage
-from .._ops.quantized import per_channel_affine, per_tensor_affine, quantizer_of
+from .._kinds.conjugated import CONJUGATED, FLIP_NAMES
+from .._kinds.quantized import per_channel_affine, per_tensor_affine, quantizer_of
 from .._typing import DType
 from ..storage import _TYPES, TypedStorage, _load_from_bytes
 from .state import is_attributes, saved_state
 from .storage_bytes import to_bytes
+from .wrappers import is_wrapper, memory_of
 
 Reduced: TypeAlias = tuple[Any, ...]
 # Gives what stands in the pickle for the storage of a tensor of some dtype.
@@ -69,7 +71,12 @@ def _leads_back(tensor: Tensor, state: Any) -> bool:
 
 
 def _with_state(tensor: Tensor, typed: Typing, keeps_class: bool, state: Any) -> Reduced:
-    kind, data, parameter = type(tensor), _core.detach(tensor), _utils.parameter_class()
+    kind, data, parameter = type(tensor), memory_of(tensor), _utils.parameter_class()
+    if is_wrapper(tensor):
+        form = data.dtype, tuple(data.shape), data.stride(), data.storage_offset(), data.layout, data.device
+        return _utils._rebuild_from_type_v2, (
+            _utils._rebuild_wrapper_subclass, kind, (kind, *form, tensor.requires_grad), state
+        )  # fmt: skip
     if not issubclass(kind, parameter):
         rebuild, arguments = _reduce_plain(data, tensor.requires_grad, typed)
         return _utils._rebuild_from_type_v2, (rebuild, kind, arguments, state)
@@ -91,13 +98,14 @@ def _reduce_plain(tensor: Tensor, requires_grad: bool, typed: Typing) -> Reduced
         return _utils._rebuild_meta_tensor_no_storage, (dtype, tuple(tensor.shape), tensor.stride(), requires_grad)
     storage = typed(tensor.untyped_storage(), dtype)
     arguments: Any = storage, *_geometry(tensor), requires_grad, OrderedDict()
+    metadata = [{name: True for name, flip in FLIP_NAMES.items() if tensor._flips & flip}] if tensor._flips else []
     if storage.dtype is dtype:
-        return _utils._rebuild_tensor_v2, arguments
-    return _utils._rebuild_tensor_v3, (*arguments, dtype)
+        return _utils._rebuild_tensor_v2, (*arguments, *metadata)
+    return _utils._rebuild_tensor_v3, (*arguments, dtype, *metadata)
 
 
-def _reduce_quantized(tensor: Tensor) -> Reduced:
-    integers = held = _forward(_core.detach(tensor))
+def _reduce_quantized(tensor: Any) -> Reduced:
+    integers = held = _forward(tensor._integers)
     if tensor.dtype is _dtypes.quint4x2:
         integers, held = _core.empty(tensor.shape, _dtypes.uint8, "meta"), tensor.int_repr()
     storage = TypedStorage(wrap_storage=held.untyped_storage(), dtype=tensor.dtype)
@@ -111,8 +119,8 @@ def is_backward(tensor: Tensor) -> bool:
 
 
 def _forward(tensor: Tensor) -> Tensor:
-    """The format has no negative strides."""
-    if not is_backward(tensor):
+    """The format has no negative strides, and no real view of a conjugate."""
+    if not is_backward(tensor) and (tensor.dtype.is_complex or not tensor._flips & CONJUGATED):
         return tensor
     return _core.empty(tensor.shape, tensor.dtype, tensor.device).copy_(_core.detach(tensor))
 

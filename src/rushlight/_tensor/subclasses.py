@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from .._hooks import hook
 from .._operator import view
 from .._publish import method
 from .._scopes import Setting
+from .nested import map_tensors
 
 
 @hook
@@ -41,7 +43,8 @@ def describe_subclass(cls: type[Tensor]) -> tuple[bool, bool]:
 
 
 def _is_ours(cls: type) -> bool:
-    return cls.__module__.partition(".")[0] == __name__.partition(".")[0]
+    # While we stand in for `torch`, our classes say that they come from there.
+    return getattr(sys.modules.get(cls.__module__), "__name__", "").partition(".")[0] == "rushlight"
 
 
 _NEVER_CALLED = {
@@ -118,14 +121,6 @@ def proceed(function: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
     return function._proceed(*arguments, **keywords) if hasattr(function, "_proceed") else NotImplemented
 
 
-def _converted(result: Any, cls: type) -> Any:
-    if isinstance(result, tuple | list):
-        return type(result)([_converted(each, cls) for each in result])
-    if not isinstance(result, Tensor) or isinstance(result, cls):
-        return result
-    return as_subclass(result, cls)
-
-
 @method
 def as_subclass(self: Tensor, cls: type) -> Tensor:
     """The same memory and history, as an instance of `cls`."""
@@ -147,7 +142,9 @@ def _default_override(
     if not all(issubclass(cls, other) for other in types):
         return NotImplemented
     result = without_overrides(func, *args, **(kwargs or {}))
-    return result if func is Tensor.tolist else _converted(result, cls)
+    if func is Tensor.tolist:
+        return result
+    return map_tensors(lambda each: each if isinstance(each, cls) else as_subclass(each, cls), result)
 
 
 def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Tensor:

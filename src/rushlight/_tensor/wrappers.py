@@ -11,7 +11,7 @@ from .._devices.device import device as Device
 from .._hooks import hook
 from .._layouts import strided
 from .._scopes import Setting
-from .subclasses import no_dispatch_override, no_override
+from .subclasses import has_dispatch, no_dispatch_override, no_override
 
 
 def _make_wrapper_subclass(
@@ -25,21 +25,45 @@ def _make_wrapper_subclass(
     device: Any = None,
     pin_memory: bool = False,
     requires_grad: bool = False,
+    **unsupported: Any,
 ) -> Tensor:
     """A tensor of the class `cls` with this form and no memory. Its `__torch_dispatch__` must serve every operator."""
     if cls.__torch_dispatch__ is no_dispatch_override:  # type: ignore[attr-defined]
         raise TypeError(f"{cls.__name__} must define __torch_dispatch__")
+    if named := [name for name, value in {"pin_memory": pin_memory, **unsupported}.items() if value]:
+        raise NotImplementedError(f"_make_wrapper_subclass(): {named[0]} is not supported")
     if layout not in (None, strided):
         raise NotImplementedError(f"_make_wrapper_subclass(): the layout {layout} is not supported")
     dtype = dtype or _core.get_default_dtype()
     if strides is None:
         with Setting(thread_state, dispatch_enabled=False, modes=None):
-            strides = _core.empty(size, dtype, "meta").contiguous(memory_format=memory_format).stride()
+            strides = _core.empty(size, dtype, "meta").to(memory_format=memory_format).stride()
     made = _core.make_wrapper(
         cls, size, strides, storage_offset or 0, dtype, Device("cpu") if device is None else device
     )
     made.requires_grad = requires_grad
     return made
+
+
+def is_wrapper(tensor: Tensor) -> bool:
+    """Whether its elements are known only to its `__torch_dispatch__`."""
+    return has_dispatch(tensor) and not Tensor.data_ptr(tensor)
+
+
+def no_dispatch() -> Setting:
+    """In this block, neither dispatch modes nor `__torch_dispatch__` see anything."""
+    return Setting(thread_state, dispatch_enabled=False)
+
+
+def memory_of(tensor: Tensor) -> Tensor:
+    """A plain tensor without history over the same memory, whatever the class would make of `detach`."""
+    with no_dispatch():
+        return _core.detach(tensor)
+
+
+def wrapper_like(cls: type, model: Tensor) -> Tensor:
+    """A wrapper of the class `cls` with the form of `model`."""
+    return _core.make_wrapper(cls, model.shape, model.stride(), model.storage_offset(), model.dtype, model.device)
 
 
 def _init_subclass(cls: type[Tensor], /, **keywords: Any) -> None:

@@ -1,44 +1,14 @@
-"""Tensors given by the coordinates of their elements. All that they can do is to become dense."""
+"""Makes a sparse tensor from the coordinates of its elements."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, cast
 
 from .. import _core, _dtypes
-from .._lookups import member
+from .._kinds.sparse import SparseTensor
 from .._ops.data import as_tensor
 from .._typing import DeviceLike, DType, Tensor
-
-
-class SparseTensor(Tensor):
-    """A meta tensor lends it a shape and a dtype, so nothing can read elements that are not there."""
-
-    is_sparse, is_meta = True, False
-    layout = member("rushlight", "sparse_coo")
-    _coordinates: Tensor
-    _elements: Tensor
-
-    @property
-    def device(self) -> Any:  # type: ignore[override]
-        return self._elements.device
-
-    def to_dense(self, dtype: DType | None = None) -> Tensor:  # type: ignore[override]
-        """The tensor with its zeros filled in. Values with the same coordinates add up."""
-        dense = self._elements.new_zeros(self.shape).index_put_(tuple(self._coordinates), self._elements, True)
-        return dense.to(dtype or self.dtype)
-
-    @classmethod
-    def __torch_function__(
-        cls, func: Callable[..., Any], types: Sequence[type], args: Any = (), kwargs: Any = None
-    ) -> Any:
-        raise NotImplementedError(f"{func.__name__}(): not supported for sparse tensors; call to_dense() first")
-
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        raise NotImplementedError("sparse tensors cannot be copied or saved; call to_dense() first")
-
-    def __repr__(self) -> str:
-        return f"sparse_coo_tensor({self._coordinates}, {self._elements}, {tuple(self.shape)})"
 
 
 def sparse_coo_tensor(
@@ -59,6 +29,8 @@ def sparse_coo_tensor(
         )
     if size is None:
         size = (*(max(row, default=-1) + 1 for row in coordinates.tolist()), *elements.shape[1:])
-    made = cast(SparseTensor, _core.alias_as(_core.empty(size, elements.dtype, "meta"), SparseTensor))
+    made = cast(
+        SparseTensor, _core.make_wrapper(SparseTensor, size, [0] * len(size), 0, elements.dtype, elements.device)
+    )
     made._coordinates, made._elements = coordinates, elements
     return made

@@ -12,6 +12,7 @@ from typing import Any
 from .._dispatch.modes import SHOW_PARTS, Rank
 from .._dtypes import bfloat16, float16, float32
 from .._operator import Role, works_in_place
+from .._tensor.nested import map_tensors
 from .._typing import DType, Tensor
 
 CASTABLE = frozenset({float16, bfloat16, float32})
@@ -46,12 +47,12 @@ def _rule_for(function: Any, kind: str) -> Rule | None:
 
 def cast(value: Any, dtype: DType, kind: str) -> Any:
     """`value` with the floats on this kind of device in it, other than float64, converted."""
-    if isinstance(value, Tensor):
-        is_cast = value.dtype is not dtype and value.dtype in CASTABLE and value.device.type == kind
-        return value.to(dtype) if is_cast else value
-    if type(value) in (tuple, list):
-        return type(value)(cast(each, dtype, kind) for each in value)
-    return {key: cast(each, dtype, kind) for key, each in value.items()} if type(value) is dict else value
+
+    def converted(tensor: Tensor) -> Tensor:
+        is_cast = tensor.dtype is not dtype and tensor.dtype in CASTABLE and tensor.device.type == kind
+        return tensor.to(dtype) if is_cast else tensor
+
+    return map_tensors(converted, value)
 
 
 class Caster:
@@ -68,5 +69,5 @@ class Caster:
             if rule := _rule_for(function, kind):
                 is_one_step = True
                 if keywords.get("out") is None and (dtype := rule(kind, short, arguments, keywords)):
-                    arguments, keywords = cast(arguments, dtype, kind), cast(keywords, dtype, kind)
+                    arguments, keywords = cast(arguments, dtype, kind), keywords and cast(keywords, dtype, kind)
         return function(*arguments, **keywords) if is_one_step else SHOW_PARTS

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._core import Tensor
+from .._kinds.batched import batch, batch_all, levels_of, unbatch, unbatch_all
 from .._ops.create import ones
 from ..autograd._backward import _edges, _first_gradient
-from ._batched import batch, batch_all, levels_of, unbatch, unbatch_all
 from ._levels import Level, only_levels, open_levels
 from ._walks import send_back
 

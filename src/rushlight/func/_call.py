@@ -12,11 +12,12 @@ from typing import Any, TypeVar
 
 from .._core import Tensor
 from .._dispatch.rules import Token
+from .._kinds.batched import Batched, copy_to_hold, unbatch, wrap
 from .._operator import Role
 from .._ops.join import stack
+from .._tensor.nested import map_tensors
 from .._typing import Ints
 from ..utils._pytree import tree_map
-from ._batched import Batched, copy_to_hold, unbatch, wrap
 from ._levels import Level
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -40,14 +41,6 @@ def resolved(given: Token | Callable[..., Any]) -> Callable[[Call], Any]:
         return lambda call: function(call, *given.parameters)
     names = function.__code__.co_varnames[1 : function.__code__.co_argcount]
     return lambda call: function(call, *map(call.arguments.__getitem__, names))
-
-
-def map_results(function: Callable[[Tensor], Any], results: Any) -> Any:
-    if isinstance(results, Tensor):
-        return function(results)
-    if isinstance(results, tuple | list):
-        return type(results)([map_results(function, each) for each in results])
-    return results
 
 
 class Call:
@@ -83,7 +76,7 @@ class Call:
         return self.rows(tensor, ndim) if self.varies(tensor) else tensor[(None,) * max(ndim + 1 - tensor.ndim, 1)]
 
     def batched(self, results: Any) -> Any:
-        return map_results(lambda each: each if self.varies(each) else wrap(each, self.level), results)
+        return map_tensors(lambda each: each if self.varies(each) else wrap(each, self.level), results)
 
     def run(self, **changes: Any) -> Any:
         """Call the operator with some arguments replaced."""
@@ -98,7 +91,7 @@ class Call:
         if not self.size:
             return NotImplemented
         results = self.run(**{name: self.rows(self.arguments[name]).flatten(0, 1) for name in names}, **changes)
-        return map_results(lambda each: each.unflatten(0, (self.size, len(each) // self.size)), results)
+        return map_tensors(lambda each: each.unflatten(0, (self.size, len(each) // self.size)), results)
 
     def times(self, shape: Ints) -> Ints:
         """The shape with the batch merged into its first dimension."""
@@ -125,7 +118,7 @@ class Call:
             return None
         stacked = tree_map(lambda *each: None if each[0] is None else stack(each), *results)
         return (
-            map_results(lambda each: each.expand(self.size, *each.shape[1:]).contiguous(), stacked)
+            map_tensors(lambda each: each.expand(self.size, *each.shape[1:]).contiguous(), stacked)
             if are_alike
             else stacked
         )

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .._core import Tensor
+from .._kinds.batched import batch, levels_of, unbatch
 from ..autograd.function import Function, FunctionCtx
 from ..utils._pytree import tree_flatten, tree_leaves, tree_map
-from ._batched import batch, levels_of, unbatch
 from ._levels import Level, only_levels, open_levels
 from ._vmap import dim_of_each_leaf
 

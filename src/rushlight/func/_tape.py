@@ -13,12 +13,12 @@ from typing import Any
 from .. import _core
 from .._core import Node, Tensor
 from .._dispatch.modes import Rank, modes_at
+from .._kinds.batched import batch_all, levels_of, unbatch_all
 from .._ops.create import ones_like, zeros_like
+from .._tensor.nested import map_tensors
 from ..autograd._walk import AccumulateGrad, Edge, present_moment
 from ..autograd.grad_mode import enable_grad
 from ..overrides import TorchFunctionMode
-from ._batched import batch_all, levels_of, unbatch_all
-from ._call import map_results
 from ._levels import only_levels, open_levels
 from ._walks import Gate, send_back
 
@@ -59,7 +59,7 @@ class KeepingTangents(TorchFunctionMode):
             return gated(result, gradients=False, tangents=True) if is_new else result
 
         with enable_grad():
-            return map_results(shielded, func(*args, **kwargs))
+            return map_tensors(shielded, func(*args, **kwargs))
 
 
 def _is_in_forward_mode() -> bool:

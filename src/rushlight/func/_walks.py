@@ -8,13 +8,13 @@ from typing import Any
 
 from .. import _core
 from .._core import Node, Tensor
+from .._kinds.batched import batch_all, levels_of, spread, unbatch_all
 from .._operator import Patch
 from .._ops.create import zeros
 from .._ops.join import stack
 from .._scopes import Setting
 from ..autograd._walk import Edge, Grads, Walk, walk_back
 from ..autograd.function import FunctionCtx
-from ._batched import batch_all, levels_of, spread, unbatch_all
 from ._levels import Level, only_levels
 
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._core import Tensor, UntypedStorage
+from .._kinds.quantized import qscheme
 from .._layouts import layout, memory_format
 from .._operator import NamedResults
-from .._ops.quantized import qscheme
 from .._tensor.pickling import reduce_tensor, typed
 from .._typing import DType
 from ..storage import _TYPES, TypedStorage

@@ -6,8 +6,9 @@ from typing import Any
 
 from ..._core import Tensor, wrap_dim, wrap_dims
 from ..._dispatch.rules import ALONG_DIM, ALONG_EXISTING_DIM, REDUCES, TESTS
+from ..._tensor.nested import map_tensors
 from ..._typing import Ints
-from .._call import Call, map_results, rule
+from .._call import Call, rule
 
 DIM_PARAMETERS = ("dim", "dims", "dim0", "dim1", "dim2")
 
@@ -23,7 +24,7 @@ def _run_shifted(call: Call, ndim: int) -> Any:
 
 def _as_numbers(call: Call, results: Any) -> Any:
     """Undo the dimension that stood in for none."""
-    return map_results(lambda each: each.view(call.size), results)
+    return map_tensors(lambda each: each.view(call.size), results)
 
 
 @rule(ALONG_EXISTING_DIM)

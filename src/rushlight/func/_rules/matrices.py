@@ -7,9 +7,10 @@ from typing import Any
 
 from ..._core import Tensor
 from ..._dispatch.rules import MATMUL, PRODUCT, SOLVES_FACTORED, STACKED, STACKED_BROADCASTING
+from ..._kinds.batched import Batched
 from ..._operator import operator
-from .._batched import Batched
-from .._call import Call, map_results, rule
+from ..._tensor.nested import map_tensors
+from .._call import Call, rule
 
 
 @operator(node="UnsafeViewBackward0", batching=MATMUL)
@@ -96,7 +97,7 @@ def _run_stacked(call: Call, cores: tuple[int, ...], broadcasts: bool = False) -
             return result.expand(call.size, 0)
         return result if len(result) == call.size else result.expand(call.size, *result.shape[1:])
 
-    return map_results(for_each_sample, call.run(**rows))
+    return map_tensors(for_each_sample, call.run(**rows))
 
 
 rule(STACKED)(lambda call, *cores: _run_stacked(call, cores))

@@ -10,18 +10,14 @@ from tensorboardX.proto.graph_pb2 import GraphDef
 from tensorboardX.proto.tensor_shape_pb2 import TensorShapeProto
 
 from ..._core import Tensor
+from ..._tensor.nested import tensors_in
 from ...autograd.grad_mode import no_grad
 from ...nn import Module
 from ...overrides import TorchFunctionMode
-from .._pytree import tree_leaves
 
 
 def shape_proto(shape: Sequence[int]) -> Any:
     return TensorShapeProto(dim=[{"size": size} for size in shape])
-
-
-def _tensors_in(tree: Any) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)]
 
 
 class Recorder(TorchFunctionMode):
@@ -34,10 +30,10 @@ class Recorder(TorchFunctionMode):
         self.makers: dict[int, tuple[Tensor, str]] = {}
 
     def add(self, op: str, inputs: Any, outputs: Any) -> None:
-        if not (made := _tensors_in(outputs)):
+        if not (made := tensors_in(outputs)):
             return
         name = "/".join((*self.scopes, f"{op}_{len(self.graph.node)}"))
-        sources = [self.makers[id(each)][1] for each in _tensors_in(inputs) if id(each) in self.makers]
+        sources = [self.makers[id(each)][1] for each in tensors_in(inputs) if id(each) in self.makers]
         node = self.graph.node.add(name=name, op=op, input=sources)
         node.attr["_output_shapes"].list.shape.extend(shape_proto(each.shape) for each in made)
         self.makers.update({id(each): (each, name) for each in made})
@@ -63,7 +59,7 @@ def trace(model: Module, inputs: Sequence[Any]) -> Any:
             stack.enter_context(module.register_forward_hook(recorder.leave))
             stack.callback(setattr, module, "training", module.training)
             module.training = False
-        for tensor in _tensors_in(inputs):
+        for tensor in tensors_in(inputs):
             recorder.add("input", (), tensor)
         with no_grad(), recorder:
             outputs = model(*inputs)

@@ -22,26 +22,24 @@ from .._dispatch.rules import (
     Token,
 )
 from .._operator import is_view_in_place, works_in_place
+from .._ops.ranges import arange
+from .._tensor.nested import map_tensors
 from .._tensor.subclasses import without_overrides
 from .._typing import DType, Sequence, Tensor
 from .quantized import QuantizedTensor, Quantizer, along_axis, quantizer_of
-from .ranges import arange
 
 Function = Callable[..., Any]
 
 
-def _real(value: Any) -> Any:
-    if isinstance(value, tuple | list):
-        return type(value)(map(_real, value))
-    return value.dequantize() if isinstance(value, QuantizedTensor) else value
-
-
 def _on_the_values(op: Function, *arguments: Any, **keywords: Any) -> Any:
-    return op(*_real(arguments), **{name: _real(value) for name, value in keywords.items()})
+    arguments, keywords = map_tensors(
+        lambda each: each.dequantize() if each.is_quantized else each, (arguments, keywords)
+    )
+    return op(*arguments, **keywords)
 
 
-def _in_the_same_shape(op: Function, input: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
-    quantizer, integers = quantizer_of(input), _core.detach(input)
+def _in_the_same_shape(op: Function, input: QuantizedTensor, *arguments: Any, **keywords: Any) -> Tensor:
+    quantizer, integers = quantizer_of(input), input._integers
 
     def held(value: Any) -> Any:
         if isinstance(value, DType | Tensor) and value is not quantizer.dtype:
@@ -71,11 +69,11 @@ def _for_channels(quantizer: Quantizer, channels: Tensor) -> Quantizer:
     return Quantizer(quantizer.dtype, scale.view(-1)[0].item(), zero_point.view(-1)[0].item())
 
 
-def _moving_elements(op: Function, input: Tensor, *arguments: Any, **keywords: Any) -> Any:
+def _moving_elements(op: Function, input: QuantizedTensor, *arguments: Any, **keywords: Any) -> Any:
     quantizer = quantizer_of(input)
     if any(isinstance(each, DType) for each in (*arguments, *keywords.values())):
         raise RuntimeError(f"{op.__name__}(): a tensor of {quantizer.dtype} cannot be read as another dtype")
-    result = op(_core.detach(input), *arguments, **keywords)
+    result = op(input._integers, *arguments, **keywords)
     parts = result if isinstance(result, tuple) else (result,)
     if quantizer.axis is None:
         wrapped = tuple(map(quantizer.wrap, parts))
@@ -88,43 +86,43 @@ def _moving_elements(op: Function, input: Tensor, *arguments: Any, **keywords: A
     return wrapped if isinstance(result, tuple) else wrapped[0]
 
 
-def _moving_by_strides(op: Function, input: Tensor, *arguments: Any, **keywords: Any) -> Any:
+def _moving_by_strides(op: Function, input: QuantizedTensor, *arguments: Any, **keywords: Any) -> Any:
     quantizer_of(input, False)
     return _moving_elements(op, input, *arguments, **keywords)
 
 
-def _moving_like_other(op: Function, input: Tensor, other: Tensor) -> Any:
+def _moving_like_other(op: Function, input: QuantizedTensor, other: Tensor) -> Any:
     return _moving_elements(op, input, other._integers if isinstance(other, QuantizedTensor) else other)
 
 
 def _viewing_in_place(op: Any, input: QuantizedTensor, *arguments: Any, **keywords: Any) -> Tensor:
     shown = op._definition.forms[0](input, *arguments, **keywords)
-    _core.assign(input, _core.detach(shown))
-    input._quantizer = shown._quantizer
+    _core.assign(input, shown)
+    input._integers, input._quantizer = shown._integers, shown._quantizer
     return input
 
 
-def _through_the_values(op: Function, input: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
+def _through_the_values(op: Function, input: QuantizedTensor, *arguments: Any, **keywords: Any) -> Tensor:
     quantizer = quantizer_of(input, False)
     return quantizer.wrap(quantizer.encode(_on_the_values(op, input, *arguments, **keywords).float()))
 
 
-def _by_order(op: Function, input: Tensor, *arguments: Any, **keywords: Any) -> Any:
+def _by_order(op: Function, input: QuantizedTensor, *arguments: Any, **keywords: Any) -> Any:
     if any(isinstance(each, Tensor) for each in (*arguments, *keywords.values())):
         return _through_the_values(op, input, *arguments, **keywords)
-    wrap, result = quantizer_of(input, False).wrap, op(_core.detach(input), *arguments, **keywords)
+    wrap, result = quantizer_of(input, False).wrap, op(input._integers, *arguments, **keywords)
     return type(result)((wrap(result[0]), result[1])) if isinstance(result, tuple) else wrap(result)
 
 
-def _relu(op: Function, input: Tensor, inplace: bool = False) -> Tensor:
-    quantizer, integers = quantizer_of(input, False), _core.detach(input)
+def _relu(op: Function, input: QuantizedTensor, inplace: bool = False) -> Tensor:
+    quantizer, integers = quantizer_of(input, False), input._integers
     if not inplace and not works_in_place(op):
         return quantizer.wrap(integers.clamp(min=quantizer.zero_point))
     integers.clamp_(min=quantizer.zero_point)
     return input
 
 
-def _joining(op: Function, tensors: Sequence[Tensor], *arguments: Any, **keywords: Any) -> Tensor:
+def _joining(op: Function, tensors: Sequence[QuantizedTensor], *arguments: Any, **keywords: Any) -> Tensor:
     """The result takes the scale and the zero point of the first tensor."""
     first = quantizer_of(tensors[0], False)
     parts = []
@@ -132,7 +130,7 @@ def _joining(op: Function, tensors: Sequence[Tensor], *arguments: Any, **keyword
         own = quantizer_of(tensor, False)
         if own.dtype is not first.dtype:
             raise RuntimeError(f"{op.__name__}(): expected tensors of one dtype, got {first.dtype} and {own.dtype}")
-        parts.append(_core.detach(tensor) if own == first else first.encode(tensor.dequantize()))
+        parts.append(tensor._integers if own == first else first.encode(tensor.dequantize()))
     return first.wrap(op(parts, *arguments, **keywords))
 
 

@@ -8,13 +8,15 @@ batched if an outer `vmap` maps over it too.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from .. import _core
 from .._core import Tensor
 from .._layouts import contiguous_format
 from ..utils.hooks import RemovableHandle
-from ._levels import Level
+
+if TYPE_CHECKING:
+    from ..func._levels import Level
 
 
 def _refuse(*arguments: Any, **keywords: Any) -> NoReturn:
