@@ -13,7 +13,8 @@ SOURCE = Path(__file__).parents[1] / "src"
 LAYERS = {
     "formulas": "_signature _formula _pointwise _dispatch.rules",
     "core": """
-        _container _core _dispatch.shown _hooks _importing _errors _dtypes _layouts _limits _scopes _threads _switches torch_version
+        _dispatch.shown
+        _container _core _hooks _importing _errors _dtypes _layouts _limits _scopes _threads _switches torch_version
     """,
     "plumbing": """
         _loading _lookups _processes _shared_memory futures utils utils._progress utils._pytree utils.hooks backends
@@ -26,7 +27,8 @@ LAYERS = {
     "package": ". _index _lazy_names _namespace",
     "built on the package": """
         _tensor_str accelerator amp backends.cuda compiler cpu cuda library masked ops overrides random return_types
-        testing types version utils._swap utils.checkpoint utils.dlpack
+        testing types version utils._python_dispatch utils._selective utils._swap
+        utils.checkpoint utils.dlpack
         debug profiler autograd.anomaly_mode autograd.profiler
     """,
     "transforms": "func autograd.forward_ad autograd.functional autograd.gradcheck",
@@ -34,7 +36,7 @@ LAYERS = {
     "modules": "nn func._modules _compile.module",
     "built on modules": """
         __main__ _lookups.adapters _top_level array_api distributed.optim distributions functional hub optim
-        serialization utils.data utils.model_zoo utils.tensorboard
+        serialization utils.data utils.flop_counter utils.module_tracker utils.model_zoo utils.tensorboard
     """,
 }
 RANKS = {prefix: rank for rank, prefixes in enumerate(LAYERS.values()) for prefix in prefixes.split()}

@@ -8,6 +8,7 @@ from typing import Any
 from . import _core, _dtypes
 from ._core import Tensor
 from ._devices import KERNELS
+from ._dispatch.shown import showing
 from ._formula.definition import FLOATING, ON_NUMBERS, Formula, Use
 from ._formula.primitives import BOOL, COMPLEX, FLOAT, INT, PRIMITIVES
 from ._formula.trace import Trace
@@ -33,6 +34,8 @@ class Fused:
         return self.native(*arguments)
 
     def unfused(self, *arguments: Any) -> Tensor:
+        if self.formula.shown and (aten := showing(*arguments)):
+            return self.formula.shown(aten, *arguments)
         tensors = [each for each in arguments if isinstance(each, Tensor)]
         promoted = _dtypes.floating(_core.result_type(tensors))
         dtype = promoted._computed_as

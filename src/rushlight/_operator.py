@@ -379,13 +379,13 @@ class Patch:
     """A rule may return this in place of a gradient, so that many slices of one tensor do not each cost its whole size.
 
     `add_into` adds the gradient, in place, to a dense tensor with the input's shape. Its dtype is the input's, or for a
-    short float it may be wider.
+    short float it may be wider. `shown(aten, shape)` makes the whole gradient, as modes and wrappers expect to see it.
     """
 
-    __slots__ = ("add_into",)
+    __slots__ = ("add_into", "shown")
 
-    def __init__(self, add_into: Callable[[Tensor], object]) -> None:
-        self.add_into = add_into
+    def __init__(self, add_into: Callable[[Tensor], object], shown: Callable[..., Tensor] | None = None) -> None:
+        self.add_into, self.shown = add_into, shown
 
     @staticmethod
     def scattering(values: Tensor, scatter: Callable[[Tensor, Tensor], object]) -> Patch:

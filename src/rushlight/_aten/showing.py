@@ -1,8 +1,9 @@
 """Shows a call of one of our operators to the level below autograd, as a call of ATen's.
 
-An operator's `aten` option is ATen's name for it, where that is not its own. It may also be a rule, which gets the
-namespace and the arguments and calls ATen's operators, or False for an operator that is never shown. A primitive that
-ATen lacks is shown as `rushlight.name`.
+An operator's `aten` option is ATen's name for it, where that is not its own; True to show the operators in its body;
+False never to show it; or a rule. A rule gets the namespace and the arguments, a factory's by name, and calls ATen's
+operators or returns NotImplemented. A composite's rule stands in for its body, so it runs above autograd. A primitive
+that ATen lacks is shown as `rushlight.name`.
 """
 
 from __future__ import annotations
@@ -10,14 +11,27 @@ from __future__ import annotations
 from functools import cache, cached_property
 from typing import Any
 
+from .. import _core
+from .._devices import resolve_device
 from .._dispatch.overloads import OpOverload, below_autograd, is_recorded
 from .._dispatch.schema import FunctionSchema, Mismatch
+from .._dispatch.shown import are_ordinary
 from .._operator import Role
 from .._signature import Kind, Parameter, is_variadic
 from .namespace import aten
 from .naming import default_names, pair_parameters
 
 SCHEMA_TYPES = {Kind.TENSOR: "Tensor", Kind.TENSORS: "Tensor[]"}
+
+
+class Form:
+    """The namespace for a rule while it serves the in-place or out-of-place form of its operator."""
+
+    def __init__(self, op: Any) -> None:
+        self._op = op
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(aten, _in_form_of(self._op, name))
 
 
 class Route:
@@ -28,37 +42,67 @@ class Route:
         self.op, self.parameters, self.is_composite = op, definition.parameters(), op._role == Role.COMPOSITE
         self.is_factory = bool(definition.extra_parameters)
         self.has_history = definition.option("differentiable") and not self.is_factory
-        option = definition.option("aten")
-        # The forms that are made from a definition share its options, but a rule serves only the one that it runs.
-        self.rule = option if callable(option) and op.__name__ == definition.name else None
-        self.is_hidden = option is False
+        option, is_first_form = definition.option("aten"), op.__name__ == definition.name
+        self.rule = option if callable(option) and (is_first_form or not self.is_composite) else None
+        self.namespace = aten if is_first_form else Form(op)
+        self.is_hidden, self.shows_parts = option is False, option is True and is_first_form
         names = [_in_form_of(op, option)] if isinstance(option, str) else default_names(op)
         # The functions of `nn.functional` only resemble ATen's.
         if self.is_composite and option is None and ".nn." in definition.function.__module__:
             names = []
         packet = next((getattr(aten, name) for name in names if hasattr(aten, name)), ())
         overloads = [getattr(packet, name) for name in packet]
+        # A handler may decompose a composite of ATen's, which would lead back here.
         self.overloads = [
             (each, pair_parameters(each._schema, self.parameters))
             for each in sorted(overloads, key=lambda each: len(each._schema.arguments))
             if not any(argument.is_out for argument in each._schema.arguments)
-            and not (self.is_composite and (each._is_composite or is_variadic(definition.function)))
+            and not (each._is_composite or (self.is_composite and is_variadic(definition.function)))
         ]
 
     def show(self, values: tuple[Any, ...]) -> Any:
-        if self.is_hidden or (self.is_composite and self.has_history and is_recorded(values)):
+        if self.is_hidden or (self.is_composite and not are_ordinary(*values)):
             return NotImplemented
         named = {each.name: value for each, value in zip(self.parameters, values, strict=True)}
-        requires_grad = self.is_factory and named.pop("requires_grad")
+        if self.is_factory:
+            return self._show_factory(named)
+        if self.is_composite and self.rule:
+            return self.rule(aten, *values)
+        if self.is_composite and self.has_history and is_recorded(values):
+            return NotImplemented
         with below_autograd():
-            results = self.rule(aten, *values) if self.rule else NotImplemented
+            results = self.rule(self.namespace, *values) if self.rule else NotImplemented
+            if self.shows_parts:
+                results = self.op._definition.function(**named)
             if results is NotImplemented:
                 results = self._show_as_named(named)
             if results is NotImplemented and not self.is_composite:
+                results = self._show_with_tensors(named)
+            if results is NotImplemented and not self.is_composite:
                 results = self.private._dispatch(*self.private._arranged(named))
-        if requires_grad and results is not NotImplemented:
-            results.requires_grad = True
         return tuple(results) if type(results) is list else results
+
+    def _show_factory(self, named: dict[str, Any]) -> Any:
+        requires_grad, named["pin_memory"] = named.pop("requires_grad"), bool(named["pin_memory"])
+        if "input" not in named and "device" in named:
+            named["device"] = resolve_device(named["device"])
+        with below_autograd():
+            made = self.rule(aten, **named) if self.rule else self._show_as_named(named)
+        if requires_grad and made is not NotImplemented:
+            made.requires_grad = True
+        return made
+
+    def _show_with_tensors(self, named: dict[str, Any]) -> Any:
+        """Where ATen takes no numbers for operands, they become 0-d tensors of the dtype that the operands share."""
+        operands = {each.name: named[each.name] for each in self.parameters if each.kind == Kind.OPERAND}
+        numbers = {name: value for name, value in operands.items() if isinstance(value, int | float | complex)}
+        if not numbers or not self.overloads:
+            return NotImplemented
+        promoted = [named[each.name] for each in self.parameters if each.annotation in ("Operand", "Value")]
+        dtype = _core.result_type([each for each in promoted if each is not None])
+        device = next((each.device for each in named.values() if isinstance(each, _core.Tensor)), resolve_device(None))
+        made = {name: aten.scalar_tensor.default(value, dtype=dtype, device=device) for name, value in numbers.items()}
+        return self._show_as_named(named | made)
 
     def _show_as_named(self, named: dict[str, Any]) -> Any:
         for overload, pairs in self.overloads:

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 
 from .._signature import Parameter, parameters_of, running_module
 from .once import made_once
-from .trace import Symbol, Trace, lift
+from .primitives import COMPLEX
+from .trace import Symbol, Trace, kind_of, lift
 
 # A formula's annotations say what callers may pass.
 Value: TypeAlias = Any  # A tensor.
@@ -57,19 +58,24 @@ class Formula:
         hot: bool | str = False,
         literals: dict[str, tuple[Any, ...]] | None = None,
         parent: Formula | None = None,
+        keeps_reals: bool = False,
         **options: Any,
     ) -> None:
         self.function = function
         self.result = result
         self.is_hot = hot
+        self.keeps_reals = keeps_reals
         self.options = options
         self.rules: dict[str, Any] = {}
+        self.shown: Callable[..., Any] | None = None
         self._literals = literals or {}
         self._parent = parent
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         kinds = [each.kind for each in (*arguments, *keywords.values()) if isinstance(each, Symbol)]
         if not kinds:
+            if self.keeps_reals and kind_of(arguments[0]) != COMPLEX:
+                return arguments[0]
             return self.operator(*arguments, **keywords)
         given = zip(self.inputs, arguments, strict=False)
         return self.function(
@@ -80,6 +86,11 @@ class Formula:
         """Give the gradient of each input, as a formula in `grad`, `result` and the inputs."""
         for name, rule in rules.items():
             self.rules[name] = rule and Formula(rule, FLOATING, hot=self.is_hot, parent=self)
+
+    def shown_derivatives(self, **rules: Callable[..., Any]) -> None:
+        """Give what modes and wrappers see of each derivative: a function of `ops.aten` and its arguments."""
+        for name, rule in rules.items():
+            self.rules[name].shown = rule
 
     @made_once
     def operator(self) -> Any:
@@ -116,8 +127,8 @@ def pointwise(result: int = 0, **options: Any) -> Callable[[Callable[..., Any]],
     """Define an element-wise operator by its formula.
 
     `hot=True` compiles it and its derivatives to single loops at build time, and `hot=INT` its form for integers.
-    `literals` maps a parameter to the values that get their own kernel, or for a string to those allowed. Other options
-    are those of `operator`.
+    `literals` maps a parameter to the values that get their own kernel, or for a string to those allowed. With
+    `keeps_reals`, calling it on a real tensor runs no operator. Other options are those of `operator`.
     """
 
     def define(function: Callable[..., Any]) -> Formula:

@@ -30,7 +30,9 @@ def whole_outer_sum(first: Tensor, second: Tensor, third: Tensor) -> Tensor:
     return total.unflatten(0, (first.size(1), second.size(1)))
 
 
-@operator
+@operator(
+    aten=lambda aten, first, second, weight: aten._trilinear.default(first, weight, second, [1, 3], [0], [1, 2], [2, 3])
+)
 def _forms(input1: Tensor, input2: Tensor, weight: Tensor) -> Tensor:
     out, weight = input1.new_empty((len(input1), len(weight))), weight.contiguous()
     height = _block_height(out, *weight.shape)

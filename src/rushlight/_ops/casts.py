@@ -21,6 +21,12 @@ def _to_copy(input: Tensor, dtype: DType, device: Device, memory_format: memory_
     return copy_elements(blank_like(input, dtype, device, memory_format), input)
 
 
+@_to_copy.rule("aten")
+def _(aten: Any, input: Tensor, dtype: DType, device: Device, memory_format: memory_format | None) -> Tensor:
+    place = {} if device is input.device else {"layout": input.layout, "device": device}
+    return aten._to_copy.default(input, dtype=dtype, memory_format=memory_format, **place)
+
+
 # The backward walk casts every gradient to its input's dtype and device.
 _to_copy.derivatives(input=lambda grad: grad)
 

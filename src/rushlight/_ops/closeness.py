@@ -26,7 +26,7 @@ def _is_close(input: Any, other: Any, rtol: Any, atol: Any) -> Any:
 _are_close, _are_within = fused(_is_close, BOOLEAN), fused(_is_within, BOOLEAN)
 
 
-@operator(differentiable=False, batching=BROADCASTS)
+@operator(differentiable=False, batching=BROADCASTS, aten=True)
 def isclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Tensor:
     """True where the elements differ by at most `atol + rtol * abs(other)`."""
     check_same_dtype(input, other)

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Any
 from .. import _dtypes
 from .._core import kernels
 from .._dispatch.rules import DOT_OF_FILTERS, SHORT
+from .._dispatch.shown import aten_namespace, is_shown
 from .._operator import composite, operator, with_node_name
 from .._typing import Call, Ints, Tensor
 from .checks import check_ndim, check_same_dtype
 from .images import check_images, count_windows, empty_images, has_channels_last, per_dimension
+from .padding import constant_pad_nd
+from .steps import Step
 
 if TYPE_CHECKING:
     from .._core import Operator
@@ -27,6 +30,43 @@ def _convolve(
     out = empty_images(input, shape, has_channels_last(input) or has_channels_last(weight))
     (kernels(input).convolve_transposed if transposed else kernels(input).convolve)(out, input, weight, bias, *geometry)
     return out
+
+
+def _aten_settings(size: Ints, kernel: Ints, geometry: Geometry, transposed: bool, made: Ints) -> Any:
+    """What follows the tensors in ATen's calls. None if the sides are padded unequally, which those cannot say."""
+    stride, padding, dilation, groups = geometry
+    wide, narrow = (made, size) if transposed else (size, made)
+    left_over = [
+        length + 2 * pad - gap * (taps - 1) - 1 - (count - 1) * step
+        for length, count, taps, step, pad, gap in zip(wide, narrow, kernel, stride, padding, dilation, strict=True)
+    ]
+    if min(left_over) < 0:
+        return None
+    return stride, padding, dilation, transposed, left_over if transposed else [0] * len(size), groups
+
+
+@_convolve.rule("aten")
+def _(
+    aten: Any, input: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry, transposed: bool, shape: Ints
+) -> Tensor:
+    settings = _aten_settings(input.shape[2:], weight.shape[2:], geometry, transposed, shape[2:])
+    return aten.convolution.default(input, weight, bias, *settings) if settings else NotImplemented
+
+
+def _convolve_as_step(
+    input: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry, transposed: bool, shape: Ints
+) -> Tensor:
+    aten, kernel = aten_namespace(), weight.shape[2:]
+    if not (settings := _aten_settings(input.shape[2:], kernel, geometry, transposed, shape[2:])):
+        extra = [side for taps, gap in zip(kernel, geometry[2], strict=True) for side in (gap * (taps - 1) % 2, 0)]
+        return _convolve_as_step(constant_pad_nd(input, extra[::-1]), weight, bias, geometry, transposed, shape)
+    return Step(
+        "ConvolutionBackward0",
+        lambda *tensors: aten.convolution.default(*tensors, *settings),
+        lambda grad, needs, input, weight, bias: aten.convolution_backward.default(
+            grad, input, weight, [0] if bias is None else bias.shape, *settings, needs
+        ),
+    )(input, weight, bias)[0]
 
 
 _convolve.derivatives(
@@ -90,6 +130,14 @@ def _weight_gradient(input: Tensor, incoming: Tensor, geometry: Geometry, shape:
     out = empty_images(input, shape, has_channels_last(input))
     kernels(input).convolve_weight_gradient(out, input, incoming, *geometry)
     return out
+
+
+@_weight_gradient.rule("aten")
+def _(aten: Any, input: Tensor, incoming: Tensor, geometry: Geometry, shape: Ints) -> Tensor:
+    if not (settings := _aten_settings(input.shape[2:], shape[2:], geometry, False, incoming.shape[2:])):
+        return NotImplemented
+    weight = input.new_zeros(()).expand(shape)
+    return aten.convolution_backward.default(incoming, input, weight, None, *settings, [False, True, False])[1]
 
 
 _weight_gradient.derivatives(
@@ -203,7 +251,8 @@ def _convolution(
             size = _transposed_size(size, kernel, geometry, output_padding)
     if max(*stride, *geometry[1], *dilation) >= 2**31:
         raise RuntimeError(f"stride, padding and dilation must be below 2**31, got {geometry[:3]}")
-    convolve = _convolve_parts if input.dtype.is_complex else _convolve
+    real = _convolve_as_step if is_shown(input, weight, bias) else _convolve
+    convolve = _convolve_parts if input.dtype.is_complex else real
     return convolve(input, weight, bias, geometry, transposed, (input.shape[0], channels, *size))
 
 

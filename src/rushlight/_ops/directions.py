@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from .. import _core
 from .._dispatch.rules import REDUCES
+from .._dispatch.shown import is_shown
 from .._fused import fused
 from .._operator import operator
 from .._pointwise.complex_numbers import conj
 from .._pointwise.logic import where
 from .._typing import DType, Ints, Tensor
 from .lengths import along_slopes, measure
-from .norms import scaled_norm
+from .norms import scaled_norm, vector_norm
 from .reduce import sum_of
 from .rescaling import evaluate_as
 
@@ -72,4 +73,9 @@ def direction(
 
     Without `is_floor_flat`, a gradient passes to a norm below `eps` as if nothing had replaced it.
     """
+    if is_shown(input):
+        values = input.to(input.dtype._computed_as)
+        norm = vector_norm(values, ord, dim, True)
+        floored = norm.clamp_min(eps)
+        return (values / (floored if is_floor_flat else floored.detach() + (norm - norm.detach()))).to(dtype)
     return _direction(input, ord, dim, eps, dtype, is_floor_flat)[0]

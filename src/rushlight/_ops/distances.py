@@ -108,7 +108,7 @@ def _gradient(grad: Tensor, distances: Tensor, x1: Tensor, x2: Tensor, p: float,
     return _pulls(grad, distances, x1, x2, p)
 
 
-@operator
+@operator(aten=lambda aten, x1, x2, p, by_product: aten._cdist_forward.default(x1, x2, p, 1 if by_product else 2))
 def _cdist(x1: Tensor, x2: Tensor, p: float, by_product: bool) -> Tensor:
     return _by_product(x1, x2) if by_product and _product_pays(x1, x2) else _by_differences(x1, x2, p)
 
@@ -158,7 +158,7 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_fo
     return with_node_name(result, "ViewBackward0" if by_product else "CdistBackward0")
 
 
-@operator
+@operator(aten="_pdist_forward")
 def _pdist(input: Tensor, p: float) -> Tensor:
     return _by_differences(input, input, p, is_listed=True)
 

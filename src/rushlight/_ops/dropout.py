@@ -23,7 +23,13 @@ def _scale_or_zero(input: Value, keeps: Condition, scale: Coefficient) -> Value:
     return input * where(keeps, scale, 0)
 
 
-@operator(inplace=True, public=False, node="MulBackward0", batching=BROADCASTS)
+@operator(
+    inplace=True,
+    public=False,
+    node="MulBackward0",
+    batching=BROADCASTS,
+    aten=lambda aten, input, keeps, scale: aten.mul.Tensor(aten.mul.Tensor(input, keeps), scale),
+)
 def thin(input: Tensor, keeps: Tensor, scale: float) -> Tensor:
     return _scale_or_zero(input, keeps, scale)
 
@@ -31,7 +37,10 @@ def thin(input: Tensor, keeps: Tensor, scale: float) -> Tensor:
 thin.derivatives(input=lambda grad, keeps, scale: thin(grad, keeps, scale), keeps=None)
 
 
-@composite(batching=DRAWS_LIKE_INPUT)
+@composite(
+    batching=DRAWS_LIKE_INPUT,
+    aten=lambda aten, input, p: aten.empty_like.default(input.detach(), dtype=_dtypes.bool).bernoulli_(1 - p),
+)
 def _keeps_like(input: Tensor, p: float) -> Tensor:
     keeps = _core.empty_like(input, _dtypes.bool, input.device)
     draw(keeps, _dtypes.bool, "random_below", None, 1 - p)

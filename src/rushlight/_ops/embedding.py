@@ -8,9 +8,10 @@ from typing import Any
 from .. import _core
 from .._core import kernels
 from .._devices.interface import Selection
+from .._dispatch.shown import showing
 from .._operator import Patch, composite, operator, with_node_name
 from .._pointwise.logic import where
-from .._typing import Call, Tensor
+from .._typing import Call, Size, Tensor
 from .checks import as_indices, check_ndim
 from .norms import shortened
 
@@ -69,7 +70,11 @@ def table_gradient(
     return Patch(add_into)
 
 
-def _weight_gradient(grad: Tensor, indices: Tensor, padding_idx: int, scale_grad_by_freq: bool, sparse: bool) -> Patch:
+def _weight_gradient(
+    grad: Tensor, weight_shape: Size, indices: Tensor, padding_idx: int, scale_grad_by_freq: bool, sparse: bool
+) -> Patch | Tensor:
+    if not sparse and (aten := showing(grad, indices)):
+        return aten.embedding_dense_backward.default(grad, indices, weight_shape[0], padding_idx, scale_grad_by_freq)
     indices = indices.reshape(-1)
     rows = grad.reshape(len(indices), grad.size(-1))
     if scale_grad_by_freq or sparse:

@@ -75,6 +75,7 @@ def _define_extremes(name: str, adjective: str) -> None:
         node=f"{title}Backward1",
         shortcut=getattr(_core.cpu, f"plain_{name}"),
         fusion=REDUCES_DEFERRED(name),
+        aten=name,
     )
     def of_all(input: Tensor) -> Tensor:
         return reduce(name, input, None, False, input.dtype)

@@ -7,12 +7,14 @@ from typing import Any
 from .. import _core
 from .._core import kernels
 from .._dispatch.rules import FLOAT32_ON_CPU, FOLDS_ALL
+from .._dispatch.shown import aten_namespace, is_shown
 from .._operator import composite, operator
 from .._typing import Call, Ints, Tensor
 from .checks import check_floating, check_ndim, check_same_dtype
 from .join import stack
 from .ranges import linspace
 from .reduce import product, sum_of
+from .steps import Step
 
 # Along each axis, for the modes bilinear, nearest and bicubic.
 TAPS = (2, 1, 4)
@@ -29,6 +31,13 @@ def _sample(image: Tensor, grid: Tensor, rule: tuple[int, int, bool], orders: In
     samples = _core.empty((*image.shape[:2], *grid.shape[1:-1]), image.dtype._computed_as, image.device)
     kernels(image).sample_grid(samples, _dense(image), _dense(grid), *rule, orders, False)
     return samples.to(image.dtype)
+
+
+@_sample.rule("aten")
+def _(aten: Any, image: Tensor, grid: Tensor, rule: tuple[int, int, bool], orders: Ints) -> Tensor:
+    if any(orders):
+        return NotImplemented
+    return getattr(aten, f"grid_sampler_{len(orders)}d").default(image, grid, TAPS.index(rule[0]), *rule[1:])
 
 
 @operator(node=lambda samples, *_: f"GridSampler{samples.ndim - 2}DBackwardBackward0")
@@ -88,7 +97,15 @@ def grid_sampler(
         raise RuntimeError(f"bicubic sampling is for images of 4 dimensions, not the shape {list(input.shape)}")
     check_floating(input)
     check_same_dtype(input, grid)
-    return _sample(input, grid, (TAPS[interpolation_mode], padding_mode, align_corners), (0,) * axes)
+    rule, orders = (TAPS[interpolation_mode], padding_mode, align_corners), (0,) * axes
+    if not is_shown(input, grid):
+        return _sample(input, grid, rule, orders)
+    backward = getattr(aten_namespace(), f"grid_sampler_{axes}d_backward").default
+    return Step(
+        f"GridSampler{axes}DBackward0",
+        lambda input, grid: _sample(input, grid, rule, orders),
+        lambda grad, needs, *tensors: backward(grad, *tensors, interpolation_mode, *rule[1:], needs[:2]),
+    )(input, grid)[0]
 
 
 @composite(method=False, autocast=FLOAT32_ON_CPU)

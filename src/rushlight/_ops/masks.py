@@ -16,7 +16,7 @@ from .index_writes import write_flat
 from .views import broadcast_tensors
 
 
-@operator(differentiable=False, batching=DATA_DEPENDENT_SHAPE)
+@operator(differentiable=False, batching=DATA_DEPENDENT_SHAPE, aten="nonzero")
 def argwhere(input: Tensor) -> Tensor:
     """The coordinates of the elements that are not zero, one row each."""
     return kernels(input).nonzero((input if input.dtype is _dtypes.bool else input != 0).contiguous())

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 from .. import _core
 from .._core import kernels
 from .._dispatch.rules import DOT_OF_ROWS, MATMUL, PRODUCT, SHORT, SHORT_ON_GPU, WIDEST_ON_GPU
@@ -10,6 +13,7 @@ from .._typing import Ints, Number, Tensor
 from .checks import check_same_dtype
 from .reduce import product, sum_of
 from .shared_matrices import ROWS, beside, folded, shared_dims, summed_product
+from .views import reshape
 
 # The multiplications of a batch from which on it pays to look for a matrix that is shared.
 FEWEST_FOLDED = 1 << 17
@@ -78,7 +82,7 @@ def _left_gradient(grad: Tensor, right: Tensor, shape: Ints, is_row_major: bool)
     if len(shape) == 1:
         return (right @ grad[..., None]).squeeze(-1)
     if is_row_major and right.ndim == 2:
-        return grad @ right.mT
+        return grad @ right.t()
     return summed_product(grad, right.mT, shape) if is_row_major else summed_product(right, grad.mT, shape).mT
 
 
@@ -88,6 +92,8 @@ def _right_gradient(grad: Tensor, left: Tensor, shape: Ints, is_row_major: bool)
         return grad * left if ndim == 1 else left[:, None] * grad.unsqueeze(-2)
     if ndim <= 2 < left.ndim:
         left, grad = left.flatten(0, -2), grad.flatten(0, -ndim)
+    if left.ndim == ndim == 2:
+        return left.t() @ grad if is_row_major else (grad.t() @ left).t()
     if is_row_major or ndim == 1:
         return summed_product(left.mT, grad, shape)
     return summed_product(grad.mT, left, shape).mT
@@ -112,6 +118,26 @@ def _matmul_node(input: Tensor, other: Tensor) -> str:
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """The matrix product. A vector counts as a row on the left and a column on the right; batches broadcast."""
     return multiply(input, other) if input.ndim >= 2 and other.ndim >= 2 else _multiply_with_vector(input, other)
+
+
+@matmul.rule("aten")
+def show_matmul(aten: Any, input: Tensor, other: Tensor) -> Tensor:
+    ndims = input.ndim, other.ndim
+    if 0 in ndims or input.size(-1) != other.size(-2 if other.ndim > 1 else 0):
+        raise RuntimeError(f"the shapes {list(input.shape)} and {list(other.shape)} cannot be multiplied")
+    if name := {(1, 1): "dot", (2, 1): "mv", (2, 2): "mm"}.get(ndims):
+        return getattr(aten, name).default(input, other)
+    if ndims == (1, 2):
+        return aten.squeeze.dim(aten.mm.default(aten.unsqueeze.default(input, 0), other), 0)
+    if other.ndim <= 2:
+        rows = reshape(input, (math.prod(input.shape[:-1]), input.size(-1)))
+        return aten._unsafe_view.default(show_matmul(aten, rows, other), (*input.shape[:-1], *other.shape[1:]))
+    batch = _core.broadcast_shapes((input.shape[:-2], other.shape[:-2]))
+    left, right = (
+        reshape(aten.expand.default(each, (*batch, *each.shape[-2:])), (math.prod(batch), *each.shape[-2:]))
+        for each in (input if input.ndim > 1 else aten.unsqueeze.default(input, 0), other)
+    )
+    return aten._unsafe_view.default(aten.bmm.default(left, right), (*batch, *input.shape[-2:-1], other.size(-1)))
 
 
 @operator(shortcut=_core.cpu.plain_mm, batching=PRODUCT(2, 2), autocast=SHORT, flops=DOT_OF_ROWS(0))
@@ -150,13 +176,18 @@ def check_factors(left: Tensor, right: Tensor, left_ndim: int, right_ndim: int) 
         )
 
 
+def _swapped(matrices: Tensor) -> Tensor:
+    """`mT`, but for one matrix by `t`, which is the operator that wrappers of weights handle."""
+    return matrices.t() if matrices.ndim == 2 else matrices.transpose(-2, -1)
+
+
 def _first_gradient(grad: Tensor, mat2: Tensor, input_contiguous: bool) -> Tensor:
     # Computing the transpose for a transposed factor lets its parameter keep the gradient without a copy.
-    return grad @ mat2.mH if input_contiguous else (mat2.conj() @ grad.mT).mT
+    return grad @ _swapped(mat2).conj() if input_contiguous else _swapped(mat2.conj() @ _swapped(grad))
 
 
 def _second_gradient(grad: Tensor, input: Tensor, mat2_contiguous: bool) -> Tensor:
-    return input.mH @ grad if mat2_contiguous else (grad.mT @ input.conj()).mT
+    return _swapped(input).conj() @ grad if mat2_contiguous else _swapped(_swapped(grad) @ input.conj())
 
 
 matmul.derivatives(

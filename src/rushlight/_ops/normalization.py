@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from .. import _core
@@ -16,6 +17,7 @@ from .checks import check_floating
 from .join import cat
 from .rescaling import unit_scale
 from .running_averages import move_towards
+from .steps import Step
 
 # The rows of the moments, which the `normalize` kernel describes.
 MOMENTS = MEAN, VARIANCE, SCALE, CENTRE, INVERSE = range(5)
@@ -164,6 +166,17 @@ def _trailing_form(input: Tensor, normalized_shape: Ints) -> Ints:
     return math.prod(shape[:-count]), 1, math.prod(normalized_shape), 1, 1
 
 
+def _composed(cut: Cut) -> Callable[..., Any]:
+    """For a `Step`: the gradients of `_normalize`, whose moments are measured again unless they are given."""
+
+    def gradients(grad: Tensor, needs: Any, input: Tensor, weight: Any, bias: Any, *given: Tensor) -> Any:
+        known = cat(given) if given else None
+        moments = _normalize(input.detach(), None, None, known, cut)[1]
+        return _gradients(grad, needs, input, weight, None if bias is None else bias.shape, known, moments, cut)
+
+    return gradients
+
+
 @composite(method=False, autocast=FLOAT32_ON_GPU)
 def layer_norm(
     input: Tensor,
@@ -177,6 +190,19 @@ def layer_norm(
     cut = Cut("NativeLayerNormBackward0", _trailing_form(input, normalized_shape), eps)
     _check_parameters(input, normalized_shape, weight=weight, bias=bias)
     return _normalize(input, weight, bias, None, cut)[0]
+
+
+@layer_norm.rule("aten")
+def _(aten: Any, input: Tensor, shape: Ints, weight: Any, bias: Any, eps: float, _cudnn: bool) -> Tensor:
+    cut = Cut("NativeLayerNormBackward0", _trailing_form(input, shape), eps)
+    return Step(
+        cut.node,
+        lambda input, weight, bias: aten.native_layer_norm.default(input, shape, weight, bias, eps),
+        lambda grad, needs, input, weight, bias, *moments: aten.native_layer_norm_backward.default(
+            grad, input, shape, *moments, weight, bias, needs
+        ),
+        _composed(cut),
+    )(input, weight, bias)[0]
 
 
 @composite(method=False, autocast=FLOAT32_ON_GPU)
@@ -200,6 +226,10 @@ def rms_norm(input: Tensor, normalized_shape: Ints, weight: Tensor | None = None
         values = input * scale
         scaled = (values * ((values * values).mean(dims, True) + eps * scale * scale).rsqrt()).to(input.dtype)
         return scaled if weight is None else scaled * weight.to(input.dtype)
+    if _core.would_dispatch((input, weight)):
+        values = input.to(dtype)
+        values = values * (values.pow(2).mean(tuple(range(-len(normalized_shape), 0)), True) + eps).rsqrt()
+        return (values if weight is None else values * weight).to(input.dtype)
     node = "MulBackward0" if dtype is input.dtype else "ToCopyBackward0"
     return _normalize(input, weight, None, None, Cut(node, form, eps, False))[0]
 
@@ -235,6 +265,20 @@ def group_norm(
         raise RuntimeError(f"the channels of the shape {list(input.shape)} do not divide into {num_groups} groups")
     _check_parameters(input, (input.size(1),), weight=weight, bias=bias)
     return _normalize(input, weight, bias, None, cut)[0]
+
+
+@group_norm.rule("aten")
+def _show_group_norm(aten: Any, input: Tensor, groups: int, weight: Any, bias: Any, eps: float, _cudnn: bool) -> Tensor:
+    cut = _channel_cut("NativeGroupNormBackward0", input, groups, eps)
+    sizes = input.size(0), input.size(1), math.prod(input.shape[2:]), groups
+    return Step(
+        cut.node,
+        lambda *tensors: aten.native_group_norm.default(*tensors, *sizes, eps),
+        lambda grad, needs, input, weight, _, *moments: aten.native_group_norm_backward.default(
+            grad, input, *moments, weight, *sizes, needs
+        ),
+        _composed(cut),
+    )(input, weight, bias)[0]
 
 
 def _with_running_moments(
@@ -289,6 +333,24 @@ def batch_norm(
     return _with_running_moments(input, weight, bias, running_mean, running_var, training, momentum, cut)
 
 
+@batch_norm.rule("aten")
+def _show_batch_norm(aten: Any, input: Tensor, weight: Any, bias: Any, *others: Any) -> Tensor:
+    *running, training, momentum, eps, _ = others
+    if any(not training if each is None else each.requires_grad for each in running):
+        return NotImplemented
+    cut = _channel_cut("NativeBatchNormBackward0", input, None, eps)
+    step = Step(
+        cut.node,
+        lambda *tensors: aten.native_batch_norm.default(*tensors[:3], *running, training, momentum, eps),
+        lambda grad, needs, input, weight, *saved: aten.native_batch_norm_backward.default(
+            grad, input, weight, *running, *saved[-2:], training, eps, needs
+        ),
+        _composed(cut),
+    )
+    # In training the gradient does not depend on the running moments, so later steps may write to them.
+    return step(input, weight, bias, *(() if training else running))[0]
+
+
 @composite(method=False)
 def instance_norm(
     input: Tensor,
@@ -304,3 +366,13 @@ def instance_norm(
     """`nn.functional.instance_norm`, with the parameters before the running statistics."""
     cut = _channel_cut("ViewBackward0", input, input.size(1), eps, keeps_layout=False)
     return _with_running_moments(input, weight, bias, running_mean, running_var, use_input_stats, momentum, cut)
+
+
+@instance_norm.rule("aten")
+def _(aten: Any, input: Tensor, weight: Any, bias: Any, *others: Any) -> Tensor:
+    mean, variance, measures, _, eps, _ = others
+    if not measures:
+        return _show_batch_norm(aten, input.contiguous(), weight, bias, *others)
+    if mean is None and variance is None and input.numel():
+        return _show_group_norm(aten, input.contiguous(), input.size(1), weight, bias, eps, False)
+    return NotImplemented

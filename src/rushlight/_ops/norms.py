@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .. import _dtypes
-from .._core import is_grad_enabled, wrap_dim
+from .._core import is_grad_enabled, would_dispatch, wrap_dim
 from .._dispatch.rules import FLOAT32_ON_GPU, REDUCES
+from .._dispatch.shown import aten_namespace, is_shown
 from .._operator import composite, operator, with_node_name
 from .._pointwise.logic import where
 from .._typing import DType, Ints, Number, Sequence, Tensor
@@ -12,6 +15,7 @@ from .checks import check_least_ndim
 from .lengths import along_slopes, measure
 from .reduce import restore_dims
 from .rescaling import times_scaled
+from .steps import Step
 
 
 @operator(
@@ -42,7 +46,20 @@ _norm.derivatives(input=_norm_gradient)
 
 
 def vector_norm(input: Tensor, ord: float, dim: Ints | None, keepdim: bool) -> Tensor:
-    return _norm(input, ord, dim, keepdim)[0]
+    if not would_dispatch((input,)) or not is_shown(input):
+        return _norm(input, ord, dim, keepdim)[0]
+
+    def backward(grad: Tensor, _: Any, input: Tensor) -> Tensor:
+        length = vector_norm(input.to(input.dtype._computed_as), ord, dim, True)
+        return along_slopes(restore_dims(grad, input.shape, dim), input, length, length.new_ones(()), ord, dim)
+
+    def composed(grad: Tensor, _: Any, input: Tensor) -> Tensor | None:
+        return _norm_gradient((grad, None, None), input, *scaled_norm(input, ord, dim)[1:], ord, dim)
+
+    forward = aten_namespace().linalg_vector_norm.default
+    return Step("LinalgVectorNormBackward0", lambda each: forward(each, ord, dim, keepdim), backward, composed)(input)[
+        0
+    ]
 
 
 def scaled_norm(input: Tensor, ord: float, dim: Ints | None) -> tuple[Tensor, Tensor, Tensor]:

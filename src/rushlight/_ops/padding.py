@@ -122,6 +122,22 @@ def pad_from_inside(input: Tensor, pad: Ints, mode: str) -> Tensor:
     return out if min(pad) >= 0 else constant_pad_nd(out, [min(width, 0) for width in pad])
 
 
+def _aten_name(pad: Ints, mode: str) -> str:
+    return f"{'reflection' if mode == 'reflect' else 'replication'}_pad{len(pad) // 2}d"
+
+
+@pad_from_inside.rule("aten")
+def _(aten: Any, input: Tensor, pad: Ints, mode: str) -> Tensor:
+    if mode != "circular":
+        return getattr(aten, _aten_name(pad, mode)).default(input, pad)
+    _padded_shape(input.shape, pad)
+    out, pad = _cut(input, pad), tuple(_added(pad))
+    _check_edges(out, pad, mode)
+    for dim, before, after in _borders(pad):
+        out = aten.cat.default([out.narrow(dim, out.size(dim) - before, before), out, out.narrow(dim, 0, after)], dim)
+    return out if any(pad) else out.clone()
+
+
 def _fold_borders(grad: Tensor, pad: Ints, mode: str) -> Tensor:
     restored = _added(_negated(pad))
     wide = grad.dtype._computed_as

@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .._dispatch.rules import FLOAT32_ON_CPU
+from .._dispatch.shown import aten_namespace, is_shown
 from .._operator import composite
 from .._typing import Ints, Tensor
 from .images import check_filled
+from .pooling_steps import average_pool_rule, max_pool_rule, show_adaptive_pool
 from .pooling_windows import average, find_maxima, maxima, sliding, stretched, window_sizes, without_channels_last_3d
 
 if TYPE_CHECKING:
@@ -17,7 +19,12 @@ MAX_POOL_NODE = "MaxPool{}DWithIndicesBackward0"
 
 
 def _define_max_pool(dims: int) -> Operator[Tensor]:
-    @composite(name=f"max_pool{dims}d", method=False, autocast=FLOAT32_ON_CPU if dims == 3 else None)
+    @composite(
+        name=f"max_pool{dims}d",
+        method=False,
+        autocast=FLOAT32_ON_CPU if dims == 3 else None,
+        aten=max_pool_rule(dims, False),
+    )
     def max_pool(
         input: Tensor,
         kernel_size: Ints,
@@ -35,7 +42,7 @@ def _define_max_pool(dims: int) -> Operator[Tensor]:
 max_pool1d, max_pool2d, max_pool3d = map(_define_max_pool, (1, 2, 3))
 
 
-@composite(method=False)
+@composite(method=False, aten=max_pool_rule(1, True))
 def max_pool1d_with_indices(
     input: Tensor,
     kernel_size: Ints,
@@ -50,7 +57,7 @@ def max_pool1d_with_indices(
     )
 
 
-@composite(method=False)
+@composite(method=False, aten=average_pool_rule(1))
 def avg_pool1d(
     input: Tensor,
     kernel_size: Ints,
@@ -68,12 +75,16 @@ def adaptive_average(input: Tensor, dims: int, output_size: Ints) -> Tensor:
     if output_size == (1,) * dims and dims > 1:
         return input.mean(tuple(range(-dims, 0)), keepdim=True)
     grid = stretched(input, dims, output_size)
+    if is_shown(input):
+        return show_adaptive_pool(aten_namespace(), input, output_size, False)[0]
     return average(input, grid, window_sizes(input, grid, False), "AdaptiveAvgPool{}DBackward0")
 
 
 def adaptive_maxima(input: Tensor, dims: int, output_size: Ints) -> tuple[Tensor, ...]:
     grid = stretched(input, dims, output_size)
     check_filled(input, dims + 1)
+    if is_shown(input):
+        return show_adaptive_pool(aten_namespace(), input, output_size, True)
     return tuple(find_maxima(without_channels_last_3d(input, grid), grid, "AdaptiveMaxPool{}DBackward0"))
 
 

@@ -112,7 +112,7 @@ def place(values: Tensor, positions: Tensor, size: Ints, adds: bool) -> Tensor:
     """Planes of zeros, with each value at its position."""
     out = (
         values.new_zeros(*values.shape[: -len(size)], *size)
-        if values._is_batched
+        if values._is_batched or _core.would_dispatch((values, positions))
         else _empty_result(values, size).zero_()
     )
     planes, positions, values = (each.flatten(-len(size)) for each in (out, positions, values))

@@ -219,6 +219,14 @@ def randint(
     return _integers(_core.empty(size, dtype or _dtypes.int64, device), low or 0, high.__index__(), generator)
 
 
+@randint.rule("aten")
+def _(aten: Any, low: Any, high: Any, size: Any, generator: Any, dtype: Any, **options: Any) -> Tensor:
+    given = [each for each in (low, high, size) if each is not None]
+    return aten.randint(
+        *given, dtype=dtype or _dtypes.int64, **options | ({"generator": generator} if generator else {})
+    )
+
+
 @factory(batching=DRAWS_LIKE_INPUT)
 def randint_like(
     input: Tensor,
@@ -233,6 +241,12 @@ def randint_like(
     """A tensor like `input`, of integers from `low` up to but not including `high`. One bound is the upper."""
     low, high = (0, low) if high is None else (low, high)
     return _integers(blank_like(input, dtype, device, memory_format), low, high, generator)
+
+
+@randint_like.rule("aten")
+def _(aten: Any, input: Tensor, low: int, high: int | None, generator: Any, **options: Any) -> Tensor:
+    bounds = [low] if high is None else [low, high]
+    return aten.randint_like(input, *bounds, **options | ({"generator": generator} if generator else {}))
 
 
 @factory(batching=DRAWS_ONE_BY_ONE)

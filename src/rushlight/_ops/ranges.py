@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from .. import _core, _dtypes
 from .._core import get_default_dtype, kernels
@@ -43,6 +44,13 @@ def arange(
     out = _core.empty((min(count, 2**63 - 1),), dtype, device)
     kernels(out).fill_range(out, start, step)
     return out
+
+
+@arange.rule("aten")
+def _(aten: Any, start: Number, end: Number | None, step: Number, **options: Any) -> Tensor:
+    if type(step) is not int or step != 1:
+        return aten.arange.start_step(*((0, start) if end is None else (start, end)), step, **options)
+    return aten.arange.default(start, **options) if end is None else aten.arange.start(start, end, **options)
 
 
 def _span(start: Operand, end: Operand, dtype: DType | None) -> tuple[Number, Number, DType]:

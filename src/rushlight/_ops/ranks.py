@@ -72,7 +72,7 @@ def _define_median(name: str, skips_nan: bool, doc: str) -> None:
 
     along.derivatives(input=gradient_at_indices)
 
-    @operator(name=f"_{name}_of_all", node=f"{name.title()}Backward0")
+    @operator(name=f"_{name}_of_all", node=f"{name.title()}Backward0", aten=name)
     def of_all(input: Tensor) -> Tensor:
         if not input.numel():
             return input.new_full((), math.nan, dtype=_dtypes.float32).to(input.dtype)

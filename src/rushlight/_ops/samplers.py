@@ -75,13 +75,13 @@ def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) ->
     return _by_rejection("binomial", generator, count, prob.expand(count.shape)).to(count.dtype)
 
 
-@operator(batching=DRAWS_FROM_INPUTS)
+@operator(batching=DRAWS_FROM_INPUTS, aten="_standard_gamma")
 def _standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Positive numbers from the gamma distributions that have these shapes and rate 1."""
     return _by_rejection("gamma", generator, input).to(input.dtype).clamp_(min=finfo(input.dtype).tiny)
 
 
-@operator(batching=STACKED(0, 0))
+@operator(batching=STACKED(0, 0), aten="_standard_gamma_grad")
 def _standard_gamma_grad(input: Tensor, output: Tensor) -> Tensor:
     """How fast each gamma sample in `output` moves with its shape in `input`, while its quantile stays."""
     shapes, samples = input.double().contiguous(), output.double().expand(input.shape).contiguous()
@@ -93,7 +93,7 @@ def _standard_gamma_grad(input: Tensor, output: Tensor) -> Tensor:
 _standard_gamma.derivatives(input=lambda grad, input, result: grad * _standard_gamma_grad(input, result))
 
 
-@operator(node="NotImplemented", batching=DRAWS_FROM_INPUTS)
+@operator(node="NotImplemented", batching=DRAWS_FROM_INPUTS, aten="_sample_dirichlet")
 def _sample_dirichlet(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Shares that sum to 1 along the last dimension, from the Dirichlet distributions of these concentrations."""
     weights = _by_rejection("gamma", generator, input).clamp_(min=finfo(_dtypes.float64).tiny)

@@ -90,6 +90,16 @@ def unique(
     return _distinct(input, dim, True, return_inverse, return_counts)
 
 
+@unique.rule("aten")
+def _(aten: Any, input: Tensor, sorted: bool, return_inverse: bool, return_counts: bool, dim: int | None) -> Any:
+    flags = sorted, return_inverse, return_counts
+    values, *others = (
+        aten._unique2.default(input, *flags) if dim is None else aten.unique_dim.default(input, dim, *flags)
+    )
+    wanted = [each for each, is_wanted in zip(others, flags[1:], strict=True) if is_wanted]
+    return (values, *wanted) if wanted else values
+
+
 @operator(batching=DATA_DEPENDENT_SHAPE)
 def unique_consecutive(
     input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None

@@ -20,12 +20,28 @@ def select(input: Tensor, dim: int, index: int) -> Tensor:
     return _core.select(input, dim, index)
 
 
-select.derivatives(input=lambda grad, dim, index: Patch(lambda total: total.select(dim, index).add_(grad)))
+select.derivatives(
+    input=lambda grad, dim, index: Patch(
+        lambda total: total.select(dim, index).add_(grad),
+        lambda aten, shape: aten.select_backward.default(grad, shape, dim, index),
+    )
+)
 
 
 @view(node="SliceBackward0", shortcut=_core.narrow, batching=ALONG_EXISTING_DIM)
 def _narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     return _core.narrow(input, dim, start, length)
+
+
+def _bounds(size: int, start: int, length: int) -> tuple[int, int]:
+    start += size if start < 0 else 0
+    return start, start + length
+
+
+@_narrow.rule("aten")
+def _(aten: Any, input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    _core.narrow(input, dim, start, length)  # It refuses the bounds that a slice would clip.
+    return aten.slice.Tensor(input, dim, *_bounds(input.size(dim), start, length))
 
 
 @composite(quantized=MOVES_ELEMENTS)
@@ -38,7 +54,10 @@ def narrow(input: Tensor, dim: int, start: Operand, length: int) -> Tensor:
 
 
 _narrow.derivatives(
-    input=lambda grad, dim, start, length: Patch(lambda total: total.narrow(dim, start, length).add_(grad))
+    input=lambda grad, dim, start, length: Patch(
+        lambda total: total.narrow(dim, start, length).add_(grad),
+        lambda aten, shape: aten.slice_backward.default(grad, shape, dim, *_bounds(shape[dim], start, length), 1),
+    )
 )
 
 
@@ -79,6 +98,13 @@ unbind.derivatives(input=_unbind_gradient)
 @view(node=lambda input, sizes, dim, node: node, shortcut=_core.pieces, batching=ALONG_EXISTING_DIM)
 def _pieces(input: Tensor, sizes: Ints, dim: int, node: str) -> tuple[Tensor, ...]:
     return _core.pieces(input, sizes, dim, node)
+
+
+@_pieces.rule("aten")
+def _(aten: Any, input: Tensor, sizes: Ints, dim: int, node: str) -> list[Tensor]:
+    if node == "SplitBackward0":
+        return aten.split.Tensor(input, sizes[0], dim)
+    return aten.split_with_sizes.default(input, sizes, dim)
 
 
 def _pieces_gradient(grads: list[Tensor | None], input_shape: Size, sizes: Ints, dim: int) -> Tensor:

@@ -9,6 +9,7 @@ from .. import _core, _dtypes
 from .._core import kernels, wrap_dim, wrap_dims
 from .._devices.interface import element_dtype
 from .._dispatch.rules import ALONG_DIM, FLOAT32_ON_GPU, REDUCES
+from .._dispatch.shown import showing
 from .._fused import fused
 from .._operator import composite, operator
 from .._pointwise.elementary import exp
@@ -46,6 +47,9 @@ def _(aten: Any, input: Tensor, dim: int, is_log: bool) -> Tensor:
 def _softmax_gradient(grad: Tensor, result: Tensor, dim: int, is_log: bool) -> Tensor:
     if _core.may_call_kernels():
         return _run(kernels(grad).softmax_backward, dim, is_log, grad, result)
+    if aten := showing(grad, result):
+        backward = aten._log_softmax_backward_data if is_log else aten._softmax_backward_data
+        return backward.default(grad, result, dim, result.dtype)
     grad = grad.to(grad.dtype._computed_as)
     if is_log:
         return grad - result.exp() * grad.sum(dim, keepdim=True)

@@ -69,7 +69,12 @@ def sort(
 sort.derivatives(input=gradient_at_indices)
 
 
-@operator(differentiable=False, batching=ALONG_DIM, quantized=DEQUANTIZES)
+@operator(
+    differentiable=False,
+    batching=ALONG_DIM,
+    quantized=DEQUANTIZES,
+    aten=lambda aten, input, dim, descending, stable: input.sort(dim=dim, descending=descending, stable=stable)[1],
+)
 def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False) -> Tensor:
     """The positions that put the elements in order along `dim`. The sort is always stable."""
     return first_in_order(input, None, dim, descending)[1]

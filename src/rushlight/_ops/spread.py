@@ -8,6 +8,7 @@ from typing import Any
 from .. import _core
 from .._core import kernels, wrap_dims
 from .._dispatch.rules import REDUCES
+from .._dispatch.shown import aten_namespace, is_shown
 from .._fused import fused
 from .._operator import composite, operator, with_node_name
 from .._pointwise.arithmetic import sqrt
@@ -18,6 +19,7 @@ from .complex_views import view_as_real
 from .norms import vector_norm
 from .reduce import mean, reduced_count, restore_dims, sum_of
 from .rescaling import evaluate_as, unit_scale
+from .steps import Step
 
 _times = fused(lambda input, scale: input * scale)
 _gap = fused(lambda input, scale, centre: input * scale - centre)
@@ -101,10 +103,28 @@ def _complex_spread(input: Tensor, dim: Ints | None, keepdim: bool, freedom: flo
     return with_node_name(variance.to(input.dtype.to_real()), "VarBackward0")
 
 
+def _spread_as_step(input: Tensor, dim: Ints | None, keepdim: bool, correction: float, takes_root: bool) -> Tensor:
+    forward = (aten_namespace().std if takes_root else aten_namespace().var).correction
+    freedom = reduced_count(input.shape, dim) - correction
+
+    def backward(grad: Tensor, _: Any, input: Tensor) -> Tensor:
+        values = input.to(input.dtype._computed_as)
+        gaps, weight = values - values.mean(dim, True), restore_dims(grad, input.shape, dim).to(values.dtype) / freedom
+        if not takes_root:
+            return gaps * (2 * weight)
+        deviation = _spread_as_step(values, dim, True, correction, True)
+        return gaps / deviation.masked_fill(deviation == 0, math.inf) * weight
+
+    node = "StdBackward0" if takes_root else "VarBackward0"
+    return Step(node, lambda input: forward(input, dim, correction=correction, keepdim=keepdim), backward)(input)[0]
+
+
 @composite
 def _spread_of(input: Tensor, dim: Ints | None, keepdim: bool, correction: float, takes_root: bool) -> Tensor:
     check_inexact(input)
     freedom = reduced_count(input.shape, dim) - correction
+    if freedom > 0 and _core.would_dispatch((input,)) and is_shown(input) and not input.dtype.is_complex:
+        return _spread_as_step(input, dim, keepdim, correction, takes_root)
     arguments = input, dim, keepdim, max(freedom, 0), takes_root
     result = _complex_spread(*arguments) if input.dtype.is_complex else _spread(*arguments)[0]
     if freedom <= 0 and result.numel():

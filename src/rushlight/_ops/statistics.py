@@ -34,7 +34,11 @@ def nansum(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dty
 nansum.derivatives(input=lambda grad, input, dim: restore_dims(grad, input.shape, dim) * (input == input))
 
 
-@operator(differentiable=False, batching=REDUCES)
+@operator(
+    differentiable=False,
+    batching=REDUCES,
+    aten=lambda aten, input, dim, keepdim, dtype: (input == input).sum(dim, keepdim, dtype=dtype),
+)
 def _count_numbers(input: Tensor, dim: Ints | None, keepdim: bool, dtype: DType) -> Tensor:
     return sum_of(_is_number, (input,), wrap_dims(dim, input.ndim), keepdim, dtype)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from functools import cache
 from operator import index as as_integer
 from typing import Any
@@ -39,7 +40,63 @@ def _basic_index(input: Tensor, key: Any) -> Tensor:
     return _core.basic_index(input, key)
 
 
-_basic_index.derivatives(input=lambda grad, key: Patch(lambda total: _basic_index(total, key).add_(grad)))
+def _steps(shape: Ints, key: Any) -> Iterator[tuple[str, list[int], tuple[int, ...]]]:
+    """The views that add up to a basic subscript: ATen's name for each, its input's shape, and its other arguments."""
+    parts, sizes, dim = key if isinstance(key, tuple) else (key,), list(shape), 0
+    unnamed = len(sizes) - sum(part is not None and part is not Ellipsis for part in parts)
+    for part in parts:
+        if part is Ellipsis:
+            dim, unnamed = dim + unnamed, 0
+        elif part is None:
+            yield "unsqueeze", sizes.copy(), (dim,)
+            sizes.insert(dim, 1)
+            dim += 1
+        elif isinstance(part, slice):
+            if part != WHOLE or not isinstance(key, tuple):
+                end = sys.maxsize if part.stop is None else part.stop
+                yield "slice", sizes.copy(), (dim, part.start or 0, end, part.step or 1)
+                sizes[dim] = len(range(sizes[dim])[part])
+            dim += 1
+        else:
+            yield "select", sizes.copy(), (dim, part)
+            del sizes[dim]
+
+
+def _steps_back(key: Any) -> bool:
+    return any(isinstance(part, slice) and (part.step or 1) < 0 for part in (key if isinstance(key, tuple) else (key,)))
+
+
+@_basic_index.rule("aten")
+def _(aten: Any, input: Tensor, key: Any) -> Tensor:
+    _core.basic_index(input, key)  # It refuses a bad subscript as a whole.
+    if _steps_back(key):
+        return NotImplemented
+    overloads, shown = (
+        {"unsqueeze": aten.unsqueeze.default, "slice": aten.slice.Tensor, "select": aten.select.int},
+        None,
+    )
+    for name, _shape, arguments in _steps(input.shape, key):
+        shown = overloads[name](input if shown is None else shown, *arguments)
+    return aten.alias.default(input) if shown is None else shown
+
+
+def _shown_gradient(aten: Any, shape: Ints, grad: Tensor, key: Any) -> Tensor:
+    if _steps_back(key):
+        _basic_index(total := grad.new_zeros(shape), key).copy_(grad)
+        return total
+    for name, sizes, arguments in reversed(list(_steps(shape, key))):
+        if name == "unsqueeze":
+            grad = aten.squeeze.dim(grad, *arguments)
+        else:
+            grad = getattr(aten, f"{name}_backward").default(grad, sizes, *arguments)
+    return grad
+
+
+_basic_index.derivatives(
+    input=lambda grad, key: Patch(
+        lambda total: _basic_index(total, key).add_(grad), lambda aten, shape: _shown_gradient(aten, shape, grad, key)
+    )
+)
 
 
 @_basic_index.rule("batching")

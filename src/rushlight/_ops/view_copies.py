@@ -73,7 +73,7 @@ def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     return _copy(input.narrow(dim, start, length), "NarrowCopyBackward0")
 
 
-@operator(node=lambda input, src, window, node: node)
+@operator(node=lambda input, src, window, node: node, aten=True)
 def _with_window(input: Tensor, src: Tensor, window: Callable[[Tensor], Tensor], node: str) -> Tensor:
     out = input.clone()
     shown = window(out)

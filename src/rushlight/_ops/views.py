@@ -7,6 +7,7 @@ from typing import Any
 from .. import _core
 from .._core import wrap_dim
 from .._dispatch.rules import ALONG_DIM, ALONG_EXISTING_DIM, MOVES_ELEMENTS, MOVES_LIKE_OTHER
+from .._layouts import contiguous_format
 from .._operator import Patch, composite
 from .._operator import view as view_operator
 from .._publish import attribute
@@ -20,6 +21,10 @@ def _reshaped(grad: Tensor, input_shape: Size) -> Tensor:
 
 @composite
 def _reinterpret(input: Tensor, dtype: DType) -> Tensor:
+    if input._flips and dtype.to_real() is not input.dtype.to_real():
+        raise RuntimeError(
+            f"a conjugated or negated view cannot be seen as {dtype}; call resolve_conj() and resolve_neg() first"
+        )
     old, new = input.dtype.itemsize, dtype.itemsize
     shape, strides, offset = list(input.shape), list(input.stride()), input.storage_offset()
     if old != new:
@@ -32,7 +37,7 @@ def _reinterpret(input: Tensor, dtype: DType) -> Tensor:
         shape[-1], *strides[:-1], offset = (each * old // new for each in scaled)
         strides[-1] = 1
     shown = _core.detach(input)
-    _core.assign(shown, _core.view_storage(input.untyped_storage(), dtype, shape, strides, offset))
+    _core.assign(shown, _core.retype(input, dtype, shape, strides, offset))
     return shown
 
 
@@ -84,6 +89,13 @@ def reshape(input: Tensor, shape: Ints) -> Tensor:
     """The elements in another shape, where one size may be -1. It is a view if the strides allow, and else a copy."""
     shown = _core.view_as_shape(input, shape)
     return view(input.contiguous(), shape) if shown is None else shown
+
+
+@reshape.rule("aten")
+def _(aten: Any, input: Tensor, shape: Ints) -> Tensor:
+    if _core.view_as_shape(input, shape) is not None:
+        return aten.view.default(input, shape)
+    return aten._unsafe_view.default(aten.clone.default(input, memory_format=contiguous_format), shape)
 
 
 reshape.derivatives(input=_reshaped)
@@ -312,7 +324,10 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
 
 
 diagonal.derivatives(
-    input=lambda grad, offset, dim1, dim2: Patch(lambda total: total.diagonal(offset, dim1, dim2).add_(grad))
+    input=lambda grad, offset, dim1, dim2: Patch(
+        lambda total: total.diagonal(offset, dim1, dim2).add_(grad),
+        lambda aten, shape: aten.diagonal_backward.default(grad, shape, offset, dim1, dim2),
+    )
 )
 
 

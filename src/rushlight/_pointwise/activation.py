@@ -31,6 +31,7 @@ def sigmoid(input: Value) -> Value:
 
 
 sigmoid.derivatives(input=lambda grad, result: grad * conj(result * (1 - result)))
+sigmoid.shown_derivatives(input=lambda aten, grad, result: aten.sigmoid_backward.default(grad, result))
 
 
 @pointwise(hot=True, quantized=RECTIFIES)
@@ -40,6 +41,7 @@ def relu(input: Value) -> Value:
 
 
 relu.derivatives(input=lambda grad, result: where(result <= 0, 0, grad))
+relu.shown_derivatives(input=lambda aten, grad, result: aten.threshold_backward.default(grad, result, 0))
 
 
 def _sloped(input: Value, value: Value, slope: Operand) -> Value:
@@ -55,9 +57,12 @@ def leaky_relu(input: Value, negative_slope: Coefficient = 0.01) -> Value:
 
 
 leaky_relu.derivatives(input=lambda grad, input, negative_slope: _sloped(input, grad, negative_slope))
+leaky_relu.shown_derivatives(
+    input=lambda aten, grad, input, slope: aten.leaky_relu_backward.default(grad, input, slope, False)
+)
 
 
-@pointwise(public=False, inplace=False)
+@pointwise(public=False, inplace=False, aten="_prelu_kernel")
 def prelu_kernel(input: Value, weight: Value) -> Value:
     """`leaky_relu` with learned slopes."""
     return _sloped(input, input, weight)
@@ -69,7 +74,10 @@ prelu_kernel.derivatives(
 )
 
 
-@pointwise(public=False)
+@pointwise(
+    public=False,
+    aten=lambda aten, input, slope: aten.mul.Tensor(input, where(input > 0, 1, input.new_ones(()) * slope)),
+)
 def rrelu_with_noise(input: Value, slope: Operand) -> Value:
     """`leaky_relu` with slopes that were drawn at random."""
     return _sloped(input, input, slope)
@@ -85,9 +93,12 @@ def threshold(input: Value, threshold: Coefficient, value: Coefficient) -> Value
 
 
 threshold.derivatives(input=lambda grad, input, threshold: where(input <= threshold, 0, grad))
+threshold.shown_derivatives(
+    input=lambda aten, grad, input, threshold: aten.threshold_backward.default(grad, input, threshold)
+)
 
 
-@pointwise(FLOATING, public=False, inplace=False)
+@pointwise(FLOATING, public=False, inplace=False, aten=lambda aten, input: 0.5 * (input * -math.sqrt(0.5)).erfc())
 def normal_cdf(input: Value) -> Value:
     """The chance that a standard normal number is below each element, to a small absolute error."""
     return primitive("normal_cdf", input)
@@ -122,6 +133,9 @@ def _gelu_gradient(grad: Value, input: Value, approximate: str) -> Value:
 
 
 gelu.derivatives(input=_gelu_gradient)
+gelu.shown_derivatives(
+    input=lambda aten, grad, input, approximate: aten.gelu_backward.default(grad, input, approximate=approximate)
+)
 
 
 @pointwise(hot=True, public=False)
@@ -136,6 +150,7 @@ def _silu_gradient(grad: Value, input: Value) -> Value:
 
 
 silu.derivatives(input=_silu_gradient)
+silu.shown_derivatives(input=lambda aten, grad, input: aten.silu_backward.default(grad, input))
 
 
 def _mish_gate(input: Value) -> Value:
@@ -157,6 +172,7 @@ def _mish_gradient(grad: Value, input: Value) -> Value:
 
 
 mish.derivatives(input=_mish_gradient)
+mish.shown_derivatives(input=lambda aten, grad, input: aten.mish_backward.default(grad, input))
 
 
 def _exponential_unit(input: Value, depth: Operand, width: Operand) -> Value:
@@ -175,6 +191,7 @@ def elu(input: Value, alpha: Coefficient = 1.0) -> Value:
 
 
 elu.derivatives(input=lambda grad, input, alpha: grad * _exponential_slope(input, alpha, 1))
+elu.shown_derivatives(input=lambda aten, grad, input, alpha: aten.elu_backward.default(grad, alpha, 1, 1, False, input))
 
 
 @pointwise(method=False, literals={"alpha": (0,)})
@@ -188,16 +205,24 @@ def celu(input: Value, alpha: Coefficient = 1.0) -> Value:
 celu.derivatives(input=lambda grad, input, alpha: grad * _exponential_slope(input, 1, alpha))
 
 
-@pointwise(method=False, node="EluBackward0")
+@pointwise(method=False, node="EluBackward0", aten=lambda aten, input: aten.elu.default(input, SELU_ALPHA, SELU_SCALE))
 def selu(input: Value) -> Value:
     """`elu`, scaled so that it keeps a mean of 0 and a variance of 1."""
     return SELU_SCALE * _exponential_unit(input, SELU_ALPHA, 1)
 
 
 selu.derivatives(input=lambda grad, input: grad * SELU_SCALE * _exponential_slope(input, SELU_ALPHA, 1))
+selu.shown_derivatives(
+    input=lambda aten, grad, input: aten.elu_backward.default(grad, SELU_ALPHA, SELU_SCALE, 1, False, input)
+)
 
 
-@pointwise(public=False, inplace=False, node="LogSigmoidBackward0")
+@pointwise(
+    public=False,
+    inplace=False,
+    node="LogSigmoidBackward0",
+    aten=lambda aten, input: aten.log_sigmoid_forward.default(input)[0],
+)
 def logsigmoid(input: Value) -> Value:
     """The logarithm of `sigmoid`, accurate in both tails."""
     return clamp_max(input, 0) - log1p(exp(-abs(input)))
@@ -216,6 +241,7 @@ def softplus(input: Value, beta: Coefficient = 1.0, threshold: Coefficient = 20.
 softplus.derivatives(
     input=lambda grad, input, beta, threshold: where(beta * input > threshold, grad, grad * sigmoid(beta * input))
 )
+softplus.shown_derivatives(input=lambda aten, *arguments: aten.softplus_backward.default(*arguments))
 
 
 @pointwise(public=False)
@@ -227,6 +253,7 @@ def hardtanh(input: Value, min_val: Coefficient = -1.0, max_val: Coefficient = 1
 hardtanh.derivatives(
     input=lambda grad, input, min_val, max_val: where((input <= min_val) | (input >= max_val), 0, grad)
 )
+hardtanh.shown_derivatives(input=lambda aten, *arguments: aten.hardtanh_backward.default(*arguments))
 
 
 @pointwise(hot=True, public=False)
@@ -236,6 +263,7 @@ def hardsigmoid(input: Value) -> Value:
 
 
 hardsigmoid.derivatives(input=lambda grad, input: where(abs(input) < 3, grad / 6, 0))
+hardsigmoid.shown_derivatives(input=lambda aten, grad, input: aten.hardsigmoid_backward.default(grad, input))
 
 
 @pointwise(hot=True, public=False)
@@ -245,6 +273,7 @@ def hardswish(input: Value) -> Value:
 
 
 hardswish.derivatives(input=lambda grad, input: where(input <= -3, 0, where(input < 3, grad * (input / 3 + 0.5), grad)))
+hardswish.shown_derivatives(input=lambda aten, grad, input: aten.hardswish_backward.default(grad, input))
 
 
 @pointwise(inplace=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from .._dispatch.rules import FLOAT32_ON_GPU, ONE_OPERATION
 from .._formula.definition import FLOATING, ON_NUMBERS, Coefficient, Operand, Value, pointwise
@@ -16,12 +17,41 @@ def _is_number(operand: Operand) -> bool:
     return isinstance(operand, int | float | complex)
 
 
+def _times_conjugate(aten: Any, grad: Any, factor: Any) -> Any:
+    return aten.mul.Tensor(grad, factor.conjugate() if _is_number(factor) else factor.conj())
+
+
+def _scaled(aten: Any, grad: Any, alpha: Any) -> Any:
+    return grad if _is_number(alpha) and alpha == 1 else _times_conjugate(aten, grad, alpha)
+
+
+def _tensor_first(name: str) -> Any:
+    """The rule for an operator whose operands commute: handlers look for their tensor in the first place."""
+
+    def show(aten: Any, input: Any, other: Any, alpha: Any = 1) -> Any:
+        if not _is_number(input) or _is_number(other):
+            return NotImplemented
+        return getattr(aten, name).Tensor(other if alpha == 1 else other * alpha, input)
+
+    return show
+
+
+def _show_difference(aten: Any, input: Any, other: Any, alpha: Any) -> Any:
+    return aten.rsub.Scalar(other, input, alpha) if _is_number(input) and not _is_number(other) else NotImplemented
+
+
+def _show_quotient(aten: Any, input: Any, other: Any) -> Any:
+    if _is_number(input) and not _is_number(other):
+        return aten.mul.Tensor(aten.reciprocal.default(other), input)
+    return aten.div.Tensor(input, other)
+
+
 def _refuse_bool(input: Value, remedy: str) -> None:
     if kind_of(input) == BOOL:
         raise RuntimeError(f"not defined for bool tensors; use {remedy}")
 
 
-@pointwise(ON_NUMBERS, hot=True, symbol="add", flops=ONE_OPERATION)
+@pointwise(ON_NUMBERS, hot=True, symbol="add", flops=ONE_OPERATION, aten=_tensor_first("add"))
 def add(input: Operand, other: Operand, *, alpha: Coefficient = 1) -> Value:
     """`input + alpha * other`."""
     total = input + alpha * other
@@ -29,6 +59,7 @@ def add(input: Operand, other: Operand, *, alpha: Coefficient = 1) -> Value:
 
 
 add.derivatives(input=lambda grad: grad, other=lambda grad, alpha: grad * conj(alpha))
+add.shown_derivatives(input=lambda aten, grad: grad, other=_scaled)
 
 
 @pointwise(
@@ -37,6 +68,7 @@ add.derivatives(input=lambda grad: grad, other=lambda grad, alpha: grad * conj(a
     symbol="sub",
     aliases=("subtract",),
     node=lambda input, *_: "RsubBackward1" if _is_number(input) else "SubBackward0",
+    aten=_show_difference,
 )
 def sub(input: Operand, other: Operand, *, alpha: Coefficient = 1) -> Value:
     """`input - alpha * other`."""
@@ -45,6 +77,7 @@ def sub(input: Operand, other: Operand, *, alpha: Coefficient = 1) -> Value:
 
 
 sub.derivatives(input=lambda grad: grad, other=lambda grad, alpha: -grad * conj(alpha))
+sub.shown_derivatives(input=lambda aten, grad: grad, other=lambda aten, grad, alpha: _scaled(aten, -grad, alpha))
 
 
 @pointwise(symbol="neg", aliases=("negative",))
@@ -57,13 +90,14 @@ def neg(input: Value) -> Value:
 neg.derivatives(input=lambda grad: -grad)
 
 
-@pointwise(ON_NUMBERS, symbol="mul", aliases=("multiply",), flops=ONE_OPERATION)
+@pointwise(ON_NUMBERS, symbol="mul", aliases=("multiply",), flops=ONE_OPERATION, aten=_tensor_first("mul"))
 def mul(input: Operand, other: Operand) -> Value:
     """Multiply element by element."""
     return input * other
 
 
 mul.derivatives(input=lambda grad, other: grad * conj(other), other=lambda grad, input: grad * conj(input))
+mul.shown_derivatives(input=_times_conjugate, other=_times_conjugate)
 
 
 @pointwise(
@@ -71,6 +105,7 @@ mul.derivatives(input=lambda grad, other: grad * conj(other), other=lambda grad,
     hot=True,
     symbol="truediv",
     node=lambda input, _: "MulBackward0" if _is_number(input) else "DivBackward0",
+    aten=_show_quotient,
 )
 def true_divide(input: Operand, other: Operand) -> Value:
     """Divide without rounding. Integers give floats."""

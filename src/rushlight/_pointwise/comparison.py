@@ -64,7 +64,7 @@ def isinf(input: Value) -> Value:
     return abs(input) == math.inf if kind_of(input) == FLOAT else input != input
 
 
-@pointwise(BOOLEAN, inplace=False)
+@pointwise(BOOLEAN, inplace=False, aten=True)
 def isfinite(input: Value) -> Value:
     """True where the element is neither infinite nor NaN."""
     return input - input == 0

@@ -10,7 +10,7 @@ from .._formula.trace import kind_of, primitive
 from .logic import where
 
 
-@pointwise(name="conj_physical", public=False)
+@pointwise(name="conj_physical", public=False, keeps_reals=True)
 def conj(input: Value) -> Value:
     """The complex conjugate."""
     return primitive("conj", input) if kind_of(input) == COMPLEX else input
@@ -19,7 +19,7 @@ def conj(input: Value) -> Value:
 conj.derivatives(input=lambda grad: conj(grad))
 
 
-@pointwise(REAL, public=False)
+@pointwise(REAL, public=False, keeps_reals=True, aten=lambda aten, input: input.real.clone())
 def real(input: Value) -> Value:
     """A copy of the real part."""
     return primitive("real", input) if kind_of(input) == COMPLEX else input
@@ -28,7 +28,11 @@ def real(input: Value) -> Value:
 real.derivatives(input=lambda grad: grad)
 
 
-@pointwise(REAL, public=False)
+@pointwise(
+    REAL,
+    public=False,
+    aten=lambda aten, input: input.imag.clone() if input.is_complex() else aten.zeros_like.default(input),
+)
 def imag(input: Value) -> Value:
     """A copy of the imaginary part."""
     return primitive("imag", input) if kind_of(input) == COMPLEX else 0
@@ -94,13 +98,13 @@ def angle(input: Value) -> Value:
 angle.derivatives(input=lambda grad: flat(grad))
 
 
-@pointwise(BOOLEAN, inplace=False)
+@pointwise(BOOLEAN, inplace=False, aten=True)
 def isreal(input: Value) -> Value:
     """True where the imaginary part is zero."""
     return imag(input) == 0
 
 
-@pointwise(public=False)
+@pointwise(public=False, aten=lambda aten, grad: aten.zeros_like.default(grad))
 def flat(grad: Value) -> Value:
     """The gradient of a step function: zero, whatever `grad` holds."""
     return 0

@@ -61,6 +61,7 @@ atan = _function("atan", "The inverse of the tangent.", lambda input: 1 / (1 + i
 sinh: Formula = _function("sinh", "The hyperbolic sine.", lambda input: cosh(input), autocast=FLOAT32_ON_GPU)
 cosh: Formula = _function("cosh", "The hyperbolic cosine.", lambda input: sinh(input), autocast=FLOAT32_ON_GPU)
 tanh = _function("tanh", "The hyperbolic tangent.", lambda result: 1 - result * result, hot=True)
+tanh.shown_derivatives(input=lambda aten, grad, result: aten.tanh_backward.default(grad, result))
 asinh = _function("asinh", "The inverse of `sinh`.", lambda input: rsqrt(input * input + 1), "arcsinh")
 acosh = _function("acosh", "The inverse of `cosh`.", lambda input: 1 / (sqrt(input - 1) * sqrt(input + 1)), "arccosh")
 atanh = _function("atanh", "The inverse of `tanh`.", lambda input: 1 / (1 - input * input), "arctanh")

@@ -82,7 +82,12 @@ def remainder(input: Operand, other: Operand) -> Value:
 remainder.derivatives(input=lambda grad: grad, other=lambda grad, input, other: -grad * floor_divide(input, other))
 
 
-@pointwise(ON_NUMBERS, public=False, node="DivBackward2")
+@pointwise(
+    ON_NUMBERS,
+    public=False,
+    node="DivBackward2",
+    aten=lambda aten, input, other: aten.div.Tensor_mode(input, other, rounding_mode="trunc"),
+)
 def truncating_divide(input: Operand, other: Operand) -> Value:
     """Divide, and round toward zero."""
     return primitive("quotient", input, other) if kind_of(input) in (BOOL, INT) else primitive("trunc", input / other)

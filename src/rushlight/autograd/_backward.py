@@ -6,14 +6,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import _core
-from .._core import Tensor
+from .._core import Node, Tensor
 from .._errors import refuse_foreign
+from .._layouts import preserve_format
+from .._ops.create import ones_like
 from .._publish import overridable
 from .._random import vmapped
+from .._scopes import Setting
 from ._ending import ending, preparations
 from ._walk import Edge, conform_gradient, walk_back
 
-Tensors = Tensor | Sequence[Tensor]
+Tensors = Tensor | Edge | Sequence[Tensor | Edge]
 Inputs = Tensors | Mapping[str, Tensor]
 MaybeTensors = Tensor | Sequence[Tensor | None] | None
 
@@ -21,9 +24,25 @@ MaybeTensors = Tensor | Sequence[Tensor | None] | None
 def _as_tuple(tensors: Any) -> tuple[Any, ...]:
     if isinstance(tensors, Tensor):
         return (tensors,)
+    if hasattr(tensors, "ownership_token"):
+        tensors = (tensors,)
     if not isinstance(tensors, tuple | list):
         refuse_foreign(tensors)
     return tuple(tensors.values() if hasattr(tensors, "keys") else tensors)
+
+
+def _as_tensors(tensors: Any) -> tuple[Any, ...]:
+    """Each `GradientEdge` becomes a tensor of one cell that has its form and its history."""
+    if isinstance(tensors, Tensor):
+        return (tensors,)
+    return tuple([_at_edge(*each[:2]) if hasattr(each, "ownership_token") else each for each in _as_tuple(tensors)])
+
+
+def _at_edge(node: Node, index: int) -> Tensor:
+    if not isinstance(node, Node):
+        raise TypeError(f"a GradientEdge must hold a node, not {type(node).__name__}")
+    shape, dtype, device = node._output_form(index)
+    return _core.with_history(_core.expand(_core.empty((), dtype, device), shape), node, index)
 
 
 def _edges(tensors: tuple[Tensor, ...], role: str) -> list[Edge]:
@@ -48,6 +67,8 @@ def _first_gradient(output: Tensor, given: Tensor | None) -> Tensor:
                 f"a gradient can be implied only for one real number, not for {output.dtype} of shape "
                 f"{list(output.shape)}; pass one, or reduce the tensor first"
             )
+        if _core.would_dispatch([output]):
+            return ones_like(output, dtype=None if dtype is output.dtype else dtype, memory_format=preserve_format)
         one = _core.empty(output.shape, dtype or output.dtype, output.device)
         _core.kernels(one).fill(one, 1)
         return one
@@ -70,7 +91,7 @@ def _run(
     targets: list[Edge] | None,
     accumulates: bool,
 ) -> dict[Edge, Tensor]:
-    outputs = _as_tuple(outputs)
+    outputs = _as_tensors(outputs)
     given = (None,) * len(outputs) if grads is None else _as_tuple(grads)
     if len(given) != len(outputs):
         raise RuntimeError(f"got {len(given)} gradients for {len(outputs)} outputs")
@@ -78,18 +99,19 @@ def _run(
         raise RuntimeError("the list of inputs is empty")
     roots = _edges(outputs, "output")
     retains = create_graph if retain_graph is None else retain_graph
-    outer = ending.callbacks, ending.accumulates
-    callbacks = [] if outer[0] is None else outer[0]
-    ending.callbacks, ending.accumulates = callbacks, accumulates
+    outer = ending.callbacks, ending.own_callbacks, ending.accumulates
+    own: list[Any] = []
+    ending.callbacks, ending.own_callbacks, ending.accumulates = own if outer[0] is None else outer[0], own, accumulates
     try:
         for prepare in preparations:
             prepare()
         found = _walk(roots, outputs, given, retains, create_graph, targets, accumulates)
-        for callback in callbacks if outer[0] is None else ():
-            callback()
+        for callback in own:
+            with Setting(_core.thread_state, grad_enabled=create_graph):
+                callback()
         return found
     finally:
-        ending.callbacks, ending.accumulates = outer
+        ending.callbacks, ending.own_callbacks, ending.accumulates = outer
 
 
 def _walk(
@@ -134,9 +156,10 @@ def backward(
     targets = None
     if inputs is not None:
         inputs = _as_tuple(inputs)
-        targets = _edges(inputs, "input")
+        targets = _edges(_as_tensors(inputs), "input")
         for each in inputs:
-            each.retain_grad()
+            if isinstance(each, Tensor):
+                each.retain_grad()
     _run(tensors, grad_tensors, retain_graph, create_graph, targets, True)
 
 
@@ -179,11 +202,11 @@ def grad(
         raise NotImplementedError("grad(): only_inputs=False is not supported")
     if materialize_grads and allow_unused is False:
         raise ValueError("grad(): materialize_grads=True contradicts allow_unused=False")
-    names, inputs = list(inputs) if hasattr(inputs, "keys") else None, _as_tuple(inputs)
+    names, inputs = list(inputs) if hasattr(inputs, "keys") else None, _as_tensors(inputs)
     if is_grads_batched or vmapped.levels:
         from ..func._autograd import grad_for_each_row, grad_under_vmap
 
-        outputs, retains = _as_tuple(outputs), create_graph if retain_graph is None else retain_graph
+        outputs, retains = _as_tensors(outputs), create_graph if retain_graph is None else retain_graph
         given = (None,) * len(outputs) if grad_outputs is None else _as_tuple(grad_outputs)
         results = (grad_for_each_row if is_grads_batched else grad_under_vmap)(
             outputs, inputs, given, retains, create_graph

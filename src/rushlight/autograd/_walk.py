@@ -8,14 +8,17 @@ from __future__ import annotations
 
 import os
 from _thread import RLock
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import count
 from typing import Any
 
 from .. import _core
 from .._core import Node, Tensor, holds_alone
+from .._dispatch.shown import showing
 from .._hooks import hook, watched, watchers
 from .._operator import Patch
+from ._ending import ending
 
 Edge = tuple[Node, int]
 Grads = list[Any]
@@ -25,6 +28,7 @@ MOST_SHORT_ADDITIONS = 3
 # Large additions release the GIL, and threads may share a leaf.
 _accumulation = RLock()
 os.register_at_fork(after_in_child=_accumulation._at_fork_reinit)  # type: ignore[attr-defined]
+_numbers = count()
 
 
 @hook
@@ -49,6 +53,10 @@ class AccumulateGrad(Node):
         """The leaf."""
         return self._saved()[0]
 
+    def _sequence_nr(self) -> int:
+        """As in PyTorch the largest there is, since a leaf takes its gradient as soon as it can."""
+        return 2**64 - 1
+
     def _backward(self, grads: Grads) -> tuple[()]:
         leaf = self._saved()[0]
         if grads[0] is not None and leaf.requires_grad:
@@ -65,6 +73,9 @@ def present_moment() -> Node:
 
 def add_to_grad(tensor: Tensor, grads: Grads, index: int) -> None:
     """Add `grads[index]` to `tensor.grad`, which is laid out as the tensor is and shares memory with nothing."""
+    if tensor.grad is None and _core.would_dispatch([tensor, grads[index]]):
+        tensor.grad = _own_copy(grads[index], tensor)
+        return
     if tensor.grad is None:
         if holds_alone(grads, index) and grads[index].stride() == tensor.stride() and not grads[index].requires_grad:
             tensor.grad = _core.detach(grads[index])
@@ -81,10 +92,20 @@ def add_to_grad(tensor: Tensor, grads: Grads, index: int) -> None:
             _core.compute(tensor.grad.add_(grads[index]))
 
 
+def _own_copy(grad: Tensor, tensor: Tensor) -> Tensor:
+    """The gradient makes the copy, so that a wrapper stays one and a plain tensor does not become one."""
+    if grad.stride() == tensor.stride() or not _core.is_dense(tensor):
+        return grad.clone()
+    return grad.new_empty_strided(tensor.shape, tensor.stride()).copy_(grad)
+
+
 class Walk:
     """The nodes from `roots` to `targets` or to every leaf, and the gradients that have reached them."""
 
+    remaining: Iterator[Node]  # Those whose turn has not come.
+
     def __init__(self, roots: Sequence[Edge], targets: Sequence[Edge] | None) -> None:
+        self.number = next(_numbers)
         self.arrived: dict[Node, Grads] = {}
         self.short_additions: dict[Node, int] = {}
         # The nodes that must get gradients, and those of them that must run. None stands for all.
@@ -102,7 +123,8 @@ class Walk:
                 self.running.add(node)
         self.order = [node for node in reached if node in wanted]
 
-    def deliver(self, edges: Sequence[tuple[Any, int]], grads: Grads) -> None:
+    def deliver(self, edges: Sequence[tuple[Any, int]], grads: Grads, sources: Grads) -> None:
+        """`sources` are the gradients from which `grads` were made."""
         wanted = self.wanted
         for (node, index), grad in zip(edges, grads, strict=True):
             if node is None or (wanted is not None and node not in wanted):
@@ -115,7 +137,7 @@ class Walk:
                 if additions > MOST_SHORT_ADDITIONS:
                     totals[index] = totals[index].to(wide)
             if type(grad) is Patch:
-                _add_patch(totals, index, grad, node)
+                _add_patch(totals, index, grad, node, sources)
             elif totals[index] is None:
                 totals[index] = grad
             elif grad is not None:
@@ -133,7 +155,11 @@ def _is_reusable(totals: Grads, index: int) -> bool:
     return holds_alone(totals, index) and not _core.is_grad_enabled()
 
 
-def _add_patch(totals: Grads, index: int, patch: Patch, node: Node) -> None:
+def _add_patch(totals: Grads, index: int, patch: Patch, node: Node, sources: Grads) -> None:
+    if _core.would_dispatch(sources) or _core.would_dispatch(totals):
+        whole = _whole_gradient(patch, next(each for each in sources if each is not None), *node._output_form(index))
+        totals[index] = whole if totals[index] is None else totals[index] + whole
+        return
     if _is_reusable(totals, index):
         patch.add_into(totals[index])
         return
@@ -141,6 +167,15 @@ def _add_patch(totals: Grads, index: int, patch: Patch, node: Node) -> None:
     total = _core.empty(shape, dtype if totals[index] is None else totals[index].dtype, device).zero_()
     patch.add_into(total)
     totals[index] = total if totals[index] is None else total.add_(totals[index])
+
+
+def _whole_gradient(patch: Patch, source: Tensor, shape: _core.Size, dtype: Any, device: Any) -> Tensor:
+    """The source makes the zeros, so that they are a wrapper if it is one."""
+    if patch.shown and (aten := showing(source)):
+        return conform_gradient(patch.shown(aten, shape), shape, dtype, device)
+    total = source.new_zeros(shape, dtype=dtype, device=device)
+    patch.add_into(total)
+    return total
 
 
 def walk_back(
@@ -155,14 +190,25 @@ def walk_back(
 
     With `may_defer`, the first node that was made under `compile` turns deferral on, and the caller must turn it off.
     """
-    walk = Walk(roots, targets)
+    walk, outer = Walk(roots, targets), ending.walk
+    walk.remaining = iter(walk.order)
+    try:
+        ending.walk = walk
+        walk.deliver(roots, grads, grads)
+        return _run_nodes(walk, retain_graph, targets, accumulates, may_defer)
+    finally:
+        ending.walk = outer
+
+
+def _run_nodes(
+    walk: Walk, retain_graph: bool, targets: Sequence[Edge] | None, accumulates: bool, may_defer: bool
+) -> dict[Edge, Tensor]:
     wanted, running = walk.wanted, walk.running
     found: dict[Edge, Tensor] = {}
     if targets is not None:
         ends, last_nodes = set(targets), {node for node, _ in targets}
         running |= {node for node in last_nodes if accumulates and type(node) is AccumulateGrad}
-    walk.deliver(roots, grads)
-    for node in walk.order:
+    for node in walk.remaining:
         grads = walk.take(node)
         if node._was_compiled and may_defer:
             _core.thread_state.defers = True
@@ -179,7 +225,7 @@ def walk_back(
         else:
             step = node._differentiate if hooks is None else partial(hooks.around, node)
             results = watched("derivative", partial(step, grads, wanted), node, grads)
-        walk.deliver(node.next_functions, results)
+        walk.deliver(node.next_functions, results, grads)
         del results  # A gradient that nothing else holds can be added to in place.
         if not retain_graph:
             node._release()

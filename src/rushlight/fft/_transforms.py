@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .. import _core, _dtypes
 from .._core import kernels, wrap_dim
@@ -54,6 +54,17 @@ def _transform(input: Tensor, dims: Ints, length: int, form: int, inverse: bool,
     if out.numel():
         kernels(out).fourier(out, source.conj() if direction > inverse else source, dims, direction, power)
     return (out.conj() if direction < inverse else out).to(dtype)
+
+
+@_transform.rule("aten")
+def _(aten: Any, input: Tensor, dims: Ints, length: int, form: int, inverse: bool, power: float) -> Tensor:
+    normalization = int(2 * power)
+    if form == FROM_HALF:
+        return aten._fft_c2r.default(input if inverse else input.conj_physical(), dims, normalization, length)
+    if input.is_complex():
+        return aten._fft_c2c.default(input, dims, normalization, not inverse)
+    spectrum = aten._fft_r2c.default(input, dims, normalization, form == TO_HALF)
+    return spectrum.conj_physical() if inverse else spectrum
 
 
 def _transform_gradient(grad: Tensor, dims: Ints, length: int, form: int, inverse: bool, power: float) -> Tensor:

@@ -23,7 +23,7 @@ def _factors_of_determinant(A: Tensor) -> Tensor:
     return where(pivots == arange(1, A.size(-1) + 1, dtype=pivots.dtype, device=A.device), diagonal, -diagonal)
 
 
-@operator(keywords={"input": "A"}, batching=STACKED(2))
+@operator(keywords={"input": "A"}, batching=STACKED(2), aten=lambda aten, A: aten._linalg_det.default(A)[0])
 def det(A: Tensor) -> Tensor:
     """The determinant of each square matrix."""
     return _factors_of_determinant(A).prod(-1)
@@ -41,7 +41,12 @@ def _det_gradient(grad: Tensor, A: Tensor, result: Tensor) -> Tensor:
 det.derivatives(A=_det_gradient)
 
 
-@operator(returns=("sign", "logabsdet"), keywords={"input": "A"}, batching=STACKED(2))
+@operator(
+    returns=("sign", "logabsdet"),
+    keywords={"input": "A"},
+    batching=STACKED(2),
+    aten=lambda aten, A: aten._linalg_slogdet.default(A)[:2],
+)
 def slogdet(A: Tensor) -> tuple[Tensor, Tensor]:
     """The sign of each determinant and the logarithm of its magnitude, which does not overflow where `det` would."""
     factors = _factors_of_determinant(A)

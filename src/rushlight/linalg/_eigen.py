@@ -26,7 +26,11 @@ def _hermitian(input: Tensor, UPLO: str, vectors: Tensor | None) -> Tensor:
 
 
 @operator(
-    returns=("eigenvalues", "eigenvectors"), keywords={"A": "input"}, batching=STACKED(2), autocast=FLOAT32_ON_CPU
+    returns=("eigenvalues", "eigenvectors"),
+    keywords={"A": "input"},
+    batching=STACKED(2),
+    autocast=FLOAT32_ON_CPU,
+    aten="_linalg_eigh",
 )
 def eigh(input: Tensor, UPLO: str = "L") -> tuple[Tensor, Tensor]:
     """The rising eigenvalues, and the eigenvectors as columns, of the Hermitian matrices with this triangle."""
@@ -55,7 +59,11 @@ def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
     return eigh(input, UPLO)[0] if input.requires_grad and is_grad_enabled() else _eigvalsh(input, UPLO)
 
 
-@operator(differentiable=False, batching=STACKED(2))
+@operator(
+    differentiable=False,
+    batching=STACKED(2),
+    aten=lambda aten, input, UPLO: aten._linalg_eigh.default(input, UPLO, False)[0],
+)
 def _eigvalsh(input: Tensor, UPLO: str) -> Tensor:
     return _hermitian(input, UPLO, None)
 
@@ -92,7 +100,7 @@ def eigvals(input: Tensor) -> Tensor:
     return eig(input)[0] if input.requires_grad and is_grad_enabled() else _eigvals(input)
 
 
-@operator(differentiable=False, batching=STACKED(2))
+@operator(differentiable=False, batching=STACKED(2), aten="_linalg_eigvals")
 def _eigvals(input: Tensor) -> Tensor:
     check_factorable(input, square=True)
     values = input.new_empty(input.shape[:-1], dtype=input.dtype.to_complex())

@@ -26,6 +26,15 @@ def _solve(A: Tensor, B: Tensor, left: bool, is_vector: bool, check_errors: bool
     return solution.squeeze(-1).detach() if is_vector else solution, info, LU, pivots
 
 
+@_solve.rule("aten")
+def _(aten: Any, A: Tensor, B: Tensor, left: bool, is_vector: bool, check_errors: bool) -> tuple[Tensor, ...]:
+    # ATen tells vectors by their shape, which a batch of matrices may have too.
+    if is_vector != (B.ndim == 1 or B.shape == A.shape[:-1]):
+        return NotImplemented
+    solution, LU, pivots, info = aten._linalg_solve_ex.default(A, B, left=left, check_errors=check_errors)
+    return solution, info, LU, pivots
+
+
 def _solve_gradients(
     grad: Tensor,
     needs: tuple[bool, ...],

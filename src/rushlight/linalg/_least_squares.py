@@ -44,7 +44,12 @@ def _either(old: Operand | None, new: Operand | None, other: Operand | None, nam
 
 
 @operator(
-    differentiable=False, mixes_devices=True, keywords={"A": "input"}, batching=STACKED(2), autocast=FLOAT32_ON_CPU
+    differentiable=False,
+    mixes_devices=True,
+    keywords={"A": "input"},
+    batching=STACKED(2),
+    autocast=FLOAT32_ON_CPU,
+    aten=True,
 )
 def matrix_rank(
     input: Tensor,
@@ -136,7 +141,11 @@ def _truncated_inverse(A: Tensor, rcond: float) -> tuple[Tensor, Tensor]:
     return (inverse.mH if is_wide else inverse).to(A.dtype), kept.sum(-1)
 
 
-@operator(node="LinalgLstsqBackward0", returns=("solution", "residuals", "rank", "singular_values"))
+@operator(
+    node="LinalgLstsqBackward0",
+    returns=("solution", "residuals", "rank", "singular_values"),
+    aten=lambda aten, A, B, rcond, driver, _: aten.linalg_lstsq.default(A, B, rcond, driver=driver),
+)
 def _lstsq(A: Tensor, B: Tensor, rcond: float, driver: str, is_vector: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     B, (rows, columns) = B.unsqueeze(-1) if is_vector else B, A.shape[-2:]
     nothing = A.new_empty(0, dtype=A.dtype.to_real())

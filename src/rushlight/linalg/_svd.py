@@ -26,7 +26,12 @@ def _is_long(A: Tensor) -> bool:
     return rows * columns >= 512 and (rows >= 2 * columns or columns >= 2 * rows)
 
 
-@operator(returns=("U", "S", "Vh"), batching=STACKED(2), autocast=FLOAT32_ON_CPU)
+@operator(
+    returns=("U", "S", "Vh"),
+    batching=STACKED(2),
+    autocast=FLOAT32_ON_CPU,
+    aten=lambda aten, A, full, driver: aten._linalg_svd.default(A, full, True, driver=driver),
+)
 def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """Factorise as `U @ diag(S) @ Vh`, with S falling. Without `full_matrices`, U and Vh are cut to fit S."""
     check_factorable(A)
@@ -77,7 +82,7 @@ def _svd_gradient(grads: list[Tensor | None], U: Tensor, S: Tensor, Vh: Tensor) 
 svd.derivatives(A=_svd_gradient)
 
 
-@operator(differentiable=False, batching=STACKED(2))
+@operator(differentiable=False, batching=STACKED(2), aten=lambda aten, A: aten._linalg_svd.default(A, False, False)[1])
 def _values_only(A: Tensor) -> Tensor:
     check_factorable(A)
     if _is_long(A):

@@ -10,6 +10,7 @@ from .._core import Tensor, begin_writes, kernels
 from .._formula.definition import Value
 from .._fused import Fused, specialize
 from .._ops.complex_views import view_as_real
+from .._ops.create import full_like
 from .._typing import Device, DType
 from ..autograd.grad_mode import enable_grad, no_grad
 from ._first_order import FirstOrderOptimizer, Group
@@ -108,8 +109,8 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
                 raise RuntimeError(f"a parameter of shape {list(shape)} has a gradient of shape {list(grad.shape)}")
             if form[1].is_complex:
                 grad, *targets = (_as_real(each, is_recorded) for each in (grad, *targets))
-            if is_recorded:
-                self._record(group, form[0], buffers, targets, grad)
+            if is_recorded or param._flips or _core.would_dispatch((grad, param)):
+                self._update_by_operators(group, form[0], buffers, targets, grad)
                 continue
             if form != current:
                 current, update = form, Update(self._formula, self._all_terms(group, form[0]), buffers, param)
@@ -127,12 +128,15 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
                 f"the optimizer's {name!r} has the shape {list(state[name].shape)}, but its parameter has "
                 f"{list(param.shape)}; was the state saved for another model?"
             )
-        buffer = state[name] = _core.empty_like(param, param.dtype._computed_as, param.device)
-        return buffer.fill_(complex(value, value) if param.dtype.is_complex else value)
+        start = complex(value, value) if param.dtype.is_complex else value
+        buffer = state[name] = full_like(param, start, dtype=param.dtype._computed_as)
+        return buffer
 
-    def _record(self, group: Group, stage: Any, buffers: dict[str, float], targets: list[Tensor], grad: Tensor) -> None:
-        """Update operator by operator, so that gradients flow through the step."""
-        with enable_grad():
+    def _update_by_operators(
+        self, group: Group, stage: Any, buffers: dict[str, float], targets: list[Tensor], grad: Tensor
+    ) -> None:
+        """Without the fused kernel, gradients can flow through the step, and modes and wrappers see it."""
+        with enable_grad() if group["differentiable"] else no_grad():
             given = self._all_terms(group, stage)
             wide = targets[0].dtype._computed_as
             copies = (each.to(wide, copy=True) for each in targets)

@@ -47,7 +47,7 @@ def erfcx(input: Value) -> Value:
 erfcx.derivatives(input=lambda grad, input, result: 2 * grad * (input * result - 1 / math.sqrt(math.pi)))
 
 
-@pointwise(FLOATING, inplace=False, node="MulBackward1")
+@pointwise(FLOATING, inplace=False, node="MulBackward1", aten=lambda aten, input: 0.5 * erfc(input * -_ROOT_HALF))
 def ndtr(input: Value) -> Value:
     """The chance that a standard normal number is below the element."""
     return 0.5 * erfc(input * -_ROOT_HALF)

@@ -9,13 +9,14 @@ from typing import Any
 from ... import _core, _dtypes
 from ..._core import kernels
 from ..._dispatch.rules import SHORT
+from ..._dispatch.shown import are_ordinary, is_shown
 from ..._operator import composite, with_node_name
 from ..._ops.checks import check_floating, check_same_dtype
 from ..._ops.join import cat
 from ..._ops.random import blank_for_draws
 from ..._random import state_of, vmapped
 from ..._typing import Ints, Tensor
-from ._attention_operator import Setting, _attend, cuts, node_name
+from ._attention_operator import Setting, _attend, attend_as_shown, cuts, node_name
 
 # Dropout's marks are drawn for at most so many scores at a time, unless one query has more.
 MOST_MARKS, MOST_GPU_MARKS = 1 << 22, 1 << 28
@@ -114,12 +115,17 @@ def scaled_dot_product_attention(
     )
     scale = max(query.size(-1), 1) ** -0.5 if scale is None else scale
     setting = Setting(batch, scale, 1 / (1 - dropout_p) if dropout_p < 1 else 0.0, is_causal, is_plain)
+    is_seen = is_shown(query, key, value, attn_mask)
     if not 0 < dropout_p < 1:
+        if is_seen:
+            return attend_as_shown(query, key, value, attn_mask, None, setting)
         return _attend(query, key, value, attn_mask, None, setting)[0]
     # Values that broadcast further than the keys share their weights.
     drawn = (*batch_shape(query, key, key, enable_gqa), *scores[-2:])
-    if math.prod(drawn) <= _most_marks(query) or vmapped.levels:
+    if math.prod(drawn) <= _most_marks(query) or vmapped.levels or is_seen:
         keep = blank_for_draws(drawn, _dtypes.bool, query.device).bernoulli_(1 - dropout_p)
+        if is_seen and are_ordinary(keep):
+            return attend_as_shown(query, key, value, attn_mask, keep, setting)
         return _attend(query, key, value, attn_mask, keep, setting)[0]
     tensors = [query, key, value, attn_mask]
     return with_node_name(_attend_in_parts(tensors, drawn, 1 - dropout_p, setting), node_name(setting))

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 from ... import _core, _dtypes
 from ..._core import kernels
 from ..._devices.interface import element_dtype
+from ..._dispatch.shown import aten_namespace
 from ..._operator import operator
 from ..._ops.reduce import product, sum_of
 from ..._ops.shared_matrices import ROWS, folded, shared_dims, summed_product, unfolded
+from ..._ops.steps import Step
 from ..._pointwise.logic import where
 from ..._typing import Call, DType, Ints, Tensor
 
@@ -128,19 +130,23 @@ def _regrouped(grad: Tensor, tensor: Tensor) -> Tensor:
     return grad.unflatten(-3, (tensor.size(-3), grad.size(-3) // tensor.size(-3))).sum(-3)
 
 
+def _weights(query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool, scale: float) -> Tensor:
+    scores = query @ key.mT * scale
+    if mask is not None:
+        scores = where(mask, scores, -math.inf) if mask.dtype is _dtypes.bool else scores + mask
+    if is_causal:
+        scores = where(scores.new_ones(scores.shape[-2:], dtype=_dtypes.bool).tril(), scores, -math.inf)
+    is_blind = (scores == -math.inf).all(-1, True)
+    return where(is_blind, 0, where(is_blind, 0, scores).softmax(-1))
+
+
 def _composite_gradients(
     grad: Tensor, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, keep: Tensor | None, setting: Setting
 ) -> tuple[Tensor, ...]:
     mask, keep, is_causal = _marks(query, key, mask, keep, setting)
     grad, query, key, value = (each.to(grad.dtype._computed_as) for each in (grad, query, key, value))
     key, value = for_each_head(key, setting.batch), for_each_head(value, setting.batch)
-    shapes, scores = (query.shape, key.shape, value.shape), query @ key.mT * setting.scale
-    if mask is not None:
-        scores = where(mask, scores, -math.inf) if mask.dtype is _dtypes.bool else scores + mask
-    if is_causal:
-        scores = where(scores.new_ones(scores.shape[-2:], dtype=_dtypes.bool).tril(), scores, -math.inf)
-    is_blind = (scores == -math.inf).all(-1, True)
-    weights = where(is_blind, 0, where(is_blind, 0, scores).softmax(-1))
+    shapes, weights = (query.shape, key.shape, value.shape), _weights(query, key, mask, is_causal, setting.scale)
     used = (weights if keep is None else weights * keep) * setting.keep_scale
     pull = grad @ value.mT * used
     slopes = pull - weights * pull.sum(-1, True)
@@ -209,6 +215,45 @@ def _gradients(
         _expanded(of_mask, query, key), grad, overlaps, statistics, query, key, value, _expanded(mask, query, key), keep
     ]  # fmt: skip
     return *_gradients_by_kernel(tensors, (setting.scale, setting.keep_scale, is_causal)), of_mask
+
+
+def _attend_by_parts(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, keep: Tensor | None, setting: Setting
+) -> Tensor:
+    mask, keep, is_causal = _marks(query, key, mask, keep, setting)
+    dtype = query.dtype
+    query, key, value = (each.to(dtype._computed_as) for each in (query, key, value))
+    weights = _weights(query, for_each_head(key, setting.batch), mask, is_causal, setting.scale)
+    weights = weights if keep is None else weights * keep
+    weights = weights if setting.keep_scale == 1 else weights * setting.keep_scale
+    return (weights @ for_each_head(value, setting.batch)).to(dtype)
+
+
+def attend_as_shown(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, keep: Tensor | None, setting: Setting
+) -> Tensor:
+    """As ATen's fused operator where PyTorch would use that, and otherwise as products and a softmax."""
+    if not setting.is_plain or not query.numel() or not key.numel():
+        return _attend_by_parts(query, key, value, mask, keep, setting)
+    aten, options = aten_namespace(), (0.0, setting.is_causal)
+    if mask is not None and mask.dtype is _dtypes.bool:
+        mask = where(mask, query.new_zeros(()), -math.inf)
+    scale = None if setting.scale == query.size(-1) ** -0.5 else setting.scale
+
+    def forward(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> tuple[Tensor, ...]:
+        fused = aten._scaled_dot_product_flash_attention_for_cpu.default
+        output, totals = fused(query, key, value, *options, attn_mask=mask, scale=scale)
+        return output, _core.detach(output), totals
+
+    def backward(grad: Tensor, _: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any, *saved: Tensor) -> Any:
+        fused = aten._scaled_dot_product_flash_attention_for_cpu_backward.default
+        return fused(grad, query, key, value, *saved, *options, attn_mask=mask, scale=scale)
+
+    def composed(grad: Tensor, _: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any) -> Any:
+        of_query, of_key, of_value, _ = _composite_gradients(grad, query, key, value, mask, None, setting)
+        return of_query, _regrouped(of_key, key), _regrouped(of_value, value)
+
+    return Step(node_name(query, setting), forward, backward, composed)(query, key, value, mask)[0]
 
 
 _attend.derivatives(query=_gradients, key=_gradients, value=_gradients, mask=_gradients, keep=None)

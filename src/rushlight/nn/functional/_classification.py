@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from ... import _core, _dtypes
 from ..._core import kernels
 from ..._dispatch.rules import FLOAT32
+from ..._dispatch.shown import aten_namespace, is_shown
 from ..._operator import Patch, composite, operator, with_node_name
 from ..._ops.checks import check_floating, check_same_dtype
 from ..._ops.gather import elements_patch, select_elements
 from ..._ops.precision import rounded
+from ..._ops.steps import Step
 from ..._pointwise.logic import where
 from ..._typing import Call, Tensor
-from ._reduction import chosen_reduction, reduced
+from ._reduction import ATEN_REDUCTIONS, chosen_reduction, reduced
 
 
 def _class_dim(input: Tensor) -> int:
@@ -62,6 +65,22 @@ def _nll_gradient(
     return elements_patch(slopes.unsqueeze(dim), dim, classes.unsqueeze(dim))
 
 
+def _nll_as_step(input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str) -> Tensor:
+    if input.ndim not in (1, 2, 4):
+        flat = target.reshape(len(target), 1, math.prod(target.shape[1:]))
+        losses = _nll_as_step(input.reshape(*input.shape[:2], *flat.shape[1:]), flat, weight, ignore_index, reduction)
+        return losses.view(target.shape) if reduction == "none" else losses
+    aten, name = aten_namespace(), "nll_loss2d" if input.ndim == 4 else "nll_loss"
+    settings = ATEN_REDUCTIONS.index(reduction), ignore_index
+    return Step(
+        "NllLoss2DBackward0" if input.ndim == 4 else "NllLossBackward0",
+        lambda input, _b, _c, *others: getattr(aten, f"{name}_forward").default(input, *others, *settings),
+        lambda grad, _, input, _b, _c, target, weight, total: getattr(aten, f"{name}_backward").default(
+            grad, input, target, weight, *settings, total.detach()
+        ),
+    )(input, None, None, target, weight)[0]
+
+
 _nll_loss.derivatives(input=_nll_gradient, target=None)
 
 
@@ -107,7 +126,8 @@ def nll_loss(
     if target.dtype is not _dtypes.int64 and target.dtype is not _dtypes.uint8:
         raise RuntimeError(f"the target must hold class numbers as int64, not {target.dtype}")
     _check_weight(input, weight)
-    return _nll_loss(input, target.long(), weight, ignore_index, chosen_reduction(size_average, reduce, reduction))
+    loss = _nll_as_step if is_shown(input, target, weight) else _nll_loss
+    return loss(input, target.long(), weight, ignore_index, chosen_reduction(size_average, reduce, reduction))
 
 
 @composite(autocast=FLOAT32)

@@ -25,6 +25,11 @@ def _geometry(kernel_size: Ints, stride: Ints, padding: Ints, dilation: Ints) ->
     )
 
 
+def _in_aten_order(geometry: Geometry) -> tuple[Ints, ...]:
+    kernel, stride, padding, dilation = geometry
+    return kernel, dilation, padding, stride
+
+
 def _canvas(like: Tensor, shape: Ints, padding: Ints, dtype: DType) -> tuple[Tensor, Tensor]:
     """Zeros with room for the padding, and the part of them inside it."""
     (*outer, height, width), (top, left) = shape, padding
@@ -40,7 +45,11 @@ def _patches(padded: Tensor, counts: Ints, geometry: Geometry) -> Tensor:
     return _core.restride(padded, (*padded.shape[:-2], *kernel, *counts), strides, padded.storage_offset())
 
 
-@operator(node="Im2ColBackward0", batching=FOLDS_INPUT)
+@operator(
+    node="Im2ColBackward0",
+    batching=FOLDS_INPUT,
+    aten=lambda aten, input, geometry: aten.im2col.default(input, *_in_aten_order(geometry)),
+)
 def _unfold(input: Tensor, geometry: Geometry) -> Tensor:
     kernel, _, padding, _ = geometry
     counts = count_windows(input.shape[-2:], *geometry)
@@ -54,7 +63,11 @@ def _unfold(input: Tensor, geometry: Geometry) -> Tensor:
     return out
 
 
-@operator(node="Col2ImBackward0", batching=FOLDS_INPUT)
+@operator(
+    node="Col2ImBackward0",
+    batching=FOLDS_INPUT,
+    aten=lambda aten, input, size, geometry: aten.col2im.default(input, size, *_in_aten_order(geometry)),
+)
 def _fold(input: Tensor, size: Ints, geometry: Geometry) -> Tensor:
     kernel, stride, padding, dilation = geometry
     counts = count_windows(size, *geometry)

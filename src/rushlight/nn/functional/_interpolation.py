@@ -29,6 +29,7 @@ MODES = {
 class Resizing(NamedTuple):
     node: str
     stretches: list[Stretch]
+    factors: list[float | None]
 
 
 @operator(
@@ -56,6 +57,22 @@ def _resize(input: Tensor, resizing: Resizing, transposed: bool) -> Tensor:
         values = out
     values = values.to(dtype, copy=not axes)
     return _core.permute(values, (0, input.ndim - 1, *range(1, input.ndim - 1))) if is_channels_last else values
+
+
+@_resize.rule("aten")
+def _(aten: Any, input: Tensor, resizing: Resizing, transposed: bool) -> Tensor:
+    first, dims = resizing.stretches[0], input.ndim - 2
+    if first.filter == "area":
+        return NotImplemented
+    kind = {"linear": ("", "bi", "tri")[dims - 1] + "linear", "cubic": "bicubic"}.get(first.filter, first.filter)
+    name = f"upsample_{kind.replace('-', '_')}{dims}d{'_aa' * first.antialias}"
+    name = f"_{name}" if first.antialias or "exact" in name else name
+    sizes = [each.after for each in resizing.stretches]
+    settings = [first.align_corners, *resizing.factors] if first.filter in RADII else resizing.factors
+    if not transposed:
+        return getattr(aten, name).default(input, sizes, *settings)
+    shape = [*input.shape[:2], *(each.before for each in resizing.stretches)]
+    return getattr(aten, f"{name}_backward").default(input, sizes, shape, *settings)
 
 
 _resize.derivatives(input=lambda grad, resizing, transposed: _resize(grad, resizing, not transposed))
@@ -135,7 +152,7 @@ def interpolate(
     stretches = [
         _stretch(filter, *each, bool(align_corners), antialias) for each in zip(space, sizes, factors, strict=True)
     ]
-    return _resize(input, Resizing(_node(mode, sizes, antialias), stretches), False)
+    return _resize(input, Resizing(_node(mode, sizes, antialias), stretches, factors), False)
 
 
 def _warn_of_old_name(name: str) -> None:

@@ -10,7 +10,7 @@ from ..._dispatch.rules import DOT_OF_ROWS, SHORT
 from ..._operator import operator
 from ..._ops.bilinear import bilinear
 from ..._ops.checks import check_same_dtype
-from ..._ops.matrix import MATMUL_NODES, multiply
+from ..._ops.matrix import MATMUL_NODES, multiply, show_matmul
 from ..._typing import Call, Tensor
 
 
@@ -43,6 +43,22 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return product
 
 
+@linear.rule("aten")
+def _(aten: Any, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    factor = aten.t.default(weight)
+    if bias is not None and input.ndim == weight.ndim == 2:
+        return aten.addmm.default(bias, input, factor)
+    if bias is not None and weight.ndim == 2 and bias.ndim == 1 and input.ndim and input._is_row_major:
+        rows = aten.view.default(input, (math.prod(input.shape[:-1]), input.size(-1)))
+        return aten.view.default(aten.addmm.default(bias, rows, factor), (*input.shape[:-1], weight.size(0)))
+    product = show_matmul(aten, input, factor)
+    if bias is None:
+        return product
+    check_same_dtype(input, bias)
+    _core.expand(bias, product.shape)  # The bias must not broadcast the product.
+    return aten.add.Tensor(product, bias)
+
+
 def _input_gradient(grad: Tensor, weight: Tensor) -> Tensor:
     weight = weight.conj() if weight.dtype.is_complex else weight
     if weight.ndim == 1:
@@ -50,12 +66,12 @@ def _input_gradient(grad: Tensor, weight: Tensor) -> Tensor:
     return (grad if grad.ndim <= 2 else grad.contiguous()) @ weight
 
 
-def _weight_gradient(grad: Tensor, input: Tensor, weight_ndim: int) -> Tensor:
+def _weight_gradient(grad: Tensor, input: Tensor) -> Tensor:
     input = input.conj() if input.dtype.is_complex else input
     if input.ndim != 2:
         rows = math.prod(input.shape[:-1])
         input, grad = input.reshape(rows, input.size(-1)), grad.reshape(rows, *grad.shape[input.ndim - 1 :])
-    return (grad.mT if weight_ndim == 2 else grad) @ input
+    return grad.t() @ input
 
 
 def _bias_gradient(grad: Tensor, bias_ndim: int) -> Tensor:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
+import re
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ... import _core
 from ..._dispatch.rules import OPEN_BODY
+from ..._dispatch.shown import showing
 from ..._fused import fused
 from ..._operator import operator
 from ..._ops.precision import widened
+from ..._ops.views import broadcast_tensors
 from ..._typing import Call, Operand, Size, Tensor
-from ._reduction import reduced
+from ._reduction import ATEN_REDUCTIONS, reduced
 
 if TYPE_CHECKING:
     from ..._core import Operator
@@ -21,12 +24,25 @@ if TYPE_CHECKING:
 Slope = Callable[[Any, Any, Any], Any]
 
 
-def _rule(slope: Slope) -> Callable[..., Tensor]:
+def _aten_arguments(name: str, setting: Operand, weight: Tensor | None, reduction: str) -> tuple[Any, ...]:
+    """What follows the input and the target in ATen's call of this loss."""
+    number = ATEN_REDUCTIONS.index(reduction)
+    if name == "binary_cross_entropy_with_logits":
+        return weight, setting if isinstance(setting, Tensor) else None, number
+    if name == "binary_cross_entropy":
+        return weight, number
+    return (number, setting) if name in ("huber_loss", "smooth_l1_loss") else (number,)
+
+
+def _rule(slope: Slope, name: str = "") -> Callable[..., Tensor]:
     kernel = fused(lambda grad, input, target, setting: grad * slope(input, target, setting))
 
     def gradient(
         grad: Tensor, input: Tensor, target: Tensor, setting: Operand, weight: Tensor | None, reduction: str
     ) -> Tensor:
+        aten = showing(grad, input, target) if name and input.shape == target.shape else None
+        if backward := getattr(aten, f"{name}_backward", None):
+            return backward.default(grad, input, target, *_aten_arguments(name, setting, weight, reduction))
         wide = grad.dtype._computed_as
         if reduction == "mean":
             grad = grad.to(wide) / math.prod(_core.broadcast_shapes((input.shape, target.shape)))
@@ -50,7 +66,7 @@ def _losses_in_batch(call: Call, input: Tensor, target: Tensor, reduction: str) 
 
 def pointwise_loss(node: str, value: Slope, input_slope: Slope, target_slope: Slope) -> Operator[Tensor]:
     """The three formulas take the input, the target, and one setting, such as the width of a loss's quadratic part."""
-    kernel = fused(value)
+    kernel, name = fused(value), re.sub("(?<=.)([A-Z])", r"_\1", node.removesuffix("Backward0")).lower()
 
     @operator(node=node, batching=_losses_in_batch, fusion=OPEN_BODY)
     def _loss(input: Tensor, target: Tensor, setting: Operand, weight: Tensor | None, reduction: str) -> Tensor:
@@ -62,7 +78,11 @@ def pointwise_loss(node: str, value: Slope, input_slope: Slope, target_slope: Sl
         losses = kernel(input, target, setting)
         return reduced(losses if weight is None else losses.mul_(weight), reduction, short)
 
-    _loss.derivatives(input=_rule(input_slope), target=_rule(target_slope))
+    @_loss.rule("aten")
+    def _(aten: Any, input: Tensor, target: Tensor, *others: Any) -> Tensor:
+        return getattr(aten, name).default(*broadcast_tensors(input, target), *_aten_arguments(name, *others))
+
+    _loss.derivatives(input=_rule(input_slope, name), target=_rule(target_slope))
     return _loss
 
 

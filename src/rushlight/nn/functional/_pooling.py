@@ -11,6 +11,7 @@ from ..._dtypes import int64
 from ..._operator import composite, operator
 from ..._ops.images import check_filled, check_images, per_dimension
 from ..._ops.pooling import MAX_POOL_NODE, adaptive_average, adaptive_avg_pool1d, adaptive_maxima, avg_pool1d
+from ..._ops.pooling_steps import average_pool_rule, max_pool_rule
 from ..._ops.pooling_windows import average, find_maxima, maxima, place, sliding, window_sizes
 from ..._ops.precision import rounded, widened
 from ..._ops.rescaling import room_for_powers
@@ -21,7 +22,11 @@ if TYPE_CHECKING:
 
 
 def _define_max_pool(dims: int, suffix: str = "") -> Operator[Any]:
-    @composite(name=f"max_pool{dims}d{suffix}", autocast=FLOAT32_ON_CPU if dims == 3 and not suffix else None)
+    @composite(
+        name=f"max_pool{dims}d{suffix}",
+        autocast=FLOAT32_ON_CPU if dims == 3 and not suffix else None,
+        aten=max_pool_rule(dims, bool(suffix)),
+    )
     def max_pool(
         input: Tensor,
         kernel_size: Ints,
@@ -44,7 +49,7 @@ def _define_max_pool(dims: int, suffix: str = "") -> Operator[Any]:
 
 
 def _define_avg_pool(dims: int) -> Operator[Tensor]:
-    @composite(name=f"avg_pool{dims}d", autocast=FLOAT32_ON_CPU if dims == 3 else None)
+    @composite(name=f"avg_pool{dims}d", autocast=FLOAT32_ON_CPU if dims == 3 else None, aten=average_pool_rule(dims))
     def avg_pool(
         input: Tensor,
         kernel_size: Ints,
@@ -131,6 +136,13 @@ def _define_adaptive_max_pool(dims: int, suffix: str = "") -> Operator[Any]:
 )
 def _unpool(input: Tensor, indices: Tensor, size: Ints) -> Tensor:
     return place(input, indices, size, False)
+
+
+@_unpool.rule("aten")
+def _(aten: Any, input: Tensor, indices: Tensor, size: Ints) -> Tensor:
+    if len(size) == 1:
+        return aten.max_unpool2d.default(input.unsqueeze(-1), indices.unsqueeze(-1), (*size, 1)).squeeze(-1)
+    return aten.max_unpool2d.default(input, indices, size) if len(size) == 2 else NotImplemented
 
 
 _unpool.derivatives(

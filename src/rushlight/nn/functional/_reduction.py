@@ -7,6 +7,9 @@ import warnings
 from ..._ops.precision import rounded
 from ..._typing import DType, Tensor
 
+# A reduction is its place here to ATen.
+ATEN_REDUCTIONS = ("none", "mean", "sum")
+
 
 def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
     """The reduction that the arguments ask for. The two flags are its older spelling."""
