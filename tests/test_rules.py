@@ -1,20 +1,25 @@
 """The rules on operators' definitions, and the walk over nested tensors that their consumers share."""
 
+from __future__ import annotations
+
 import copy
-from collections import OrderedDict, namedtuple
+from collections import Counter, OrderedDict, namedtuple
 
 import pytest
 
 import rushlight as rl
+from rushlight import Tensor
 from rushlight._dispatch import rules
-from rushlight._operator import composite, operator
+from rushlight._dispatch.node_names import COMPOSITE_NODES, PRIMITIVE_NODES
+from rushlight._operator import DEFINED, composite, listed_name, operator
 from rushlight._tensor.nested import map_tensors, tensors_in
+from tests.test_operators import public_operators
 
 
 def test_a_rule_follows_the_definition_and_not_the_name():
     shapes = []
 
-    def total(input: rl.Tensor, dim: int) -> rl.Tensor:
+    def total(input: Tensor, dim: int) -> Tensor:
         shapes.append(tuple(input.shape))
         return input.cumsum(dim)
 
@@ -30,6 +35,15 @@ def test_a_rule_follows_the_definition_and_not_the_name():
 def test_an_in_place_product_writes_to_each_sample():
     start, a, b = rl.randn(4, 2, 2), rl.randn(4, 2, 3), rl.randn(4, 3, 2)
     rl.testing.assert_close(rl.vmap(rl.Tensor.addmm_)(start.clone(), a, b), start.baddbmm(a, b))
+
+
+def test_each_listed_node_belongs_to_one_operator():
+    list(public_operators())
+    rl.nn.LSTM, rl.nn.grad, rl.vmap  # noqa: B018  They load the last of them.
+    ours = [op for op in DEFINED if op is op._definition.forms[0] and op._definition.home.startswith("rushlight")]
+    counts = Counter((listed_name(op), op._definition.is_composite) for op in ours)
+    listed = [(name, table is COMPOSITE_NODES) for table in (PRIMITIVE_NODES, COMPOSITE_NODES) for name in table]
+    assert [key for key in listed if counts[key] != 1] == []
 
 
 def test_containers_keep_their_types():

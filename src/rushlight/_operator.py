@@ -5,7 +5,7 @@ Options that all of them take:
 - `aliases`, `symbol`: other names, and the Python operator (`"add"` gives `+`, its reflection and `+=`).
 - `inplace=True`: also define `name_`.
 - `function`, `method`, `public`: False keeps it out of `rushlight`, off `Tensor`, or both.
-- `node`: the name of its `grad_fn`, or a function of the arguments that gives it.
+- `node`: the name of its `grad_fn`, in place of an entry in `_dispatch/node_names.py`.
 - `edges`: the order of its node's edges, and so of its leaves' hooks, where that is not the signature's.
 - `returns`: the fields of a named tuple of results.
 - `keywords`: further spellings of its parameters.
@@ -17,6 +17,8 @@ Options that all of them take:
 - `takes_subclasses=True`: its body gets a subclass as it is, even one that shadows methods.
 - `batching`, `autocast`, `quantized`, `fusion`, `flops`: its rule for each of those. One that several operators share
   is a token from `_dispatch/rules.py`, which also says where each kind is described.
+- `linear`: the parameters in which it is linear together, so that it gives its own tangents. A product has a group for
+  each term of the product rule, as in `"input bias, weight bias"`.
 - `aten`: how it is shown below autograd. See `_aten/showing.py`.
 
 An option that is a function can also be given afterwards, by decorating it with `@op.rule("option")`.
@@ -32,6 +34,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from . import _core
 from ._core import Tensor
+from ._dispatch.node_names import COMPOSITE_NODES, IN_PLACE_NODES, PRIMITIVE_NODES, by_last
 from ._errors import LayoutError
 from ._formula.definition import BOOLEAN, Formula
 from ._fused import Fused
@@ -51,20 +54,8 @@ OPTIONS = {
     "aliases": (), "symbol": "", "inplace": False, "outplace": False, "function": True, "method": True, "public": True,
     "node": None, "returns": (), "keywords": {}, "differentiable": True, "mixes_devices": False, "name": "",
     "is_elementwise": False, "may_fill_repeats": False, "overload": None, "shortcut": None, "follows_out": True,
-    "edges": (), "aten": None, "takes_subclasses": False,
+    "edges": (), "aten": None, "takes_subclasses": False, "linear": "",
     "batching": None, "autocast": None, "quantized": None, "fusion": None, "flops": None,
-}  # fmt: skip
-# The nodes whose in-place forms PyTorch prints under another number.
-IN_PLACE_NODES = {
-    **{
-        f"{name}Backward0": f"{name}Backward1"
-        for name in (
-            "Acosh", "Asinh", "AsStrided", "Atanh", "Celu", "ConjPhysical", "Elu", "LeakyRelu", "Polygamma",
-            "RreluWithNoise", "T", "Threshold", "Transpose", "Unsqueeze",
-        )
-    },
-    **{f"FillBackward{number}": f"FillBackward{number + 2}" for number in range(2)},
-    **{f"SqueezeBackward{number}": f"SqueezeBackward{number + 3}" for number in range(3)},
 }  # fmt: skip
 NATIVE_OPTIONS = ("is_elementwise", "mixes_devices", "may_fill_repeats", "overload", "takes_subclasses")
 
@@ -94,6 +85,10 @@ class Definition:
         self.rules: dict[str, Any] = {}
         self.extra_parameters: list[Parameter] = []
         self.forms: list[Operator[Any]] = []  # The operator as it was defined comes first.
+
+    @property
+    def is_composite(self) -> bool:
+        return bool(self.forms[0]._role == Role.COMPOSITE)
 
     def option(self, name: str) -> Any:
         return self.options.get(name, OPTIONS[name])
@@ -135,10 +130,22 @@ class Definition:
         return made
 
 
+def _prefix(op: Operator[Any]) -> str:
+    return "linalg_" if op._definition.function.__module__.startswith("rushlight.linalg") else ""
+
+
 def full_name(op: Operator[Any]) -> str:
     """The name from which those of its node and its named results are made."""
-    is_linalg = op._definition.function.__module__.startswith("rushlight.linalg")
-    return ("linalg_" if is_linalg else "") + op.__name__.strip("_")
+    return _prefix(op) + op.__name__.strip("_")
+
+
+def listed_name(op: Operator[Any]) -> str:
+    """The key of all its forms in the table of node names."""
+    return _prefix(op) + op._definition.forms[0].__name__
+
+
+def listed_node(op: Operator[Any]) -> Any:
+    return (COMPOSITE_NODES if op._definition.is_composite else PRIMITIVE_NODES).get(listed_name(op))
 
 
 @cache
@@ -147,11 +154,29 @@ def node_type(name: str) -> type:
 
 
 def with_node_name(result: Tensor, name: str) -> Tensor:
-    """Have a composite's result print PyTorch's `grad_fn`. The node is renamed, so it must not be an argument's."""
+    """Have a composite's result print PyTorch's `grad_fn`, where its arguments alone do not say which.
+
+    The node is renamed, so it must not be an argument's.
+    """
     node = result.grad_fn
     if node is not None and _core.is_grad_enabled() and not hasattr(node, "_backward"):
         node.__class__ = node_type(name)
     return result
+
+
+def _naming_results(body: Callable[..., Any], node: Any, is_inplace: bool) -> Callable[..., Any]:
+    """A composite's body, whose results then print as its entry says."""
+
+    def named(*arguments: Any, **keywords: Any) -> Any:
+        results = body(*arguments, **keywords)
+        for each in results if isinstance(results, tuple) else (results,):
+            # A write through a view leaves it no node of its own.
+            has_own_node = each.grad_fn and not (is_inplace and each._base is not None)
+            if has_own_node and (name := node if isinstance(node, str) else node(*arguments)):
+                with_node_name(each, name)
+        return results
+
+    return named
 
 
 class NamedResults(tuple[Any, ...]):
@@ -234,8 +259,7 @@ def _describe_rules(definition: Definition, parameters: list[Parameter]) -> tupl
 
 def _overwriting(definition: Definition, name: str) -> Definition:
     """For the in-place form of an operator with no derivative: what it overwrites has no more effect."""
-    node = f"{name.title().replace('_', '')}Backward"
-    options = {"differentiable": True, "node": lambda *operands: f"{node}{int(isinstance(operands[-1], Tensor))}"}
+    options = {"differentiable": True, "node": by_last(name.title().replace("_", ""))}
     blocking = Definition(definition.function, definition.options | options)
     blocking.rules = dict.fromkeys((each.name for each in definition.parameters()), no_effect)
     return blocking
@@ -263,7 +287,9 @@ def describe_operator(op: Any) -> SimpleNamespace:
     if is_inplace and not definition.option("differentiable"):
         definition = _overwriting(definition, op.__name__)
     rules, slots = _describe_rules(definition, parameters)
-    node = definition.option("node") or f"{full_name(op).title().replace('_', '')}Backward0"
+    listed = listed_node(op)
+    node = definition.option("node") or listed or f"{full_name(op).title().replace('_', '')}Backward0"
+    body = getattr(op._body, "native", op._body)
 
     def typed(name: str) -> type:
         return node_type(IN_PLACE_NODES.get(name, name) if is_inplace else name)
@@ -274,7 +300,7 @@ def describe_operator(op: Any) -> SimpleNamespace:
         ),
         role=op._role,
         is_inplace=is_inplace,
-        body=getattr(op._body, "native", op._body),
+        body=_naming_results(body, listed, is_inplace) if listed and op._definition.is_composite else body,
         # The in-place and out-of-place forms have other bodies.
         shortcut=definition.option("shortcut") if op._body is definition.function else None,
         plain_body=definition.function,

@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import _dtypes
 from .._core import wrap_dim
-from .._operator import composite, with_node_name
+from .._operator import composite
 from .._typing import DType, Ints, Number, Operand, Tensor
 from .join import cat
 from .precision import rounded, widened
@@ -32,7 +32,7 @@ def diff(
         raise RuntimeError(f"the shapes {[list(part.shape) for part in parts]} cannot be joined")
     joined = cat(parts, dim) if len(parts) > 1 else input
     if not n:
-        return with_node_name(input.clone(), "CopyBackwards")
+        return input.clone()
     for _ in range(min(n, joined.size(dim) + 1)):
         before, after = _neighbours(joined, dim)
         joined = after != before if joined.dtype is _dtypes.bool else after - before
@@ -112,8 +112,8 @@ def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Number | None = None, d
     """Integrate along `dim` by the trapezoid rule. The samples lie at `x`, or `dx` apart."""
     doubled, short = _doubled_trapezoids(y, x, dx, dim)
     if x is not None:
-        return with_node_name(rounded(doubled.sum(dim) / 2, short), "DivBackward1")
-    return with_node_name(rounded(doubled.sum(dim) * (0.5 if dx is None else dx / 2), short), "MulBackward1")
+        return rounded(doubled.sum(dim) / 2, short)
+    return rounded(doubled.sum(dim) * (0.5 if dx is None else dx / 2), short)
 
 
 @composite
@@ -121,5 +121,5 @@ def cumulative_trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Number | Non
     """`trapezoid` from the first sample to each later one."""
     doubled, short = _doubled_trapezoids(y, x, dx, dim)
     if x is not None:
-        return with_node_name(rounded(doubled.cumsum(dim) / 2, short), "DivBackward1")
+        return rounded(doubled.cumsum(dim) / 2, short)
     return rounded((doubled * (0.5 if dx is None else dx / 2)).cumsum(dim), short)

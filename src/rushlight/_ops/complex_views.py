@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from .. import _core, _dtypes
 from .._dispatch.rules import BROADCASTS, FLOAT32_ON_CPU, VIEWS_PARTS
-from .._operator import composite, operator, view, with_node_name
+from .._operator import composite, operator, view
 from .._typing import Operand, Tensor
 from .checks import check_same_dtype
 
@@ -19,9 +19,7 @@ def view_as_real(input: Tensor) -> Tensor:
     if not input.dtype.is_complex:
         raise RuntimeError(f"expected a complex tensor, got {input.dtype}")
     strides = (*(2 * stride for stride in input.stride()), 1)
-    return _core.view_storage(
-        input.untyped_storage(), input.dtype.to_real(), (*input.shape, 2), strides, 2 * input.storage_offset()
-    )
+    return _core.retype(input, input.dtype.to_real(), (*input.shape, 2), strides, 2 * input.storage_offset())
 
 
 view_as_real.derivatives(input=lambda grad: complex(grad[..., 0], grad[..., 1]))
@@ -45,9 +43,7 @@ def view_as_complex(input: Tensor) -> Tensor:
             "contiguous() first"
         )
     halved = [stride // 2 for stride in strides]
-    return _core.view_storage(
-        input.untyped_storage(), input.dtype.to_complex(), input.shape[:-1], halved, input.storage_offset() // 2
-    )
+    return _core.retype(input, input.dtype.to_complex(), input.shape[:-1], halved, input.storage_offset() // 2)
 
 
 view_as_complex.derivatives(input=lambda grad: view_as_real(grad))
@@ -76,7 +72,7 @@ _define_part(real, "real")
 _define_part(imag, "imag")
 
 
-@operator(batching=BROADCASTS)
+@operator(batching=BROADCASTS, linear="real imag")
 def complex(real: Tensor, imag: Tensor) -> Tensor:
     """A complex tensor made of its parts."""
     check_same_dtype(real, imag)
@@ -94,4 +90,4 @@ complex.derivatives(real=lambda grad: grad.real, imag=lambda grad: grad.imag)
 def polar(abs: Tensor, angle: Tensor) -> Tensor:
     """A complex tensor made of magnitudes and angles."""
     check_same_dtype(abs, angle)
-    return with_node_name(complex(abs * angle.cos(), abs * angle.sin()), "PolarBackward0")
+    return complex(abs * angle.cos(), abs * angle.sin())

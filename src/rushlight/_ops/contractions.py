@@ -144,4 +144,4 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
     scales = input.contiguous().view([part for count in counts for part in (count, 1)])
     block = other.contiguous().view([part for size in sizes for part in (1, size)])
     shape = [count * size for count, size in zip(counts, sizes, strict=True)]
-    return with_node_name((scales * block).reshape(shape), "UnsafeViewBackward0")
+    return (scales * block).reshape(shape)

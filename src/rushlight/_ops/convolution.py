@@ -8,7 +8,7 @@ from .. import _dtypes
 from .._core import kernels
 from .._dispatch.rules import DOT_OF_FILTERS, SHORT
 from .._dispatch.shown import aten_namespace, is_shown
-from .._operator import composite, operator, with_node_name
+from .._operator import composite, operator
 from .._typing import Call, Ints, Tensor
 from .checks import check_ndim, check_same_dtype
 from .images import check_images, count_windows, empty_images, has_channels_last, per_dimension
@@ -23,7 +23,7 @@ Geometry = tuple[Ints, Ints, Ints, int]
 NAMED_PADDINGS = {"same": None, "valid": (0,)}
 
 
-@operator(node="ConvolutionBackward0")
+@operator(linear="input bias, weight bias")
 def _convolve(
     input: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry, transposed: bool, shape: Ints
 ) -> Tensor:
@@ -125,7 +125,7 @@ def _(
     return wide.unflatten(1, (call.size, shape[1])).transpose(0, 1).contiguous()
 
 
-@operator(node="ConvolutionBackwardBackward0")
+@operator(linear="input, incoming")
 def _weight_gradient(input: Tensor, incoming: Tensor, geometry: Geometry, shape: Ints) -> Tensor:
     out = empty_images(input, shape, has_channels_last(input))
     kernels(input).convolve_weight_gradient(out, input, incoming, *geometry)
@@ -330,4 +330,4 @@ def conv_tbc(input: Tensor, weight: Tensor, bias: Tensor, pad: int = 0) -> Tenso
     check_ndim("input", input, 3)
     check_ndim("weight", weight, 3)
     result = conv1d(input.permute(1, 2, 0), weight.permute(2, 1, 0), bias, padding=pad)
-    return with_node_name(result.permute(2, 0, 1).contiguous(), "ConvTbcBackward0")
+    return result.permute(2, 0, 1).contiguous()

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from .. import _dtypes
-from .._operator import composite, with_node_name
+from .._operator import composite
 from .._typing import Ints, Tensor
 from .checks import check_ndim, check_same_dtype, check_tensors
 from .join import stack
@@ -63,4 +63,4 @@ def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
     if count > 1:
         factors[:, 1:] = x[:, None]
     powers = factors.cumprod(1)
-    return with_node_name(powers, "CopySlices") if increasing else powers.flip(1)
+    return powers if increasing else powers.flip(1)

@@ -26,7 +26,7 @@ _euclidean_gradient = fused(
 )
 
 
-@operator(public=False, returns=("output", "length", "scale"), node="DivBackward0", batching=REDUCES)
+@operator(public=False, returns=("output", "length", "scale"), batching=REDUCES)
 def _direction(
     input: Tensor, ord: float, dim: Ints | None, eps: float, dtype: DType, is_floor_flat: bool
 ) -> tuple[Tensor, Tensor, Tensor]:

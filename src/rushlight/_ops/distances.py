@@ -171,4 +171,4 @@ def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     """The `p`-norm distance from each row of a matrix to each later one, as a vector."""
     check_ndim("the matrix of points", input, 2)
     _check_points(p, input)
-    return with_node_name(_pdist(input.to(input.dtype._computed_as), p).to(input.dtype), "PdistBackward0")
+    return _pdist(input.to(input.dtype._computed_as), p).to(input.dtype)

@@ -8,7 +8,7 @@ from .. import _core, _dtypes
 from .._dispatch.rules import BROADCASTS, DRAWS_LIKE_INPUT
 from .._formula.definition import Coefficient, Condition, Value
 from .._fused import fused
-from .._operator import composite, operator, with_node_name
+from .._operator import composite, operator
 from .._pointwise.logic import where
 from .._typing import Tensor
 from .checks import check_inexact, check_probability
@@ -26,9 +26,9 @@ def _scale_or_zero(input: Value, keeps: Condition, scale: Coefficient) -> Value:
 @operator(
     inplace=True,
     public=False,
-    node="MulBackward0",
     batching=BROADCASTS,
     aten=lambda aten, input, keeps, scale: aten.mul.Tensor(aten.mul.Tensor(input, keeps), scale),
+    linear="input",
 )
 def thin(input: Tensor, keeps: Tensor, scale: float) -> Tensor:
     return _scale_or_zero(input, keeps, scale)
@@ -100,4 +100,4 @@ def native_dropout(input: Tensor, p: float, train: bool | None) -> tuple[Tensor,
     else:
         keeps = survivors(input, p, False)
         output = thin(input, keeps, 1 / (1 - p) if p < 1 else 0.0)
-    return with_node_name(output, "NativeDropoutBackward0"), keeps
+    return output, keeps

@@ -9,14 +9,14 @@ from .. import _core
 from .._core import kernels
 from .._devices.interface import Selection
 from .._dispatch.shown import showing
-from .._operator import Patch, composite, operator, with_node_name
+from .._operator import Patch, composite, operator
 from .._pointwise.logic import where
 from .._typing import Call, Size, Tensor
 from .checks import as_indices, check_ndim
 from .norms import shortened
 
 
-@operator
+@operator(linear="weight")
 def embedding(
     weight: Tensor, indices: Tensor, padding_idx: int = -1, scale_grad_by_freq: bool = False, sparse: bool = False
 ) -> Tensor:
@@ -102,4 +102,4 @@ def embedding_renorm_(input: Tensor, indices: Tensor, max_norm: float, norm_type
     """Shrink each row that `indices` names until its norm is at most `max_norm`."""
     indices = indices.reshape(-1)
     input.index_put_((indices,), shortened(embedding(input, indices), norm_type, (1,), max_norm))
-    return with_node_name(input, "EmbeddingRenormBackward0")
+    return input

@@ -7,7 +7,7 @@ from typing import Any
 from .. import _core, _dtypes
 from .._core import kernels, wrap_dim
 from .._dispatch.rules import ALONG_DIM, BY_ORDER, DEQUANTIZES, REDUCES, REDUCES_DEFERRED
-from .._operator import Patch, composite, operator, with_node_name
+from .._operator import Patch, composite, operator
 from .._pointwise.logic import where
 from .._typing import Call, Ints, Size, Tensor
 from .reduce import reduce, restore_dims
@@ -60,7 +60,7 @@ def _positions_in_batch(call: Call, input: Tensor, dim: int | None, keepdim: boo
 
 
 def _define_extremes(name: str, adjective: str) -> None:
-    largest, title = name == "max", name.title()
+    largest = name == "max"
 
     def of_dims(input: Tensor, dim: Ints | None = (), keepdim: bool = False) -> Tensor:
         return reduce(name, input, dim, keepdim, input.dtype)
@@ -72,7 +72,6 @@ def _define_extremes(name: str, adjective: str) -> None:
 
     @operator(
         name=f"_{name}_of_all",
-        node=f"{title}Backward1",
         shortcut=getattr(_core.cpu, f"plain_{name}"),
         fusion=REDUCES_DEFERRED(name),
         aten=name,
@@ -121,5 +120,4 @@ _define_extremes("min", "smallest")
 @composite(returns=("min", "max"))
 def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> tuple[Tensor, Tensor]:
     """The smallest and the largest element, along `dim` or over everything."""
-    node = "AminmaxBackward0"
-    return with_node_name(input.amin(dim, keepdim), node), with_node_name(input.amax(dim, keepdim), node)
+    return input.amin(dim, keepdim), input.amax(dim, keepdim)

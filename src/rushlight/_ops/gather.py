@@ -10,7 +10,7 @@ from .._devices.interface import Selection
 from .._dispatch.rules import BY_SLICES, MOVES_ELEMENTS, SCATTERS, WIDEST_ON_GPU
 from .._errors import SliceIndexError
 from .._layouts import contiguous_format
-from .._operator import Patch, composite, mutating, operator, with_node_name
+from .._operator import Patch, composite, mutating, operator
 from .._typing import Call, Ints, Number, Operand, Size, Tensor
 from .checks import as_indices, check_same_dtype
 from .create import filled
@@ -51,7 +51,7 @@ def select_slices(input: Tensor, dim: int, index: Tensor, wraps: bool = False) -
     )
 
 
-@operator
+@operator(linear="input")
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     """Pick along `dim` the elements that `index` names."""
     if sparse_grad:
@@ -112,12 +112,7 @@ def scattered_gradient(grad: Tensor, dim: int, index: Tensor, src_shape: Size) -
 SCATTER_REDUCTIONS = {None: "assign", "add": "sum", "multiply": "prod"}
 
 
-@mutating(
-    outplace=contiguous_format,
-    keywords={"value": "src"},
-    node=lambda input, dim, index, src, reduce: f"ScatterBackward{int(not isinstance(src, Tensor))}",
-    batching=SCATTERS,
-)
+@mutating(outplace=contiguous_format, keywords={"value": "src"}, batching=SCATTERS)
 def scatter_(input: Tensor, dim: int, index: Tensor, src: Operand, *, reduce: str | None = None) -> None:
     """Write each element of `src`, or one number, to the position along `dim` that `index` names."""
     if reduce not in SCATTER_REDUCTIONS:
@@ -137,7 +132,7 @@ def _scatter_gradients(
 scatter_.derivatives(input=_scatter_gradients, src=_scatter_gradients, index=None)
 
 
-@mutating(outplace=contiguous_format, batching=SCATTERS, autocast=WIDEST_ON_GPU)
+@mutating(outplace=contiguous_format, batching=SCATTERS, autocast=WIDEST_ON_GPU, linear="input src")
 def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
     """Add each element of `src` at the position along `dim` that `index` names."""
     scatter_elements(input, dim, index, src, "sum")
@@ -146,7 +141,7 @@ def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
 scatter_add_.derivatives(input=lambda grad: grad, src=scattered_gradient, index=None)
 
 
-@operator(shortcut=_core.cpu.plain_index_select, quantized=MOVES_ELEMENTS)
+@operator(shortcut=_core.cpu.plain_index_select, quantized=MOVES_ELEMENTS, linear="input")
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """The slices along `dim` that the vector `index` names."""
     source = _at_least_1d(input)
@@ -191,7 +186,7 @@ def scatter_slices(input: Tensor, dim: int, index: Tensor, source: Tensor, how: 
     scatter_into(input, source, selection, how)
 
 
-@mutating(outplace=contiguous_format)
+@mutating(outplace=contiguous_format, linear="input source")
 def index_add_(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1) -> None:
     """Add `alpha` times each slice of `source` to the slice along `dim` that `index` names."""
     scatter_slices(input, dim, index, source, "sum", alpha)
@@ -221,7 +216,7 @@ def _(call: Call, input: Tensor, dim: int, index: Tensor, source: Tensor, alpha:
 @composite
 def take(input: Tensor, index: Tensor) -> Tensor:
     """The elements at these positions of the flattened tensor."""
-    return with_node_name(input.reshape(-1)[as_indices(index).reshape(-1)].view(index.shape), "TakeBackward0")
+    return input.reshape(-1)[as_indices(index).reshape(-1)].view(index.shape)
 
 
 @composite

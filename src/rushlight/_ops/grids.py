@@ -26,7 +26,7 @@ def _dense(tensor: Tensor) -> Tensor:
 
 # `rule` is the taps, the padding and whether corners align. `orders` says how often the interpolant is differentiated
 # along each axis, which closes these two operators under differentiation.
-@operator(node=lambda image, *_: f"GridSampler{image.ndim - 2}DBackward0", batching=FOLDS_ALL)
+@operator(batching=FOLDS_ALL)
 def _sample(image: Tensor, grid: Tensor, rule: tuple[int, int, bool], orders: Ints) -> Tensor:
     samples = _core.empty((*image.shape[:2], *grid.shape[1:-1]), image.dtype._computed_as, image.device)
     kernels(image).sample_grid(samples, _dense(image), _dense(grid), *rule, orders, False)
@@ -40,8 +40,8 @@ def _(aten: Any, image: Tensor, grid: Tensor, rule: tuple[int, int, bool], order
     return getattr(aten, f"grid_sampler_{len(orders)}d").default(image, grid, TAPS.index(rule[0]), *rule[1:])
 
 
-@operator(node=lambda samples, *_: f"GridSampler{samples.ndim - 2}DBackwardBackward0")
-def _spread(samples: Tensor, grid: Tensor, rule: tuple[int, int, bool], orders: Ints, shape: Ints) -> Tensor:
+@operator
+def _spread_samples(samples: Tensor, grid: Tensor, rule: tuple[int, int, bool], orders: Ints, shape: Ints) -> Tensor:
     image = samples.new_zeros(shape, dtype=samples.dtype._computed_as)
     kernels(image).sample_grid(_dense(samples), image, _dense(grid), *rule, orders, True)
     return image.to(samples.dtype)
@@ -61,16 +61,16 @@ def _grid_gradient(grad: Tensor, image: Tensor, grid: Tensor, rule: tuple[int, i
 
 
 _sample.derivatives(
-    image=lambda grad, grid, rule, orders, image_shape: _spread(grad, grid, rule, orders, image_shape),
+    image=lambda grad, grid, rule, orders, image_shape: _spread_samples(grad, grid, rule, orders, image_shape),
     grid=_grid_gradient,
 )
-_spread.derivatives(
+_spread_samples.derivatives(
     samples=lambda grad, grid, rule, orders: _sample(grad, grid, rule, orders),
     grid=lambda grad, samples, grid, rule, orders: _grid_gradient(samples, grad, grid, rule, orders),
 )
 
 
-@_spread.rule("batching")
+@_spread_samples.rule("batching")
 def _(call: Call, shape: Ints) -> Any:
     return call.folded(("samples", "grid"), shape=call.times(shape))
 

@@ -25,7 +25,7 @@ def _tally(bins: Tensor, count: int, weights: Tensor | None) -> Tensor:
     return totals
 
 
-@operator(node="NotImplemented")
+@operator
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """How often each number from 0 up occurs in a vector, or the sum of its `weights`."""
     if input.dtype._category != 1:
@@ -102,7 +102,7 @@ def _edges(points: Tensor, bins: Any, range: Sequence[float] | None) -> list[Ten
     return edges
 
 
-@operator(node="NotImplemented")
+@operator
 def _histogram(points: Tensor, weight: Tensor | None, bins: Any, range: Any, density: bool) -> tuple[Tensor, ...]:
     """The histogram of the rows of a matrix, and then the edges along each axis."""
     check_floating(points)

@@ -14,7 +14,7 @@ from .scattering import scatter_into
 from .stacking import with_ndim
 
 
-@mutating(outplace=contiguous_format, batching=BY_SLICES, autocast=WIDEST_ON_CPU)
+@mutating(outplace=contiguous_format, batching=BY_SLICES, autocast=WIDEST_ON_CPU, linear="input source")
 def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> None:
     """Copy each slice of `source` to the slice along `dim` that `index` names."""
     slices = with_ndim(source, 1)
@@ -33,11 +33,7 @@ index_copy_.derivatives(
 )
 
 
-@mutating(
-    outplace=preserve_format,
-    node=lambda input, dim, index, value: f"IndexFillBackward{int(isinstance(value, Tensor))}",
-    batching=BY_SLICES,
-)
+@mutating(outplace=preserve_format, batching=BY_SLICES, linear="input value")
 def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> None:
     """Set the slices along `dim` that `index` names to `value`."""
     if index.ndim > 1:

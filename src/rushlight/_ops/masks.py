@@ -60,11 +60,7 @@ def _fill_value(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     )
 
 
-def _fill_node(input: Tensor, mask: Tensor, value: Operand) -> str:
-    return f"MaskedFillBackward{int(isinstance(value, Tensor))}"
-
-
-@operator(node=_fill_node, quantized=REQUANTIZES)
+@operator(quantized=REQUANTIZES, linear="input value")
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """A copy with `value` where `mask` is true. The two broadcast."""
     out = input.new_empty(_core.broadcast_shapes((input.shape, mask.shape)))
@@ -72,7 +68,7 @@ def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     return out
 
 
-@mutating(node=_fill_node, quantized=REQUANTIZES)
+@mutating(quantized=REQUANTIZES, linear="input value")
 def masked_fill_(input: Tensor, mask: Tensor, value: Operand) -> None:
     """Write `value` where `mask` is true."""
     where.operator(_core.expand(mask, input.shape), _fill_value(input, mask, value), input, out=input)

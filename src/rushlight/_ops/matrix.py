@@ -8,7 +8,7 @@ from typing import Any
 from .. import _core
 from .._core import kernels
 from .._dispatch.rules import DOT_OF_ROWS, MATMUL, PRODUCT, SHORT, SHORT_ON_GPU, WIDEST_ON_GPU
-from .._operator import composite, operator, with_node_name
+from .._operator import composite, operator
 from .._typing import Ints, Number, Tensor
 from .checks import check_same_dtype
 from .reduce import product, sum_of
@@ -99,21 +99,13 @@ def _right_gradient(grad: Tensor, left: Tensor, shape: Ints, is_row_major: bool)
     return summed_product(grad.mT, left, shape).mT
 
 
-MATMUL_NODES = {(1, 1): "DotBackward0", (2, 1): "MvBackward0", (1, 2): "SqueezeBackward4", (2, 2): "MmBackward0"}
-
-
-def _matmul_node(input: Tensor, other: Tensor) -> str:
-    is_folded = input.ndim == 2 and input.requires_grad
-    return MATMUL_NODES.get((input.ndim, other.ndim), "CloneBackward0" if is_folded else "UnsafeViewBackward0")
-
-
 @operator(
     symbol="matmul",
-    node=_matmul_node,
     shortcut=_core.cpu.plain_matmul,
     batching=MATMUL,
     autocast=SHORT,
     flops=DOT_OF_ROWS(0),
+    linear="input, other",
 )
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """The matrix product. A vector counts as a row on the left and a column on the right; batches broadcast."""
@@ -140,28 +132,36 @@ def show_matmul(aten: Any, input: Tensor, other: Tensor) -> Tensor:
     return aten._unsafe_view.default(aten.bmm.default(left, right), (*batch, *input.shape[-2:-1], other.size(-1)))
 
 
-@operator(shortcut=_core.cpu.plain_mm, batching=PRODUCT(2, 2), autocast=SHORT, flops=DOT_OF_ROWS(0))
+@operator(
+    shortcut=_core.cpu.plain_mm, batching=PRODUCT(2, 2), autocast=SHORT, flops=DOT_OF_ROWS(0), linear="input, mat2"
+)
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
     """The product of two matrices."""
     check_factors(input, mat2, 2, 2)
     return multiply(input, mat2)
 
 
-@operator(batching=PRODUCT(3, 3), autocast=SHORT, flops=DOT_OF_ROWS(0))
+@operator(batching=PRODUCT(3, 3), autocast=SHORT, flops=DOT_OF_ROWS(0), linear="input, mat2")
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     """The products of two equally long batches of matrices."""
     check_factors(input, mat2, 3, 3)
     return multiply(input, mat2)
 
 
-@operator(shortcut=_core.cpu.plain_mv, batching=PRODUCT(2, 1), autocast=SHORT_ON_GPU)
+@operator(shortcut=_core.cpu.plain_mv, batching=PRODUCT(2, 1), autocast=SHORT_ON_GPU, linear="input, vec")
 def mv(input: Tensor, vec: Tensor) -> Tensor:
     """The product of a matrix and a vector."""
     check_factors(input, vec, 2, 1)
     return _multiply_with_vector(input, vec)
 
 
-@operator(keywords={"other": "tensor"}, shortcut=_core.cpu.plain_dot, batching=PRODUCT(1, 1), autocast=WIDEST_ON_GPU)
+@operator(
+    keywords={"other": "tensor"},
+    shortcut=_core.cpu.plain_dot,
+    batching=PRODUCT(1, 1),
+    autocast=WIDEST_ON_GPU,
+    linear="input, tensor",
+)
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     """The sum of the products of two vectors' elements."""
     check_factors(input, tensor, 1, 1)
@@ -206,7 +206,7 @@ def scaled(grad: Tensor, factor: Number) -> Tensor:
     return grad if factor == 1 else grad * factor.conjugate()
 
 
-@operator(inplace=True, batching=PRODUCT(2, 2), autocast=SHORT, flops=DOT_OF_ROWS(1))
+@operator(inplace=True, batching=PRODUCT(2, 2), autocast=SHORT, flops=DOT_OF_ROWS(1), linear="input mat1, input mat2")
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * mat1 @ mat2`. With `beta=0`, `input` is not read."""
     check_factors(mat1, mat2, 2, 2)
@@ -220,7 +220,9 @@ addmm.derivatives(
 )
 
 
-@operator(inplace=True, batching=PRODUCT(3, 3), autocast=SHORT, flops=DOT_OF_ROWS(1))
+@operator(
+    inplace=True, batching=PRODUCT(3, 3), autocast=SHORT, flops=DOT_OF_ROWS(1), linear="input batch1, input batch2"
+)
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`addmm` for two equally long batches of matrices."""
     check_factors(batch1, batch2, 3, 3)
@@ -244,4 +246,4 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
 @composite(autocast=WIDEST_ON_GPU)
 def vdot(input: Tensor, other: Tensor) -> Tensor:
     """`dot`, with the first vector conjugated."""
-    return with_node_name(dot(input.conj(), other), "VdotBackward0")
+    return dot(input.conj(), other)

@@ -39,7 +39,7 @@ def copy_elements(out: Tensor, source: Tensor) -> Tensor:
 
 
 @hook
-@operator(shortcut=_core.cpu.plain_clone, batching=LIKE_INPUT, quantized=KEEPS_INTEGERS)
+@operator(shortcut=_core.cpu.plain_clone, batching=LIKE_INPUT, quantized=KEEPS_INTEGERS, linear="input")
 def clone(input: Tensor, *, memory_format: memory_format | None = None) -> Tensor:
     """A copy with memory of its own."""
     if memory_format is not None:
@@ -88,11 +88,11 @@ def fetch_to_cpu(tensor: Tensor) -> Tensor:
 
 
 @mutating(
-    node="CopyBackwards",
     is_elementwise=True,
     mixes_devices=True,
     keywords={"other": "src"},
     shortcut=_core.cpu.plain_copy_,
+    linear="input src",
 )
 def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> None:
     """Overwrite the elements with those of `src`, which is broadcast and cast."""
@@ -146,8 +146,8 @@ def _fill(input: Tensor, value: Operand) -> None:
     function=True,
     may_fill_repeats=True,
     shortcut=_core.cpu.plain_fill_,
-    node=lambda input, value: f"FillBackward{int(isinstance(value, Tensor))}",
     quantized=REQUANTIZES,
+    linear="input value",
 )
 def fill_(input: Tensor, value: Operand) -> None:
     """Set every element to `value`."""
@@ -166,7 +166,7 @@ def _(call: Call, input: Tensor, value: Any) -> Any:
     return (input if call.writes else call.copy_to_hold(input, value)).copy_(value)
 
 
-@mutating(may_fill_repeats=True, function=True, batching=BROADCASTS, quantized=REQUANTIZES)
+@mutating(may_fill_repeats=True, function=True, batching=BROADCASTS, quantized=REQUANTIZES, linear="input")
 def zero_(input: Tensor) -> None:
     """Set every element to zero."""
     kernels(input).fill(input, 0)

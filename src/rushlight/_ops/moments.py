@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from .._operator import composite, with_node_name
+from .._operator import composite
 from .._typing import Ints, Tensor
 from .normalization import batch_norm, group_norm, layer_norm
 from .spread import std_mean
@@ -40,8 +40,7 @@ def native_group_norm(
         raise RuntimeError(f"the shape {list(input.shape)} does not hold {N} by {C} by {HxW} elements")
     output = group_norm(input.reshape(N, C, HxW), group, weight, bias, eps).view(input.shape)
     mean, scale = _moments(input.reshape(N, group, C // group * HxW), (2,), eps, (weight, bias))
-    node = "NativeGroupNormBackward0"
-    return with_node_name(output, node), with_node_name(mean[..., 0], node), with_node_name(scale[..., 0], node)
+    return output, mean[..., 0], scale[..., 0]
 
 
 @composite(method=False)

@@ -47,7 +47,7 @@ def _dense(tensor: Tensor | None, dtype: DType) -> Tensor | None:
     return tensor.to(dtype).contiguous()
 
 
-@operator(returns=("output", "moments"), node=lambda input, weight, bias, known, cut: cut.node)
+@operator(returns=("output", "moments"))
 def _normalize(
     input: Tensor, weight: Tensor | None, bias: Tensor | None, known: Tensor | None, cut: Cut
 ) -> tuple[Tensor, Tensor]:
@@ -299,7 +299,7 @@ def _with_running_moments(
         if mean is not variance:
             raise ValueError("give both running_mean and running_var, or neither")
         return _normalize(input, weight, bias, None, cut)[0]
-    if (mean.requires_grad or variance.requires_grad) and _core.is_grad_enabled():
+    if mean._is_differentiated or variance._is_differentiated:
         raise RuntimeError("no gradient flows to running_mean or running_var, so they must not require one")
     if not measures:
         return _normalize(input, weight, bias, cat((mean, variance)), cut)[0]

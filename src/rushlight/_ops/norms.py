@@ -8,7 +8,7 @@ from .. import _dtypes
 from .._core import is_grad_enabled, would_dispatch, wrap_dim
 from .._dispatch.rules import FLOAT32_ON_GPU, REDUCES
 from .._dispatch.shown import aten_namespace, is_shown
-from .._operator import composite, operator, with_node_name
+from .._operator import composite, operator
 from .._pointwise.logic import where
 from .._typing import DType, Ints, Number, Sequence, Tensor
 from .checks import check_least_ndim
@@ -18,13 +18,7 @@ from .rescaling import times_scaled
 from .steps import Step
 
 
-@operator(
-    public=False,
-    returns=("norm", "length", "scale"),
-    node="LinalgVectorNormBackward0",
-    batching=REDUCES,
-    autocast=FLOAT32_ON_GPU,
-)
+@operator(public=False, returns=("norm", "length", "scale"), batching=REDUCES, autocast=FLOAT32_ON_GPU)
 def _norm(input: Tensor, ord: float, dim: Ints | None, keepdim: bool) -> tuple[Tensor, Tensor, Tensor]:
     return measure(input, ord, dim, keepdim)
 
@@ -65,7 +59,7 @@ def vector_norm(input: Tensor, ord: float, dim: Ints | None, keepdim: bool) -> T
 def scaled_norm(input: Tensor, ord: float, dim: Ints | None) -> tuple[Tensor, Tensor, Tensor]:
     """The norm, and the length and the scale that `lengths.py` describes. All keep `dim`."""
     norm, length, scale = _norm(input, ord, dim, True)
-    return norm, length, scale.detach() if scale.requires_grad else scale
+    return norm, length, scale.detach() if scale._is_differentiated else scale
 
 
 def widened(input: Tensor, dtype: DType | None) -> Tensor:
@@ -84,7 +78,7 @@ def widened(input: Tensor, dtype: DType | None) -> Tensor:
 @composite(autocast=FLOAT32_ON_GPU)
 def dist(input: Tensor, other: Tensor, p: float = 2.0) -> Tensor:
     """The `p`-norm of the difference."""
-    return with_node_name(vector_norm(input - other, p, None, False), "DistBackward0")
+    return vector_norm(input - other, p, None, False)
 
 
 def shortened(input: Tensor, ord: float, dim: Ints, limit: float) -> Tensor:
@@ -104,4 +98,4 @@ def renorm(input: Tensor, p: Number, dim: int, maxnorm: Number) -> Tensor:
         raise RuntimeError(f"p must be positive and maxnorm not negative, but they are {p} and {maxnorm}")
     check_least_ndim(input, 2)
     others = tuple(each for each in range(input.ndim) if each != wrap_dim(dim, input.ndim))
-    return with_node_name(shortened(input, p, others, maxnorm), "RenormBackward0")
+    return shortened(input, p, others, maxnorm)

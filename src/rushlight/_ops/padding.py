@@ -12,7 +12,7 @@ from .._operator import operator
 from .._typing import Call, Ints, Number, Sequence, Tensor
 from .images import blank_in_format_of
 
-NODES = {"reflect": "ReflectionPad{}DBackward0", "replicate": "ReplicationPad{}DBackward0", "circular": "CopySlices"}
+MODES = ("reflect", "replicate", "circular")
 
 
 def _borders(pad: Sequence[int]) -> Iterator[tuple[int, int, int]]:
@@ -50,7 +50,7 @@ def _added(pad: Sequence[int]) -> list[int]:
     return [max(width, 0) for width in pad]
 
 
-@operator(method=False)
+@operator(method=False, linear="input value")
 def constant_pad_nd(input: Tensor, pad: Ints, value: Number = 0) -> Tensor:
     """Surround with `value`. `pad` lists the widths before and after each dimension, from the last one back."""
     shape, kept = _padded_shape(input.shape, pad), _cut(input, pad)
@@ -103,7 +103,7 @@ def _check_edges(input: Tensor, pad: Ints, mode: str) -> None:
             )
 
 
-@operator(public=False, node=lambda input, pad, mode: NODES[mode].format(len(pad) // 2), batching=FOLDS_INPUT)
+@operator(public=False, batching=FOLDS_INPUT, linear="input")
 def pad_from_inside(input: Tensor, pad: Ints, mode: str) -> Tensor:
     """Pad with the tensor's own elements. A circle closes after the cuts; the other modes cut last."""
     _padded_shape(input.shape, pad)

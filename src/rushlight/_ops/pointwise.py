@@ -77,25 +77,6 @@ def positive(input: Tensor) -> Tensor:
 
 
 @composite
-def conj(input: Tensor) -> Tensor:
-    """The complex conjugate, as a copy. A real tensor is returned as it is."""
-    return with_node_name(input.conj_physical(), "ConjBackward0") if input.dtype.is_complex else input
-
-
-@composite
-def conj_physical(input: Tensor) -> Tensor:
-    """`conj`, which never defers its work."""
-    return complex_numbers.conj.operator(input) if input.dtype.is_complex else input
-
-
-@composite(function=True)
-def conj_physical_(input: Tensor) -> Tensor:
-    """`conj_physical`, in place."""
-    complex_numbers.conj.operator.inplace(input)
-    return input
-
-
-@composite
 def angle(input: Tensor) -> Tensor:
     """The angle from the positive real axis, in radians."""
     if input.dtype.is_complex:
@@ -124,7 +105,7 @@ attach("where", _where_method)
 _step = fused(lambda input, values: logic.where(input == 0, values, input > 0), 0)
 
 
-@operator(inplace=True, node="NotImplemented", batching=BROADCASTS)
+@operator(inplace=True, batching=BROADCASTS)
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
     """1 where the element is positive, `values` where it is zero, and 0 elsewhere."""
     check_same_dtype(input, values)

@@ -67,11 +67,6 @@ def _transposed(grid: Grid, shape: Size) -> Grid:
     )
 
 
-def _node(name: str, grid: Grid) -> str:
-    # PyTorch pools in one dimension by way of two.
-    return "SqueezeBackward1" if len(grid) == 1 else name.format(len(grid))
-
-
 def _empty_result(input: Tensor, size: Ints, dtype: DType | None = None) -> Tensor:
     if input.dtype.is_complex or input.dtype in (_dtypes.bool, _dtypes.uint64):
         raise NotImplementedError(f"cannot pool a tensor of {input.dtype}")
@@ -99,9 +94,7 @@ def _counts(like: Tensor, size: Ints, grid: Grid) -> Tensor:
     return _pool(ones((), dtype=like.dtype._computed_as, device=like.device).expand(1, *size), grid, False)
 
 
-@operator(
-    public=False, returns=("values", "indices"), node=lambda input, grid, name: _node(name, grid), batching=FOLDS_INPUT
-)
+@operator(public=False, returns=("values", "indices"), batching=FOLDS_INPUT)
 def find_maxima(input: Tensor, grid: Grid, name: str) -> tuple[Tensor, Tensor]:
     """The maximum of each window, and its position in the flattened plane. `name` is the pattern of the node's."""
     positions = _empty_result(input, tuple(each.size for each in grid), _dtypes.int64)
@@ -133,7 +126,7 @@ find_maxima.derivatives(input=_maxima_gradient)
 
 def maxima(input: Tensor, grid: Grid, name: str) -> Tensor:
     """`find_maxima` without the positions, which are found only if a gradient will need them."""
-    if input.requires_grad and _core.is_grad_enabled():
+    if input._is_differentiated:
         return find_maxima(input, grid, name)[0]
     return _maxima_alone(input, grid)
 
@@ -157,7 +150,7 @@ def window_sizes(input: Tensor, grid: Grid, counts_padding: bool) -> Tensor | in
     return _counts(input, size, grid)
 
 
-@operator(public=False, node=lambda input, grid, sizes, name: _node(name, grid), batching=FOLDS_INPUT)
+@operator(public=False, batching=FOLDS_INPUT, linear="input")
 def average(input: Tensor, grid: Grid, sizes: Any, name: str) -> Tensor:
     """The sum of each window over `sizes`, a number or a constant tensor. `name` is the pattern of the node's."""
     input = without_channels_last_3d(input, grid)

@@ -125,7 +125,7 @@ def _unless_clamped(
     return where(_clamped(step, least, most) == step, grad, 0)
 
 
-@operator(node=lambda input, scale, zero_point, least, most, node: node, batching=BROADCASTS)
+@operator(batching=BROADCASTS)
 def _fake_quantize(input: Tensor, scale: Tensor, zero_point: Tensor, least: int, most: int, node: str) -> Tensor:
     check_floating(input)
     _check_zero_points(zero_point, least, most)

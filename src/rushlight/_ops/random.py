@@ -22,16 +22,12 @@ from .sorting import searchsorted
 
 # `from` cannot be a parameter's name.
 BOUND_KEYWORDS = {"uniform_": {"from": "a", "to": "b"}, "random_": {"from": "start"}}
-NODES = {
-    "random_": lambda input, start, to, _: f"RandomBackward{(start is None) + (to is ...)}",
-    "bernoulli_": lambda input, p, _: f"BernoulliBackward{1 if isinstance(p, Tensor) else 2}",
-}
 
 
 def sampler(function: Callable[..., None]) -> Any:
     """Define an operator that overwrites a tensor with random numbers, through which no gradient passes."""
     name = function.__name__
-    op = mutating(keywords=BOUND_KEYWORDS.get(name, {}), node=NODES.get(name), batching=DRAWS_LIKE_INPUT)(function)
+    op = mutating(keywords=BOUND_KEYWORDS.get(name, {}), batching=DRAWS_LIKE_INPUT)(function)
     op.derivatives(input=no_effect)
     return op
 
@@ -261,10 +257,7 @@ def randperm(
     return out
 
 
-@operator(
-    node=lambda mean, std, generator: f"NormalBackward{isinstance(mean, Tensor) + 2 * isinstance(std, Tensor)}",
-    batching=DRAWS_FROM_INPUTS,
-)
+@operator(batching=DRAWS_FROM_INPUTS)
 def _normal_around(mean: Operand, std: Operand, generator: Generator | None) -> Tensor:
     tensors = [each for each in (mean, std) if isinstance(each, Tensor)]
     out = tensors[0].new_empty(_core.broadcast_shapes([each.shape for each in tensors]))

@@ -8,7 +8,7 @@ from typing import Any
 from .. import _core, _dtypes
 from .._core import kernels, reduced_shape, wrap_dim
 from .._dispatch.rules import ALONG_DIM, FLOAT32_ON_CPU, STACKED
-from .._operator import composite, operator, with_node_name
+from .._operator import composite, operator
 from .._pointwise.logic import where
 from .._typing import Operand, Tensor
 from .checks import happens
@@ -62,7 +62,7 @@ kthvalue.derivatives(input=gradient_at_indices)
 
 
 def _define_median(name: str, skips_nan: bool, doc: str) -> None:
-    @operator(name=f"_{name}", node=f"{name.title()}Backward1", returns=("values", "indices"), batching=ALONG_DIM)
+    @operator(name=f"_{name}", returns=("values", "indices"), batching=ALONG_DIM)
     def along(input: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
         lines = _lines(input, dim)
         count = _count_numbers(lines)
@@ -72,7 +72,7 @@ def _define_median(name: str, skips_nan: bool, doc: str) -> None:
 
     along.derivatives(input=gradient_at_indices)
 
-    @operator(name=f"_{name}_of_all", node=f"{name.title()}Backward0", aten=name)
+    @operator(name=f"_{name}_of_all", aten=name)
     def of_all(input: Tensor) -> Tensor:
         if not input.numel():
             return input.new_full((), math.nan, dtype=_dtypes.float32).to(input.dtype)
@@ -145,7 +145,7 @@ def _quantile(input: Tensor, q: Operand, dim: int | None, keepdim: bool, interpo
             ranks.floor() if interpolation == "lower" else ranks.ceil() if interpolation == "higher" else ranks.round()
         )
     shape = reduced_shape(input.shape, _core.wrap_dims(None if dim is None else (dim,), input.ndim), keepdim)
-    return with_node_name(values.movedim(-1, 0).reshape((*fractions.shape, *shape)), "SqueezeBackward4")
+    return values.movedim(-1, 0).reshape((*fractions.shape, *shape))
 
 
 @composite(autocast=FLOAT32_ON_CPU)

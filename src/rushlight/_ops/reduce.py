@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 import math
-from typing import Any
 
 from .. import _core, _dtypes
 from .._core import kernels, reduced_shape, wrap_dims
@@ -62,16 +61,12 @@ def accumulated(input: Tensor, dtype: DType | None) -> tuple[Tensor, DType]:
     return input if dtype._category >= input.dtype._category else input.to(dtype), dtype
 
 
-def node_by_dim(name: str) -> Any:
-    return lambda input, dim, *_: f"{name}Backward{int(dim is not None)}"
-
-
 @operator(
-    node=node_by_dim("Sum"),
     shortcut=_core.cpu.plain_sum,
     batching=REDUCES,
     autocast=FLOAT32_ON_GPU,
     fusion=REDUCES_DEFERRED("sum"),
+    linear="input",
 )
 def sum(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """Add up the elements, over `dim` or over everything."""
@@ -95,11 +90,11 @@ def sum_to_size(input: Tensor, size: Ints) -> Tensor:
 
 
 @operator(
-    node=node_by_dim("Mean"),
     shortcut=_core.cpu.plain_mean,
     batching=REDUCES,
     quantized=REQUANTIZES,
     fusion=REDUCES_DEFERRED("sum", True),
+    linear="input",
 )
 def mean(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """The average of the elements, over `dim` or over everything."""
@@ -118,7 +113,7 @@ mean.derivatives(
 )
 
 
-@operator(node=node_by_dim("Prod"), batching=REDUCES, autocast=FLOAT32, fusion=REDUCES_DEFERRED("prod"))
+@operator(batching=REDUCES, autocast=FLOAT32, fusion=REDUCES_DEFERRED("prod"))
 def prod(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """Multiply the elements together, over `dim` or over everything."""
     input, dtype = accumulated(input, dtype)

@@ -9,21 +9,27 @@ from .. import _core
 from .._core import UntypedStorage
 from .._dispatch.rules import REPOINTS
 from .._layouts import memory_format, preserve_format
-from .._operator import composite, with_node_name
+from .._operator import composite
 from .._typing import Ints, Tensor
 from .images import has_channels_last, image_format
 from .memory import empty_in_format
 
 
-def _repoint(input: Tensor, storage: UntypedStorage, offset: int, shape: Ints, strides: Ints, writer: str) -> Tensor:
-    """Give `input` another geometry, enlarging the storage if it reaches beyond it."""
+def _repoint(
+    input: Tensor, source: Tensor | UntypedStorage, offset: int, shape: Ints, strides: Ints, writer: str
+) -> Tensor:
+    """Give `input` another geometry in the storage of `source`, which is enlarged if that reaches beyond it."""
+    storage = source.untyped_storage() if isinstance(source, Tensor) else source
     if 0 not in shape and len(shape) == len(strides):
         reach = sum((size - 1) * max(stride, 0) for size, stride in zip(shape, strides, strict=True))
         if (nbytes := min((offset + reach + 1) * input.dtype.itemsize, 2**63 - 1)) > storage.nbytes():
             # A geometry that is to be refused must not enlarge anything first.
             _core.view_storage(UntypedStorage(nbytes, device="meta"), input.dtype, shape, strides, offset)
             storage._grow(nbytes)
-    _core.assign(input, _core.view_storage(storage, input.dtype, shape, strides, offset))
+    if isinstance(source, Tensor):  # It may be conjugated or negated.
+        _core.assign(input, _core.restride(source, shape, strides, offset))
+    else:
+        _core.assign(input, _core.view_storage(storage, input.dtype, shape, strides, offset))
     _core.count_write(input, writer)
     return input
 
@@ -36,7 +42,7 @@ def resize_(input: Tensor, size: Ints, *, memory_format: memory_format | None = 
     if input.requires_grad:
         raise RuntimeError("a tensor that requires gradients cannot be resized")
     strides = empty_in_format(size, input.dtype, "meta", memory_format).stride()
-    return _repoint(input, input.untyped_storage(), input.storage_offset(), size, strides, "resize_")
+    return _repoint(input, input, input.storage_offset(), size, strides, "resize_")
 
 
 @composite(function=True)
@@ -62,8 +68,9 @@ def set_(
     if isinstance(source, Tensor):
         if size is None:
             size, stride = source.shape, source.stride()
-        storage_offset, source = storage_offset + source.storage_offset(), source.untyped_storage()
-    size = (source.nbytes() // input.dtype.itemsize - storage_offset,) if size is None else size
+        storage_offset += source.storage_offset()
+    elif size is None:
+        size = (source.nbytes() // input.dtype.itemsize - storage_offset,)
     return _repoint(
         input, source, storage_offset, size, stride or _core.empty(size, input.dtype, "meta").stride(), "set_"
     )
@@ -75,7 +82,7 @@ def resize(input: Tensor, sizes: Ints) -> Tensor:
     warnings.warn("resize() is deprecated; use reshape()", stacklevel=2)
     if -1 in sizes:
         raise RuntimeError(f"every size must be given, but got {list(sizes)}")
-    return with_node_name(input.reshape(sizes), "ResizeBackward")
+    return input.reshape(sizes)
 
 
 @composite(function=False)

@@ -66,7 +66,7 @@ def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
 poisson.derivatives(input=no_effect)
 
 
-@operator(node="NotImplemented", batching=DRAWS_FROM_INPUTS)
+@operator(batching=DRAWS_FROM_INPUTS)
 def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
     """The successes in `count` trials, each of which succeeds with probability `prob`."""
     if not count.dtype.is_floating_point or not prob.dtype.is_floating_point:
@@ -93,7 +93,7 @@ def _standard_gamma_grad(input: Tensor, output: Tensor) -> Tensor:
 _standard_gamma.derivatives(input=lambda grad, input, result: grad * _standard_gamma_grad(input, result))
 
 
-@operator(node="NotImplemented", batching=DRAWS_FROM_INPUTS, aten="_sample_dirichlet")
+@operator(batching=DRAWS_FROM_INPUTS, aten="_sample_dirichlet")
 def _sample_dirichlet(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Shares that sum to 1 along the last dimension, from the Dirichlet distributions of these concentrations."""
     weights = _by_rejection("gamma", generator, input).clamp_(min=finfo(_dtypes.float64).tiny)

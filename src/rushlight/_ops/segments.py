@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from .._core import wrap_dim
-from .._operator import composite, with_node_name
+from .._operator import composite
 from .._typing import Number, Tensor
 from .checks import as_indices, check_floating, happens
 from .padding import constant_pad_nd
@@ -59,4 +59,4 @@ def segment_reduce(
     result = result.narrow(axis, 1, count)
     if reduce == "mean":
         result = result / bounds.diff().clamp(min=int(initial is not None))[after]
-    return with_node_name(result.to(data.dtype, copy=True), "SegmentReduceBackward0")
+    return result.to(data.dtype, copy=True)

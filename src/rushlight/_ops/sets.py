@@ -72,10 +72,7 @@ def _distinct(input: Tensor, dim: int | None, sorts: bool, return_inverse: bool,
     return tuple(results) if len(results) > 1 else results[0]
 
 
-@operator(
-    node=lambda input, sorted, inverse, counts, dim: "Unique2Backward0" if dim is None else "UniqueDimBackward0",
-    batching=DATA_DEPENDENT_SHAPE,
-)
+@operator(batching=DATA_DEPENDENT_SHAPE)
 def unique(
     input: Tensor,
     sorted: bool = True,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import _core
 from .._dispatch.rules import FLOAT32_ON_GPU
-from .._operator import composite, with_node_name
+from .._operator import composite
 from .._typing import Tensor
 from .contractions import dot_along
 from .directions import direction
@@ -32,10 +32,10 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-08) 
     first, second = (
         direction(each, 2, (dim,), eps, dtype._computed_as, is_floor_flat=False) for each in (first, second)
     )
-    return with_node_name(dot_along(first, second, dim).to(dtype), "SumBackward1")
+    return dot_along(first, second, dim).to(dtype)
 
 
 @composite
 def pairwise_distance(x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-06, keepdim: bool = False) -> Tensor:
     """The `p`-norm of `x1 - x2 + eps` along the last dimension."""
-    return with_node_name(vector_norm(x1 - x2 + eps, p, (-1,), keepdim), "NormBackward1")
+    return vector_norm(x1 - x2 + eps, p, (-1,), keepdim)

@@ -28,7 +28,7 @@ select.derivatives(
 )
 
 
-@view(node="SliceBackward0", shortcut=_core.narrow, batching=ALONG_EXISTING_DIM)
+@view(shortcut=_core.narrow, batching=ALONG_EXISTING_DIM)
 def _narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     return _core.narrow(input, dim, start, length)
 
@@ -95,7 +95,7 @@ def _unbind_gradient(grads: list[Tensor | None], dim: int) -> Tensor:
 unbind.derivatives(input=_unbind_gradient)
 
 
-@view(node=lambda input, sizes, dim, node: node, shortcut=_core.pieces, batching=ALONG_EXISTING_DIM)
+@view(shortcut=_core.pieces, batching=ALONG_EXISTING_DIM)
 def _pieces(input: Tensor, sizes: Ints, dim: int, node: str) -> tuple[Tensor, ...]:
     return _core.pieces(input, sizes, dim, node)
 

@@ -53,12 +53,7 @@ def first_in_order(input: Tensor, count: int | None, dim: int, descending: bool)
     return values.to(input.dtype).transpose(dim, -1).contiguous(), indices.transpose(dim, -1).contiguous()
 
 
-@operator(
-    returns=("values", "indices"),
-    node=lambda *arguments: f"SortBackward{int(arguments[3] is not None)}",
-    batching=ALONG_DIM,
-    quantized=BY_ORDER,
-)
+@operator(returns=("values", "indices"), batching=ALONG_DIM, quantized=BY_ORDER)
 def sort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None
 ) -> tuple[Tensor, Tensor]:

@@ -43,11 +43,7 @@ def _rescaled_sums(input: Tensor, dims: Ints) -> tuple[Tensor, Tensor, Tensor]:
     return scale, centre, sum_of(_squared_gap, (input, scale, centre, offset), dims, True, scale.dtype)
 
 
-@operator(
-    returns=("output", "centre", "deviation", "scale"),
-    node=lambda input, dim, keepdim, freedom, takes_root: "StdBackward0" if takes_root else "VarBackward0",
-    batching=REDUCES,
-)
+@operator(returns=("output", "centre", "deviation", "scale"), batching=REDUCES)
 def _spread(
     input: Tensor, dim: Ints | None, keepdim: bool, freedom: float, takes_root: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -154,8 +150,7 @@ def _define_spread(name: str, doc: str) -> Any:
         result = _spread_of(input, dim, keepdim, correction, name.startswith("std"))
         if not name.endswith("mean"):
             return result
-        node = f"{name[:3].title()}MeanBackward0"
-        return with_node_name(result, node), with_node_name(mean(input, dim, keepdim), node)
+        return result, mean(input, dim, keepdim)
 
     spread.__name__ = name
     spread.__doc__ = f"{doc} The divisor is the count less `correction`, which is 1 by default."

@@ -7,7 +7,7 @@ from .._core import wrap_dims
 from .._dispatch.rules import REDUCES, STEPWISE
 from .._formula.definition import BOOLEAN
 from .._fused import fused
-from .._operator import composite, operator, with_node_name
+from .._operator import composite, operator
 from .._pointwise.logic import where
 from .._typing import DType, Ints, Tensor
 from .checks import check_inexact, happens
@@ -52,7 +52,7 @@ def nanmean(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dt
         raise RuntimeError(f"expected a floating-point or complex dtype, got {dtype}")
     wide = dtype._computed_as
     count = _count_numbers(input, dim, keepdim, wide.to_real())
-    return with_node_name((nansum(input, dim, keepdim, dtype=wide) / count).to(dtype), "DivBackward0")
+    return (nansum(input, dim, keepdim, dtype=wide) / count).to(dtype)
 
 
 def _check_weights(name: str, weights: Tensor, count: int, category: int) -> None:

@@ -35,7 +35,7 @@ def _padded(values: Any, length: int) -> tuple[Any, ...]:
     return (*values, *[None] * length)[:length] if isinstance(values, tuple | list) else _padded([values], length)
 
 
-@operator(returns=("output", "first", "second"), node=lambda *arguments: arguments[-1].node, aten=True)
+@operator(returns=("output", "first", "second"), aten=True)
 def _step(
     a: Tensor, b: Tensor | None, c: Tensor | None, d: Tensor | None, e: Tensor | None, count: int, step: Any
 ) -> tuple[Any, ...]:

@@ -21,6 +21,7 @@ class Layout(NamedTuple):
     strides: Ints
     offset: int
     is_complex: bool
+    flips: int = 0  # Whether it shows them conjugated or negated.
 
     @property
     def may_overlap(self) -> bool:
@@ -43,7 +44,16 @@ class Layout(NamedTuple):
 
 @attribute
 def _layout(self: Tensor) -> Layout:
-    return Layout(self.shape, self.stride(), self.storage_offset(), self.dtype.is_complex)
+    return Layout(self.shape, Tensor.stride(self), Tensor.storage_offset(self), self.dtype.is_complex, self._flips)
+
+
+def _across_flips(grad: Tensor, base: Layout, view: Layout) -> Tensor:
+    """A gradient of the view's shape, with the signs flipped in which the view differs from its base."""
+    if base.flips == view.flips:
+        return grad
+    from .._kinds.conjugated import flip_signs
+
+    return flip_signs(grad, base.flips ^ view.flips, view.strides, view.offset)
 
 
 class Cells:
@@ -93,6 +103,8 @@ def _is_plain_window(tensor: Tensor, base: Layout, view: Layout) -> bool:
 
 
 def _through_view(grad: Tensor, base: Layout, view: Layout) -> Patch:
+    grad = _across_flips(grad, base, view)
+
     def add_into(total: Tensor) -> None:
         if _is_plain_window(total, base, view):
             view.read(total, base.offset).add_(grad)
@@ -113,9 +125,7 @@ as_strided.derivatives(
     input=lambda grad, input_layout, size, stride, storage_offset: _through_view(
         grad,
         input_layout,
-        Layout(
-            size, stride, input_layout.offset if storage_offset is None else storage_offset, input_layout.is_complex
-        ),
+        Layout(size, stride, input_layout.offset if storage_offset is None else storage_offset, *input_layout[3:]),
     )
 )
 
@@ -129,7 +139,7 @@ def _(call: Call, input: Tensor, size: Ints, stride: Ints) -> Any:
 
 
 @hook
-@operator(node="AsStridedBackward0")
+@operator
 def _view_of_base(base: Tensor, view: Tensor) -> None:
     """Recorded, never run: the history of a view whose base has been written."""
 
@@ -140,7 +150,7 @@ _view_of_base.derivatives(
 
 
 @hook
-@operator(node="CopySlices")
+@operator
 def _write_to_base(base: Tensor, view: Tensor) -> None:
     """Recorded, never run: the history of a base that has been written through a view."""
 
@@ -155,12 +165,12 @@ def _split_at_write(
         outside = None if not needs[0] else grad if is_spare else grad.clone()
         if outside is not None:
             view_layout.read(outside, base_layout.offset).zero_()
-        return outside, inside
+        return outside, _across_flips(inside, base_layout, view_layout)
     if 0 in view_layout.shape:
         return grad, grad.new_zeros(view_layout.shape)
     cells = Cells(base_layout, view_layout)
     spread = cells.spread(grad, base_layout)
-    inside = cells.shared_out(spread, view_layout).clone()
+    inside = _across_flips(cells.shared_out(spread, view_layout).clone(), base_layout, view_layout)
     return cells.shared_out(cells.cleared(spread, view_layout), base_layout), inside
 
 

@@ -26,16 +26,7 @@ MASK_DTYPES = (_dtypes.bool, _dtypes.uint8)
 WHOLE = slice(None)
 
 
-def _last_step(input: Tensor, key: Any) -> str:
-    parts = key if isinstance(key, tuple) else (key,)
-    for part in reversed(parts):
-        if part is not Ellipsis and (part != WHOLE or not isinstance(key, tuple)):
-            step = "Unsqueeze" if part is None else "Slice" if isinstance(part, slice) else "Select"
-            return f"{step}Backward0"
-    return "AliasBackward0"
-
-
-@view(node=_last_step, shortcut=_core.basic_index)
+@view(shortcut=_core.basic_index)
 def _basic_index(input: Tensor, key: Any) -> Tensor:
     return _core.basic_index(input, key)
 
@@ -234,7 +225,7 @@ def _is_whole_mask(input: Tensor, indices: Indices) -> bool:
     )
 
 
-@operator(node="IndexBackward0", mixes_devices=True, shortcut=_core.cpu.plain_index, batching=INDEXES)
+@operator(mixes_devices=True, shortcut=_core.cpu.plain_index, batching=INDEXES, linear="input")
 def _index(input: Tensor, indices: Any) -> Tensor:
     rows = indices[0] if len(indices) == 1 and input.ndim else None
     if rows is not None and rows.dtype is _dtypes.int64 and rows.device is input.device:
@@ -266,7 +257,7 @@ def _without_leading_ones(value: Tensor, ndim: int) -> Tensor:
     return value.view(value.shape[extra:]) if extra > 0 and value.shape[:extra].numel() == 1 else value
 
 
-@mutating(outplace=preserve_format, mixes_devices=True, batching=PUTS_AT_INDICES)
+@mutating(outplace=preserve_format, mixes_devices=True, batching=PUTS_AT_INDICES, linear="input values")
 def _index_put_(input: Tensor, indices: Any, values: Tensor, accumulate: bool) -> None:
     check_same_dtype(input, values)
     if _is_whole_mask(input, indices) and not values.ndim and not accumulate:

@@ -8,12 +8,12 @@ from typing import Any
 from .. import _core
 from .._dispatch.rules import BROADCASTS
 from .._layouts import contiguous_format
-from .._operator import Definition, Role, composite, operator, with_node_name
+from .._operator import Definition, Role, composite, operator
 from .._typing import Call, DType, Ints, Tensor
 from . import complex_views, history, slices, strided, views
 
 
-@operator(node=lambda input, node: node, batching=BROADCASTS)
+@operator(batching=BROADCASTS, linear="input")
 def _copy(input: Tensor, node: str) -> Tensor:
     return input.clone(memory_format=contiguous_format)
 
@@ -73,7 +73,7 @@ def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     return _copy(input.narrow(dim, start, length), "NarrowCopyBackward0")
 
 
-@operator(node=lambda input, src, window, node: node, aten=True)
+@operator(aten=True)
 def _with_window(input: Tensor, src: Tensor, window: Callable[[Tensor], Tensor], node: str) -> Tensor:
     out = input.clone()
     shown = window(out)
@@ -132,4 +132,4 @@ def as_strided_scatter(
     first = input.storage_offset() if storage_offset is None else storage_offset
     cells = input.as_strided((input.untyped_storage().nbytes() // input.dtype.itemsize,), (1,), 0)
     cells = _with_window(cells, src, lambda out: out.as_strided(size, stride, first), node)
-    return with_node_name(cells.as_strided(input.shape, input.stride(), input.storage_offset()), node)
+    return cells.as_strided(input.shape, input.stride(), input.storage_offset())

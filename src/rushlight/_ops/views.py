@@ -79,12 +79,7 @@ def view_as(input: Tensor, other: Tensor) -> Tensor:
     return view(input, other.shape)
 
 
-def _reshape_node(input: Tensor, shape: Ints) -> str:
-    is_view = input._is_row_major or _core.view_as_shape(input, shape) is not None
-    return "ViewBackward0" if is_view else "UnsafeViewBackward0"
-
-
-@view_operator(node=_reshape_node, shortcut=_core.view_as_shape, quantized=MOVES_ELEMENTS)
+@view_operator(shortcut=_core.view_as_shape, quantized=MOVES_ELEMENTS)
 def reshape(input: Tensor, shape: Ints) -> Tensor:
     """The elements in another shape, where one size may be -1. It is a view if the strides allow, and else a copy."""
     shown = _core.view_as_shape(input, shape)
@@ -135,12 +130,7 @@ def ravel(input: Tensor) -> Tensor:
     return view(input.contiguous(), -1)
 
 
-@view_operator(
-    inplace=True,
-    shortcut=_core.squeeze,
-    node=lambda input, dim: f"SqueezeBackward{0 if dim is None else 1 if len(dim) == 1 else 2}",
-    quantized=MOVES_ELEMENTS,
-)
+@view_operator(inplace=True, shortcut=_core.squeeze, quantized=MOVES_ELEMENTS)
 def squeeze(input: Tensor, dim: Ints | None = None) -> Tensor:
     """Drop the dimensions of size 1, or those of them that `dim` names."""
     return _core.squeeze(input, dim)

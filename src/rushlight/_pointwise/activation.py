@@ -205,7 +205,7 @@ def celu(input: Value, alpha: Coefficient = 1.0) -> Value:
 celu.derivatives(input=lambda grad, input, alpha: grad * _exponential_slope(input, 1, alpha))
 
 
-@pointwise(method=False, node="EluBackward0", aten=lambda aten, input: aten.elu.default(input, SELU_ALPHA, SELU_SCALE))
+@pointwise(method=False, aten=lambda aten, input: aten.elu.default(input, SELU_ALPHA, SELU_SCALE))
 def selu(input: Value) -> Value:
     """`elu`, scaled so that it keeps a mean of 0 and a variance of 1."""
     return SELU_SCALE * _exponential_unit(input, SELU_ALPHA, 1)
@@ -217,12 +217,7 @@ selu.shown_derivatives(
 )
 
 
-@pointwise(
-    public=False,
-    inplace=False,
-    node="LogSigmoidBackward0",
-    aten=lambda aten, input: aten.log_sigmoid_forward.default(input)[0],
-)
+@pointwise(public=False, inplace=False, aten=lambda aten, input: aten.log_sigmoid_forward.default(input)[0])
 def logsigmoid(input: Value) -> Value:
     """The logarithm of `sigmoid`, accurate in both tails."""
     return clamp_max(input, 0) - log1p(exp(-abs(input)))

@@ -62,14 +62,7 @@ add.derivatives(input=lambda grad: grad, other=lambda grad, alpha: grad * conj(a
 add.shown_derivatives(input=lambda aten, grad: grad, other=_scaled)
 
 
-@pointwise(
-    ON_NUMBERS,
-    hot=True,
-    symbol="sub",
-    aliases=("subtract",),
-    node=lambda input, *_: "RsubBackward1" if _is_number(input) else "SubBackward0",
-    aten=_show_difference,
-)
+@pointwise(ON_NUMBERS, hot=True, symbol="sub", aliases=("subtract",), aten=_show_difference)
 def sub(input: Operand, other: Operand, *, alpha: Coefficient = 1) -> Value:
     """`input - alpha * other`."""
     _refuse_bool(input, "^ or logical_xor()")
@@ -100,13 +93,7 @@ mul.derivatives(input=lambda grad, other: grad * conj(other), other=lambda grad,
 mul.shown_derivatives(input=_times_conjugate, other=_times_conjugate)
 
 
-@pointwise(
-    FLOATING | ON_NUMBERS,
-    hot=True,
-    symbol="truediv",
-    node=lambda input, _: "MulBackward0" if _is_number(input) else "DivBackward0",
-    aten=_show_quotient,
-)
+@pointwise(FLOATING | ON_NUMBERS, hot=True, symbol="truediv", aten=_show_quotient)
 def true_divide(input: Operand, other: Operand) -> Value:
     """Divide without rounding. Integers give floats."""
     return input / other
@@ -156,13 +143,7 @@ _CHEAP_POWERS: dict[float, Callable[[Value], Value]] = {
 }
 
 
-@pointwise(
-    hot=True,
-    symbol="pow",
-    literals={"exponent": tuple(_CHEAP_POWERS)},
-    node=lambda input, exponent: f"PowBackward{0 if _is_number(exponent) else 2 if _is_number(input) else 1}",
-    autocast=FLOAT32_ON_GPU,
-)
+@pointwise(hot=True, symbol="pow", literals={"exponent": tuple(_CHEAP_POWERS)}, autocast=FLOAT32_ON_GPU)
 def pow(input: Operand, exponent: Operand) -> Value:
     """Raise `input` to the power `exponent`."""
     known = literal(exponent)
@@ -219,7 +200,7 @@ addcdiv.derivatives(
 )
 
 
-@pointwise(hot=True, node=lambda input, end, weight: f"LerpBackward{int(not _is_number(weight))}")
+@pointwise(hot=True)
 def lerp(input: Value, end: Value, weight: Operand) -> Value:
     """The point `weight` of the way from `input` to `end`."""
     if kind_of(input) not in INEXACT:

@@ -140,11 +140,7 @@ fmin.derivatives(
 )
 
 
-def _clamp_node(input: Value, min: Operand, max: Operand) -> str:
-    return "ClampBackward0" if hasattr(min, "shape") or hasattr(max, "shape") else "ClampBackward1"
-
-
-@pointwise(hot=True, aliases=("clip",), node=_clamp_node, quantized=REQUANTIZES)
+@pointwise(hot=True, aliases=("clip",), quantized=REQUANTIZES)
 def clamp(input: Value, min: Operand | None = None, max: Operand | None = None) -> Value:
     """Bring each element into the range from `min` to `max`. Where the bounds cross, `max` wins."""
     if min is None and max is None:
@@ -173,7 +169,7 @@ def _upper_bound_gradient(grad: Value, input: Value, min: Operand, max: Operand)
 clamp.derivatives(input=_clamp_gradient, min=_lower_bound_gradient, max=_upper_bound_gradient)
 
 
-@pointwise(node=lambda input, min: f"ClampMinBackward{int(hasattr(min, 'shape'))}")
+@pointwise()
 def clamp_min(input: Value, min: Operand) -> Value:
     """Raise the elements that are below `min` to it."""
     return maximum(input, min)
@@ -185,7 +181,7 @@ clamp_min.derivatives(
 )
 
 
-@pointwise(node=lambda input, max: f"ClampMaxBackward{int(hasattr(max, 'shape'))}")
+@pointwise()
 def clamp_max(input: Value, max: Operand) -> Value:
     """Lower the elements that are above `max` to it."""
     return minimum(input, max)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
 from .._formula.definition import FLOATING, Coefficient, Operand, Value, pointwise
 from .._formula.primitives import COMPLEX
@@ -72,14 +71,7 @@ def _logit_gradient(grad: Value, input: Value, eps: Coefficient) -> Value:
 logit.derivatives(input=_logit_gradient)
 
 
-def node_by_numbers(name: str) -> Callable[[Operand, Operand], str]:
-    """The suffix is 1 if the first operand is a number, and 2 if the second is."""
-    return lambda input, other: (
-        f"{name}Backward{1 if not hasattr(input, 'shape') else 0 if hasattr(other, 'shape') else 2}"
-    )
-
-
-@pointwise(FLOATING, node=node_by_numbers("Xlogy"))
+@pointwise(FLOATING)
 def xlogy(input: Operand, other: Operand) -> Value:
     """`input * log(other)`, which is 0 where `input` is 0, unless `other` is NaN."""
     require_floats(input)

@@ -6,7 +6,7 @@ from .._formula.definition import BOOLEAN, Condition, Operand, Value, pointwise
 from .._formula.trace import primitive
 
 
-@pointwise(public=False, node="WhereBackward0")
+@pointwise(public=False)
 def where(condition: Condition, input: Operand, other: Operand) -> Value:
     """Take `input` where `condition` holds, and `other` elsewhere."""
     return primitive("where", condition, input, other)

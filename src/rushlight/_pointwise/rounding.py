@@ -31,7 +31,7 @@ def trunc(input: Value) -> Value:
     return _to_whole("trunc", input)
 
 
-@pointwise(node=lambda input, decimals: f"RoundBackward{int(decimals != 0)}")
+@pointwise()
 def round(input: Value, *, decimals: Coefficient = 0) -> Value:
     """Round to `decimals` places, with halves going to the even neighbour."""
     if literal(decimals) == 0:
@@ -53,11 +53,7 @@ def frac(input: Value) -> Value:
 frac.derivatives(input=lambda grad: grad)
 
 
-def _node_by_divisor(name: str) -> object:
-    return lambda input, other: f"{name}Backward{int(hasattr(other, 'shape'))}"
-
-
-@pointwise(node=_node_by_divisor("Fmod"))
+@pointwise()
 def fmod(input: Value, other: Operand) -> Value:
     """The remainder of a division, with the sign of `input`."""
     return (
@@ -72,7 +68,7 @@ def _crosses_zero(rest: Value, divisor: Value) -> Value:
     return (rest != 0) & ((rest < 0) ^ (divisor < 0))
 
 
-@pointwise(hot=INT, symbol="mod", node=_node_by_divisor("Remainder"))
+@pointwise(hot=INT, symbol="mod")
 def remainder(input: Operand, other: Operand) -> Value:
     """The remainder of a division, with the sign of `other`, as Python's `%` gives."""
     rest = fmod(input, other)
@@ -83,17 +79,14 @@ remainder.derivatives(input=lambda grad: grad, other=lambda grad, input, other: 
 
 
 @pointwise(
-    ON_NUMBERS,
-    public=False,
-    node="DivBackward2",
-    aten=lambda aten, input, other: aten.div.Tensor_mode(input, other, rounding_mode="trunc"),
+    ON_NUMBERS, public=False, aten=lambda aten, input, other: aten.div.Tensor_mode(input, other, rounding_mode="trunc")
 )
 def truncating_divide(input: Operand, other: Operand) -> Value:
     """Divide, and round toward zero."""
     return primitive("quotient", input, other) if kind_of(input) in (BOOL, INT) else primitive("trunc", input / other)
 
 
-@pointwise(ON_NUMBERS, hot=INT, symbol="floordiv", node="DivBackward2")
+@pointwise(ON_NUMBERS, hot=INT, symbol="floordiv")
 def floor_divide(input: Operand, other: Operand) -> Value:
     """Divide and round down, as Python's `//` does."""
     rest = fmod(input, other)
@@ -108,7 +101,7 @@ for _step in truncating_divide, floor_divide:
     _step.derivatives(input=lambda grad: flat(grad), other=lambda grad: flat(grad))
 
 
-@pointwise(FLOATING, node=lambda input, other: f"CopysignBackward{int(not hasattr(other, 'shape'))}")
+@pointwise(FLOATING)
 def copysign(input: Value, other: Operand) -> Value:
     """The magnitude of `input` with the sign of `other`."""
     return primitive("copysign", input, other)

@@ -102,7 +102,7 @@ def i0(input: Value) -> Value:
 i0.derivatives(input=lambda grad, input: grad * i1(input))
 
 
-@pointwise(FLOATING, public=False, inplace=False, node="SpecialI1Backward0")
+@pointwise(FLOATING, public=False, inplace=False)
 def i1(input: Value) -> Value:
     """The modified Bessel function of the first kind and order 1."""
     return _unscaled("i1e", input)
@@ -115,7 +115,7 @@ def _over_input(first_order: Value, input: Value) -> Value:
 i1.derivatives(input=lambda grad, input, result: grad * (i0(input) - _over_input(result, input)))
 
 
-@pointwise(FLOATING, public=False, inplace=False, node="SpecialI0EBackward0")
+@pointwise(FLOATING, public=False, inplace=False)
 def i0e(input: Value) -> Value:
     """`i0(input) * exp(-abs(input))`, without its overflow."""
     return primitive("i0e", input)
@@ -124,7 +124,7 @@ def i0e(input: Value) -> Value:
 i0e.derivatives(input=lambda grad, input, result: grad * (i1e(input) - sign(input) * result))
 
 
-@pointwise(FLOATING, public=False, inplace=False, node="SpecialI1EBackward0")
+@pointwise(FLOATING, public=False, inplace=False)
 def i1e(input: Value) -> Value:
     """`i1(input) * exp(-abs(input))`, without its overflow."""
     return primitive("i1e", input)

@@ -49,7 +49,7 @@ def _is_ours(cls: type) -> bool:
 
 _NEVER_CALLED = {
     f"__{name}__"
-    for name in "deepcopy dict doc format hash init init_subclass module new reduce_ex repr torch_function".split()
+    for name in ["deepcopy", "dict", "doc", "format", "hash", "init", "init_subclass", "module", "new", "reduce_ex", "repr", "torch_function"]
 }
 # These take an array of any library as data, a tensor of PyTorch too.
 _CONVERTERS = ("as_tensor", "asarray", "new_tensor", "tensor")
@@ -89,7 +89,7 @@ def call_overrides(
     )
 
 
-@view(node="AliasBackward0", aten=False, takes_subclasses=True)
+@view(aten=False, takes_subclasses=True)
 def _as_subclass(input: Tensor, cls: type) -> Tensor:
     """A view whose type is `cls`."""
     return _core.alias_as(input, cls)
@@ -124,11 +124,7 @@ def proceed(function: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
 @method
 def as_subclass(self: Tensor, cls: type) -> Tensor:
     """The same memory and history, as an instance of `cls`."""
-    return (
-        without_overrides(_as_subclass, self, cls)
-        if self.requires_grad and _core.is_grad_enabled()
-        else _core.alias_as(self, cls)
-    )
+    return without_overrides(_as_subclass, self, cls) if self._is_differentiated else _core.alias_as(self, cls)
 
 
 def _default_override(

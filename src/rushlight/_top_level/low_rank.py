@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import linalg
 from .._dispatch.rules import FLOAT32_ON_CPU
-from .._operator import composite, with_node_name
+from .._operator import composite
 from .._ops.checks import check_inexact, check_matrices
 from .._ops.random import randn
 from .._typing import Tensor
@@ -80,7 +80,8 @@ def lobpcg(
     if B is not None:
         U = linalg.cholesky(_symmetric(B), upper=True)
         A = linalg.solve_triangular(U, linalg.solve_triangular(U.mH, A, upper=False), upper=True, left=False)
-    values, vectors = (each[..., :k] if largest is False else each[..., -k:].flip(-1) for each in linalg.eigh(A))
+    values, vectors = (
+        each[..., :k].clone() if largest is False else each[..., -k:].flip(-1) for each in linalg.eigh(A)
+    )
     vectors = vectors if B is None else linalg.solve_triangular(U, vectors, upper=True)
-    node = "LOBPCGAutogradFunctionBackward"
-    return with_node_name(values.clone(), node), with_node_name(vectors.clone(), node)
+    return values, vectors

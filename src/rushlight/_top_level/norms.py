@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._dispatch.rules import FLOAT32_ON_GPU
-from .._operator import composite, with_node_name
+from .._operator import composite
 from .._ops.norms import vector_norm, widened
 from .._typing import DType, Ints, Tensor
 
@@ -29,7 +29,7 @@ def frobenius_norm(input: Tensor, dim: Ints, keepdim: bool = False) -> Tensor:
     """The Euclidean norm over one or two dimensions."""
     if len(dim) > 2:
         raise RuntimeError(f"expected at most two dimensions, got {list(dim)}")
-    return with_node_name(norm(input, 2, dim, keepdim), "NormBackward1")
+    return norm(input, 2, dim, keepdim)
 
 
 @composite(method=False)
@@ -43,7 +43,7 @@ def nuclear_norm(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tenso
 def norm_except_dim(v: Tensor, pow: int = 2, dim: int = 0) -> Tensor:
     """The `pow`-norm of each slice along `dim`, shaped to broadcast with `v`. -1 asks for that of the whole."""
     if dim == -1:
-        return with_node_name(norm(v, pow), "NormBackward0")
+        return norm(v, pow)
     slices = v.movedim(dim, 0).unsqueeze(-1).flatten(1)
     norms = norm(slices, pow, 1).view(-1, *[1] * (v.ndim - 1)).movedim(0, dim)
-    return with_node_name(norms, "ViewBackward0" if dim in (0, v.ndim - 1) else "TransposeBackward0")
+    return norms

@@ -34,15 +34,7 @@ def _with_size(shape: Size, dim: int, size: int) -> list[int]:
     return changed
 
 
-def _node(input: Tensor, dims: Ints, length: int, form: int, inverse: bool, power: float) -> str:
-    if form == FROM_HALF:
-        return "FftC2RBackward0"
-    if input.is_complex() or (inverse and len(dims) > 1):
-        return "FftC2CBackward0"
-    return "ConjBackward0" if inverse else "FftR2CBackward0"
-
-
-@operator(node=_node, batching=ALONG_EXISTING_DIM)
+@operator(batching=ALONG_EXISTING_DIM, linear="input")
 def _transform(input: Tensor, dims: Ints, length: int, form: int, inverse: bool, power: float) -> Tensor:
     """`length` is the number of points along the last of `dims`."""
     dtype = input.dtype.to_real() if form == FROM_HALF else input.dtype.to_complex()

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._core import may_call_kernels, wrap_dim
 from .._dispatch.rules import FLOAT32_ON_CPU, STACKED, STACKED_BROADCASTING
-from .._operator import composite, operator, with_node_name
+from .._operator import composite, operator
 from .._typing import Call, Ints, Tensor
 from ._checks import SINGULAR, check_factorable, check_info, check_system, holds_vectors
 from ._lu import factor, lu_solve, substitute
@@ -15,7 +15,7 @@ from ._matrices import identity
 from ._triangular import coefficient_gradient
 
 
-@operator(node="LinalgSolveExBackward0", returns=("result", "info", "LU", "pivots"))
+@operator(returns=("result", "info", "LU", "pivots"))
 def _solve(A: Tensor, B: Tensor, left: bool, is_vector: bool, check_errors: bool) -> tuple[Tensor, ...]:
     B = B.unsqueeze(-1) if is_vector else B
     batch = check_system(A, B, left)
@@ -115,7 +115,7 @@ def tensorinv(input: Tensor, ind: int = 2) -> Tensor:
     if ind <= 0:
         raise RuntimeError(f"ind must be positive, not {ind}")
     inverse = inv(_as_square(input, ind)).reshape((*input.shape[ind:], *input.shape[:ind]))
-    return with_node_name(inverse, "ReshapeAliasBackward0")
+    return inverse
 
 
 @composite(keywords={"A": "input", "B": "other"}, autocast=FLOAT32_ON_CPU)

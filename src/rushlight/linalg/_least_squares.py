@@ -67,7 +67,7 @@ def matrix_rank(
     return _significant(sizes, input, _either(tol, atol, rtol, "tol"), rtol if tol is None else 0).sum(-1)
 
 
-@operator(node="LinalgPinvBackward0", mixes_devices=True, batching=STACKED(2))
+@operator(mixes_devices=True, batching=STACKED(2))
 def _pinv(A: Tensor, hermitian: bool, atol: Operand | None, rtol: Operand | None) -> Tensor:
     if hermitian:
         values, u = eigh(A)
@@ -142,7 +142,6 @@ def _truncated_inverse(A: Tensor, rcond: float) -> tuple[Tensor, Tensor]:
 
 
 @operator(
-    node="LinalgLstsqBackward0",
     returns=("solution", "residuals", "rank", "singular_values"),
     aten=lambda aten, A, B, rcond, driver, _: aten.linalg_lstsq.default(A, B, rcond, driver=driver),
 )

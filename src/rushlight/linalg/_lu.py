@@ -117,7 +117,7 @@ def lu_factor(A: Tensor, *, pivot: bool = True) -> tuple[Tensor, Tensor]:
     return lu_factor_ex(A, pivot=pivot, check_errors=True)[:2]
 
 
-@operator(node="LinalgLuBackward0", returns=("L", "U", "pivots"), batching=STACKED(2))
+@operator(returns=("L", "U", "pivots"), batching=STACKED(2))
 def _factor_apart(A: Tensor, pivot: bool) -> tuple[Tensor, Tensor, Tensor]:
     check_factorable(A)
     LU, pivots, _ = factor(A, pivot)
@@ -136,7 +136,7 @@ def lu(A: Tensor, *, pivot: bool = True) -> tuple[Tensor, Tensor, Tensor]:
     return permutation(A, pivots), L, U
 
 
-@operator(node="LuUnpackBackward0", batching=STACKED(2))
+@operator(batching=STACKED(2))
 def unpack(LU: Tensor, wanted: bool) -> tuple[Tensor, Tensor]:
     check_matrices(LU)
     return triangles(LU) if wanted else (LU.new_empty(0), LU.new_empty(0))

@@ -94,7 +94,7 @@ def _product_gradients(grad: Tensor, needs: tuple[bool, ...], input: Tensor, tau
 householder_product.derivatives(input=_product_gradients, tau=_product_gradients)
 
 
-@operator(node="OrmqrBackward0", batching=STACKED(2, 1, 2))
+@operator(batching=STACKED(2, 1, 2))
 def apply_reflections(packed: Tensor, tau: Tensor, other: Tensor, left: bool, adjoint: bool) -> Tensor:
     _check_reflections(packed, tau)
     check_matrices(other)

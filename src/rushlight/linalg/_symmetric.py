@@ -52,7 +52,7 @@ def inverse_from_factor(L: Tensor) -> Tensor:
     return inverse.mH @ inverse
 
 
-@operator(returns=("LD", "pivots", "info"), node="NotImplemented", keywords={"A": "input"}, batching=STACKED(2))
+@operator(returns=("LD", "pivots", "info"), keywords={"A": "input"}, batching=STACKED(2))
 def ldl_factor_ex(
     input: Tensor, *, hermitian: bool = False, check_errors: bool = False
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -75,7 +75,7 @@ def ldl_factor(input: Tensor, *, hermitian: bool = False) -> tuple[Tensor, Tenso
     return ldl_factor_ex(input, hermitian=hermitian, check_errors=True)[:2]
 
 
-@operator(node="NotImplemented", batching=SOLVES_FACTORED)
+@operator(batching=SOLVES_FACTORED)
 def ldl_solve(LD: Tensor, pivots: Tensor, B: Tensor, *, hermitian: bool = False) -> Tensor:
     """Solve `A @ X = B`, given `ldl_factor(A)`."""
     batch = check_system(LD, B)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .._operator import composite, with_node_name
+from .._operator import composite
 from .._ops.checks import check_floating, check_same_dtype
 from .._ops.convolution import Geometry, _convolve, _weight_gradient, convolution
 from .._ops.images import per_dimension
@@ -40,9 +40,7 @@ def _define(dims: int) -> tuple[Callable[..., Tensor], Callable[..., Tensor]]:
         """The gradient of a convolution's input, given that of its result."""
         check_same_dtype(weight, grad_output)
         geometry = _geometry(dims, input_size, weight.shape, grad_output, (stride, padding, dilation, groups))
-        return with_node_name(
-            _convolve(grad_output, weight, None, geometry, True, input_size), "ConvolutionBackwardBackward0"
-        )
+        return _convolve(grad_output, weight, None, geometry, True, input_size)
 
     @composite(name=f"conv{dims}d_weight")
     def of_weight(

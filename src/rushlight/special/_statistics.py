@@ -10,13 +10,12 @@ from .._pointwise.activation import require_floats
 from .._pointwise.arithmetic import log
 from .._pointwise.complex_numbers import abs
 from .._pointwise.elementary import erfc, exp, log1p
-from .._pointwise.logarithms import node_by_numbers
 from .._pointwise.logic import where
 
 _ROOT_HALF, _ROOT_TAU = math.sqrt(0.5), math.sqrt(math.tau)
 
 
-@pointwise(FLOATING, inplace=False, node="SpecialEntrBackward0")
+@pointwise(FLOATING, inplace=False)
 def entr(input: Value) -> Value:
     """`-input * log(input)`: the entropy that a probability adds. It is 0 at zero, and minus infinity below."""
     return where(input < 0, -math.inf, where(input == 0, 0, -input * log(input)))
@@ -25,7 +24,7 @@ def entr(input: Value) -> Value:
 entr.derivatives(input=lambda grad, input: -grad * (1 + log(input)))
 
 
-@pointwise(FLOATING, inplace=False, node=node_by_numbers("SpecialXlog1Py"))
+@pointwise(FLOATING, inplace=False)
 def xlog1py(input: Operand, other: Operand) -> Value:
     """`input * log1p(other)`, which is 0 where `input` is 0, unless `other` is NaN."""
     require_floats(input)
@@ -38,7 +37,7 @@ xlog1py.derivatives(
 )
 
 
-@pointwise(FLOATING, inplace=False, node="SpecialErfcxBackward0")
+@pointwise(FLOATING, inplace=False)
 def erfcx(input: Value) -> Value:
     """`erfc(input) * exp(input ** 2)`, without its underflow."""
     return primitive("erfcx", input)
@@ -47,7 +46,7 @@ def erfcx(input: Value) -> Value:
 erfcx.derivatives(input=lambda grad, input, result: 2 * grad * (input * result - 1 / math.sqrt(math.pi)))
 
 
-@pointwise(FLOATING, inplace=False, node="MulBackward1", aten=lambda aten, input: 0.5 * erfc(input * -_ROOT_HALF))
+@pointwise(FLOATING, inplace=False, aten=lambda aten, input: 0.5 * erfc(input * -_ROOT_HALF))
 def ndtr(input: Value) -> Value:
     """The chance that a standard normal number is below the element."""
     return 0.5 * erfc(input * -_ROOT_HALF)
@@ -56,7 +55,7 @@ def ndtr(input: Value) -> Value:
 ndtr.derivatives(input=lambda grad, input: grad * exp(-0.5 * input * input) / _ROOT_TAU)
 
 
-@pointwise(FLOATING, inplace=False, node="SpecialLogNdtrBackward0")
+@pointwise(FLOATING, inplace=False)
 def log_ndtr(input: Value) -> Value:
     """The logarithm of `ndtr`, accurate in both tails."""
     scaled_tail, log_scale = 0.5 * erfcx(abs(input) * _ROOT_HALF), -0.5 * input * input
@@ -72,7 +71,7 @@ def _log_ndtr_gradient(grad: Value, input: Value, result: Value) -> Value:
 log_ndtr.derivatives(input=_log_ndtr_gradient)
 
 
-@pointwise(FLOATING, inplace=False, node="SpecialNdtriBackward0")
+@pointwise(FLOATING, inplace=False)
 def ndtri(input: Value) -> Value:
     """The inverse of `ndtr`."""
     return math.sqrt(2) * (2 * input - 1) * primitive("erfinv_ratio", -log(4 * input * (1 - input)))
@@ -81,7 +80,7 @@ def ndtri(input: Value) -> Value:
 ndtri.derivatives(input=lambda grad, result: grad * exp(0.5 * result * result) * _ROOT_TAU)
 
 
-@pointwise(FLOATING, inplace=False, node=node_by_numbers("SpecialZeta"))
+@pointwise(FLOATING, inplace=False)
 def zeta(input: Operand, other: Operand) -> Value:
     """Hurwitz's zeta function: the sum of `(other + k) ** -input` over k = 0, 1, 2 and so on."""
     return primitive("zeta", input, other)

@@ -13,7 +13,7 @@ from ..._tensor.nested import map_tensors
 from .._call import Call, rule
 
 
-@operator(node="UnsafeViewBackward0", batching=MATMUL)
+@operator(batching=MATMUL, linear="input, other")
 def _times_repeated(input: Tensor, other: Tensor) -> Tensor:
     """`input @ other`, where `other` repeats one matrix. It is one tall product, but each repeat has a gradient."""
     product: Tensor = input.contiguous() @ other[(0,) * (other.ndim - 2)]

@@ -8,6 +8,7 @@ from typing import Any
 
 from ... import _core, _dtypes
 from ..._core import kernels
+from ..._dispatch.node_names import of_attention
 from ..._dispatch.rules import SHORT
 from ..._dispatch.shown import are_ordinary, is_shown
 from ..._operator import composite, with_node_name
@@ -16,7 +17,7 @@ from ..._ops.join import cat
 from ..._ops.random import blank_for_draws
 from ..._random import state_of, vmapped
 from ..._typing import Ints, Tensor
-from ._attention_operator import Setting, _attend, attend_as_shown, cuts, node_name
+from ._attention_operator import Setting, _attend, attend_as_shown, cuts
 
 # Dropout's marks are drawn for at most so many scores at a time, unless one query has more.
 MOST_MARKS, MOST_GPU_MARKS = 1 << 22, 1 << 28
@@ -128,7 +129,7 @@ def scaled_dot_product_attention(
             return attend_as_shown(query, key, value, attn_mask, keep, setting)
         return _attend(query, key, value, attn_mask, keep, setting)[0]
     tensors = [query, key, value, attn_mask]
-    return with_node_name(_attend_in_parts(tensors, drawn, 1 - dropout_p, setting), node_name(setting))
+    return with_node_name(_attend_in_parts(tensors, drawn, 1 - dropout_p, setting), of_attention(query, setting))
 
 
 __all__ = ["scaled_dot_product_attention"]

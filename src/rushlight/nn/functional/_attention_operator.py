@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ... import _core, _dtypes
 from ..._core import kernels
 from ..._devices.interface import element_dtype
+from ..._dispatch.node_names import of_attention
 from ..._dispatch.shown import aten_namespace
 from ..._operator import operator
 from ..._ops.reduce import product, sum_of
@@ -46,13 +47,6 @@ def _marks(
     return mask & is_seen if mask.dtype is _dtypes.bool else where(is_seen, mask, -math.inf), keep, False
 
 
-def node_name(*arguments: Any) -> str:
-    setting = arguments[-1]
-    if setting.is_plain:
-        return f"ScaledDotProduct{'EfficientAttention' if arguments[0].is_cuda else 'FlashAttentionForCpu'}Backward0"
-    return "UnsafeViewBackward0" if setting.batch else "MmBackward0"
-
-
 def _empty_rows(like: Tensor, shape: Ints, dtype: DType) -> Tensor:
     """A tensor with contiguous rows, laid out as `like` if it can be, so that joining the heads copies nothing."""
     if not like._is_row_major and like.shape == shape:
@@ -66,7 +60,7 @@ def _expanded(mask: Tensor | None, query: Tensor, key: Tensor) -> Tensor | None:
     return None if mask is None else _core.expand(mask, (*mask.shape[:-2], query.size(-2), key.size(-2)))
 
 
-@operator(returns=("output", "statistics"), node=node_name)
+@operator(returns=("output", "statistics"))
 def _attend(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, keep: Tensor | None, setting: Setting
 ) -> tuple[Tensor, Tensor]:
@@ -253,7 +247,7 @@ def attend_as_shown(
         of_query, of_key, of_value, _ = _composite_gradients(grad, query, key, value, mask, None, setting)
         return of_query, _regrouped(of_key, key), _regrouped(of_value, value)
 
-    return Step(node_name(query, setting), forward, backward, composed)(query, key, value, mask)[0]
+    return Step(of_attention(query, setting), forward, backward, composed)(query, key, value, mask)[0]
 
 
 _attend.derivatives(query=_gradients, key=_gradients, value=_gradients, mask=_gradients, keep=None)

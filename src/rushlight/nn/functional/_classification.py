@@ -42,7 +42,7 @@ def _classes_and_weights(target: Tensor, weight: Tensor | None, ignore_index: in
     return classes, weight.to(weight.dtype._computed_as).index_select(0, classes.flatten()).view(classes.shape) * counts
 
 
-@operator(node=lambda input, *_: "NllLossBackward0" if input.ndim <= 2 else "NllLoss2DBackward0")
+@operator
 def _nll_loss(input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str) -> Tensor:
     dim = _class_dim(input)
     classes, weights = _classes_and_weights(target, weight, ignore_index)

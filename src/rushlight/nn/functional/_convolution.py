@@ -46,9 +46,7 @@ def _patches(padded: Tensor, counts: Ints, geometry: Geometry) -> Tensor:
 
 
 @operator(
-    node="Im2ColBackward0",
-    batching=FOLDS_INPUT,
-    aten=lambda aten, input, geometry: aten.im2col.default(input, *_in_aten_order(geometry)),
+    batching=FOLDS_INPUT, aten=lambda aten, input, geometry: aten.im2col.default(input, *_in_aten_order(geometry))
 )
 def _unfold(input: Tensor, geometry: Geometry) -> Tensor:
     kernel, _, padding, _ = geometry
@@ -64,7 +62,6 @@ def _unfold(input: Tensor, geometry: Geometry) -> Tensor:
 
 
 @operator(
-    node="Col2ImBackward0",
     batching=FOLDS_INPUT,
     aten=lambda aten, input, size, geometry: aten.col2im.default(input, size, *_in_aten_order(geometry)),
 )

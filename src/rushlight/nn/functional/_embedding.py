@@ -53,7 +53,7 @@ def bag_sizes(indices: Tensor, bounds: Tensor, padding: int) -> Tensor:
     return bounds[1:] - bounds[:-1]
 
 
-@operator(node="EmbeddingBagBackward0", returns=("values", "winners"))
+@operator(returns=("values", "winners"))
 def _bags(
     weight: Tensor,
     indices: Tensor,

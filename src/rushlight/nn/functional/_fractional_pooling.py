@@ -27,9 +27,7 @@ def _starts(phases: Tensor, choices: int, count: int) -> Tensor:
     return starts.clamp_(0, choices - 1)
 
 
-@operator(
-    returns=("values", "indices"), node=lambda input, phases, kernel, size: f"FractionalMaxPool{len(size)}DBackward0"
-)
+@operator(returns=("values", "indices"))
 def _fractional_maxima(input: Tensor, phases: Tensor, kernel: Ints, size: Ints) -> tuple[Tensor, Tensor]:
     dims = len(size)
     grid = sliding(input, dims, kernel, (1,), (0,), (1,), False)

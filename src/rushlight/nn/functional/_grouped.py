@@ -5,11 +5,9 @@ from __future__ import annotations
 from itertools import pairwise
 
 from ..._dispatch.rules import SAMPLE_BY_SAMPLE
-from ..._operator import composite, with_node_name
+from ..._operator import composite
 from ..._ops.join import cat, stack
 from ..._typing import DType, Tensor
-
-NODE = "GroupedMmBackward0"
 
 
 def _groups(tensor: Tensor, ends: list[int], dim: int) -> tuple[Tensor, ...]:
@@ -45,16 +43,16 @@ def grouped_mm(
     if (offs is None) != (mat_a.ndim == mat_b.ndim == 3):
         raise RuntimeError("offs is needed if a factor has 2 dimensions, and is not allowed otherwise")
     if offs is None:
-        return with_node_name(mat_a.bmm(mat_b), NODE)
+        return mat_a.bmm(mat_b)
     if offs.ndim != 1 or offs.dtype._category != 1:
         raise RuntimeError(f"offs must be a vector of integers, got {offs.dtype} of the shape {list(offs.shape)}")
     ends = offs.tolist()
     if mat_a.ndim == mat_b.ndim:
         pairs = zip(_groups(mat_a, ends, 1)[:-1], _groups(mat_b, ends, 0)[:-1], strict=True)
-        return with_node_name(stack([a @ b for a, b in pairs]), NODE)
+        return stack([a @ b for a, b in pairs])
     lefts, rights = _groups(mat_a, ends, 0), _groups(mat_b, ends, 1)
     products, rest = [a @ b for a, b in zip(lefts, rights, strict=False)], (len(lefts[-1]), rights[-1].size(1))
-    return with_node_name(cat([*products, mat_a.new_zeros(rest)], 0 if mat_a.ndim == 2 else 1), NODE)
+    return cat([*products, mat_a.new_zeros(rest)], 0 if mat_a.ndim == 2 else 1)
 
 
 __all__ = ["grouped_mm"]

@@ -32,10 +32,7 @@ class Resizing(NamedTuple):
     factors: list[float | None]
 
 
-@operator(
-    node=lambda input, resizing, transposed: resizing.node.replace("Backward", "Backward" * (1 + transposed)),
-    batching=FOLDS_INPUT,
-)
+@operator(batching=FOLDS_INPUT, linear="input")
 def _resize(input: Tensor, resizing: Resizing, transposed: bool) -> Tensor:
     dtype, device, stretches = input.dtype, input.device, resizing.stretches
     sizes = [each.before if transposed else each.after for each in stretches]

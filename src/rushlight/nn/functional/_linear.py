@@ -10,20 +10,16 @@ from ..._dispatch.rules import DOT_OF_ROWS, SHORT
 from ..._operator import operator
 from ..._ops.bilinear import bilinear
 from ..._ops.checks import check_same_dtype
-from ..._ops.matrix import MATMUL_NODES, multiply, show_matmul
+from ..._ops.matrix import multiply, show_matmul
 from ..._typing import Call, Tensor
 
 
-def _node(input: Tensor, weight: Tensor, bias: Tensor | None) -> str:
-    if bias is None:
-        return MATMUL_NODES.get((input.ndim, weight.ndim), "UnsafeViewBackward0")
-    if input.ndim == 2:
-        return "AddmmBackward0"
-    return "ViewBackward0" if input._is_row_major and bias.ndim == 1 else "AddBackward0"
-
-
 @operator(
-    node=_node, edges=("bias", "input", "weight"), shortcut=_core.cpu.plain_linear, autocast=SHORT, flops=DOT_OF_ROWS(0)
+    edges=("bias", "input", "weight"),
+    shortcut=_core.cpu.plain_linear,
+    autocast=SHORT,
+    flops=DOT_OF_ROWS(0),
+    linear="input bias, weight bias",
 )
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""

@@ -68,7 +68,7 @@ def _scores(input: Tensor, linear_weight: Tensor, bias: Tensor | None) -> Tensor
     return flat.unflatten(-1, linear_weight.shape[:-1])
 
 
-@operator(node="LinearCrossEntropyBackward0")
+@operator
 def _chunked(input: Tensor, linear_weight: Tensor, bias: Tensor | None, target: Tensor, size: int, loss: Any) -> Tensor:
     chunks = zip(input.split(size), target.split(size), strict=True)
     return cat([loss(_scores(rows, linear_weight, bias), classes) for rows, classes in chunks])
@@ -145,7 +145,7 @@ def linear_cross_entropy(
         return cross_entropy(scores, classes, weights, None, ignored, None, reduction, label_smoothing)
 
     is_one_batch = input.ndim == 2 and len(input) > 0 and target.shape[:1] == input.shape[:1]
-    if options is None or not is_one_batch or target.requires_grad:
+    if options is None or not is_one_batch or target.requires_grad or target._is_differentiated:
         return loss(_scores(input, linear_weight, linear_bias), target, reduction)
     check_same_dtype(input, linear_weight)
     wide = _dtypes.float64 if options.acc_dtype and options.acc_dtype.itemsize > 4 else input.dtype._computed_as

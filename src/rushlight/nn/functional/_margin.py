@@ -8,7 +8,7 @@ from functools import partial
 
 from ... import _dtypes
 from ..._dispatch.rules import FLOAT32, STEPWISE
-from ..._operator import composite, with_node_name
+from ..._operator import composite
 from ..._ops.checks import check_floating, check_same_dtype
 from ..._ops.norms import scaled_norm
 from ..._ops.precision import widened
@@ -187,7 +187,7 @@ def multi_margin_loss(
             raise RuntimeError(f"expected a weight for each of {count} classes, got the shape {list(weight.shape)}")
         check_same_dtype(input, weight)
         losses = losses * weight[classes[:, 0]]
-    return with_node_name(reduced(losses.view(target.shape), reduction, short), "MultiMarginLossBackward0")
+    return reduced(losses.view(target.shape), reduction, short)
 
 
 def _mean_excess(scores: Tensor, is_rival: Tensor, bars: Tensor) -> Tensor:
@@ -220,7 +220,7 @@ def multilabel_margin_loss(
     classes, is_listed = classes[:, :longest].clamp_min(0), is_listed[:, :longest]
     is_rival = classes.new_zeros(scores.shape).scatter_add_(1, classes, is_listed.long()) == 0
     losses = where(is_listed, _mean_excess(scores, is_rival, scores.gather(1, classes) - 1), 0).sum(1)
-    return with_node_name(reduced(losses.view(input.shape[:-1]), reduction, short), "MultilabelMarginLossBackward0")
+    return reduced(losses.view(input.shape[:-1]), reduction, short)
 
 
 __all__ = [

@@ -6,7 +6,7 @@ from typing import Any
 
 from ... import _dtypes
 from ..._operator import composite
-from ..._ops.padding import NODES, constant_pad_nd, pad_from_inside
+from ..._ops.padding import MODES, constant_pad_nd, pad_from_inside
 from ..._ops.rearrange import channel_shuffle, pixel_shuffle, pixel_unshuffle
 from ..._typing import DType, Ints, Tensor
 
@@ -23,7 +23,7 @@ def pad(input: Tensor, pad: Ints, mode: str = "constant", value: float | None = 
         return constant_pad_nd(input, pad, 0 if value is None else value)
     if value:
         raise RuntimeError(f"mode {mode!r} takes no value, but got {value}")
-    if mode not in NODES:
+    if mode not in MODES:
         raise NotImplementedError(f"mode must be 'constant', 'reflect', 'replicate' or 'circular', not {mode!r}")
     return pad_from_inside(input, pad, mode)
 

@@ -130,10 +130,7 @@ def _define_adaptive_max_pool(dims: int, suffix: str = "") -> Operator[Any]:
     return adaptive_max_pool
 
 
-@operator(
-    node=lambda input, indices, size: f"MaxUnpool{len(size)}DBackward0" if size[1:] else "SqueezeBackward1",
-    batching=FOLDS_ALL,
-)
+@operator(batching=FOLDS_ALL)
 def _unpool(input: Tensor, indices: Tensor, size: Ints) -> Tensor:
     return place(input, indices, size, False)
 

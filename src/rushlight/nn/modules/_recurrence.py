@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ... import _core, _dtypes
 from ..._core import kernels
+from ..._dispatch.rules import BROADCASTS
 from ..._fused import fused
 from ..._operator import operator, with_node_name
 from ..._ops.join import cat, stack
@@ -43,7 +44,7 @@ def _owned(tensor: Tensor) -> Tensor:
     return tensor.new_empty(tensor.shape).copy_(tensor)
 
 
-@operator(public=False, node="RecurrenceBackward0", returns=("output", "last", "last_memory", "kept", "before", "wide"))
+@operator(public=False, returns=("output", "last", "last_memory", "kept", "before", "wide"))
 def _recur(
     gates: Tensor,
     apart: Tensor | None,
@@ -245,9 +246,17 @@ class Stack(NamedTuple):
 STEP_NODES = {"LSTM": "MulBackward0", "GRU": "AddBackward0", "RNN_TANH": "TanhBackward0", "RNN_RELU": "ReluBackward0"}
 
 
+@operator(aten=False, batching=BROADCASTS)
+def _apart(input: Tensor) -> Tensor:
+    """The same memory under a node of its own, for one of several results of a node."""
+    return input
+
+
+_apart.derivatives(input=lambda grad: grad)
+
+
 def run_step(mode: str, input: Tensor, state: list[Tensor], weights: list[Any]) -> list[Tensor]:
     """The state after one step on a batch."""
     hidden, *memory = run_cell(mode, input, (len(input),), state, [*weights, None])[1]
-    # The memory gets a node of its own, to print under another name.
-    memory = [with_node_name(each.clone(), "AddBackward0") if each.requires_grad else each for each in memory]
+    memory = [_apart(each) if each.requires_grad else each for each in memory]
     return [with_node_name(hidden, STEP_NODES[mode]), *memory]
