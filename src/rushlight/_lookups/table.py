@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from enum import Enum, Flag
+from enum import Flag
 from operator import not_
 from typing import Any, Final
 
@@ -11,7 +11,6 @@ from .hints import (
     Block,
     Finished,
     Settings,
-    WithoutOverrides,
     annotate,
     conforms,
     decorator,
@@ -31,14 +30,34 @@ ALIASES = {
     "": {
         "Event": ".cuda:Event", "Stream": ".cuda:Stream", "legacy_contiguous_format": ":contiguous_format",
         "_grouped_mm": "._lookups.adapters:grouped_mm",
-        "_softmax_backward_data": "._lookups.adapters:softmax_backward",
+        "_softmax_backward_data": "._ops.softmax:softmax_backward",
     },
     "_C": {
         "Generator": ":Generator", "TensorBase": ":Tensor", "_TensorBase": ":Tensor", "device": ":device",
         "_LinAlgError": ".linalg:LinAlgError", "_VariableFunctionsClass": ":",
+        **{
+            name: f".autograd._passes:{name}"
+            for name in ("_current_autograd_node", "_current_graph_task_id", "_will_engine_execute_node")
+        },
         "_get_accelerator": "._top_level.device_modules:_get_accelerator",
         "_disabled_torch_function_impl": "._tensor.subclasses:no_override",
+        "_disabled_torch_dispatch_impl": "._tensor.subclasses:no_dispatch_override",
+        "DisableTorchFunction": ".overrides:_WithoutOverrides",
+        "DisableTorchFunctionSubclass": ".overrides:_WithoutSubclasses",
+        **{name: f".overrides:{name}" for name in ("_is_torch_function_enabled", "_is_torch_function_mode_enabled")},
+        "_DisableTorchDispatch": "._tensor.wrappers:no_dispatch", "_AutoDispatchBelowAutograd": ":no_grad",
+        "_len_torch_dispatch_stack": ".utils._python_dispatch:_len_torch_dispatch_stack",
+        "FunctionSchema": "._dispatch.schema:FunctionSchema", "parse_schema": "._dispatch.schema:FunctionSchema",
     },
+    "__future__": {
+        name: f".utils._swap:{name}"
+        for verb in ("get_swap", "set_swap", "get_overwrite", "set_overwrite")
+        for name in [f"{verb}_module_params_on_conversion"]
+    },
+    "_library.custom_ops": {name: f".library:{name}" for name in ("CustomOpDef", "custom_op")},
+    "_library.infer_schema": {"infer_schema": ".library:infer_schema"},
+    "library": {"impl_abstract": ".library:register_fake"},
+    "utils._mode_utils": {"no_dispatch": "._tensor.wrappers:no_dispatch"},
     "autograd": {name: f".profiler:{name}" for name in ("DeviceType", "ProfilerActivity", "kineto_available")},
     "autograd.profiler_util": {
         name: f".profiler._events:{name}" for name in ("EventList", "FunctionEvent", "FunctionEventAvg")
@@ -54,7 +73,6 @@ ALIASES = {
         {name: f"._lookups.placements:{name}" for name in ("Partial", "Placement", "Replicate", "Shard")},
         "distributed.tensor distributed.tensor.placement_types",
     ),
-    "utils.flop_counter": {"FlopCounterMode": "._lookups.adapters:FlopCounterMode"},
     # These two only mark where a later conversion would quantize.
     **_all(_all(".nn:Identity", "DeQuantStub QuantStub"), "ao.quantization quantization"),
 }  # fmt: skip
@@ -75,7 +93,6 @@ HINTS: dict[str, dict[str, Any]] = {
     },
     "_C": {
         **_all(nothing, "_log_api_usage_once _get_tracing_state _jit_set_profiling_executor _jit_set_profiling_mode"),
-        **_all(WithoutOverrides, "DisableTorchFunction DisableTorchFunctionSubclass"),
         "DispatchKey": Flag("DispatchKey", "CPU CUDA Meta Autograd AutocastCPU AutocastCUDA AutocastXPU"),
         "DispatchKeySet": unchanged, "_get_privateuse1_backend_name": lambda: "privateuseone",
     },
@@ -111,9 +128,6 @@ HINTS: dict[str, dict[str, Any]] = {
     "nn.backends.thnn": {"_get_thnn_function_backend": nothing},  # Every layer pickled before PyTorch 1.3 calls it.
     "onnx": {"is_in_onnx_export": never, "register_custom_op_symbolic": nothing},
     "onnx.symbolic_helper": {"parse_args": lambda *kinds: unchanged},
-    "utils.checkpoint": {
-        "CheckpointPolicy": Enum("CheckpointPolicy", "MUST_SAVE PREFER_SAVE MUST_RECOMPUTE PREFER_RECOMPUTE", start=0),
-    },
 }  # fmt: skip
 
 # Names that raise when they are called.
@@ -154,6 +168,7 @@ UNSUPPORTED = {
     "fx.node": "Node Target",
     "fx.proxy": "Proxy",
     "jit": "Error RecursiveScriptModule ScriptFunction ScriptModule TracerWarning load save script_method",
+    "library": "get_ctx get_kernel triton_op wrap_triton",
     "masked": "MaskedTensor as_masked_tensor masked_tensor",
     "nested": "as_nested_tensor nested_tensor",
     "nn.quantized": "FloatFunctional",
@@ -161,6 +176,5 @@ UNSUPPORTED = {
     "onnx.symbolic_opset11": "",
     "profiler": "ExecutionTraceObserver",
     "sparse": "addmm mm softmax sum",
-    "utils.checkpoint": "create_selective_checkpoint_contexts",
     "utils.cpp_extension": "BuildExtension CppExtension CUDAExtension load load_inline",
 }

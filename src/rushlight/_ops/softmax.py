@@ -59,6 +59,10 @@ def _softmax_gradient(grad: Tensor, result: Tensor, dim: int, is_log: bool) -> T
 _softmax.derivatives(input=_softmax_gradient)
 
 
+def softmax_backward(grad_output: Tensor, output: Tensor, dim: int, input_dtype: DType) -> Tensor:
+    return _softmax_gradient(grad_output, output, dim % max(output.ndim, 1), False).to(input_dtype)
+
+
 @composite(autocast=FLOAT32_ON_GPU)
 def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
     """Exponentiate, and scale each line along `dim` to sum to 1. The input is first cast to `dtype`."""
