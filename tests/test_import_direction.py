@@ -23,7 +23,7 @@ LAYERS = {
     "devices": "_devices _typing _fused _random",
     "definitions": "_operator _overlap _publish _storing",
     "operators": "_ops _tensor _utils storage _watching _dispatch _aten _kinds",
-    "built on operators": "autograd _compile linalg fft special signal",
+    "built on operators": "_kinds.dual_rules autograd _compile linalg fft special signal",
     "package": ". _index _lazy_names _namespace",
     "built on the package": """
         _tensor_str accelerator amp backends.cuda compiler cpu cuda library masked ops overrides random return_types
@@ -47,8 +47,7 @@ EXCEPTIONS = {
     ("_devices", "_devices.cuda"): "a back end is built on the registry that loads it",
     ("_kinds.quantized", "_kinds.quantized_rules"): "the class must find its rules even if only a pickle imported it",
     ("_tensor.printing", "debug._notebook"): "a notebook asks the tensor itself for its picture",
-    ("autograd._backward", "func._autograd"): "`grad` hands batched gradients over to `vmap`",
-    ("autograd.function", "func._custom"): "`apply` hands batched inputs over to `vmap`",
+    ("autograd._backward", "func._autograd"): "`is_grads_batched` is `vmap` of `grad`, before any tensor is batched",
     ("_compile", "_compile.module"): "`compile` wraps a module in a module, and `Module.compile` calls `compile`",
     ("array_api._array", "array_api"): "the standard has an array know its namespace",
     ("distributed._job", "distributed._groups"): "groups start the job when they need it, and it closes them at exit",

@@ -38,9 +38,6 @@ def test_unsupported_names_say_so_when_used():
                     found(rushlight.ones(1))
     with pytest.raises(AttributeError, match=r"torch\.fx\.absent is not supported"):
         _ = rushlight.fx.absent
-    counter = rushlight.utils.flop_counter.FlopCounterMode(display=False)
-    with pytest.raises(NotImplementedError, match="not supported"), counter:
-        pass
     with pytest.raises(ModuleNotFoundError):
         importlib.import_module("rushlight.fx.absent")
 

@@ -52,7 +52,8 @@ def is_foreign_function(function: object) -> bool:
     if isinstance(function, Operator | Method) or sys.modules.get("torch") is sys.modules["rushlight"]:
         return False
     home = getattr(function, "__module__", None) or getattr(function, "__objclass__", object).__module__
-    return home.partition(".")[0] == "torch"
+    # Our `ops` say that they come from `torch`, so their class must tell.
+    return home.partition(".")[0] == "torch" and not type(function).__module__.startswith("rushlight")
 
 
 @hook

@@ -11,8 +11,8 @@ from typing import Any
 
 from . import _core, _dtypes
 from ._core import Tensor, UntypedStorage
-from ._kinds.conjugated import FLIP_NAMES, flipped_view
 from ._kinds import quantized
+from ._kinds.conjugated import FLIP_NAMES, flipped_view
 from ._ops.create import empty_strided
 from ._ops.data import from_numpy
 from ._ops.join import stack

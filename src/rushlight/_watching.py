@@ -12,6 +12,7 @@ from typing import Any
 
 from ._core import Node, thread_state
 from ._dispatch.modes import SHOW_PARTS, Rank, set_modes, stack_with
+from ._dispatch.overloads import OpOverload, OpOverloadPacket
 from ._hooks import watched, watchers
 from ._operator import Role
 from ._scopes import Setting
@@ -31,6 +32,10 @@ class Watcher:
 
     def part(self, run: Run, op: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         """An operator that a composite called. These come only while some watcher `sees_parts`."""
+        return run()
+
+    def custom(self, run: Run, op: OpOverloadPacket, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        """An operator that was defined through `library`."""
         return run()
 
     def function(self, run: Run, ctx: Any, inputs: tuple[Any, ...]) -> Any:
@@ -69,9 +74,11 @@ class _Watching:
         self._rank, self.step = (Rank.WATCHER_OF_PARTS, "part") if composite else (Rank.WATCHER, "operator")
 
     def _handle(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        run = partial(function, *arguments, **keywords)
+        if isinstance(function, OpOverload | OpOverloadPacket) and not str(function).startswith("aten."):
+            return watched("custom", run, getattr(function, "overloadpacket", function), arguments, keywords)
         if function is self.composite or not hasattr(function, "_definition"):
             return SHOW_PARTS
-        run = partial(function, *arguments, **keywords)
         if function._role == Role.COMPOSITE and any(each.sees_parts for each in watchers):
             run = partial(_watch_parts, run)
         return watched(self.step, run, getattr(function, "_operator", function), arguments, keywords)

@@ -5,16 +5,19 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from ._aten.namespace import aten as aten
-from .library import _DEFINED
+from .library._overload import PACKETS
 
 
 class _Space:
     def __init__(self, name: str) -> None:
-        self.__name__ = name
+        self.name = self.__name__ = name
+
+    def __dir__(self) -> list[str]:
+        return [each.partition("::")[2] for each in PACKETS if each.startswith(f"{self.name}::")]
 
     def __getattr__(self, name: str) -> Any:
         try:
-            return _DEFINED[f"{self.__name__}::{name}"]
+            return PACKETS[f"{self.__name__}::{name}"]
         except KeyError:
             raise AttributeError(
                 f"ops.{self.__name__}.{name} is not supported: only torch.library can define such operators here"
@@ -27,6 +30,6 @@ def load_library(path: str) -> NoReturn:
 
 
 def __getattr__(name: str) -> _Space:
-    if name.startswith("_") and not any(each.startswith(f"{name}::") for each in _DEFINED):
+    if name.startswith("_") and not any(each.startswith(f"{name}::") for each in PACKETS):
         raise AttributeError(name)
     return _Space(name)

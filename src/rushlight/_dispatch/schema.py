@@ -4,39 +4,21 @@ from __future__ import annotations
 
 import re
 from ast import literal_eval
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .. import _dtypes, _layouts
-from .._core import Tensor, UntypedStorage
-from .._devices.device import device
-from .._random import Generator
+from .schema_types import CODES, NUMBERS, type_named
+from .schema_types import Mismatch as Mismatch
 
 _ARGUMENT = re.compile(
     r"(?P<base>[\w.]+)(?:\((?P<alias>[^)]*)\))?(?P<rest>[^ (]*)(?:\((?P<outer>[^)]*)\))?(?P<last>\??)"
     r"(?: +(?P<name>\w+)(?: *= *(?P<default>.+))?)?",
     re.DOTALL,
 )
-# A schema spells these defaults by number or by name.
-_NAMED_DEFAULTS = {
-    **{("MemoryFormat", each): _layouts.contiguous_format for each in ("0", "contiguous_format")},
-    **{("ScalarType", each): _dtypes.int64 for each in ("4", "long")},
-    ("ScalarType", "6"): _dtypes.float32,
-    ("Layout", "0"): _layouts.strided,
-    ("int", "Mean"): 1,
-}
-_NUMBERS = (bool, int, float, complex)
-# By a schema's type, the Python types of its values. Any other takes anything.
-_PYTHON_TYPES: dict[str, type | tuple[type, ...]] = {
-    "Tensor": Tensor, "Scalar": _NUMBERS, "int": int, "SymInt": int, "float": (int, float), "bool": bool, "str": str,
-    "ScalarType": _dtypes.dtype, "Layout": _layouts.layout, "MemoryFormat": _layouts.memory_format,
-    "Device": (device, str, int), "Generator": Generator, "Storage": UntypedStorage,
-}  # fmt: skip
-_CONVERSIONS: dict[str, Callable[[Any], Any]] = {"float": float, "Device": device}
-
-
-class Mismatch(TypeError, RuntimeError):
-    """Arguments do not fit a schema. Programs expect either type."""
+_NAMED_CODES = {"contiguous_format": 0, "strided": 0, "long": 4, "float": 6, "Mean": 1}
+_NAMED_CODES |= {each._name: code for code, each in enumerate(CODES["ScalarType"]) if each}
+_MISSING: Any = object()
+# These take a number in place of a tensor.
+_ARITHMETIC = re.compile(r"aten::(add|sub|mul|div|true_divide|floor_divide|subtract|multiply|divide|copy)_?")
 
 
 class AliasInfo(NamedTuple):
@@ -47,32 +29,6 @@ class AliasInfo(NamedTuple):
     after_set: frozenset[str]
 
 
-class Type(str):
-    """A type, as a schema spells it."""
-
-    @property
-    def length(self) -> int | None:
-        """How often one number is repeated, where it stands for a list."""
-        digits = re.search(r"\[(\d+)\]", self)
-        return int(digits[1]) if digits else None
-
-    def convert(self, value: Any) -> Any:
-        """The value as handlers expect it, with lists for sequences."""
-        if self.endswith("?"):
-            return None if value is None else Type(self[:-1]).convert(value)
-        if self.endswith("]"):
-            element = Type(self.rpartition("[")[0])
-            if isinstance(value, tuple | list):
-                return [element.convert(each) for each in value]
-            if self.length:
-                return [element.convert(value)] * self.length
-        elif self in ("int", "SymInt") and not isinstance(value, Tensor | bool) and hasattr(value, "__index__"):
-            return value.__index__()
-        elif isinstance(value, _PYTHON_TYPES.get(self, object)):
-            return _CONVERSIONS[self](value) if self in _CONVERSIONS else value
-        raise Mismatch(f"expected {self}, got {type(value).__name__}")
-
-
 class Argument:
     """A parameter or a result."""
 
@@ -80,15 +36,19 @@ class Argument:
         if not (parts := _ARGUMENT.fullmatch(text.strip())):
             raise RuntimeError(f"cannot read {text.strip()!r} in a schema")
         self.name, self.kwarg_only = parts["name"] or "", kwarg_only
-        self.type = self.real_type = Type(parts["base"] + parts["rest"].replace("!", "") + parts["last"])
-        self.N = self.type.length
+        self.real_type = type_named(parts["base"] + parts["rest"].replace("!", "") + parts["last"])
+        self.type, self.N = self.real_type.erased(), self.real_type.length
         alias = parts["alias"] or parts["outer"] or ("!" if "!" in parts["rest"] else None)
         self.alias_info = None if alias is None else _alias_info(alias)
         self._has_default = parts["default"] is not None
-        self.default_value = self._read_default(parts["base"], parts["default"]) if self._has_default else None
+        self.default_value = self._read_default(parts["default"]) if self._has_default else None
+        # What a call without the argument means. Only `default_value` has a code in place of a constant.
+        self._default = self.default_value if self._has_default else _MISSING
+        if parts["base"] in CODES and self.default_value is not None:
+            self._default = self.real_type.convert(self.default_value)
 
-    def _read_default(self, base: str, text: str) -> Any:
-        value = _NAMED_DEFAULTS[base, text] if (base, text) in _NAMED_DEFAULTS else literal_eval(text)
+    def _read_default(self, text: str) -> Any:
+        value = _NAMED_CODES[text] if text in _NAMED_CODES else literal_eval(text)
         return [value] * self.N if self.N and isinstance(value, int) else value
 
     def has_default_value(self) -> bool:
@@ -103,7 +63,8 @@ class Argument:
         return self.kwarg_only and self.is_write
 
     def is_default(self, value: Any) -> bool:
-        return self._has_default and not isinstance(value, Tensor) and bool(value == self.default_value)
+        is_plain = type(value) in (*NUMBERS, str, list)
+        return value is self._default or (is_plain and value == self._default)
 
     def __repr__(self) -> str:
         return f"{self.type} {self.name}".strip()
@@ -131,43 +92,66 @@ class FunctionSchema:
         star = declared.index("*") if "*" in declared else len(declared)
         self.arguments = [Argument(each, at > star) for at, each in enumerate(declared) if at != star]
         self.returns = [Argument(each) for each in _split(parts[4][1:-1] if parts[4][0] == "(" else parts[4])]
+        self._positional, self._defaults = star, [each._default for each in self.arguments]
+        self._places = {each.name: at for at, each in enumerate(self.arguments)}
+        numbers = NUMBERS if _ARITHMETIC.fullmatch(self.name) else ()
+        # For each parameter, the classes of the values that need no second look.
+        self._ready = [
+            frozenset((*each.real_type.classes, *(numbers if each.type == "Tensor" and not each.is_write else ())))
+            - {object}
+            for each in self.arguments
+        ]
 
     @property
     def is_mutable(self) -> bool:
         return any(each.is_write for each in self.arguments)
 
+    def _is_view_op(self) -> bool:
+        return any(each.alias_info and not each.is_write for each in self.arguments)
+
+    def _in_order(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> list[Any]:
+        count = len(arguments)
+        if count > self._positional:
+            raise Mismatch(f"{self} takes {self._positional} positional arguments, but {count} were given")
+        values = [*arguments, *self._defaults[count:]]
+        for name in keywords:
+            if (at := self._places.get(name, -1)) < count:
+                raise Mismatch(f"{self} got an unexpected or repeated argument {name!r}")
+            values[at] = keywords[name]
+        return values
+
+    def _converted(self, argument: Argument, value: Any) -> Any:
+        if value is _MISSING:
+            raise Mismatch(f"{self} lacks a value for {argument.name!r}")
+        try:
+            return value if value is argument._default else argument.real_type.convert(value)
+        except Mismatch as error:
+            raise Mismatch(f"{self}: for {argument.name!r}, {error}") from None
+
     def bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
         """The value of every parameter, unchecked."""
-        positional = [each.name for each in self.arguments if not each.kwarg_only]
-        given = dict(zip(positional, arguments, strict=False))
-        if len(arguments) > len(positional):
-            raise Mismatch(f"{self} takes {len(positional)} positional arguments, but {len(arguments)} were given")
-        if wrong := [name for name in keywords if name in given or all(name != each.name for each in self.arguments)]:
-            raise Mismatch(f"{self} got an unexpected or repeated argument {wrong[0]!r}")
-        given |= keywords
-        if missing := [each.name for each in self.arguments if each.name not in given and not each._has_default]:
+        values = dict(zip(self._places, self._in_order(arguments, keywords), strict=True))
+        if missing := [name for name, value in values.items() if value is _MISSING]:
             raise Mismatch(f"{self} lacks a value for {missing[0]!r}")
-        return {each.name: given.get(each.name, each.default_value) for each in self.arguments}
+        return values
 
-    def arrange(self, values: dict[str, Any], takes_numbers: bool = False) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """A checked call in its one standard form: by position where it may be, and without the last defaults.
+    def check(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> list[Any]:
+        """The value of every parameter in order, each converted to its type."""
+        return self._convert_all(self._in_order(arguments, keywords))
 
-        With `takes_numbers`, a number may stand for a tensor.
-        """
-        arguments, keywords, needed = [], {}, 0
-        for each in self.arguments:
-            value = values[each.name]
-            try:
-                if not (takes_numbers and each.type == "Tensor" and isinstance(value, _NUMBERS)):
-                    value = value if value is each.default_value and each._has_default else each.type.convert(value)
-            except Mismatch as error:
-                raise Mismatch(f"{self}: for {each.name!r}, {error}") from None
-            if not each.kwarg_only:
-                arguments.append(value)
-                needed = needed if each.is_default(value) else len(arguments)
-            elif not each.is_default(value):
-                keywords[each.name] = value
-        return tuple(arguments[:needed]), keywords
+    def _convert_all(self, values: list[Any]) -> list[Any]:
+        for at, ready in enumerate(self._ready):
+            if type(values[at]) not in ready:
+                values[at] = self._converted(self.arguments[at], values[at])
+        return values
+
+    def arrange(self, values: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """A checked call in its one standard form: by position where it may be, and without the last defaults."""
+        checked, needed = self._convert_all([values[name] for name in self._places]), self._positional
+        while needed and self.arguments[needed - 1].is_default(checked[needed - 1]):
+            needed -= 1
+        named = zip(self.arguments[self._positional :], checked[self._positional :], strict=True)
+        return tuple(checked[:needed]), {each.name: value for each, value in named if not each.is_default(value)}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, FunctionSchema) and self._text == other._text

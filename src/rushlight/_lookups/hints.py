@@ -8,9 +8,6 @@ from contextlib import ContextDecorator
 from types import SimpleNamespace, UnionType
 from typing import Any, Self
 
-from .. import _core
-from .._scopes import Setting
-
 
 def nothing(*arguments: Any, **keywords: Any) -> None:
     """Do nothing."""
@@ -93,10 +90,3 @@ class Settings(SimpleNamespace):
 
     def __bool__(self) -> bool:
         return False
-
-
-class WithoutOverrides(Setting):
-    """In this block, operators treat subclasses of `Tensor` as plain tensors."""
-
-    def __init__(self) -> None:
-        super().__init__(_core.thread_state, overrides_enabled=False)

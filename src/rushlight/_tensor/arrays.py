@@ -9,6 +9,7 @@ from .. import _core, _dtypes
 from .._hooks import hook
 from .._publish import method, overridable
 from .._typing import Tensor
+from .wrappers import is_wrapper
 
 # By the kind and size in NumPy's type strings.
 NUMPY_DTYPES = {
@@ -56,12 +57,16 @@ def foreign_operand(value: object) -> Any:
 def _as_array(self: Tensor, is_writable: bool) -> Any:
     import numpy
 
+    if type(self) is not Tensor and is_wrapper(self):
+        raise RuntimeError(f"numpy() is not supported for tensor subclasses that wrap, as {type(self).__name__} does")
     if self.requires_grad and _core.is_grad_enabled():
         raise RuntimeError("numpy(): the tensor requires gradients, which an array cannot carry; use detach().numpy()")
     if not self.is_cpu or self.dtype not in NUMPY_CODES:
         raise TypeError(
             f"numpy(): NumPy cannot hold {self.dtype} on {self.device}; convert with cpu() or float() first"
         )
+    if self._flips:  # A write to the copy would be lost.
+        self, is_writable = _core.detach(self).clone(), False
     size, code = self.dtype.itemsize, NUMPY_CODES[self.dtype]
     memory: Any = self.untyped_storage()
     if not self.numel():
@@ -77,8 +82,13 @@ def _as_array(self: Tensor, is_writable: bool) -> Any:
 
 @overridable
 def numpy(self: Tensor, *, force: bool = False) -> Any:
-    """An array that shares the tensor's memory. `force` first detaches the tensor and brings it to the CPU."""
-    return _as_array(self.detach().cpu() if force else self, is_writable=True)
+    """An array that shares the tensor's memory. `force` first detaches the tensor and brings it to the CPU.
+
+    A conjugated or negated view gives a copy, which without `force` is read-only.
+    """
+    if force:
+        self = self.detach().cpu()
+    return _as_array(self.clone() if force and self._flips else self, is_writable=True)
 
 
 @overridable
@@ -86,7 +96,7 @@ def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
     is_only_read = copy or (dtype is not None and dtype != NUMPY_CODES.get(self.dtype))
     shared = _as_array(self, is_writable=False) if is_only_read and type(self) is Tensor else self.numpy()
     converted = shared.astype(dtype or shared.dtype, copy=bool(copy))
-    if copy is False and converted is not shared:
+    if copy is False and (converted is not shared or self._flips):
         raise ValueError(f"a tensor of {self.dtype} cannot be seen as {dtype} without a copy")
     return converted
 

@@ -71,6 +71,12 @@ def _all_samples(self: Tensor) -> Tensor:
 
 
 @attribute
+def _is_differentiated(self: Tensor) -> bool:
+    """Whether what is computed from it now needs derivatives, in either mode."""
+    return (self.requires_grad and _core.is_grad_enabled()) or _core.may_have_tangents(self._all_samples)
+
+
+@attribute
 def itemsize(self: Tensor) -> int:
     """The bytes in one element."""
     return self.dtype.itemsize

@@ -10,6 +10,9 @@ from .. import _core, _dtypes
 from .._core import Tensor
 from .._devices.device import get_default_device
 from .._publish import method
+from .._scopes import Setting
+from .subclasses import has_dispatch
+from .wrappers import is_wrapper, memory_of
 
 PROFILES: dict[str, dict[str, float]] = {
     "default": {"precision": 4, "threshold": 1000, "edgeitems": 3, "linewidth": 80},
@@ -74,6 +77,13 @@ class ComplexColumn:
         return f"{self.real(number.real)}{'' if imag[0] == '-' else '+'}{imag}j"
 
 
+def _elements(tensor: Tensor) -> Any:
+    """As nested lists. A wrapper gives its elements only one at a time."""
+    if not is_wrapper(tensor):
+        return tensor.tolist()
+    return [*map(_elements, tensor)] if tensor.ndim else tensor.item()
+
+
 def _edges_only(tensor: Tensor) -> Any:
     """The elements as nested lists, with an ellipsis for the middle of each long dimension."""
     edge = options["edgeitems"]
@@ -107,8 +117,8 @@ def _lay_out(nested: Any, ndim: int, column: Any, indent: int) -> str:
 def format_elements(tensor: Tensor, indent: int) -> str:
     if not tensor.numel():
         return "[]"
-    tensor = _core.detach(tensor)
-    nested = _edges_only(tensor) if tensor.numel() > options["threshold"] else tensor.tolist()
+    tensor = tensor if is_wrapper(tensor) else memory_of(tensor)
+    nested = _edges_only(tensor) if tensor.numel() > options["threshold"] else _elements(tensor)
     numbers = list(_numbers(nested))
     column = ComplexColumn(numbers) if tensor.dtype.is_complex else Column(numbers, tensor.dtype.is_floating_point)
     return _lay_out(nested, tensor.ndim, column, indent)
@@ -147,14 +157,17 @@ def _notes(tensor: Tensor) -> Iterator[str]:
 
 
 def describe(tensor: Tensor, prefix: str) -> str:
-    return with_notes(prefix, "..." if tensor.is_meta else format_elements(tensor, len(prefix)), list(_notes(tensor)))
+    with Setting(_core.thread_state, grad_enabled=False, modes=None, dispatch_modes=None):
+        elements = "..." if tensor.is_meta else format_elements(tensor, len(prefix))
+    return with_notes(prefix, elements, list(_notes(tensor)))
 
 
 @method
 def __repr__(self: Tensor) -> str:
     # A subclass that takes no part in operators, as parameters do not, prints as a plain tensor.
     is_plain = type(self) is Tensor or type(self).__torch_function__ is _core.hooks["no_override"]
-    return describe(self, "tensor(" if is_plain else f"{type(self).__name__}(")
+    text = describe(self, "tensor(" if is_plain and not has_dispatch(self) else f"{type(self).__name__}(")
+    return f"Parameter({text})" if vars(self).get("_is_param") else text
 
 
 @method

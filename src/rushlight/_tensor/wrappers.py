@@ -101,4 +101,8 @@ def detach_wrapper(tensor: Tensor) -> Tensor:
 @hook
 def read_opaque(method: Any, tensor: Tensor) -> Any:
     """Serves `item` and `tolist` where the elements may not be what the memory holds."""
+    if method.__name__ != "item" and is_wrapper(tensor):
+        raise RuntimeError(
+            f"tolist() is not supported for tensor subclasses that wrap, as {type(tensor).__name__} does"
+        )
     return _below_autograd("_local_scalar_dense", tensor) if method.__name__ == "item" else NotImplemented

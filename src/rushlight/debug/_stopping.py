@@ -107,6 +107,12 @@ class NanWatcher(OriginWatcher):
                 self.check_forward(f"{name}()", result, inputs, NAN if is_moving else INFINITY)
         return result
 
+    def custom(self, run: Run, op: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        result = run()
+        with unnoticed():
+            self.check_forward(f"{op}()", result, {"inputs": arguments, **keywords}, NAN)
+        return result
+
     def function(self, run: Run, ctx: Any, inputs: tuple[Any, ...]) -> Any:
         result = super().function(run, ctx, inputs)
         with unnoticed():

@@ -9,8 +9,9 @@ from .. import _core
 from .._errors import refuse_foreign
 from .._ops.create import empty
 from .._tensor.state import UNSAVED
-from .._tensor.subclasses import no_override, without_overrides
+from .._tensor.subclasses import has_dispatch, no_override, without_overrides
 from .._typing import DeviceLike, DType, Size, Tensor
+from ..utils._swap import swap_tensors
 
 
 class _Role(type):
@@ -41,6 +42,8 @@ class Parameter(Tensor, metaclass=_Role):
             return Tensor._make_subclass(cls, data, requires_grad)
         # A subclass keeps its type, and with it its own operators.
         marked = data.detach().requires_grad_(requires_grad)
+        if has_dispatch(data) and type(marked) is not type(data):
+            raise RuntimeError(f"Parameter(): detach() of a {type(data).__name__} must return that type too")
         vars(marked)["_is_param"] = True
         return marked
 
@@ -50,6 +53,14 @@ class Parameter(Tensor, metaclass=_Role):
     def __repr__(self) -> str:
         shown = _core.detach(self).requires_grad_(self.requires_grad) if type(self) is Parameter else super()
         return f"Parameter containing:\n{shown.__repr__()}"
+
+
+def swap_parameter(parameter: Tensor, data: Tensor) -> None:
+    """Give it the elements and the type of `data`. It stays the same object, with its hooks, and has no gradient."""
+    made = Parameter(data, parameter.requires_grad)
+    kept = [name for name in vars(parameter) if name in UNSAVED or not has_dispatch(parameter)]
+    made.__dict__ = {name: vars(parameter)[name] for name in kept} | vars(made)
+    swap_tensors(parameter, made)
 
 
 class Buffer(Tensor, metaclass=_Role):

@@ -138,6 +138,9 @@ class Recorder(Watcher):
     def part(self, run: Run, op: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         return self.operator(run, op, arguments, keywords) if _is_public(op) else run()
 
+    def custom(self, run: Run, op: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        return self._timed(run, op._qualified_op_name, (*arguments, *keywords.values()))
+
     def function(self, run: Run, ctx: Any, inputs: tuple[Any, ...]) -> Any:
         return self._timed(run, ctx._forward_cls.__name__, inputs)
 

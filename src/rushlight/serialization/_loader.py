@@ -12,7 +12,11 @@ from .. import _dtypes
 from .._core import Tensor, UntypedStorage, view_storage
 from .._devices import DeviceUnavailableError
 from .._typing import Device, DType
-from .._utils import _rebuild_device_tensor_from_cpu_tensor, _rebuild_device_tensor_from_numpy
+from .._utils import (
+    _rebuild_device_tensor_from_cpu_tensor,
+    _rebuild_device_tensor_from_numpy,
+    _rebuild_wrapper_subclass,
+)
 from ..storage import TypedStorage
 from ._files import damaged
 from ._names import find_ours, is_theirs
@@ -106,7 +110,9 @@ class Loader:
         return storage if location == "cpu" else default_restore_location(storage, location)
 
     def _adapt(self, found: Any) -> Any:
-        """Tensors that were saved through the CPU name their device themselves, and not in their storage."""
+        """Wrappers, and tensors that were saved through the CPU, name their device themselves and not in a storage."""
+        if found is _rebuild_wrapper_subclass:
+            return lambda *form: found(*form[:6], self.place(UntypedStorage(), str(form[6])).device, *form[7:])
         if found is not _rebuild_device_tensor_from_cpu_tensor and found is not _rebuild_device_tensor_from_numpy:
             return found
 

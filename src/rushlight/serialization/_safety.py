@@ -54,7 +54,7 @@ PLAIN: dict[str, Any] = {
 }  # fmt: skip
 REBUILT = """
     tensor tensor_v2 tensor_v3 parameter parameter_with_state qtensor meta_tensor_no_storage
-    device_tensor_from_cpu_tensor device_tensor_from_numpy xla_tensor
+    device_tensor_from_cpu_tensor device_tensor_from_numpy xla_tensor wrapper_subclass
 """
 CONSTANTS = """
     per_tensor_affine per_tensor_symmetric per_channel_affine per_channel_symmetric per_channel_affine_float_qparams

@@ -11,17 +11,16 @@ from typing import Any
 
 from .. import _core
 from .._core import Node, Tensor
-from .._loading import submodule_loader
 from .._random import remember_generators, vmapped
 from .._scopes import Setting
 from .._tensor.nested import tensors_in
 from ..autograd import Function, backward, enable_grad
 from ..autograd._recompute import CheckpointError, Region, overwritten
+from ._selective import CheckpointPolicy, SelectiveCheckpointContext, create_selective_checkpoint_contexts
 
 __all__ = ["CheckpointError", "CheckpointFunction", "checkpoint", "checkpoint_sequential", "noop_context_fn"]
 __all__ += ["detach_variable", "set_checkpoint_debug_enabled", "set_checkpoint_early_stop"]
-
-__getattr__ = submodule_loader(__name__)
+__all__ += ["CheckpointPolicy", "SelectiveCheckpointContext", "create_selective_checkpoint_contexts"]
 
 _Contexts = tuple[AbstractContextManager[Any], AbstractContextManager[Any]]
 

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from ..._core import Tensor
 from ..._errors import refuse_foreign
 from ...autograd.grad_mode import no_grad
+from ...utils._swap import conversion, swap_tensors
 from ...utils.hooks import RemovableHandle, _add_hook
-from ..parameter import Parameter, is_lazy
+from ..parameter import Parameter, is_lazy, swap_parameter
 from ._hooks import Hook, Hooks
 from ._members import Members
 
@@ -177,7 +178,12 @@ class Stateful(Members):
         if own.is_meta and not saved.is_meta and not assign:
             warnings.warn(f"{key} is a meta tensor, so loading leaves it empty; pass assign=True", stacklevel=2)
         try:
-            if not assign:
+            if conversion.swaps:
+                loaded = own.module_load(saved, assign=assign)
+                if loaded is own or loaded is saved:
+                    raise RuntimeError("module_load() must not return one of its arguments; detach it")
+                (swap_parameter if name in self._parameters else swap_tensors)(own, loaded)
+            elif not assign:
                 own.copy_(saved)
             elif name in self._parameters:
                 kept = saved if isinstance(saved, Parameter) else Parameter(saved, False)

@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ... import _dtypes
 from ..._ops.casts import parse_destination
 from ..._ops.create import empty_like
+from ..._tensor.subclasses import has_dispatch
 from ..._typing import DeviceLike, DType, Tensor
 from ...autograd.grad_mode import no_grad
+from ...utils._swap import conversion
 from ...utils.hooks import RemovableHandle, _add_hook
-from ..parameter import Parameter
+from ..parameter import Parameter, swap_parameter
 from ._hooks import EVERY_MODULE, Hook, Hooked
 from ._members import REGISTRATION_HOOKS
 from ._state import _EXTRA_STATE_KEY_SUFFIX as _EXTRA_STATE_KEY_SUFFIX
@@ -46,7 +48,9 @@ def _converted(parameter: Parameter, convert: Callable[[Tensor], Tensor]) -> Par
         if grad is not None:
             grad = grad.to(data.device) if has_grad_dtype else convert(grad)
     if data is not parameter:
-        if data.is_meta == parameter.is_meta:
+        if conversion.swaps or has_dispatch(parameter) or has_dispatch(data):
+            swap_parameter(parameter, data)
+        elif data.is_meta == parameter.is_meta and not conversion.overwrites:
             parameter.grad = None
             parameter.data = data
         else:
