@@ -3,8 +3,9 @@
 #include <memory>
 
 #include "core/bind.h"
+#include "core/conjugation.h"
 #include "core/deferral.h"
-#include "core/intercept.h"
+#include "core/dual.h"
 #include "cpu/elementwise.h"
 
 namespace rushlight {
@@ -141,7 +142,8 @@ class Inputs {
         rushlight::call(attribute(device_kernels(tensor->device()), "copy"), tensor, operand.tensor);
         replace(operand, tensor);
       }
-      new (&arrays_[count_++]) Array(tensor->array());
+      Array array = tensor->array();  // It may raise, and must not leave its place counted.
+      new (&arrays_[count_++]) Array(std::move(array));
       new (&pins_[pinned_++]) Pin(tensor->storage);
     }
   }
@@ -195,7 +197,13 @@ PyObject* call_as_rule(PyObject* self, PyObject* const* arguments, size_t flagge
   return guarded([&]() -> PyObject* {
     if (names || PyVectorcall_NARGS(flagged_count) != std::ssize(pointwise.parameters))
       fail(PyExc_TypeError, "expected ", std::ssize(pointwise.parameters), " positional arguments");
-    if (may_call_kernels() && !thread_state.modes)
+    auto needs_operators = [](PyObject* value) {
+      Tensor* tensor = if_tensor(value);
+      unsigned traits = tensor ? traits_of(*tensor) : 0;
+      return traits & kFlips || follows_tangents(traits) || is_dispatched(traits);
+    };
+    if (may_call_kernels() && !thread_state.modes &&
+        std::none_of(arguments, arguments + pointwise.parameters.size(), needs_operators))
       return pointwise.apply(arguments, nullptr, Fit::kRequired, true).release();
     return in_python(PyObject_Vectorcall, attribute(pointwise.formula, "unfused"), arguments,
                      PyVectorcall_NARGS(flagged_count), nullptr);

@@ -1,5 +1,6 @@
 // Records an operator's call as a node, and later runs the operator's derivative rules on what was saved.
 #include "core/bind.h"
+#include "core/conjugation.h"
 #include "core/intercept.h"
 #include "core/operator.h"
 #include "core/writes.h"
@@ -95,6 +96,17 @@ class Outflow {
   SmallVector<bool, 8> needs_;
 };
 
+// The value with recorded copies in place of its conjugated and negated tensors.
+Ref<> without_flips(PyObject* value) {
+  unsigned flags = 0;
+  for_each_tensor(value, [&](Tensor& tensor) { flags |= tensor.flags; });
+  if (!(flags & kFlips)) return share(value);
+  Scoped recorded(thread_state.grad_enabled, true);  // A rule may ask which of its values require gradients.
+  if (Tensor* tensor = if_tensor(value)) return clone(*tensor);
+  Ref<> parts = make_tuple(Py_SIZE(value), [&](Index at) { return without_flips(items(value)[at]); });
+  return PyList_Check(value) ? own(PySequence_List(parts)) : parts;
+}
+
 // `place` is where the rule's saved values start.
 void run_rule(Node& node, const Rule& rule, Index place, PyObject* grads, Outflow& outflow) {
   Arguments values;
@@ -116,6 +128,8 @@ void run_rule(Node& node, const Rule& rule, Index place, PyObject* grads, Outflo
   unsigned traits = 0;
   for (PyObject* value : values.values) for_each_tensor(value, [&](Tensor& tensor) { traits |= traits_of(tensor); });
   if (traits & kShadows) hide_subclasses(values);
+  for (Index at = 0; traits & kFlips && at < values.values.size(); ++at) values.set(at, without_flips(values[at]));
+  Scoped inside(enclosing_primitive, node.op);
   Scoped opaque(thread_state.sees_opaque, traits & kOpaque);
   Ref<> result =
       own(in_python(PyObject_Vectorcall, rule.function, values.values.data(), values.values.size(), nullptr));
@@ -158,6 +172,11 @@ Ref<Node> record(Operator& op, const Arguments& arguments) {
   }
   if (!is_needed) return {};
 
+  static Hook first_recorded("first_recorded");
+  if (!definition.was_recorded) [[unlikely]] {
+    first_recorded(&op);
+    definition.was_recorded = true;
+  }
   PyObject* namer = definition.node_type;
   Ref<Node> node = Node::create(PyType_Check(namer) ? share(namer)
                                                     : own(in_python(PyObject_Vectorcall, namer, arguments.values.data(),
@@ -180,7 +199,10 @@ void attach_results(Node& node, PyObject* results) {
   std::span<PyObject* const> each = PyTuple_Check(results) ? items(results) : std::span(&results, 1);
   for (PyObject* result : each) node.adopt_output(result);
   for_each_saved(node, [&](const Source& source, Index place) {
-    if (source.origin == Source::kResult) node.save(place, share(each[source.index]), source.index);
+    if (source.origin != Source::kResult) return;
+    // A mode or a wrapper may return anything.
+    if (source.index >= std::ssize(each)) fail(PyExc_TypeError, "a __torch_dispatch__ returned too few results");
+    node.save(place, share(each[source.index]), source.index);
   });
 }
 

@@ -57,6 +57,7 @@ class Route:
             (each, pair_parameters(each._schema, self.parameters))
             for each in sorted(overloads, key=lambda each: len(each._schema.arguments))
             if not any(argument.is_out for argument in each._schema.arguments)
+            and len(each._schema.returns) >= len(definition.option("returns"))
             and not (each._is_composite or (self.is_composite and is_variadic(definition.function)))
         ]
 
