@@ -22,12 +22,12 @@ LAYERS = {
     """,
     "devices": "_devices _typing _fused _random",
     "definitions": "_operator _overlap _publish _storing",
-    "operators": "_ops _tensor _utils storage _watching _dispatch _aten _kinds",
+    "operators": "_ops _tensor _utils storage utils._python_dispatch _watching _dispatch _aten _kinds",
     "built on operators": "_kinds.dual_rules autograd _compile linalg fft special signal",
     "package": ". _index _lazy_names _namespace",
     "built on the package": """
         _tensor_str accelerator amp backends.cuda compiler cpu cuda library masked ops overrides random return_types
-        testing types version utils._python_dispatch utils._selective utils._swap
+        testing types version utils._selective utils._swap
         utils.checkpoint utils.dlpack
         debug profiler autograd.anomaly_mode autograd.profiler
     """,

@@ -1,7 +1,8 @@
 #include "core/history.h"
 
 #include "core/bind.h"
-#include "core/intercept.h"
+#include "core/conjugation.h"
+#include "core/dual.h"
 #include "core/operator.h"
 #include "core/writes.h"
 
@@ -26,8 +27,10 @@ void assign(Tensor& target, Tensor& source) {
   bool keeps_form =
       same(target.shape(), source.shape()) && target.dtype == source.dtype && target.device() == source.device();
   if (!keeps_form) target.accumulator = nullptr;
+  if (target.storage != source.storage) drop_tangents(target);
   target.set_geometry(source.shape(), source.strides(), source.offset);
   target.dtype = source.dtype;
+  copy_flips(target, source);
   replace(target.storage, share(source.storage));
 }
 
@@ -43,6 +46,7 @@ void become(Tensor& target, Tensor& view, PyObject* writer) {
 void forget_history(Tensor& tensor) {
   if (tensor.base) fail(PyExc_RuntimeError, "a view cannot be detached in place; use detach()");
   tensor.is_trainable_leaf = false;
+  drop_tangents(tensor);
   replace(tensor.grad_fn, {});
 }
 
@@ -53,6 +57,7 @@ Ref<Tensor> alias_as(Tensor& source, PyObject* type) {
   Ref<Tensor> result =
       make_tensor(source.storage, source.dtype, source.shape(), source.strides(), source.offset, subclass);
   result->share_version_of(source);
+  copy_flips(*result, source);
   return result;
 }
 

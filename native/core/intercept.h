@@ -21,7 +21,8 @@ enum Trait : unsigned {
 unsigned subclass_traits(PyTypeObject* type);
 
 inline unsigned traits_of(Tensor& tensor) {
-  return tensor.flags | (Py_IS_TYPE(&tensor, Tensor::type) ? 0 : subclass_traits(Py_TYPE(&tensor)));
+  unsigned inherited = tensor.base ? tensor.base->flags & kDual : 0;
+  return tensor.flags | inherited | (Py_IS_TYPE(&tensor, Tensor::type) ? 0 : subclass_traits(Py_TYPE(&tensor)));
 }
 
 inline bool is_dispatched(unsigned traits) {

@@ -1,5 +1,6 @@
 // A thread's modes, and the `with` blocks that change them, made so that Ctrl-C cannot leave one changed.
 #include "core/bind.h"
+#include "core/dual.h"
 
 namespace rushlight {
 namespace {
@@ -17,6 +18,9 @@ struct Mode {
   static void set(PyObject*, PyObject* value) { assign(thread_state.*member, value); }
   static PyGetSetDef named(const char* name) { return property<get, set>(name); }
 };
+
+bool are_tangents_enabled(PyObject*) { return tangents_enabled; }
+void enable_tangents(PyObject*, PyObject* value) { tangents_enabled = as_bool(value); }
 
 bool is_grad_enabled() { return thread_state.grad_enabled; }
 bool is_inference_mode_enabled() { return thread_state.inference; }
@@ -92,6 +96,7 @@ void define_modes(Module& module) {
       Mode<&ThreadState::modes>::named("modes"),
       Mode<&ThreadState::dispatch_modes>::named("dispatch_modes"),
       Mode<&ThreadState::packer>::named("packer"),
+      property<are_tangents_enabled, enable_tangents>("tangents_enabled"),
       {},
   };
   static PyMethodDef methods[] = {

@@ -6,7 +6,7 @@ namespace rushlight {
 using Part = void(Module&);
 Part define_dtypes, define_storage, define_size, define_tensor, define_shapes, define_views, define_sequences,
     define_exchange, define_nodes, define_history, define_writes, define_modes, define_pointwise, define_operators,
-    define_interception, define_deferral, define_launches, define_members;
+    define_interception, define_deferral, define_launches, define_members, define_conjugation, define_duals;
 
 }  // namespace rushlight
 
@@ -17,10 +17,10 @@ PyMODINIT_FUNC PyInit__core() {
     Ref<> object = own(PyModule_Create(&definition));
     Module core(object);
     core.add("hooks", Hook::table = own(PyDict_New()).release());
-    for (Part* define :
-         {define_dtypes, define_storage, define_size, define_tensor, define_shapes, define_views, define_sequences,
-          define_exchange, define_nodes, define_history, define_writes, define_modes, define_pointwise,
-          define_operators, define_interception, define_deferral, define_launches, define_members})
+    for (Part* define : {define_dtypes,   define_storage,   define_size,      define_tensor,      define_shapes,
+                         define_views,    define_sequences, define_exchange,  define_nodes,       define_history,
+                         define_writes,   define_modes,     define_pointwise, define_operators,   define_interception,
+                         define_deferral, define_launches,  define_members,   define_conjugation, define_duals})
       define(core);
     Ref<> kernels = own(PyModule_New("rushlight._core.cpu"));
     Module cpu_module(kernels);

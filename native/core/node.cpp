@@ -1,9 +1,10 @@
 #include "core/node.h"
 
 #include "core/bind.h"
+#include "core/dual.h"
 #include "core/expression.h"
 #include "core/history.h"
-#include "core/signature.h"
+#include "core/operator.h"
 #include "core/writes.h"
 
 namespace rushlight {
@@ -120,6 +121,38 @@ Ref<> saved_values(Node& node) {
   return make_tuple(node.lists.saved.size(), [&](Index at) { return node.unpack(at); });
 }
 
+Index sequence(Node& node) { return node.sequence; }
+
+// The operator, and which of its rules have saved their values, as bits.
+Ref<> recorded_call(Node& node) { return pack(or_none(node.op), static_cast<Index>(node.active_rules)); }
+
+void check_place(Node& node, Index at) {
+  node.check_saved_tensors();
+  if (at < 0 || at >= node.lists.saved.size()) fail(PyExc_IndexError, "the node has no saved value ", at);
+}
+
+Ref<> saved_value(Node& node, Index at) {
+  check_place(node, at);
+  return node.unpack(at);
+}
+
+// Hands one saved value to `packer` after the event.
+void repack(Node& node, Index at, PyObject* packer) {
+  check_place(node, at);
+  if (is_packed(node.lists.saved[at])) fail(PyExc_RuntimeError, "a saved tensor can have only one pair of hooks");
+  Ref<> value = or_none(node.lists.saved[at].value);
+  Scoped suspended(thread_state.packer, nullptr);
+  Ref<> packed = own(PyCell_New(call(packer, value)));
+  check_place(node, at);
+  for_each_tensor(value, [&](Tensor& tensor) {
+    Index guard = std::ranges::find(node.lists.guards, &tensor, &Node::Guard::tensor) - node.lists.guards.begin();
+    if (guard == node.lists.guards.size()) return;
+    node.lists.guards.erase(guard);
+    Py_DECREF(&tensor);
+  });
+  replace(node.lists.saved[at].value, packed);
+}
+
 // The nodes that `roots` lead to, newest first, but with each leaf right after the last node that feeds it.
 // Those older than `oldest`, if it is a node, are left out.
 Ref<> backward_order(const std::vector<PyObject*>& roots, PyObject* oldest) {
@@ -183,7 +216,7 @@ void Node::adopt_output(PyObject* result) {
 
 void Node::save(Index at, Ref<> value, int32_t output_index) {
   // A result holds its node, so the node holds only an alias of it.
-  if (output_index >= 0 && is_tensor(value)) value = detach(as_tensor(value));
+  if (output_index >= 0 && is_tensor(value)) value = without_history(as_tensor(value));
   PyObject*& packer = thread_state.packer;
   bool is_for_packer = false;
   for_each_tensor(value, [&](Tensor& tensor) {
@@ -194,7 +227,7 @@ void Node::save(Index at, Ref<> value, int32_t output_index) {
   if (is_for_packer) {
     Ref<> pack = share(packer);
     Scoped suspended(packer, nullptr);
-    value = own(PyCell_New(call(pack, value)));
+    value = own(PyCell_New(keeping_tangents(call(pack, value), value)));
   }
   lists.saved[at] = {value.release(), output_index};
 }
@@ -205,7 +238,7 @@ Ref<> Node::unpack(Index at) {
   Ref<> value = is_packed(saved) ? own(in_python(PyObject_CallNoArgs, PyCell_GET(saved.value))) : or_none(saved.value);
   Tensor* result = saved.output_index >= 0 && thread_state.grad_enabled ? if_tensor(value) : nullptr;
   if (!result || !is_differentiable(result->dtype)) return value;
-  Ref<Tensor> attached = detach(*result);
+  Ref<Tensor> attached = without_history(*result);
   set_history(*attached, *this, saved.output_index);
   return attached;
 }
@@ -235,11 +268,15 @@ void define_nodes(Module& module) {
       method<add_output>("_add_output"),
       method<save_value>("_save"),
       method<saved_values>("_saved"),
+      method<saved_value>("_unpack"),
+      method<repack>("_repack"),
+      method<sequence>("_sequence_nr", "A number that is larger for a later node."),
       {},
   };
   static PyGetSetDef properties[] = {
       property<next_functions>("next_functions",
                                "For each input, the node that receives its gradient, and as which result."),
+      property<recorded_call>("_recorded_call"),
       property<was_compiled>("_was_compiled"),
       property<output_count>("_output_count"),
       property<hooks, set_hooks>("_hooks"),

@@ -1,6 +1,8 @@
 #include "core/operator.h"
 
 #include "core/bind.h"
+#include "core/conjugation.h"
+#include "core/dual.h"
 #include "core/history.h"
 #include "core/intercept.h"
 #include "core/pointwise.h"
@@ -56,9 +58,13 @@ Ref<> attempt(PyObject* function, const Arguments& arguments) {
   return result == Py_None ? Ref<>() : std::move(result);
 }
 
+Ref<> as_tuple(const Arguments& arguments) {
+  return make_tuple(arguments.values.size(), [&](Index at) { return share(arguments[at]); });
+}
+
 // Lets a hook serve the call. Null if it answers NotImplemented.
 Ref<> ask(Hook& hook, Operator& op, const Arguments& arguments) {
-  Ref<> results = hook(&op, make_tuple(arguments.values.size(), [&](Index at) { return share(arguments[at]); }));
+  Ref<> results = hook(&op, as_tuple(arguments));
   return results == Py_NotImplemented ? Ref<>() : std::move(results);
 }
 
@@ -72,15 +78,52 @@ struct PlainArguments : Arguments {
   }
 };
 
+Ref<> run_primitive(Operator& op, const Arguments& arguments, unsigned traits, Tensor* target);
+
+// Runs a primitive on copies of its conjugated and negated arguments, and stores back those that it writes.
+Ref<> run_resolved(Operator& op, const Arguments& arguments, unsigned traits, Tensor* target) {
+  std::vector<std::pair<Ref<Tensor>, Ref<Tensor>>> copies;
+  auto copy_of = [&](PyObject* value) -> Ref<> {
+    Tensor* tensor = if_tensor(value);
+    if (!tensor || !(tensor->flags & kFlips)) return share(value);
+    for (auto& [original, copy] : copies)
+      if (original == tensor) return copy;
+    return copies.emplace_back(share(tensor), resolved(*tensor)).second;
+  };
+  Arguments plain;
+  plain.values = arguments.values;
+  for (Index at = 0; at < plain.values.size(); ++at) {
+    unsigned flags = 0;
+    for_each_tensor(arguments[at], [&](Tensor& tensor) { flags |= tensor.flags; });
+    if (!(flags & kFlips)) continue;
+    Ref<> several = is_tensor(arguments[at]) ? Ref<>() : own(PySequence_Tuple(arguments[at]));
+    plain.set(at, several ? make_tuple(Py_SIZE(several.get()), [&](Index i) { return copy_of(items(several)[i]); })
+                          : copy_of(arguments[at]));
+  }
+  Ref<> results = run_primitive(op, plain, traits & ~kFlips, target ? if_tensor(plain[0]) : nullptr);
+  for (auto& [original, copy] : copies) {
+    if (original != target && !copy->version_count()) continue;
+    store_resolved(*original, *copy);
+    if (original != target) note_write(*original, op.name);
+  }
+  return results;
+}
+
 // A primitive's body is opaque: nothing inside it is recorded, intercepted or deferred.
 Ref<> run_primitive(Operator& op, const Arguments& arguments, unsigned traits, Tensor* target) {
   const Definition& definition = op.definition();
   ThreadState& state = thread_state;
+  if (traits & kDual) [[unlikely]] {
+    Scoped primal_only(tangents_enabled, false);
+    return run_primitive(op, arguments, traits & ~kDual, target);
+  }
   if (is_dispatched(traits)) [[unlikely]] {
     if (Ref<> results = ask(dispatch_operator, op, arguments)) return results;
     Scoped unseen(state.dispatch_enabled, false);
     return run_primitive(op, arguments, traits, target);
   }
+  if (traits & kFlips && definition.role != Role::kView) [[unlikely]]
+    return run_resolved(op, arguments, traits, target);
   if (definition.pointwise) return definition.pointwise->apply(arguments.values.data(), target, Fit::kRequired);
   Scoped unrecorded(state.grad_enabled, false), plain(state.overrides_enabled, false), direct(state.sees_opaque, false);
   Scoped unintercepted(state.modes, nullptr);
@@ -93,6 +136,7 @@ Ref<> run_primitive(Operator& op, const Arguments& arguments, unsigned traits, T
   }
   if (Ref<> result = attempt(definition.shortcut, arguments)) return result;
   Scoped at_once(state.defers, false);
+  Scoped inside(enclosing_primitive, &op);
   return call_body(definition, arguments);
 }
 
@@ -152,26 +196,26 @@ Ref<> run_composite(Operator& op, Arguments& arguments) {
   return same < plain.values.size() ? share(arguments[same]) : results;
 }
 
-Ref<> run(Operator& op, Arguments& arguments) {
+// With `is_primal`, the caller sees to the tangents.
+Ref<> run(Operator& op, Arguments& arguments, bool is_primal = false) {
   const Definition& definition = op.definition();
   if (definition.role == Role::kComposite) return run_composite(op, arguments);
   unsigned traits = survey(definition, arguments);
-  static Hook run_dual("run_dual"), run_conjugated("run_conjugated");
-  if (traits & kDual) [[unlikely]]
+  static Hook run_dual("run_dual");
+  if (follows_tangents(traits) && !is_primal) [[unlikely]]
     if (Ref<> results = ask(run_dual, op, arguments)) return results;
-  if (traits & (kConjugated | kNegated)) [[unlikely]]
-    if (Ref<> results = ask(run_conjugated, op, arguments)) return results;
   if (definition.role == Role::kMutating) return run_mutating(op, arguments, traits);
   Ref<Node> node = is_tracked(traits) ? record(op, arguments) : Ref<Node>();
   Ref<> results = run_primitive(op, arguments, traits, nullptr);
   if (!definition.pointwise || is_dispatched(traits))
     results = own_results(arguments, std::move(results), definition.role);
+  if (is_primal) expect_tangents(results);
   if (node) attach_results(*node, results);
   return results;
 }
 
 Ref<> run_with_out(Operator& op, Arguments& arguments) {
-  static Hook write_out("write_out");
+  static Hook write_out("write_out"), refuse_dual_out("refuse_dual_out");
   const Definition& definition = op.definition();
   unsigned traits = survey(definition, arguments);
   bool has_history = traits & kRequiresGrad && (definition.role == Role::kComposite || !definition.slots.empty());
@@ -182,6 +226,8 @@ Ref<> run_with_out(Operator& op, Arguments& arguments) {
   });
   if (needs_history && thread_state.grad_enabled)
     fail(PyExc_RuntimeError, "out= cannot record gradients, but one of the tensors requires them");
+  if (follows_tangents(traits) && (definition.role == Role::kComposite || !definition.slots.empty()))
+    refuse_dual_out(as_tuple(arguments), arguments.out);
   Tensor* out = if_tensor(arguments.out);
   if (out && definition.dtype_parameter >= 0 && arguments[definition.dtype_parameter] == Py_None)
     arguments.values[definition.dtype_parameter] = dtype_object(out->dtype);
@@ -249,6 +295,15 @@ void hide_subclasses(Arguments& arguments, Index first) {
     else if (!PyTuple_CheckExact(value)) arguments.set(at, hidden(value));
     else arguments.set(at, make_tuple(Py_SIZE(value), [&](Index i) { return hidden(items(value)[i]); }));
   }
+}
+
+Ref<> run_primal(PyObject* op, const std::vector<PyObject*>& values) {
+  Operator& primitive = as_instance<Operator>(op);
+  if (values.size() != primitive.definition().signature.parameters.size())
+    fail(PyExc_TypeError, "expected bound values");
+  Arguments arguments;
+  arguments.values = std::span<PyObject* const>(values);
+  return run(primitive, arguments, true);
 }
 
 Ref<> bind_and_run(Operator& op, PyObject* const* given, Index count, PyObject* names) {

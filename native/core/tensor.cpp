@@ -1,6 +1,8 @@
 #include "core/tensor.h"
 
 #include "core/bind.h"
+#include "core/conjugation.h"
+#include "core/dual.h"
 #include "core/history.h"
 #include "core/intercept.h"
 #include "core/memory.h"
@@ -15,11 +17,13 @@ void release(Version* version) {
 int traverse(Tensor* tensor, visitproc visit, void* arg) {
   for (PyObject* held : std::initializer_list<PyObject*>{tensor->base, tensor->grad_fn, tensor->grad, tensor->dict})
     Py_VISIT(held);
+  if (tensor->flags & kDual) Py_VISIT(own_tangents(*tensor));
   Py_VISIT(Py_TYPE(tensor));
   return 0;
 }
 
 int clear(Tensor* tensor) {
+  if (tensor->flags & kDual) drop_tangents(*tensor);
   replace(tensor->base, {});
   replace(tensor->grad_fn, {});
   replace(tensor->grad, {});
@@ -95,9 +99,9 @@ bool is_cpu(Tensor& tensor) { return tensor.is_cpu(); }
 bool is_row_major(Tensor& tensor) { return tensor.is_contiguous(); }
 bool is_inference(Tensor& tensor) { return tensor.is_inference; }
 Index storage_offset(Tensor& tensor) { return tensor.offset; }
-Index address(Tensor& tensor) { return tensor.numel() ? reinterpret_cast<Index>(tensor.data()) : 0; }
 Ref<> untyped_storage(Tensor& tensor) { return share(tensor.storage); }
 Ref<> base(Tensor& tensor) { return or_none(tensor.base); }
+Index flips(Tensor& tensor) { return tensor.flags & kFlips; }
 Index flags(Tensor& tensor) { return tensor.flags; }
 void set_flags(Tensor& tensor, Index flags) { tensor.flags = flags; }
 Index version(Tensor& tensor) { return tensor.version_count(); }
@@ -115,14 +119,21 @@ Ref<> offered(Tensor& tensor) {
   PyObject* self = &tensor;
   if (Ref<> answer = intercept(method, &self, 1, nullptr)) return answer;
   unsigned traits = traits_of(tensor);
-  Ref<> answer = tensor.flags || is_dispatched(traits) ? read_opaque(method, self) : Ref<>();
+  Ref<> answer = traits & ~kFlips & 0xff || is_dispatched(traits) ? read_opaque(method, self) : Ref<>();
   return answer && answer != Py_NotImplemented ? answer : read(tensor);
+}
+
+Index first_address(Tensor& tensor) { return tensor.numel() ? reinterpret_cast<Index>(tensor.data()) : 0; }
+
+Index address(Tensor& tensor) {
+  refuse_flips(tensor);
+  return first_address(tensor);
 }
 
 Index data_ptr(Tensor& tensor) {
   if (tensor.storage->is_hollow) return 0;
   tensor.storage->is_exposed = true;
-  return address(tensor);
+  return first_address(tensor);
 }
 
 Ref<> grad(Tensor& tensor) {
@@ -151,6 +162,7 @@ Ref<Tensor> make_wrapper(PyObject* type, const Dims& shape, const Dims& strides,
 
 Array Tensor::cpu_array() const {
   if (!is_cpu()) fail(PyExc_RuntimeError, "expected a tensor on the cpu, but this one is on ", device_object(device()));
+  refuse_flips(*this);
   return array();
 }
 
@@ -222,6 +234,7 @@ Ref<Tensor> detach(Tensor& source) {
                            : alias(source, source.shape(), source.strides(), source.offset);
   result->share_version_of(source);
   result->is_inference = source.is_inference;
+  if (!(traits_of(*result) & kDispatches)) copy_flips(*result, source);
   return result;
 }
 
@@ -270,6 +283,7 @@ void define_tensor(Module& module) {
       property<output_nr>("output_nr", "Which result of its node this tensor is."),
       property<is_row_major>("_is_row_major"),
       property<flags, set_flags>("_flags"),
+      property<flips>("_flips"),
       property<base>("_base"),
       property<version>("_version"),
       {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, nullptr, nullptr},

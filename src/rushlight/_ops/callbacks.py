@@ -12,7 +12,7 @@ from .._typing import Tensor
 
 def _overwrite(input: Tensor, others: tuple[Tensor, ...], function: Callable[..., Any]) -> Tensor:
     for tensor in (input, *others):
-        if tensor.requires_grad:
+        if tensor.requires_grad or tensor._is_differentiated:
             raise RuntimeError("a Python function has no derivative; use detach() first")
         if tensor.dtype is not input.dtype or not tensor.is_cpu:
             raise TypeError(f"expected tensors of {input.dtype} on the cpu, got {tensor.dtype} on {tensor.device}")

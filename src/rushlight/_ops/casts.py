@@ -14,7 +14,7 @@ from .._typing import Device, DeviceLike, DType, Tensor
 from .memory import blank_like, copy_elements, is_contiguous, warn_if_parts_are_lost
 
 
-@operator(mixes_devices=True, shortcut=_core.cpu.plain_to_copy, batching=LIKE_INPUT)
+@operator(mixes_devices=True, shortcut=_core.cpu.plain_to_copy, batching=LIKE_INPUT, linear="input")
 def _to_copy(input: Tensor, dtype: DType, device: Device, memory_format: memory_format | None) -> Tensor:
     if input.dtype.is_complex:
         warn_if_parts_are_lost(input.dtype, dtype)

@@ -18,7 +18,7 @@ def blank_joined(tensors: Sequence[Tensor], dim: int) -> Tensor:
     return out if out._is_row_major else empty_images(out, out.shape, all(map(has_channels_last, tensors)))
 
 
-@operator(aliases=("concat", "concatenate"), shortcut=_core.cpu.plain_cat, quantized=JOINS)
+@operator(aliases=("concat", "concatenate"), shortcut=_core.cpu.plain_cat, quantized=JOINS, linear="tensors")
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along a dimension that they have."""
     out = blank_joined(tensors, dim)
@@ -57,7 +57,7 @@ def _(tensors: Sequence[Tensor], dim: int) -> Tensor | None:
     return out
 
 
-@operator(shortcut=_core.cpu.plain_stack, quantized=JOINS)
+@operator(shortcut=_core.cpu.plain_stack, quantized=JOINS, linear="tensors")
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new dimension."""
     if not tensors:

@@ -43,7 +43,7 @@ def rot90(input: Tensor, k: int = 1, dims: Ints = (0, 1)) -> Tensor:
 rot90.derivatives(input=lambda grad, k, dims: rot90(grad, -k, dims))
 
 
-@operator(quantized=MOVES_ELEMENTS)
+@operator(quantized=MOVES_ELEMENTS, linear="input")
 def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
     """Move the elements along `dims`, those that leave at one end entering at the other.
 
@@ -131,7 +131,7 @@ def channel_shuffle(input: Tensor, groups: int) -> Tensor:
 channel_shuffle.derivatives(input=lambda grad, groups: channel_shuffle(grad, max(grad.size(1) // groups, 1)))
 
 
-@operator(batching=ALONG_DIM, quantized=MOVES_ELEMENTS)
+@operator(batching=ALONG_DIM, quantized=MOVES_ELEMENTS, linear="input")
 def flip(input: Tensor, dims: Ints) -> Tensor:
     """A copy with the order along `dims` reversed."""
     flipped = _core.wrap_dims(dims, input.ndim) if dims else ()

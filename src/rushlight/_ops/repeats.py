@@ -107,7 +107,7 @@ def _with_copy_dims(shape: Sequence[int], repeats: Ints) -> list[int]:
     return [size for pair in zip(repeats, padded, strict=True) for size in pair]
 
 
-@operator(function=False, quantized=MOVES_ELEMENTS)
+@operator(function=False, quantized=MOVES_ELEMENTS, linear="input")
 def repeat(input: Tensor, repeats: Ints) -> Tensor:
     """Lay copies of the whole tensor side by side, so many along each dimension."""
     if len(repeats) < input.ndim or min(repeats, default=0) < 0:

@@ -27,7 +27,7 @@ def sum_from_end(input: Tensor, dim: int) -> Tensor:
     return input.flip(dim).cumsum(dim).flip(dim)
 
 
-@operator(inplace=True, batching=ALONG_DIM, autocast=FLOAT32_ON_GPU)
+@operator(inplace=True, batching=ALONG_DIM, autocast=FLOAT32_ON_GPU, linear="input")
 def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     """The sum of each element and those before it along `dim`."""
     return _scan("sum", input, dim, dtype)

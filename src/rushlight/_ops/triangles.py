@@ -22,7 +22,7 @@ def _keep(input: Tensor, diagonal: int, upper: bool) -> Tensor:
     return where.operator(marks, input, False, out=input.new_empty(input.shape))
 
 
-@operator(inplace=True, batching=STACKED(2))
+@operator(inplace=True, batching=STACKED(2), linear="input")
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Keep the elements on and above a diagonal, and zero the rest."""
     return _keep(input, diagonal, upper=True)
@@ -31,7 +31,7 @@ def triu(input: Tensor, diagonal: int = 0) -> Tensor:
 triu.derivatives(input=lambda grad, diagonal: grad.triu(diagonal))
 
 
-@operator(inplace=True, batching=STACKED(2))
+@operator(inplace=True, batching=STACKED(2), linear="input")
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """Keep the elements on and below a diagonal, and zero the rest."""
     return _keep(input, diagonal, upper=False)

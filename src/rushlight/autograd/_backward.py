@@ -45,6 +45,14 @@ def _at_edge(node: Node, index: int) -> Tensor:
     return _core.with_history(_core.expand(_core.empty((), dtype, device), shape), node, index)
 
 
+def offer_to_batched(function: Any, values: Sequence[Any], *arguments: Any) -> Any:
+    """Let the kind take the call over if one of the values is batched, even where overrides are off."""
+    for each in values:
+        if isinstance(each, Tensor) and each._is_batched:
+            return each.__torch_function__(function, (type(each),), arguments, {})
+    return NotImplemented
+
+
 def _edges(tensors: tuple[Tensor, ...], role: str) -> list[Edge]:
     edges = []
     for position, tensor in enumerate(tensors):
@@ -203,17 +211,18 @@ def grad(
     if materialize_grads and allow_unused is False:
         raise ValueError("grad(): materialize_grads=True contradicts allow_unused=False")
     names, inputs = list(inputs) if hasattr(inputs, "keys") else None, _as_tensors(inputs)
-    if is_grads_batched or vmapped.levels:
-        from ..func._autograd import grad_for_each_row, grad_under_vmap
+    outputs, retains = _as_tensors(outputs), create_graph if retain_graph is None else retain_graph
+    seeds = (None,) * len(outputs) if grad_outputs is None else _as_tuple(grad_outputs)
+    call, results = (outputs, inputs, seeds, retains, create_graph), NotImplemented
+    if is_grads_batched:
+        from ..func._autograd import grad_for_each_row
 
-        outputs, retains = _as_tensors(outputs), create_graph if retain_graph is None else retain_graph
-        given = (None,) * len(outputs) if grad_outputs is None else _as_tuple(grad_outputs)
-        results = (grad_for_each_row if is_grads_batched else grad_under_vmap)(
-            outputs, inputs, given, retains, create_graph
-        )
-    else:
+        results = grad_for_each_row(*call)
+    elif vmapped.levels:
+        results = offer_to_batched(grad, (*outputs, *inputs, *seeds), *call)
+    if results is NotImplemented:
         targets = _edges(inputs, "input")
-        found = _run(outputs, grad_outputs, retain_graph, create_graph, targets, False)
+        found = _run(outputs, seeds, retains, create_graph, targets, False)
         results = [found.get(edge) for edge in targets]
     for position, input in enumerate(inputs):
         if results[position] is None and materialize_grads:

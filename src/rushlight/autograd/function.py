@@ -10,6 +10,8 @@ from .. import _core
 from .._core import Node, Tensor
 from .._hooks import watched, watchers
 from .._random import vmapped
+from .._scopes import Setting
+from ._backward import offer_to_batched
 from .grad_mode import no_grad
 
 # While `backward` runs, its tensors are unpacked once, however often it asks for them.
@@ -28,9 +30,8 @@ class FunctionCtx(Node):
     materialize_grads = _materialize_non_diff_grads = True
     _is_tensor_input: tuple[bool, ...] = ()
     _gets_zeros: tuple[bool, ...] = ()  # For each output, whether zeros can stand for its missing gradient.
-    _backward_count = 0  # The node saves the tensors for `backward`, and then those for `jvp`.
+    _backward_count = 0
     _lent: tuple[Any, ...] | None = None
-    _input_forms: tuple[Any, ...] = ()
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `saved_tensors`, which raises if one of them is overwritten in between."""
@@ -49,10 +50,24 @@ class FunctionCtx(Node):
         """What `save_for_backward` was given, or within `jvp`, what `save_for_forward` was."""
         if self._lent is not None and self._lent is not _ON_DEMAND:
             return self._lent
-        saved = self._saved()[: self._backward_count]
+        saved = self._saved()
         if self._lent is _ON_DEMAND:
             self._lent = saved
         return saved
+
+    @property
+    def saved_variables(self) -> tuple[Any, ...]:
+        """An old name of `saved_tensors`."""
+        import warnings
+
+        warnings.warn("saved_variables is deprecated; use saved_tensors", DeprecationWarning, stacklevel=2)
+        return self.saved_tensors
+
+    @property
+    def _raw_saved_tensors(self) -> tuple[Any, ...]:
+        from ._saved import SavedTensor
+
+        return tuple(SavedTensor(self, [place]) for place in range(self._backward_count))
 
     def _call_with(self, saved: tuple[Any, ...], method: Callable[..., Any], vectors: Any) -> Any:
         before, self._lent = self._lent, saved
@@ -88,47 +103,54 @@ class FunctionCtx(Node):
                 raise TypeError(f"{self.name()} returned a {type(result).__name__} as gradient {position}")
         return [result for result, is_tensor in zip(results, inputs, strict=False) if is_tensor]
 
-    def _push(self, tangents: list[Tensor | None]) -> tuple[Any, ...]:
-        """The tangents of the outputs, from those of the tensors among the inputs."""
-        if self.materialize_grads:
-            forms = zip(tangents, self._input_forms, strict=True)
-            tangents = [_core.empty(*form).zero_() if each is None else each for each, form in forms]
-        remaining = iter(tangents)
-        given = [next(remaining) if is_tensor else None for is_tensor in self._is_tensor_input]
-        returned = self._call_with(self._saved()[self._backward_count :], self._forward_cls.jvp, given)
+    def _jvp(self, count: int, saved: tuple[Any, ...], tangents: list[Any]) -> tuple[Any, ...]:
+        returned = self._call_with(saved, self._forward_cls.jvp, tangents)
         results = returned if isinstance(returned, tuple) else (returned,)
-        if len(results) != self._output_count:
-            raise RuntimeError(
-                f"jvp() of {self.name()} returned {len(results)} tangents for {self._output_count} outputs"
-            )
+        if len(results) != count:
+            raise RuntimeError(f"jvp() of {self.name()} returned {len(results)} tangents for {count} outputs")
         return results
 
     def _forget_marks(self) -> None:
         self.to_save = self.saved_for_forward = self.dirty_tensors = self.non_differentiable = ()
 
-    def _record(self, inputs: tuple[Any, ...], outputs: tuple[Any, ...]) -> tuple[Any, ...]:
-        """Make this node the history of `outputs`, and return the tensors that the caller is to get."""
+    def _record(
+        self, inputs: tuple[Any, ...], outputs: tuple[Any, ...], is_recorded: bool, is_dual: bool
+    ) -> tuple[Any, ...]:
+        """Give `outputs` this node as their history, and their tangents. Return what the caller is to get."""
         given = set(map(id, inputs))
         dirty, constant = set(map(id, self.dirty_tensors)), set(map(id, self.non_differentiable))
         if not dirty.issubset(map(id, outputs)):
             raise RuntimeError(f"{self._forward_cls.__name__} marked a tensor as dirty, but did not return it")
         results: list[Any] = []
+        smooth: list[Any] = []  # The results, with None for those that have no derivative.
         place_of: dict[int, int] = {}  # For each tensor that has this node as its history, its first position.
         for place, output in enumerate(outputs):
             key, is_tensor = id(output), isinstance(output, Tensor)
             is_smooth = is_tensor and output.dtype._is_inexact and key not in constant
-            if is_tensor and key not in dirty and (output.requires_grad or output._base is not None or key in given):
+            if (
+                is_tensor
+                and key not in dirty
+                and (is_dual or output.requires_grad or output._base is not None or key in given)
+            ):
                 output = _core.detach(output)
-            self._add_output(output, is_smooth, is_smooth and key in dirty)
+            if is_recorded:
+                self._add_output(output, is_smooth, is_smooth and key in dirty)
             results.append(output)
-            if is_tensor and output.requires_grad and (key in dirty or key not in given):
+            smooth.append(output if is_smooth else None)
+            if is_smooth and (key in dirty or key not in given):
                 place_of.setdefault(key, place)
-        for saved in (*self.to_save, *self.saved_for_forward):
-            self._save(saved, place_of.get(id(saved), -1))
-        left_out = () if self._materialize_non_diff_grads else constant
-        self._gets_zeros = tuple(isinstance(output, Tensor) and id(output) not in left_out for output in outputs)
-        self._backward_count = len(self.to_save)
-        self._input_forms = tuple((each.shape, each.dtype, each.device) for each in inputs if isinstance(each, Tensor))
+        if is_dual:
+            from .._kinds.dual_rules import push_through_function
+
+            kept = [results[place_of[id(each)]] if id(each) in place_of else each for each in self.saved_for_forward]
+            push_through_function(partial(self._jvp, len(results)), inputs, kept, smooth, self.materialize_grads)
+        if is_recorded:
+            for saved in self.to_save:
+                place = place_of.get(id(saved), -1)
+                self._save(saved if place < 0 else results[place], place)
+            left_out = () if self._materialize_non_diff_grads else constant
+            self._gets_zeros = tuple(isinstance(output, Tensor) and id(output) not in left_out for output in outputs)
+            self._backward_count = len(self.to_save)
         self._forget_marks()
         return tuple(results)
 
@@ -180,26 +202,26 @@ class Function:
         """Run `forward`, and record it so that `backward` gives its derivative."""
         if cls.setup_context is not None or keywords:
             inputs = cls._in_order(inputs, keywords)
-        if vmapped.levels and any(isinstance(each, Tensor) and each._is_batched for each in inputs):
-            from ..func._custom import apply_batched
-
-            return apply_batched(cls, inputs)
+        if vmapped.levels and (answer := offer_to_batched(Function, inputs, cls, inputs)) is not NotImplemented:
+            return answer
         ctx = cls._node_type()
         ctx._is_tensor_input = tuple(isinstance(each, Tensor) for each in inputs)
         ctx.needs_input_grad = tuple(isinstance(each, Tensor) and each.requires_grad for each in inputs)
         is_recorded = _core.is_grad_enabled() and any(ctx.needs_input_grad)
         if is_recorded:
             ctx._connect([each for each in inputs if isinstance(each, Tensor)])
-        with no_grad():
+        is_dual = _core.may_have_tangents(inputs)
+        with Setting(_core.thread_state, grad_enabled=False, tangents_enabled=False) if is_dual else no_grad():
             if watchers:
                 returned = watched("function", partial(cls._run_forward, ctx, inputs), ctx, inputs)
             else:
                 returned = cls._run_forward(ctx, inputs)
         for written in ctx.dirty_tensors:
             _core.count_write(written, cls.__name__)
-        if not is_recorded:
+        if not is_recorded and not is_dual:
             return returned
-        return ctx._record(inputs, returned) if isinstance(returned, tuple) else ctx._record(inputs, (returned,))[0]
+        results = ctx._record(inputs, returned if isinstance(returned, tuple) else (returned,), is_recorded, is_dual)
+        return results if isinstance(returned, tuple) else results[0]
 
     @classmethod
     def _in_order(cls, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:

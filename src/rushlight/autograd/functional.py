@@ -7,11 +7,14 @@ or an error if `strict` is set.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import rushlight
 
 from .._core import Tensor
+from ..func._derivatives import jvp_of_rows, on_unit_vectors
+from ..func._vmap import vmap
 from ._backward import grad
 from .grad_mode import enable_grad
 
@@ -68,21 +71,12 @@ class _Call:
             )
         return self.pull_back(self.outputs, [None], self.inputs, True)
 
-    def jacobian(self, outputs: _Tensors, vectorize: bool, strategy: str) -> tuple[Any, ...]:
+    def jacobian(self, outputs: _Tensors, vectorize: bool) -> tuple[Any, ...]:
         """For each output, its derivative by each input."""
         if not vectorize:
             return tuple(map(self.blocks, outputs))
-        from ..func._derivatives import on_unit_vectors
-
-        if strategy == "forward-mode":
-            found = on_unit_vectors(self.linearized(outputs), self.inputs)
-            rows = [[block.movedim(0, -1) for block in row] for row in found]
-        else:
-            found = on_unit_vectors(
-                lambda units: self.pull_back(outputs, units, self.inputs, self.create_graph), outputs
-            )
-            rows = [list(row) for row in zip(*found, strict=True)]
-        return tuple(map(self.shaped, rows, outputs))
+        products = vmap(lambda units: self.pull_back(outputs, units, self.inputs, self.create_graph), randomness="same")
+        return tuple(map(self.shaped, zip(*on_unit_vectors(products, outputs), strict=True), outputs))
 
     def blocks(self, output: Tensor) -> Any:
         rows = []
@@ -106,6 +100,24 @@ class _Call:
 
     def with_outputs(self, products: _Tensors, as_tuple: bool) -> tuple[Any, Any]:
         return self.handed_back(self.outputs, self.has_many_outputs), self.handed_back(products, as_tuple)
+
+
+def _forward_jacobian(func: Callable[..., Any], inputs: Any, create_graph: bool) -> Any:
+    primals = tuple(each if create_graph else each.detach() for each in _tensors(inputs, "the inputs"))
+    returned = []
+
+    def outputs(*duals: Tensor) -> _Tensors:
+        returned.append(func(*duals))
+        return _tensors(returned[0], "the function's result")
+
+    def shaped(columns: Sequence[Tensor]) -> Any:
+        pairs = zip(columns, primals, strict=True)
+        blocks = [block.movedim(0, -1).reshape(block.shape[1:] + input.shape) for block, input in pairs]
+        blocks = [each if create_graph else each.detach() for each in blocks]
+        return tuple(blocks) if isinstance(inputs, tuple) else blocks[0]
+
+    rows = tuple(map(shaped, on_unit_vectors(partial(jvp_of_rows, outputs, primals), primals)))
+    return rows if isinstance(returned[0], tuple) else rows[0]
 
 
 def _vectors(v: Any, like: _Tensors) -> _Tensors:
@@ -178,8 +190,10 @@ def jacobian(
     elements of the outputs or, if `strategy` is `"forward-mode"`, of the inputs.
     """
     _check_options(strict, vectorize, strategy)
+    if vectorize and strategy == "forward-mode":
+        return _forward_jacobian(func, inputs, create_graph)
     call = _Call(func, inputs, create_graph, strict)
-    rows = call.jacobian(call.outputs, vectorize, strategy)
+    rows = call.jacobian(call.outputs, vectorize)
     return rows if call.has_many_outputs else rows[0]
 
 
@@ -194,6 +208,14 @@ def hessian(
 ) -> Any:
     """The `jacobian` of the gradient of a function that returns one number."""
     _check_options(strict, vectorize, outer_jacobian_strategy)
+    if vectorize and outer_jacobian_strategy == "forward-mode":
+
+        def gradient(*duals: Tensor) -> Any:
+            tracked = tuple(each if each.requires_grad else each.view_as(each).requires_grad_() for each in duals)
+            found = _Call(func, tracked, True, False).gradient()
+            return found if isinstance(inputs, tuple) else found[0]
+
+        return _forward_jacobian(gradient, inputs, create_graph)
     call = _Call(func, inputs, create_graph, strict)
-    rows = call.jacobian(call.gradient(), vectorize, outer_jacobian_strategy)
+    rows = call.jacobian(call.gradient(), vectorize)
     return rows if call.has_many_inputs else rows[0]

@@ -13,12 +13,15 @@ from typing import Any
 import rushlight
 
 from .._core import Tensor
+from ..func._derivatives import jvp, jvp_of_rows
+from ..func._vmap import vmap
 from ._backward import grad
 from .function import Function
 
 __all__ = ["GradcheckError", "gradcheck", "gradgradcheck"]
 
 BACKWARD, FORWARD = "the backward pass", "the forward mode"
+Product = Callable[[Tensor], list[Tensor]]
 
 
 class GradcheckError(RuntimeError):
@@ -78,16 +81,16 @@ def _gradients(output: Tensor, inputs: Sequence[Tensor], seed: Tensor) -> list[T
 
 
 def _products(
-    name: str, product: Callable[[Tensor], list[Tensor]], vectors: Tensor, nondet_tol: float, checks_batch: bool
+    name: str, product: Product, vectors: Tensor, nondet_tol: float, of_batch: Product | None
 ) -> list[Tensor]:
-    """Each result of `product`, with a row for each vector. `name` says which mode it runs."""
+    """Each result of `product`, with a row for each vector. `of_batch` takes all at once, and `name` is their mode."""
     passes = [[product(vector) for vector in vectors] for _ in range(2)]
     first, second = ([rushlight.stack(rows) for rows in zip(*each, strict=True)] for each in passes)
     if any(((a - b).abs() > nondet_tol).any() for a, b in zip(first, second, strict=True)):
         raise GradcheckError(f"two runs of {name} over one graph differ by more than nondet_tol={nondet_tol}")
-    if checks_batch:
+    if of_batch:
         try:
-            batched = rushlight.func.vmap(product)(vectors)
+            batched = of_batch(vectors)
         except RuntimeError as error:
             raise GradcheckError(f"{name} fails on a batch of vectors") from error
         if not all(rushlight.allclose(a, b, atol=1e-8 + nondet_tol) for a, b in zip(batched, first, strict=True)):
@@ -95,10 +98,14 @@ def _products(
     return first
 
 
-def _tangent_product(run: Callable[..., list[Tensor]], input: Tensor) -> Callable[[Tensor], list[Tensor]]:
-    """The forward mode's map from a direction of the input to the tangent of each output."""
-    _, push = rushlight.func.linearize(lambda moved: run(input, moved), input.detach())
-    return lambda direction: list(map(_as_reals, push(_from_reals(direction, input))))
+def _tangents(run: Product, input: Tensor, direction: Tensor) -> list[Tensor]:
+    """The tangent of each output, for a direction of the input."""
+    return list(map(_as_reals, jvp(run, (input,), (_from_reals(direction, input),))[1]))
+
+
+def _batch_of_tangents(run: Product, input: Tensor, directions: Tensor) -> list[Tensor]:
+    rows = vmap(_from_reals, (0, None))(directions, input)
+    return list(map(vmap(_as_reals), jvp_of_rows(run, (input,), [rows])))
 
 
 def _differences(run: Callable[[], list[Tensor]], input: Tensor, directions: Tensor, eps: float) -> list[Tensor]:
@@ -189,7 +196,9 @@ def gradcheck(
         jacobians = {}
         for at, output in outputs.items() if check_backward_ad else ():
             product = partial(_gradients, output, variables)
-            jacobians[at] = _products(BACKWARD, product, seeds[at], nondet_tol, check_batched_grad)
+            jacobians[at] = _products(
+                BACKWARD, product, seeds[at], nondet_tol, vmap(product) if check_batched_grad else None
+            )
             if check_undefined_grad:
                 _check_absent_gradients(output, variables)
         for place, (input_at, input) in enumerate(tracked.items()):
@@ -201,8 +210,10 @@ def gradcheck(
                 else:
                     compare(BACKWARD, at, input_at, blocks[place], slopes[at])
             if check_forward_ad and outputs:
-                push = _tangent_product(run, input)
-                tangents = _products(FORWARD, push, directions, nondet_tol, check_batched_forward_grad)
+                push, of_batch = (partial(each, partial(run, input), input) for each in (_tangents, _batch_of_tangents))
+                tangents = _products(
+                    FORWARD, push, directions, nondet_tol, of_batch if check_batched_forward_grad else None
+                )
                 for at, rows in zip(outputs, tangents, strict=True):
                     compare(FORWARD, at, input_at, rows.T, slopes[at])
     except GradcheckError:

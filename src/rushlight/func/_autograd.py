@@ -8,7 +8,8 @@ from typing import Any
 from .._core import Tensor
 from .._kinds.batched import batch, batch_all, levels_of, unbatch, unbatch_all
 from .._ops.create import ones
-from ..autograd._backward import _edges, _first_gradient
+from ..autograd._backward import _edges, _first_gradient, grad
+from ._dispatch import TAKEN_OVER
 from ._levels import Level, only_levels, open_levels
 from ._walks import send_back
 
@@ -26,10 +27,10 @@ def grad_under_vmap(
         raise RuntimeError(f"got {len(grads)} gradients for {len(outputs)} outputs")
     _edges(tuple(each._all_samples for each in outputs), "output")
     seeds = []
-    for output, grad in zip(outputs, grads, strict=True):
-        if grad is None and output.numel() == 1 and output.dtype.is_floating_point:
-            grad = ones(output.shape, dtype=output.dtype, device=output.device)
-        seeds.append(unbatch_all(_first_gradient(output, grad), levels))
+    for output, seed in zip(outputs, grads, strict=True):
+        if seed is None and output.numel() == 1 and output.dtype.is_floating_point:
+            seed = ones(output.shape, dtype=output.dtype, device=output.device)
+        seeds.append(unbatch_all(_first_gradient(output, seed), levels))
     rows, targets = (
         [unbatch_all(each, levels) for each in outputs],
         _edges(tuple(each._all_samples for each in inputs), "input"),
@@ -49,3 +50,6 @@ def grad_for_each_row(
     with level:
         found = grad_under_vmap(outputs, inputs, [batch(each, level) for each in grads], retain_graph, create_graph)
         return [each if each is None else unbatch(each, level) for each in found]
+
+
+TAKEN_OVER[grad] = grad_under_vmap

@@ -9,6 +9,7 @@ from .._core import Tensor
 from .._kinds.batched import batch, levels_of, unbatch
 from ..autograd.function import Function, FunctionCtx
 from ..utils._pytree import tree_flatten, tree_leaves, tree_map
+from ._dispatch import TAKEN_OVER
 from ._levels import Level, only_levels, open_levels
 from ._vmap import dim_of_each_leaf
 
@@ -119,3 +120,6 @@ def apply_batched(function: type[Function], inputs: tuple[Any, ...]) -> Any:
     with only_levels(each for each in open_levels() if each is not level):
         returned = _Mapped.apply(function, level, varies, *shown)
     return tree_map(lambda each: batch(each, level) if isinstance(each, Tensor) else each, returned)
+
+
+TAKEN_OVER[Function] = apply_batched

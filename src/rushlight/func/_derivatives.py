@@ -8,13 +8,17 @@ from functools import wraps
 from itertools import accumulate
 from typing import Any
 
-from .._core import Tensor
-from .._ops.create import ones, zeros, zeros_like
+from .._core import Tensor, thread_state
+from .._kinds.batched import batch, unbatch
+from .._kinds.dual import DualLevel
+from .._ops.create import ones, ones_like, zeros, zeros_like
 from .._ops.join import cat
+from .._scopes import Setting
 from ..autograd.grad_mode import enable_grad
 from ..utils._pytree import TreeSpec, tree_flatten, tree_leaves, tree_map
+from ._duals import tangent_at, with_tangent
 from ._levels import Level
-from ._tape import KeepingTangents, Tape
+from ._tape import Tape
 from ._vmap import vmap
 
 Function = Callable[..., Any]
@@ -29,34 +33,32 @@ def _tensors(tree: Any, name: str, role: str, error: type[Exception] = RuntimeEr
     return leaves, form
 
 
-class _Run:
-    """One recorded call. `name` is that of the transform, for errors."""
+class _Call:
+    """The inputs and results of one call. `name` is that of the transform, for errors."""
 
-    def __init__(self, name: str, func: Function, primals: tuple[Any, ...], has_aux: bool, is_forward: bool) -> None:
-        self.name, self.has_aux, self.tape = name, has_aux, Tape()
+    def __init__(self, name: str, primals: tuple[Any, ...], has_aux: bool, is_forward: bool) -> None:
+        self.name, self.has_aux = name, has_aux
         errors = (RuntimeError, ValueError) if is_forward else (ValueError, RuntimeError)
         self.inputs, self.input_form = _tensors(primals, name, "the inputs to differentiate by", errors[0])
         for each in self.inputs:
             if not each.dtype._is_inexact:
                 raise errors[1](f"{name}(): cannot differentiate by a tensor of {each.dtype}")
-        mode = KeepingTangents() if is_forward else nullcontext()
-        watched = self.input_form.unflatten(map(self.tape.watch, self.inputs))
-        with closing(self.tape), enable_grad(), mode:
-            returned = func(*watched)
-        if has_aux:
+
+    def take_results(self, returned: Any) -> None:
+        if self.has_aux:
             if not isinstance(returned, tuple) or len(returned) != 2:
-                raise RuntimeError(f"{name}(): with has_aux=True, the function must return a pair (output, aux)")
+                raise RuntimeError(f"{self.name}(): with has_aux=True, the function must return a pair (output, aux)")
             returned, self._aux = returned
-        self.outputs, self.output_form = _tensors(returned, name, "the function's results")
+        self.outputs, self.output_form = _tensors(returned, self.name, "the function's results")
         if not self.outputs:
-            raise RuntimeError(f"{name}(): the function must return at least one tensor")
+            raise RuntimeError(f"{self.name}(): the function must return at least one tensor")
 
     def value(self) -> Any:
-        return self.output_form.unflatten(map(self.tape.released, self.outputs))
+        return self.output_form.unflatten(self.outputs)
 
     def aux(self) -> tuple[Any, ...]:
         """The extra result, if there is one."""
-        return (tree_map(self.tape.released, self._aux),) if self.has_aux else ()
+        return (self._aux,) if self.has_aux else ()
 
     def vectors(self, tree: Any, role: str, models: list[Tensor], form: TreeSpec) -> list[Tensor]:
         """The leaves of tangents or cotangents, which must match the inputs or the outputs."""
@@ -71,22 +73,58 @@ class _Run:
                 )
         return vectors
 
+
+class _Run(_Call):
+    """A call that is recorded, for the reverse mode."""
+
+    def __init__(self, name: str, func: Function, primals: tuple[Any, ...], has_aux: bool) -> None:
+        super().__init__(name, primals, has_aux, is_forward=False)
+        self.tape = Tape()
+        watched = self.input_form.unflatten(map(self.tape.watch, self.inputs))
+        with closing(self.tape), enable_grad():
+            returned = func(*watched)
+        self.take_results(returned)
+
+    def value(self) -> Any:
+        return self.output_form.unflatten(map(self.tape.released, self.outputs))
+
+    def aux(self) -> tuple[Any, ...]:
+        return (tree_map(self.tape.released, self._aux),) if self.has_aux else ()
+
     def pull_back(self, cotangents: Sequence[Tensor], retain_graph: bool, create_graph: bool = True) -> list[Tensor]:
         create_graph = create_graph and self.tape.is_wanted([*self.outputs, *cotangents])
         return self.tape.pull_back(self.outputs, cotangents, retain_graph, create_graph)
 
-    def pusher(self, strict: bool = False) -> Callable[[Sequence[Tensor]], list[Tensor]]:
-        linearized = self.tape.linearized(self.outputs)
 
-        def push_forward(tangents: Sequence[Tensor]) -> list[Tensor]:
-            found = linearized(tangents)
-            if strict and any(each is None for each in found):
-                raise RuntimeError(f"{self.name}(): with strict=True, every result must depend on the inputs")
-            return [
-                zeros_like(model) if each is None else each for each, model in zip(found, self.outputs, strict=True)
-            ]
+class _DualRun(_Call):
+    """A call on dual tensors, for the forward mode."""
 
-        return push_forward
+    def __init__(self, name: str, func: Function, primals: tuple[Any, ...], has_aux: bool) -> None:
+        super().__init__(name, primals, has_aux, is_forward=True)
+        self.func = func
+
+    def push_forward(self, tangents: Sequence[Tensor], strict: bool = False, is_recorded: bool = False) -> list[Tensor]:
+        """Run the function, and return the tangent of each result."""
+        level = DualLevel(is_recorded)
+        with level, Setting(thread_state, tangents_enabled=True, inference=False):
+            duals = [with_tangent(*pair, level, is_borrowed=True) for pair in zip(self.inputs, tangents, strict=True)]
+            self.take_results(self.func(*self.input_form.unflatten(duals)))
+            with enable_grad() if is_recorded else nullcontext():
+                found = [tangent_at(each, level) for each in self.outputs]
+        if strict and any(each is None for each in found):
+            raise RuntimeError(f"{self.name}(): with strict=True, every result must depend on the inputs")
+        return [zeros_like(model) if each is None else each for each, model in zip(found, self.outputs, strict=True)]
+
+    def push_rows(self, rows: Sequence[Tensor], randomness: str) -> list[Tensor]:
+        """As `push_forward` for each row of the tangents. Only they are batched, so the primals are computed once."""
+        level = Level(len(rows[0]), randomness, is_mapped=False)
+        with level:
+            return [unbatch(each, level) for each in self.push_forward([batch(each, level) for each in rows])]
+
+
+def jvp_of_rows(func: Function, primals: tuple[Tensor, ...], rows: Sequence[Tensor]) -> list[Tensor]:
+    """The tangent of each result for each row of the inputs' tangents."""
+    return _DualRun("jvp", func, primals, False).push_rows(rows, "same")
 
 
 def _chosen(
@@ -114,7 +152,7 @@ def _by_argnums(form: TreeSpec, leaves: Sequence[Tensor], argnums: Argnums) -> A
 
 
 def _gradient(name: str, func: Function, argnums: Argnums, has_aux: bool, call: Any) -> tuple[Any, _Run]:
-    run = _Run(name, *_chosen(name, func, argnums, *call), has_aux, False)
+    run = _Run(name, *_chosen(name, func, argnums, *call), has_aux)
     output = run.outputs[0]
     if not run.output_form.is_leaf() or output.ndim or output.dtype.is_complex:
         raise RuntimeError(
@@ -153,7 +191,7 @@ def grad_and_value(func: Function, argnums: Argnums = 0, has_aux: bool = False) 
 
 
 def _run_for_pull_backs(name: str, func: Function, primals: tuple[Any, ...], has_aux: bool) -> _Run:
-    run = _Run(name, func, primals, has_aux, False)
+    run = _Run(name, func, primals, has_aux)
     for each in run.outputs:
         if not each.dtype._is_inexact:
             raise RuntimeError(f"{name}(): a result of {each.dtype} has no derivative; return it as aux")
@@ -181,29 +219,35 @@ def jvp(func: Function, primals: Any, tangents: Any, *, strict: bool = False, ha
     """
     if not isinstance(primals, tuple) or not tree_leaves(primals):
         raise RuntimeError("jvp(): primals must be a tuple of the function's arguments, with at least one tensor")
-    run = _Run("jvp", func, primals, has_aux, True)
-    found = run.pusher(strict)(run.vectors(tangents, "the tangents", run.inputs, run.input_form))
+    run = _DualRun("jvp", func, primals, has_aux)
+    found = run.push_forward(run.vectors(tangents, "the tangents", run.inputs, run.input_form), strict)
     return run.value(), run.output_form.unflatten(found), *run.aux()
 
 
 def linearize(func: Function, *primals: Any) -> tuple[Any, Function]:
     """`func(*primals)`, and a function of tangents that gives what `jvp` would, without running `func` again."""
-    run = _Run("linearize", func, primals, False, True)
-    push_forward = run.pusher()
+    # Only the linear map from tangents to tangents is recorded. It is then replayed by transposing it twice.
+    run, forth, back = _DualRun("linearize", func, primals, False), Tape(), Tape()
+    with closing(forth):
+        pushed = run.push_forward([forth.watch(zeros_like(each)) for each in run.inputs], is_recorded=True)
+    smooth = [each for each in pushed if each.dtype._is_inexact]
+    with closing(back), enable_grad():
+        slopes = forth.pull_back(smooth, [back.watch(ones_like(each)) for each in smooth], True, True)
 
     def derivative(*tangents: Any) -> Any:
         vectors = run.vectors(tangents, "the tangents", run.inputs, run.input_form)
         if [each.dtype for each in vectors] != [each.dtype for each in run.inputs]:
             raise RuntimeError(f"linearize(): the tangents must have the dtypes {[each.dtype for each in run.inputs]}")
-        return run.output_form.unflatten(push_forward(vectors))
+        found = iter(back.pull_back(slopes, vectors, True, back.is_wanted([*slopes, *vectors])))
+        return run.output_form.unflatten(next(found) if each.dtype._is_inexact else zeros_like(each) for each in pushed)
 
     return run.value(), derivative
 
 
 def on_unit_vectors(
-    product: Function, models: Sequence[Tensor], chunk_size: int | None = None, randomness: str = "same"
+    product: Function, models: Sequence[Tensor], chunk_size: int | None = None
 ) -> list[Sequence[Tensor]]:
-    """Apply a linear map to each element of the models in turn. `[i][j]` stacks its result `i` for model `j`."""
+    """Apply a linear map of rows to each element of the models. `[i][j]` stacks its result `i` for model `j`."""
     sizes = [each.numel() for each in models]
     total, chunks = sum(sizes), []
     step = chunk_size or max(total, 1)
@@ -213,11 +257,11 @@ def on_unit_vectors(
             unit = zeros(min(step, total - start), model.numel(), dtype=model.dtype, device=model.device)
             unit.diagonal(start - first).fill_(1)
             units.append(unit.view(len(unit), *model.shape))
-        chunks.append(vmap(product, randomness=randomness)(units))
+        chunks.append(product(units))
     return [(cat(parts) if len(parts) > 1 else parts[0]).split(sizes) for parts in zip(*chunks, strict=True)]
 
 
-def _jacobian(run: _Run, argnums: Argnums, block: Callable[[int, int], Tensor]) -> Any:
+def _jacobian(run: _Call, argnums: Argnums, block: Callable[[int, int], Tensor]) -> Any:
     """`block` gives the elements for an output and an input."""
     if any(each.dtype.is_complex for each in (*run.inputs, *run.outputs)):
         raise RuntimeError(f"{run.name}(): the inputs and results must be real; use view_as_real, or vjp and jvp")
@@ -241,7 +285,9 @@ def jacrev(func: Function, argnums: Argnums = 0, *, has_aux: bool = False, chunk
     @wraps(func, updated=())
     def jacobian(*arguments: Any, **keywords: Any) -> Any:
         run = _run_for_pull_backs("jacrev", *_chosen("jacrev", func, argnums, arguments, keywords), has_aux)
-        found = on_unit_vectors(lambda units: run.pull_back(units, True), run.outputs, chunk_size)
+        found = on_unit_vectors(
+            vmap(lambda units: run.pull_back(units, True), randomness="same"), run.outputs, chunk_size
+        )
         return _jacobian(run, argnums, lambda output, input: found[input][output])
 
     return jacobian
@@ -255,33 +301,23 @@ def jacfwd(func: Function, argnums: Argnums = 0, has_aux: bool = False, *, rando
 
     @wraps(func, updated=())
     def jacobian(*arguments: Any, **keywords: Any) -> Any:
-        of_chosen, primals = _chosen("jacfwd", func, argnums, arguments, keywords)
+        run = _DualRun("jacfwd", *_chosen("jacfwd", func, argnums, arguments, keywords), has_aux)
         if randomness in ("error", "same"):
-            with Level(0, randomness, is_mapped=False):
-                run = _Run("jacfwd", of_chosen, primals, has_aux, True)
-            found = on_unit_vectors(run.pusher(), run.inputs)
+            found = on_unit_vectors(lambda units: run.push_rows(units, randomness), run.inputs)
         else:
-            run, found = _run_for_each_element(of_chosen, primals, has_aux, randomness)
+            found = _run_for_each_element(run, randomness)
         return _jacobian(run, argnums, lambda output, input: found[output][input].movedim(0, -1))
 
     return jacobian
 
 
-def _run_for_each_element(
-    func: Function, primals: tuple[Any, ...], has_aux: bool, randomness: str
-) -> tuple[_Run, list[Sequence[Tensor]]]:
+def _run_for_each_element(run: _DualRun, randomness: str) -> list[Sequence[Tensor]]:
     """Each column of the Jacobian from a run of its own. The aux is that of the first."""
-    runs = []
-
-    def column(units: list[Tensor]) -> list[Tensor]:
-        runs.append(_Run("jacfwd", func, primals, has_aux, True))
-        return [*runs[0].pusher()(units), *tree_leaves(runs[0].aux())]
-
-    found = on_unit_vectors(column, _tensors(primals, "jacfwd", "the inputs")[0], randomness=randomness)
-    run = runs[0]
-    if has_aux:
+    columns = vmap(lambda units: [*run.push_forward(units), *tree_leaves(run.aux())], randomness=randomness)
+    found = on_unit_vectors(columns, run.inputs)
+    if run.has_aux:
         run._aux = tree_flatten(run._aux)[1].unflatten(cat(each)[0] for each in found[len(run.outputs) :])
-    return run, found
+    return found
 
 
 def hessian(func: Function, argnums: Argnums = 0) -> Function:

@@ -66,6 +66,8 @@ class Route:
 
 
 route_of = cache(Route)
+# The parts of autograd that offer themselves to a batched argument, and what serves them.
+TAKEN_OVER: dict[Any, Any] = {}
 
 
 def _innermost_level(values: tuple[Any, ...]) -> Any:
@@ -82,6 +84,8 @@ def _innermost_level(values: tuple[Any, ...]) -> Any:
 
 def dispatch(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if not hasattr(function, "_definition"):
+        if function in TAKEN_OVER:
+            return TAKEN_OVER[function](*arguments)
         return proceed(function, arguments, keywords)
     route = route_of(function)
     if keywords.get("out") is not None:

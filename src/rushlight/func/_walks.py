@@ -1,4 +1,4 @@
-"""Backward walks for transforms: with gradients that are batched, and for the sake of the walk's own derivative."""
+"""Backward walks for transforms, whose gradients may be batched."""
 
 from __future__ import annotations
 
@@ -15,69 +15,34 @@ from .._ops.join import stack
 from .._scopes import Setting
 from ..autograd._walk import Edge, Grads, Walk, walk_back
 from ..autograd.function import FunctionCtx
+from ._duals import pruned
 from ._levels import Level, only_levels
 
 
-class Gate(Node):
-    """Stands between a tensor and an alias of it, and lets tangents pass, or gradients, or both."""
-
-    passes_gradients = passes_tangents = True
-    is_watched = False  # Whether a transform that is still running differentiates by the alias.
-
-    def alias(self, tensor: Tensor) -> Tensor:
-        alias = _core.detach(tensor)
-        self._connect([tensor if _core.is_grad_enabled() else None])
-        self._add_output(alias, True, False)
-        return alias
-
-    def _backward(self, grads: Grads) -> Grads:
-        return grads if self.passes_gradients else []
-
-
-class _Pushing(Node):
-    """Stands for a `Function`'s backward step, and has the function's `jvp` for its own."""
-
-    context: FunctionCtx
-
-    def _backward(self, tangents: Grads) -> Any:
-        return self.context._push(tangents)
-
-
-def _zeros_at(node: Node, index: int, batches: Sequence[int] = ()) -> Tensor:
+def _zeros_at(node: Node, index: int, batches: Sequence[int]) -> Tensor:
     shape, dtype, device = node._output_form(index)
     return zeros((*batches, *shape), dtype=dtype, device=device)
 
 
-class _SpecialWalk:
-    def arrive(self, node: Node, grads: Grads) -> None:
-        """The gradients of the node's results are complete."""
-
-    def differentiate(self, node: Node, grads: Grads, wanted: set[Node]) -> Grads:
-        raise NotImplementedError
-
-    def run(self, roots: list[Edge], seeds: Grads, retain_graph: bool, targets: Sequence[Edge]) -> dict[Edge, Tensor]:
-        walk, ends, found = Walk(roots, targets), set(targets), {}
-        walk.deliver(roots, seeds)
-        for node in walk.order:
-            grads = walk.take(node)
-            self.arrive(node, grads)
-            found.update({(node, index): grad for index, grad in enumerate(grads) if (node, index) in ends})
-            if walk.wanted and node in walk.running:
-                walk.deliver(node.next_functions, self.differentiate(node, grads, walk.wanted))
-                if not retain_graph:
-                    node._release()
-        return found
-
-
-class _BatchedWalk(_SpecialWalk):
+class _BatchedWalk:
     """It records, since only then do all rules keep to operators, and drops the record at once if it is unwanted."""
 
     def __init__(self, levels: list[Level], create_graph: bool) -> None:
         self.levels, self.sizes, self.create_graph = levels, [level.size for level in levels], create_graph
 
-    def arrive(self, node: Node, grads: Grads) -> None:
-        if node._hooks is not None:
-            node._hooks.on_arrival(grads)
+    def run(self, roots: list[Edge], seeds: Grads, retain_graph: bool, targets: Sequence[Edge]) -> dict[Edge, Tensor]:
+        walk, ends, found = Walk(roots, targets), set(targets), {}
+        walk.deliver(roots, seeds, seeds)
+        for node in walk.order:
+            grads = walk.take(node)
+            if node._hooks is not None:
+                node._hooks.on_arrival(grads)
+            found.update({(node, index): grad for index, grad in enumerate(grads) if (node, index) in ends})
+            if walk.wanted and node in walk.running:
+                walk.deliver(node.next_functions, self.differentiate(node, grads, walk.wanted), grads)
+                if not retain_graph:
+                    node._release()
+        return found
 
     def differentiate(self, node: Node, grads: Grads, wanted: set[Node]) -> Grads:
         def step(grads: Grads) -> Grads:
@@ -110,28 +75,11 @@ class _BatchedWalk(_SpecialWalk):
             patch.add_into(grad)
         elif grad is not None:
             grad = self.spread(grad)
-        return grad if grad is None or self.create_graph or not grad.requires_grad else grad.detach()
+        return grad if grad is None or self.create_graph else pruned(grad, lambda each: False)
 
     def spread(self, grad: Tensor) -> Tensor:
         """Rules write one gradient into a tensor modelled on another, so all must have the same levels."""
         return grad if levels_of([grad]) == self.levels else spread(grad, self.levels)
-
-
-class _Transposition(_SpecialWalk):
-    """Only the history of its results matters: they are linear in the seeds, so a walk back is the forward mode."""
-
-    def differentiate(self, node: Node, grads: Grads, wanted: set[Node]) -> Grads:
-        if isinstance(node, Gate):
-            return grads if node.passes_tangents else [None]
-        if not isinstance(node, FunctionCtx):
-            return node._differentiate(grads, wanted)
-        pushing = _Pushing()
-        pushing.context = node
-        pushing._connect(grads)
-        results = [_zeros_at(after, index) if after in wanted else None for after, index in node.next_functions]
-        for each in results:
-            pushing._add_output(each, True, False)
-        return results
 
 
 def send_back(
@@ -140,7 +88,6 @@ def send_back(
     targets: Sequence[Edge],
     retain_graph: bool,
     create_graph: bool,
-    transposes: bool = False,
 ) -> list[Tensor | None]:
     """What reaches each target from ordinary tensors `outputs`, whose `seeds` may be batched."""
     pairs = zip(outputs, seeds, strict=True)
@@ -156,8 +103,6 @@ def send_back(
         if levels:
             walk = _BatchedWalk(levels, create_graph)
             found = walk.run(roots, list(map(walk.spread, grads)), retain_graph, targets)
-        elif transposes:
-            found = _Transposition().run(roots, grads, retain_graph, targets)
         else:
             found = walk_back(roots, grads, retain_graph, targets, False)
     return [found.get(edge) for edge in targets]

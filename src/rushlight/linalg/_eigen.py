@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core import is_grad_enabled, kernels
+from .._core import kernels
 from .._dispatch.rules import FLOAT32_ON_CPU, STACKED
 from .._operator import composite, operator
 from .._typing import Tensor
@@ -56,7 +56,7 @@ eigh.derivatives(input=_eigh_gradient)
 @composite(keywords={"A": "input"}, autocast=FLOAT32_ON_CPU)
 def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
     """The eigenvalues of `eigh`."""
-    return eigh(input, UPLO)[0] if input.requires_grad and is_grad_enabled() else _eigvalsh(input, UPLO)
+    return eigh(input, UPLO)[0] if input._is_differentiated else _eigvalsh(input, UPLO)
 
 
 @operator(
@@ -97,7 +97,7 @@ eig.derivatives(input=_eig_gradient)
 @composite(keywords={"A": "input"}, autocast=FLOAT32_ON_CPU)
 def eigvals(input: Tensor) -> Tensor:
     """The eigenvalues of `eig`."""
-    return eig(input)[0] if input.requires_grad and is_grad_enabled() else _eigvals(input)
+    return eig(input)[0] if input._is_differentiated else _eigvals(input)
 
 
 @operator(differentiable=False, batching=STACKED(2), aten="_linalg_eigvals")

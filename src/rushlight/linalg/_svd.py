@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core import is_grad_enabled, kernels
+from .._core import kernels
 from .._dispatch.rules import FLOAT32_ON_CPU, STACKED
 from .._operator import composite, operator
 from .._pointwise.logic import where
@@ -97,4 +97,4 @@ def _values_only(A: Tensor) -> Tensor:
 def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
     """The singular values, from the largest down."""
     _check_driver(driver, A)
-    return svd(A, False)[1] if A.requires_grad and is_grad_enabled() else _values_only(A)
+    return svd(A, False)[1] if A._is_differentiated else _values_only(A)

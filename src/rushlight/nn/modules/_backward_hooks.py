@@ -29,6 +29,10 @@ class BackwardHookFunction(Function):
     def backward(ctx: Any, *grads: Any) -> Any:
         return None, *ctx.callback(grads)
 
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        return tangents[1:]
+
 
 def _tapped(values: tuple[Any, ...], callback: Hook) -> tuple[Any, ...]:
     """`values`, arranged so that `callback` gets and returns a gradient or None for each."""

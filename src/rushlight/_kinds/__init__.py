@@ -1,0 +1,1 @@
+"""Tensors whose value is more than what their memory holds."""
