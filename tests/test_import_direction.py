@@ -29,7 +29,7 @@ LAYERS = {
         _tensor_str accelerator amp backends.cuda compiler cpu cuda library masked ops overrides random return_types
         testing types version utils._selective utils._swap
         utils.checkpoint utils.dlpack
-        debug profiler autograd.anomaly_mode autograd.profiler
+        debug profiler autograd.anomaly_mode autograd.profiler autograd.graph autograd._mutation
     """,
     "transforms": "func autograd.forward_ad autograd.functional autograd.gradcheck",
     "processes": "distributed multiprocessing _launcher",

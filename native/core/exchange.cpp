@@ -2,6 +2,7 @@
 #include "core/exchange.h"
 
 #include "core/bind.h"
+#include "core/conjugation.h"
 
 namespace rushlight {
 namespace {
@@ -104,6 +105,7 @@ void release_package(PyObject* capsule) {
 template <class Package>
 Ref<> export_package(Tensor& tensor, bool is_copied) {
   constexpr bool kHasFlags = std::is_same_v<Package, VersionedPackage>;
+  refuse_flips(tensor);
   Dims place = as_dims(call(attribute(&tensor, "__dlpack_device__")));
   // Without flags, nothing tells a consumer not to write.
   if (kHasFlags) tensor.storage->is_shared = true;

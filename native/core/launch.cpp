@@ -1,5 +1,6 @@
 // What a GPU needs on every launch, and Python would be too slow for: a key for the plan, and packed arguments.
 #include "core/bind.h"
+#include "core/conjugation.h"
 #include "cpu/loops.h"
 
 namespace rushlight {
@@ -66,6 +67,7 @@ class Packer {
              device_object(tensor.device()));
       if (dtype != Py_None && dtype != dtype_object(tensor.dtype))
         fail(PyExc_TypeError, "argument ", starts.size(), " of the kernel must be of ", dtype, ", not ", tensor.dtype);
+      refuse_flips(tensor);
       address = tensor.data();
     }
     std::memcpy(reserve(sizeof address), &address, sizeof address);

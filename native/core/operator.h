@@ -49,6 +49,7 @@ struct Definition {
   Ref<> result_type;  // Wraps a tuple of results, unless it is None.
   Ref<> overload;     // Gets the calls that do not fit the signature, unless it is None.
   Index dtype_parameter;
+  mutable bool was_recorded = false;
   bool takes_subclasses, is_inplace, is_elementwise, mixes_devices, may_fill_repeats;
 };
 

@@ -1,5 +1,6 @@
 // Between tensors and nested Python lists.
 #include "core/bind.h"
+#include "core/conjugation.h"
 #include "cpu/elementwise.h"
 
 namespace rushlight {
@@ -68,7 +69,7 @@ class Flattener {
                                       : as_scalar(value).natural_dtype();
     if (dtype != own) dtype = promote(dtype.value_or(own), own);
     // An alias keeps the shape that was checked, whatever reading the later elements does to the tensor.
-    leaves.push_back(block ? Ref<>(detach(*block)) : std::move(value));
+    leaves.push_back(block ? Ref<>(detach(*resolved(*block))) : std::move(value));
   }
 
   bool has_length(PyObject* sequence, Index depth) const {
@@ -116,7 +117,7 @@ Ref<> nest(const Array& array, const char* first, Index dim) {
 
 Ref<Tensor> on_cpu(Tensor& tensor) {
   static Hook fetch("fetch_to_cpu");
-  return tensor.is_cpu() ? share(&tensor) : share(&as_tensor(fetch(&tensor)));
+  return tensor.is_cpu() ? resolved(tensor) : share(&as_tensor(fetch(resolved(tensor))));
 }
 
 }  // namespace

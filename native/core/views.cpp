@@ -1,8 +1,26 @@
 // The geometry of the views that programs take most often. Operators in Python add the history.
 #include "core/bind.h"
+#include "core/conjugation.h"
 
 namespace rushlight {
 namespace {
+
+// Hands the signs to be flipped on to a view. Of real cells, conjugation negates the odd ones, so a view that has only
+// the real or only the imaginary parts is plain or negated.
+Ref<Tensor> flipped_as(Tensor& input, Ref<Tensor> view) {
+  if (!(input.flags & kFlips)) [[likely]]
+    return view;
+  copy_flips(*view, input);
+  if (!(view->flags & kConjugated) || category(view->dtype) == Category::Complex) return view;
+  for (Index dim = 0; dim < view->ndim; ++dim)
+    if (view->shape()[dim] > 1 && view->strides()[dim] % 2) return view;
+  view->flags ^= view->offset % 2 ? kFlips : +kConjugated;
+  return view;
+}
+
+Ref<Tensor> view_with(Tensor& input, DimSpan shape, DimSpan strides, Index offset) {
+  return flipped_as(input, alias(input, shape, strides, offset));
+}
 
 struct Layout {
   Dims shape, strides;
@@ -14,7 +32,7 @@ struct Layout {
     shape.push_back(size);
     strides.push_back(stride);
   }
-  Ref<Tensor> view_of(Tensor& tensor) const { return alias(tensor, shape, strides, offset); }
+  Ref<Tensor> view_of(Tensor& tensor) const { return view_with(tensor, shape, strides, offset); }
 };
 
 Index wrap_position(Index position, Index size, Index dim) {
@@ -41,7 +59,7 @@ Dims infer_shape(const Dims& shape, Index numel) {
 Ref<> view_as_shape(Tensor& input, const Dims& wanted) {
   Dims shape = infer_shape(wanted, input.numel());
   std::optional<Dims> strides = view_strides(input.shape(), input.strides(), shape);
-  return strides ? Ref<>(alias(input, shape, *strides, input.offset)) : none();
+  return strides ? Ref<>(view_with(input, shape, *strides, input.offset)) : none();
 }
 
 Ref<Tensor> transpose(Tensor& input, Index dim0, Index dim1) {
@@ -99,7 +117,7 @@ Ref<Tensor> expand(Tensor& input, const Dims& sizes) {
   check_shape(shape, DType::Bool);
   for (Index dim = added - 1; dim >= 0 && input.ndim; --dim)
     if (shape[dim] == 1) strides[dim] = shape[dim + 1] * strides[dim + 1];
-  return alias(input, shape, strides, input.offset);
+  return view_with(input, shape, strides, input.offset);
 }
 
 Index existing_dim(Tensor& input, Index dim) {
@@ -202,7 +220,12 @@ Ref<Tensor> basic_index(Tensor& input, PyObject* key) {
 }
 
 Ref<Tensor> restride(Tensor& input, const Dims& shape, const Dims& strides, Index offset) {
-  return view_storage(*input.storage, input.dtype, shape, strides, offset);
+  return flipped_as(input, view_storage(*input.storage, input.dtype, shape, strides, offset));
+}
+
+// Between complex numbers and their parts.
+Ref<Tensor> retype(Tensor& input, DType dtype, const Dims& shape, const Dims& strides, Index offset) {
+  return flipped_as(input, view_storage(*input.storage, dtype, shape, strides, offset));
 }
 
 }  // namespace
@@ -223,6 +246,7 @@ void define_views(Module& module) {
   module.def<is_basic>("is_basic");
   module.def<basic_index>("basic_index");
   module.def<restride>("restride");
+  module.def<retype>("retype");
 }
 
 }  // namespace rushlight

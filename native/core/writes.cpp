@@ -1,6 +1,7 @@
 #include "core/writes.h"
 
 #include "core/bind.h"
+#include "core/conjugation.h"
 
 namespace rushlight {
 namespace {
@@ -14,7 +15,8 @@ bool same_cells(const Array& a, const Array& b) {
 
 bool is_disturbed(Tensor& input, Tensor& target, bool is_elementwise) {
   bool may_alias = input.storage == target.storage || (input.storage->is_shared && target.storage->is_shared);
-  if (!may_alias || !target.storage->data) return false;
+  // The kernel gets a copy of whichever has signs to flip.
+  if (!may_alias || !target.storage->data || (input.flags | target.flags) & kFlips) return false;
   Array read = input.array(), written = target.array();
   if (!may_share_memory(read, written)) return false;
   if (!is_elementwise) return true;
@@ -34,7 +36,7 @@ Ref<> begin_writes(PyObject* targets, Tensor& source, PyObject* writer) {
     overlaps |= is_disturbed(source, target, false);
   });
   for_each_tensor(targets, [&](Tensor& target) { note_write(target, Py_NewRef(writer)); });
-  return overlaps ? clone(source) : share<PyObject>(&source);
+  return overlaps || source.flags & kFlips ? clone(source) : share<PyObject>(&source);
 }
 
 }  // namespace

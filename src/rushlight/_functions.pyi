@@ -251,9 +251,9 @@ def concat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None) -> Tenso
 def concatenate(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None) -> Tensor:
     """Join tensors along a dimension that they have."""
 def conj(input: Tensor, *, out: Any = None) -> Tensor:
-    """The complex conjugate, as a copy. A real tensor is returned as it is."""
+    """The complex conjugate, as a view. A real tensor is returned as it is."""
 def conj_physical(input: Tensor, *, out: Any = None) -> Tensor:
-    """`conj`, which never defers its work."""
+    """The complex conjugate, as a copy. A real tensor is returned as it is."""
 def conj_physical_(input: Tensor) -> Tensor:
     """`conj_physical`, in place."""
 def constant_pad_nd(input: Tensor, pad: Ints, value: Number = 0, *, out: Any = None) -> Tensor:
@@ -593,13 +593,13 @@ def inverse(input: Tensor, *, out: Any = None) -> Tensor:
 def is_complex(input: Tensor, *, out: Any = None) -> bool:
     """Whether the elements are complex numbers."""
 def is_conj(input: Tensor, *, out: Any = None) -> bool:
-    """Whether a conjugation or negation is pending. It never is: they are carried out at once."""
+    """Whether the tensor shows the conjugates of what its memory holds."""
 def is_floating_point(input: Tensor, *, out: Any = None) -> bool:
     """Whether the elements are real floating-point numbers."""
 def is_inference(input: Tensor, *, out: Any = None) -> bool:
     """Whether the tensor was made in inference mode."""
 def is_neg(input: Tensor, *, out: Any = None) -> bool:
-    """Whether a conjugation or negation is pending. It never is: they are carried out at once."""
+    """Whether the tensor shows what its memory holds negated, as the imaginary part of a conjugate does."""
 def is_nonzero(input: Tensor, *, out: Any = None) -> bool:
     """Whether the only element is not zero."""
 def is_same_size(input: Tensor, other: Tensor, *, out: Any = None) -> bool:
@@ -978,9 +978,9 @@ def reshape(input: Tensor, shape: Ints, *more: int) -> Tensor:
 def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: Any = None) -> Tensor:
     """`resize_` to the shape of another tensor."""
 def resolve_conj(input: Tensor, *, out: Any = None) -> Tensor:
-    """The tensor itself, since no conjugation or negation is ever pending."""
+    """A copy if `is_conj()`, and otherwise the tensor itself."""
 def resolve_neg(input: Tensor, *, out: Any = None) -> Tensor:
-    """The tensor itself, since no conjugation or negation is ever pending."""
+    """A copy if `is_neg()`, and otherwise the tensor itself."""
 def result_type(tensor1: Operand, tensor2: Operand, *, out: Any = None) -> DType:
     """The dtype that arithmetic on these tensors or numbers would give."""
 def rms_norm(input: Tensor, normalized_shape: Ints, weight: Tensor | None = None, eps: float | None = None, *, out: Any = None) -> Tensor:

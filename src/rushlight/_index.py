@@ -52,6 +52,9 @@ FUNCTIONS = {
     "_ops.complex_views": """
         complex imag polar real view_as_complex view_as_real
     """,
+    "_ops.conjugates": """
+        conj conj_physical conj_physical_ is_conj is_neg resolve_conj resolve_neg
+    """,
     "_ops.contractions": """
         addbmm addmv addmv_ addr inner kron tensordot
     """,
@@ -132,7 +135,7 @@ FUNCTIONS = {
         constant_pad_nd
     """,
     "_ops.pointwise": """
-        angle conj conj_physical conj_physical_ div divide float_power heaviside positive rsub square square_ where
+        angle div divide float_power heaviside positive rsub square square_ where
     """,
     "_ops.pooling": """
         adaptive_avg_pool1d adaptive_max_pool1d avg_pool1d max_pool1d max_pool1d_with_indices max_pool2d max_pool3d
@@ -145,8 +148,7 @@ FUNCTIONS = {
         dequantize int_repr q_per_channel_axis q_per_channel_scales q_per_channel_zero_points q_scale q_zero_point
     """,
     "_ops.queries": """
-        get_device is_complex is_conj is_floating_point is_inference is_neg is_nonzero is_same_size is_signed numel
-        resolve_conj resolve_neg result_type
+        get_device is_complex is_floating_point is_inference is_nonzero is_same_size is_signed numel result_type
     """,
     "_ops.random": """
         bernoulli multinomial normal rand rand_like randint randint_like randn randn_like randperm
@@ -308,6 +310,9 @@ METHODS = {
     "_ops.closeness": """
         allclose equal isclose
     """,
+    "_ops.conjugates": """
+        _conj _neg_view conj conj_physical conj_physical_ is_conj is_neg resolve_conj resolve_neg
+    """,
     "_ops.contractions": """
         addbmm addbmm_ addmv addmv_ addr addr_ inner kron
     """,
@@ -357,16 +362,15 @@ METHODS = {
         dist renorm renorm_
     """,
     "_ops.pointwise": """
-        __div__ __idiv__ __invert__ __pos__ __rdiv__ angle conj conj_physical conj_physical_ div div_ divide divide_
-        float_power float_power_ heaviside heaviside_ positive square square_ where
+        __div__ __idiv__ __invert__ __pos__ __rdiv__ angle div div_ divide divide_ float_power float_power_ heaviside
+        heaviside_ positive square square_ where
     """,
     "_ops.quantized": """
         dequantize int_repr q_per_channel_axis q_per_channel_scales q_per_channel_zero_points q_scale q_zero_point
         qscheme
     """,
     "_ops.queries": """
-        dense_dim is_complex is_conj is_floating_point is_neg is_nonzero is_same_size is_signed resolve_conj resolve_neg
-        sparse_dim to_dense
+        dense_dim is_complex is_floating_point is_nonzero is_same_size is_signed sparse_dim to_dense
     """,
     "_ops.random": """
         bernoulli bernoulli_ exponential_ multinomial normal_ random_ uniform_

@@ -19,7 +19,8 @@ ANOMALIES = "is_anomaly_enabled is_anomaly_check_nan_enabled set_anomaly_enabled
 ASSERTIONS = "_assert _assert_async _check _check_is_size _check_tensor_all _check_tensor_all_with _check_with"
 FOR_EACH = """
     abs add addcdiv addcmul ceil clamp_max clamp_min cos div erf exp expm1 floor lerp log log1p maximum minimum mul
-    neg pow reciprocal round rsqrt sigmoid sign sin sqrt sub tanh trunc
+    neg pow reciprocal round rsqrt sigmoid sign sin sqrt sub tanh trunc acos asin atan cosh erfc frac lgamma log10 log2
+    sinh tan
 """
 
 OWNERS = {
@@ -31,6 +32,7 @@ OWNERS = {
     **dict.fromkeys(("_foreach_copy_", "_foreach_max", "_foreach_norm", "_foreach_zero_"), "_top_level.foreach"),
     "get_device_module": "_top_level.device_modules",
     "vmap": "func",
+    **dict.fromkeys(("_conj", "_neg_view"), "_ops.conjugates"),
     "compile": "_compile",
     "sparse_coo_tensor": "_top_level.sparse",
     **dict.fromkeys(ANOMALIES.split(), "autograd.anomaly_mode"),

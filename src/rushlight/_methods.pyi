@@ -27,13 +27,7 @@ class TensorMethods:
         """`input + alpha * other`."""
     def __and__(self, other: Any) -> Tensor:
         """The bits that are set in both elements."""
-    def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> Any:
-        ...
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: builtins.bool = False) -> Tensor:
-        ...
-    def __bool__(self) -> builtins.bool:
-        ...
-    def __complex__(self) -> complex:
         ...
     def __contains__(self, element: Any) -> builtins.bool:
         ...
@@ -77,10 +71,6 @@ class TensorMethods:
         """The remainder of a division, with the sign of `other`, as Python's `%` gives."""
     def __imul__(self, other: Any) -> Self:
         """Multiply element by element."""
-    def __index__(self) -> builtins.int:
-        ...
-    def __int__(self) -> builtins.int:
-        ...
     def __invert__(self) -> Tensor:
         """`bitwise_not`."""
     def __ior__(self, other: Any) -> Self:
@@ -167,8 +157,12 @@ class TensorMethods:
     """The elements that can be read. Under `vmap`, those of the whole batch."""
     _backward_hooks: Any
     """The hooks of `register_hook`, by their handles' ids."""
+    def _conj(self) -> Tensor:
+        """A view that shows the conjugates."""
     _grad_fn: Any
     _layout: Any
+    def _neg_view(self) -> Tensor:
+        """A view that shows the elements negated."""
     _post_accumulate_grad_hooks: Any
     """The hooks of `register_post_accumulate_grad_hook`, by their handles' ids."""
     def _repr_html_(self) -> str | None:
@@ -299,8 +293,6 @@ class TensorMethods:
         """The inverse of `tanh`."""
     def atanh_(self) -> Self:
         """The inverse of `tanh`."""
-    def backward(self, gradient: Tensor | None = None, retain_graph: builtins.bool | None = None, create_graph: builtins.bool = False, inputs: Any = None) -> None:
-        """Add this tensor's gradient to the `grad` of every leaf that it depends on. See `autograd.backward`."""
     def baddbmm(self, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
         """`addmm` for two equally long batches of matrices."""
     def baddbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Self:
@@ -386,9 +378,9 @@ class TensorMethods:
     def clone(self, *, memory_format: Any = None) -> Tensor:
         """A copy with memory of its own."""
     def conj(self) -> Tensor:
-        """The complex conjugate, as a copy. A real tensor is returned as it is."""
+        """The complex conjugate, as a view. A real tensor is returned as it is."""
     def conj_physical(self) -> Tensor:
-        """`conj`, which never defers its work."""
+        """The complex conjugate, as a copy. A real tensor is returned as it is."""
     def conj_physical_(self) -> Self:
         """`conj_physical`, in place."""
     def contiguous(self, memory_format: Any = ...) -> Tensor:
@@ -673,7 +665,7 @@ class TensorMethods:
     def is_complex(self) -> builtins.bool:
         """Whether the elements are complex numbers."""
     def is_conj(self) -> builtins.bool:
-        """Whether a conjugation or negation is pending. It never is: they are carried out at once."""
+        """Whether the tensor shows the conjugates of what its memory holds."""
     def is_contiguous(self, memory_format: Any = ...) -> builtins.bool:
         """Whether the elements lie in memory without gaps, in the order that the format names."""
     is_cuda: builtins.bool
@@ -692,7 +684,7 @@ class TensorMethods:
     is_mtia: builtins.bool
     """Whether the tensor is on a `mtia` device."""
     def is_neg(self) -> builtins.bool:
-        """Whether a conjugation or negation is pending. It never is: they are carried out at once."""
+        """Whether the tensor shows what its memory holds negated, as the imaginary part of a conjugate does."""
     is_nested: Any
     def is_nonzero(self) -> builtins.bool:
         """Whether the only element is not zero."""
@@ -975,8 +967,6 @@ class TensorMethods:
         """True where the elements differ."""
     def not_equal_(self, other: Operand) -> Self:
         """True where the elements differ."""
-    def numpy(self, *, force: builtins.bool = False) -> Any:
-        """An array that shares the tensor's memory. `force` first detaches the tensor and brings it to the CPU."""
     def orgqr(self, input2: Tensor) -> Tensor:
         """`linalg.householder_product`."""
     def ormqr(self, input2: Tensor, input3: Tensor, left: builtins.bool = True, transpose: builtins.bool = False) -> Tensor:
@@ -1080,9 +1070,9 @@ class TensorMethods:
     def resize_as_(self, the_template: Tensor, *, memory_format: Any = None) -> Self:
         """`resize_` to the shape of another tensor."""
     def resolve_conj(self) -> Tensor:
-        """The tensor itself, since no conjugation or negation is ever pending."""
+        """A copy if `is_conj()`, and otherwise the tensor itself."""
     def resolve_neg(self) -> Tensor:
-        """The tensor itself, since no conjugation or negation is ever pending."""
+        """A copy if `is_neg()`, and otherwise the tensor itself."""
     def retain_grad(self) -> None:
         """Keep this tensor's gradient in `grad`, although it is not a leaf."""
     retains_grad: builtins.bool

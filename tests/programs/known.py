@@ -122,7 +122,7 @@ REFUSALS = (
     saying(DTYPES, "Expected both inputs to be Half", "polar"),
     saying(DTYPES, "expected scalar type", "einsum", lambda case: case.has("bool", "int", "uint")),
     saying("uint16, uint32, uint64, complex32", "Promotion for uint16"),
-    saying("`conj`", "unresolved conjugated|conjugate view|conjugated tensor"),
+    saying("`conj`", "unresolved conjugated", "view_as_real"),
     saying("`out=`", "(?i)dtype|scalar.type|only supports bool|INTERNAL ASSERT|TypeError|broadcast shape", "out="),
     saying("`out=`", "not yet implemented for complex", "heaviside.*out="),
     saying("`out=`", "size of tensor a", "matmul.*out=", lambda case: not case.operands[-1].theirs.is_contiguous()),

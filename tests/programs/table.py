@@ -100,6 +100,8 @@ def views():
     any_rank.rank(0, 2).expressions("{x}.t()")
     any_rank.rank(2).expressions("{x}.mT", "{x}.diagonal({between(-2, 2)}, {dim}, {dim2})")
     any_rank.on(dtypes=COMPLEXES).expressions("{pick(f'{x}.imag', f'torch.view_as_real({x})')}")
+    any_rank.on(dtypes=COMPLEXES).expressions(*["{x}.conj()"] * 3, "{x}.conj().imag", "{x}.resolve_conj()")
+    any_rank.on(dtypes=COMPLEXES).rank(2).expressions("{x}.mH", "{x}.adjoint()")
     any_rank.on(dtypes=INTEGERS).expressions("{x}.view({pick(*'uint8 int8 int16 int32 int64'.split())})")
 
 

@@ -69,7 +69,7 @@ class Quantizer(NamedTuple):
 
     def encode(self, values: Tensor) -> Tensor:
         """The integers nearest to float32 values."""
-        values, limits, (scale, zero_point) = values.detach(), iinfo(self.dtype), self._operands(values)
+        values, limits, (scale, zero_point) = values.detach().resolve_neg(), iinfo(self.dtype), self._operands(values)
         density = scale.reciprocal()
         if self.dtype is _dtypes.qint32:
             # Float32 cannot hold the sum with the zero point, or the upper limit.

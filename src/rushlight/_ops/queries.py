@@ -68,18 +68,6 @@ def is_same_size(input: Tensor, other: Tensor) -> bool:
     return input.shape == other.shape
 
 
-@composite(aliases=("is_neg",), quantized=AS_IT_IS)
-def is_conj(input: Tensor) -> bool:
-    """Whether a conjugation or negation is pending. It never is: they are carried out at once."""
-    return False
-
-
-@composite(aliases=("resolve_neg",))
-def resolve_conj(input: Tensor) -> Tensor:
-    """The tensor itself, since no conjugation or negation is ever pending."""
-    return input
-
-
 @composite(function=False)
 def to_dense(input: Tensor, dtype: DType | None = None, *, masked_grad: bool | None = None) -> Tensor:
     """The tensor itself, since all are dense, or its conversion to `dtype`. No mask exists for `masked_grad` to use."""

@@ -13,8 +13,10 @@ DLPACK_CPU, DLPACK_CUDA = (1, 0), 2
 
 
 def _exportable(tensor: Tensor, copy: bool | None) -> Tensor:
-    # Some consumers abort on a negative stride.
-    must_copy = min(tensor.stride(), default=0) < 0
+    # Some consumers abort on a negative stride, and none can be told of a conjugation.
+    must_copy = min(tensor.stride(), default=0) < 0 or tensor._flips
+    if tensor._flips and copy is False:
+        raise BufferError("a conjugated or negated view is exported only as a copy")
     if must_copy and copy is False:
         raise BufferError(f"a tensor with the strides {list(tensor.stride())} is exported only as a copy")
     if tensor.is_meta or tensor.is_quantized:

@@ -45,6 +45,8 @@ def __cuda_array_interface__(self: Tensor) -> dict[str, Any]:
         raise AttributeError(f"a tensor of {self.dtype} on {self.device} has no __cuda_array_interface__")
     if self.requires_grad:
         raise RuntimeError("a tensor that requires gradients cannot be exported; use detach()")
+    if self._flips:
+        raise RuntimeError("a conjugated or negated view cannot be exported; use resolve_conj() and resolve_neg()")
     from .._devices.cuda.exchange import describe_array
 
     return describe_array(self, NUMPY_CODES[self.dtype])

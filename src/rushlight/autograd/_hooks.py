@@ -1,10 +1,12 @@
-"""Hooks on tensors and on nodes, and `retain_grad`."""
+"""Hooks on tensors and on nodes, `retain_grad`, and calling a node."""
 
 from __future__ import annotations
 
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from .. import _core
@@ -15,6 +17,10 @@ from ..utils.hooks import RemovableHandle
 from ._walk import AccumulateGrad, Grads
 
 Table = OrderedDict[int, Callable[..., Any]]
+
+
+class Arrival(partial[None]):
+    """A tensor's hook that is also called if the pass brings the tensor no gradient."""
 
 
 class Hooks:
@@ -29,7 +35,9 @@ class Hooks:
 
     def on_arrival(self, grads: Grads) -> None:
         for index, table in tuple(self.on_results.items()):
-            for function in tuple(table.values()) if grads[index] is not None else ():
+            for function in tuple(table.values()):
+                if grads[index] is None and type(function) is not Arrival:
+                    continue
                 replaced = function(grads[index])
                 grads[index] = grads[index] if replaced is None else _checked(replaced, grads[index])
         for index, reference in tuple(self.retained.items()):
@@ -197,6 +205,13 @@ def history_changed(tensor: Tensor, old_node: Node, old_index: int) -> None:
         _hooks_of(tensor.grad_fn).retained[tensor.output_nr] = reference
 
 
+@hook
+def first_recorded(op: Any) -> None:
+    from ._saved import declare_attributes
+
+    declare_attributes(op)
+
+
 def _register_after(self: Node, fn: Callable[..., Any]) -> RemovableHandle:
     """Call `fn(input gradients, output gradients)` after the node runs. It may return new input gradients."""
     return _add(_hooks_of(self).after, fn)
@@ -207,5 +222,25 @@ def _register_before(self: Node, fn: Callable[..., Any]) -> RemovableHandle:
     return _add(_hooks_of(self).before, fn)
 
 
+def _call(self: Node, *grads: Tensor | None) -> Any:
+    """The gradients of the node's inputs, from those of its results. No hook runs, and nothing is freed."""
+    if len(grads) != self._output_count or not all(isinstance(each, Tensor | None) for each in grads):
+        raise TypeError(f"{self.name()} takes a tensor or None for each of its {self._output_count} results")
+    results = zip(self._differentiate(list(grads), None), self.next_functions, strict=True)
+    found = tuple(_as_tensor(result, *edge) for result, edge in results)
+    return found[0] if len(found) == 1 else found
+
+
+def _input_metadata(self: Node) -> tuple[SimpleNamespace, ...]:
+    """The form of each gradient that the node takes."""
+    return tuple(
+        SimpleNamespace(shape=list(shape), dtype=dtype, device=device, is_nested_tensor=False)
+        for shape, dtype, device in map(self._output_form, range(self._output_count))
+    )
+
+
+Node.__call__ = _call  # type: ignore[method-assign]
+Node._input_metadata = property(_input_metadata)  # type: ignore[assignment]
+Node.requires_grad = True
 Node.register_hook = _register_after  # type: ignore[method-assign]
 Node.register_prehook = _register_before  # type: ignore[method-assign]

@@ -14,7 +14,7 @@ from .. import _core
 from .._core import Tensor
 from .._watching import frames, is_users
 from ._ending import ending
-from .graph import saved_tensors_hooks
+from ._packing import saved_tensors_hooks
 
 
 class CheckpointError(RuntimeError):

@@ -1,64 +1,36 @@
-"""Control over how the graph's nodes keep their tensors."""
+"""The graph as programs see it: its edges, hooks on several tensors, and how its nodes keep their tensors."""
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from .. import _core
-from .._core import Node, Scope, Tensor, thread_state
-from .._scopes import Setting
-from .grad_mode import no_grad
+from .._core import Node, Tensor
+from ._mutation import allow_mutation_on_saved_tensors
+from ._packing import disable_saved_tensors_hooks, saved_tensors_hooks
+from ._passes import register_multi_grad_hook
 
-__all__ = ["Node", "disable_saved_tensors_hooks", "increment_version", "save_on_cpu", "saved_tensors_hooks"]
-
-
-class _State(threading.local):
-    refusal: str | None = None  # The error that entering a block of hooks raises.
-
-
-_state = _State()
+__all__ = [
+    "GradientEdge", "Node", "allow_mutation_on_saved_tensors", "disable_saved_tensors_hooks", "get_gradient_edge",
+    "increment_version", "register_multi_grad_hook", "save_on_cpu", "saved_tensors_hooks",
+]  # fmt: skip
 
 
-class saved_tensors_hooks(Scope):
-    """In this block, nodes keep `pack_hook(tensor)` in place of each tensor, and get it back from `unpack_hook`."""
+class GradientEdge(NamedTuple):
+    """One result of a node. `backward` and `grad` take it in place of the tensor, which it does not keep alive."""
 
-    def __init__(self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]) -> None:
-        self.pack_hook, self.unpack_hook = pack_hook, unpack_hook
+    node: Node
+    output_nr: int
+    ownership_token: Node | None = None  # Never needed: holding a node keeps it alive.
 
-    def _outer_state(self) -> Any:
-        return thread_state.packer
 
-    def _begin_scope(self) -> None:
-        if _state.refusal is not None:
-            raise RuntimeError(_state.refusal)
-        thread_state.packer = self._pack
-
-    def _restore_state(self, saved: Any) -> None:
-        thread_state.packer = saved
-
-    def _pack(self, value: Any) -> Callable[[], Any]:
-        """A function that gives the value again."""
-        if isinstance(value, tuple | list):
-            parts = [self._pack(each) for each in value]
-            return lambda: tuple(each() for each in parts)
-        if not isinstance(value, Tensor):
-            return lambda: value
-        node, index, version = _core.gradient_target(value), value.output_nr, value._version
-        with no_grad():
-            packed = self.pack_hook(value)
-        if value._version != version:
-            raise RuntimeError("a pack hook must not write to the tensor that it is given")
-        return lambda: self._unpack(packed, node, index)
-
-    def _unpack(self, packed: Any, node: Node | None, index: int) -> Tensor:
-        with no_grad():
-            tensor = self.unpack_hook(packed)
-        if not isinstance(tensor, Tensor):
-            raise TypeError(f"an unpack hook must return a tensor, not {type(tensor).__name__}")
-        return _core.detach(tensor) if node is None else _core.with_history(tensor, node, index)
+def get_gradient_edge(tensor: Tensor) -> GradientEdge:
+    """Where the tensor's gradient goes. A later write to the tensor does not move the edge."""
+    node = _core.gradient_target(tensor)
+    if node is None:
+        raise RuntimeError("get_gradient_edge(): the tensor does not require gradients")
+    return GradientEdge(node, tensor.output_nr)
 
 
 class save_on_cpu(saved_tensors_hooks):
@@ -70,15 +42,6 @@ class save_on_cpu(saved_tensors_hooks):
             return tensor.device, tensor.cpu().pin_memory() if pins else tensor.cpu()
 
         super().__init__(pack, lambda packed: packed[1].to(packed[0]))
-
-
-@contextmanager
-def disable_saved_tensors_hooks(error_message: str) -> Iterator[None]:
-    """Raise this error if `saved_tensors_hooks` are in force, or come into force in the block."""
-    if thread_state.packer is not None:
-        raise RuntimeError(error_message)
-    with Setting(_state, refusal=error_message):
-        yield
 
 
 def increment_version(tensor: Tensor | Iterable[Tensor]) -> None:

@@ -37,7 +37,7 @@ class Stage:
         self.written: set[int] = set()
 
     def _needs_room(self, tensor: Tensor) -> bool:
-        return not (tensor._is_row_major and (tensor.is_cpu or self.takes_cuda))
+        return bool(tensor._flips) or not (tensor._is_row_major and (tensor.is_cpu or self.takes_cuda))
 
     def _room_for(self, tensor: Tensor) -> Tensor:
         if tensor.is_cpu or self.takes_cuda:

@@ -46,7 +46,9 @@ class _Pickler(pickle.Pickler):
         start, self.end = self.end, self.end + -(-data.nbytes // ALIGNMENT) * ALIGNMENT
         self.mailbox.reach(self.end)
         geometry = tuple(data.shape), _core.empty_like(data, data.dtype, "meta").stride(), start // data.itemsize
-        _core.cpu.copy(_core.view_storage(self.mailbox.storage, data.dtype, *geometry), data)
+        _core.cpu.copy(
+            _core.view_storage(self.mailbox.storage, data.dtype, *geometry), data.clone() if data._flips else data
+        )
         return data.dtype._name, *geometry
 
 
