@@ -128,6 +128,10 @@ class OpOverloadPacket:
         self._overloads[overload._overloadname] = overload
         self._chosen.clear()
 
+    def _remove(self, overload: OpOverload) -> None:
+        del self._overloads[overload._overloadname]
+        self._chosen.clear()
+
     def overloads(self) -> list[str]:
         """Their names."""
         return list(self._overloads)

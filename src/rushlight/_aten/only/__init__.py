@@ -1,5 +1,19 @@
 """The operators that only ATen's names reach, or whose schemas are not the signatures of the public functions."""
 
-from . import layers, views
-
-__all__ = ["layers", "views"]
+from . import (
+    activations,
+    attention,
+    convolution,
+    distances,
+    embedding,
+    fourier,
+    indexing,
+    lists,
+    losses,
+    matrices,
+    normalization,
+    pooling,
+    queries,
+    resampling,
+    views,
+)

@@ -1,0 +1,39 @@
+"""Fourier transforms, whose scaling ATen gives by number: none, by the root of the length, or by the length."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import rushlight as torch
+
+from ... import fft
+from ..._typing import Ints, Tensor
+from ..kernels import implements
+
+
+def _norm(scaling: int, is_forward: bool) -> str:
+    if scaling not in range(3):
+        raise RuntimeError(f"the normalization must be 0, 1 or 2, not {scaling}")
+    return ("backward", "ortho", "forward")[scaling if is_forward else 2 - scaling]
+
+
+@implements("_fft_c2c")
+def _complex_to_complex(input: Tensor, dim: Ints, scaling: int, is_forward: bool) -> Tensor:
+    return (
+        (fft.fftn if is_forward else fft.ifftn)(input, None, dim, _norm(scaling, is_forward)) if dim else input.clone()
+    )
+
+
+@implements("_fft_r2c")
+def _real_to_complex(input: Tensor, dim: Ints, scaling: int, onesided: bool) -> Tensor:
+    return (fft.rfftn if onesided else fft.fftn)(input, None, dim, _norm(scaling, True))
+
+
+@implements("_fft_c2r")
+def _complex_to_real(input: Tensor, dim: Ints, scaling: int, last_size: int) -> Tensor:
+    return fft.irfftn(input, [*(input.size(each) for each in dim[:-1]), last_size], dim, _norm(scaling, False))
+
+
+@implements("stft.default")
+def _uncentred_stft(input: Tensor, n_fft: int, hop_length: Any, win_length: Any, window: Any, *rest: Any) -> Tensor:
+    return torch.stft(input, n_fft, hop_length, win_length, window, False, "constant", *rest)

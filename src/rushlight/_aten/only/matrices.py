@@ -1,0 +1,82 @@
+"""Products, and the steps behind `linalg`, which also give the factors that they worked with."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import rushlight as torch
+
+from ... import linalg
+from ..._typing import Ints, Tensor
+from ..kernels import implements
+
+implements("_linalg_eigvals")(linalg.eigvals)
+
+
+@implements("tensordot")
+def _tensordot(input: Tensor, other: Tensor, dims_self: Ints, dims_other: Ints) -> Tensor:
+    return torch.tensordot(input, other, (dims_self, dims_other))
+
+
+@implements("_trilinear")
+def _trilinear(a: Tensor, b: Tensor, c: Tensor, *rest: Ints) -> Tensor:
+    *missing, summed, _ = rest
+    ndim = a.ndim + len(missing[0])
+
+    def without(dims: Ints) -> list[int]:
+        return [dim for dim in range(ndim) if dim not in dims and dim - ndim not in dims]
+
+    return torch.einsum(a, without(missing[0]), b, without(missing[1]), c, without(missing[2]), without(summed))
+
+
+@implements("_int_mm")
+def _int_mm(input: Tensor, mat2: Tensor) -> Tensor:
+    if input.dtype not in (torch.int8, torch.uint8) or mat2.dtype is not torch.int8:
+        raise RuntimeError(f"_int_mm(): expected factors of 8-bit integers, got {input.dtype} and {mat2.dtype}")
+    return input.int().mm(mat2.int())
+
+
+def _factors(matrix: Tensor) -> Sequence[Tensor]:
+    return linalg.lu_factor_ex(matrix.detach())
+
+
+@implements("_linalg_det")
+def _det(matrix: Tensor) -> Sequence[Tensor]:
+    return linalg.det(matrix), *_factors(matrix)[:2]
+
+
+@implements("_linalg_slogdet")
+def _slogdet(matrix: Tensor) -> Sequence[Tensor]:
+    return *linalg.slogdet(matrix), *_factors(matrix)[:2]
+
+
+@implements("_linalg_solve_ex")
+def _solve(matrix: Tensor, right_side: Tensor, **options: bool) -> Sequence[Tensor]:
+    result, info = linalg.solve_ex(matrix, right_side, **options)
+    return result, *_factors(matrix)[:2], info
+
+
+@implements("_lu_with_info")
+def _lu(matrix: Tensor, pivot: bool, check_errors: bool) -> Sequence[Tensor]:
+    """As in ATen, errors are only reported in the last result."""
+    return linalg.lu_factor_ex(matrix, pivot=pivot)
+
+
+@implements("_linalg_eigh")
+def _eigh(matrix: Tensor, triangle: str, with_vectors: bool) -> Sequence[Tensor]:
+    return linalg.eigh(matrix, triangle) if with_vectors else (linalg.eigvalsh(matrix, triangle), matrix.new_empty(0))
+
+
+@implements("_linalg_svd")
+def _svd(matrix: Tensor, full_matrices: bool, with_vectors: bool, *, driver: str | None) -> Sequence[Tensor]:
+    if with_vectors:
+        return linalg.svd(matrix, full_matrices, driver=driver)
+    return matrix.new_empty(0), linalg.svdvals(matrix, driver=driver), matrix.new_empty(0)
+
+
+@implements("_linalg_check_errors")
+def _check_errors(info: Tensor, name: str, *, is_matrix: bool) -> None:
+    if not info.is_meta and info.any():
+        at = int(info.flatten().nonzero()[0])
+        place = "" if is_matrix else f" for matrix {at} of the batch"
+        raise linalg.LinAlgError(f"{name}: failed{place}, with the code {int(info.flatten()[at])}")
