@@ -103,3 +103,15 @@ def test_a_recorded_gradient_of_distances_saves_no_differences(p):
     with torch.autograd.graph.saved_tensors_hooks(lambda saved: (sizes.append(saved.numel()), saved)[1], lambda x: x):
         torch.autograd.grad(torch.cdist(a, a + 1, p).sum(), a, create_graph=True)
     assert max(sizes) == a.numel()
+
+
+def test_a_sum_within_one_operand_of_einsum_may_leave_float16():
+    ones, small = torch.ones(256, 512).half(), torch.full((1,), 2.0**-10).half()
+    result = torch.einsum("ij,k->k", ones, small)
+    assert (result.dtype, result.tolist()) == (torch.float16, [128])
+
+
+def test_the_gradient_of_the_pseudoinverse_of_a_huge_matrix():
+    matrix = (torch.eye(2) * 1e17).requires_grad_()
+    torch.linalg.pinv(matrix).sum().backward()
+    assert matrix.grad.flatten().tolist() == pytest.approx([-1e-34] * 4, rel=1e-5, abs=0)

@@ -140,9 +140,12 @@ def _plan(equation: str, forms: tuple[tuple[Ints, DType], ...]) -> tuple[Callabl
                 )
     has_sums = any(label not in output for labels in inputs for label in labels)
     lone = Counter(label for term in terms for label in term.labels if len(terms) == 1 or term.size(label) != 1)
-    if are_integers and any(count == 1 and label not in output for label, count in lone.items()):
-        # A sum within one operand is a `sum`, which widens integers.
-        terms = [term.then(term.labels, methodcaller("long")) for term in terms]
+    sums_within, dtype = any(count == 1 and label not in output for label, count in lone.items()), forms[0][1]
+    # A sum within one operand is a `sum`, which widens integers. In a short float it could overflow before a product.
+    is_widened = sums_within and len(terms) > 1 and all(each is dtype is not each._computed_as for _, each in forms)
+    if is_widened or (sums_within and are_integers):
+        widen = methodcaller("long") if are_integers else methodcaller("to", dtype._computed_as)
+        terms = [term.then(term.labels, widen) for term in terms]
     if len(terms) == 1:
         # Even an order that stays is a step, which gives the result a node of its own.
         last = terms[0].summed_down_to(set(output), output)
@@ -163,7 +166,10 @@ def _plan(equation: str, forms: tuple[tuple[Ints, DType], ...]) -> tuple[Callabl
         pair = min(combinations(range(len(terms)), 2), key=result_size)
         terms[pair[0]] = _contract(terms[pair[0]], terms[pair[1]], wanted_after(pair), output)
         del terms[pair[1]]
-    return terms[0].permuted(output).compute, "ViewBackward0" if has_sums else "MulBackward0"
+    last = terms[0].permuted(output)
+    if is_widened and not are_integers:
+        last = last.then(output, methodcaller("to", dtype))
+    return last.compute, "ViewBackward0" if has_sums else "MulBackward0"
 
 
 def _from_sublists(arguments: tuple[Any, ...]) -> tuple[str, tuple[Any, ...]]:

@@ -83,8 +83,8 @@ def _pinv_gradient(grad: Tensor, A: Tensor, result: Tensor) -> Tensor:
     if A.size(-2) < A.size(-1):
         return _pinv_gradient(grad.mH, A.mH, result.mH).mH
     turn = result @ grad.mH
-    off_range, off_rows = grad.mH @ (result @ result.mH), result.mH @ turn
-    return off_range - A @ (result @ off_range) + off_rows - off_rows @ (result @ A) - result.mH @ turn.mH
+    off_range, off_rows = (grad.mH - A @ turn) @ (result @ result.mH), result.mH @ turn
+    return off_range + off_rows - off_rows @ (result @ A) - result.mH @ turn.mH
 
 
 _pinv.derivatives(A=_pinv_gradient, atol=None, rtol=None)
