@@ -74,7 +74,7 @@ def described(value, loosely=lambda numbers: numbers):
         return layer.weight.tolist(), schedule.get_last_lr()
     if callable(value):
         return value
-    return type(value).__name__, repr(value), vars(value) if isinstance(value, torch.Tensor) else None
+    return type(value).__name__, repr(value), value.__getstate__() if isinstance(value, torch.Tensor) else None
 
 
 def check(contents):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import operator as python_operators
 from collections import Counter, OrderedDict, namedtuple
+from functools import partial
 
 import pytest
 
@@ -35,6 +37,12 @@ def test_a_rule_follows_the_definition_and_not_the_name():
 def test_an_in_place_product_writes_to_each_sample():
     start, a, b = rl.randn(4, 2, 2), rl.randn(4, 2, 3), rl.randn(4, 3, 2)
     rl.testing.assert_close(rl.vmap(rl.Tensor.addmm_)(start.clone(), a, b), start.baddbmm(a, b))
+
+
+@pytest.mark.parametrize("name", ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "xor", "lt"])
+def test_a_number_stays_on_the_left_under_vmap(name):
+    x, function = rl.tensor([1, 2, 3]), partial(getattr(python_operators, f"__{name}__"), 7)
+    assert rl.vmap(function)(x).tolist() == function(x).tolist()
 
 
 def test_each_listed_node_belongs_to_one_operator():

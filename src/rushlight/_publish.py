@@ -63,6 +63,7 @@ def attribute(getter: Function) -> Function:
 def _as_method(name: str, op: Operator[Any], is_symbol: bool = False, is_reflected: bool = False) -> Method:
     bound = _core.make_method(op, is_symbol, is_reflected)
     vars(bound).update(vars(op), __name__=name, __qualname__=f"Tensor.{name}", __module__="rushlight", _operator=op)
+    vars(bound).update(_is_symbol=is_symbol, _is_reflected=is_reflected)
     return bound
 
 

@@ -23,12 +23,12 @@ class Route:
     def __init__(self, function: Any) -> None:
         self.op = op = getattr(function, "_operator", function)
         definition, parameters = op._definition, op._definition.parameters()
-        symbol, self.overload = definition.option("symbol"), definition.option("overload")
+        self.overload = definition.option("overload")
         self.names = [each.name for each in parameters]
         self.positional = sum(not each.is_keyword_only for each in parameters)
         self.is_variadic, self.result_type = is_variadic(definition.function), describe_operator(op).result_type
-        self.is_symbol = bool(symbol) and function.__name__.startswith("__")
-        self.is_reflected = function.__name__ == f"__r{symbol}__"
+        self.is_symbol = getattr(function, "_is_symbol", False)
+        self.is_reflected = getattr(function, "_is_reflected", False)
         given = definition.option("batching")
         self.is_composite, self.is_random = op._role == Role.COMPOSITE, getattr(given, "family", None) in random.DRAWS
         if is_view_in_place(op):
