@@ -165,6 +165,15 @@ def test_overloads_and_keys():
     on_both(program)
 
 
+def test_a_factory_runs_on_the_device_that_it_is_given():
+    @torch.library.custom_op("cases::make", mutates_args=(), device_types="cpu")
+    def make(dtype: torch.dtype = torch.float16, device: torch.device = "cpu") -> Tensor:
+        return torch.ones(1, dtype=dtype, device=device)
+
+    make.register_fake(lambda dtype, device: torch.empty(2, dtype=dtype, device=device))
+    assert make().dtype is torch.float16 and make(torch.int8).dtype is torch.int8 and len(make(device="meta")) == 2
+
+
 def test_a_name_is_free_once_its_library_is_gone():
     for factor in 2, 3:
         space = torch.library.Library("again", "DEF")

@@ -35,7 +35,7 @@ LAYERS = {
     "processes": "distributed multiprocessing _launcher",
     "modules": "nn func._modules _compile.module",
     "built on modules": """
-        __main__ _lookups.adapters _top_level array_api distributed.optim distributions functional hub optim
+        __main__ _aten.only _lookups.adapters _top_level array_api distributed.optim distributions functional hub optim
         serialization utils.data utils.flop_counter utils.module_tracker utils.model_zoo utils.tensorboard
     """,
 }
@@ -44,6 +44,7 @@ RANKS = {prefix: rank for rank, prefixes in enumerate(LAYERS.values()) for prefi
 # In each of these the higher module is needed only once a function is called.
 EXCEPTIONS = {
     ("_dispatch.shown", "_aten.namespace"): "the kernels of ATen's operators are made of ours",
+    ("_aten.kernels", "_aten.only"): "ATen's kernels are written in the public operators, which are shown as ATen's",
     ("_devices", "_devices.cuda"): "a back end is built on the registry that loads it",
     ("_kinds.quantized", "_kinds.quantized_rules"): "the class must find its rules even if only a pickle imported it",
     ("_tensor.printing", "debug._notebook"): "a notebook asks the tensor itself for its picture",

@@ -122,7 +122,7 @@ def rebuilt(value):
 @pytest.mark.parametrize(
     "again",
     [
-        lambda x: x.data, lambda x: x.max(0).values, lambda x: x.sort().indices, lambda x: x.T, lambda x: [*x][0],
+        lambda x: x.data, lambda x: x.max(0).values, lambda x: x.sort().indices, lambda x: x.T, lambda x: next(iter(x)),
         lambda x: pickle.loads(pickle.dumps(x)), rebuilt, saved_and_loaded, copy.copy, copy.deepcopy,
     ],
 )  # fmt: skip

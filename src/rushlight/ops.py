@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from ._aten.namespace import aten as aten
+from ._aten.namespace import prim as prim
 from .library._overload import PACKETS
 
 

@@ -6,6 +6,7 @@ import re
 from ast import literal_eval
 from typing import Any, NamedTuple
 
+from .. import _dtypes
 from .schema_types import CODES, NUMBERS, type_named
 from .schema_types import Mismatch as Mismatch
 
@@ -14,8 +15,8 @@ _ARGUMENT = re.compile(
     r"(?: +(?P<name>\w+)(?: *= *(?P<default>.+))?)?",
     re.DOTALL,
 )
-_NAMED_CODES = {"contiguous_format": 0, "strided": 0, "long": 4, "float": 6, "Mean": 1}
-_NAMED_CODES |= {each._name: code for code, each in enumerate(CODES["ScalarType"]) if each}
+_NAMED_CODES: dict[str, Any] = {"contiguous_format": 0, "strided": 0, "long": 4, "float": 6, "Mean": 1}
+_NAMED_CODES |= _dtypes.BY_NAME | {each._name: code for code, each in enumerate(CODES["ScalarType"]) if each}
 _MISSING: Any = object()
 # These take a number in place of a tensor.
 _ARITHMETIC = re.compile(r"aten::(add|sub|mul|div|true_divide|floor_divide|subtract|multiply|divide|copy)_?")
@@ -77,7 +78,7 @@ def _alias_info(text: str) -> AliasInfo:
 
 def _split(text: str) -> list[str]:
     """At the commas outside brackets and quotes."""
-    return [each for each in re.findall(r"""(?:"[^"]*"|'[^']*'|\[[^\]]*\]|\([^)]*\)|[^,])+""", text) if each.strip()]
+    return [each for each in re.findall(r"""(?:"(?:\\.|[^"])*"|'(?:\\.|[^'])*'|\[[^\]]*\]|\([^)]*\)|[^,])+""", text) if each.strip()]
 
 
 class FunctionSchema:

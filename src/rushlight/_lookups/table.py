@@ -29,6 +29,7 @@ def _all(value: Any, names: str) -> dict[str, Any]:
 ALIASES = {
     "": {
         "Event": ".cuda:Event", "Stream": ".cuda:Stream", "legacy_contiguous_format": ":contiguous_format",
+        "_int_mm": ".ops:aten._int_mm",
         "_grouped_mm": "._lookups.adapters:grouped_mm",
         "_softmax_backward_data": "._ops.softmax:softmax_backward",
     },

@@ -109,7 +109,7 @@ def is_sparse_csr(self: Tensor) -> bool:
 @method
 def is_set_to(self: Tensor, tensor: Tensor) -> bool:
     """Whether both tensors show the same cells of one storage in the same way."""
-    return self.untyped_storage() is tensor.untyped_storage() and self._layout[:4] == tensor._layout[:4]
+    return self.untyped_storage() is tensor.untyped_storage() and self._layout == tensor._layout
 
 
 def _only_element(tensor: Tensor, error: type[Exception], wanted: str) -> Any:

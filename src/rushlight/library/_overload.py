@@ -42,7 +42,7 @@ class CustomOverload(OpOverload):
     def withdraw(self) -> None:
         packet = self.overloadpacket
         if packet._overloads.get(self._overloadname) is self:
-            del packet._overloads[self._overloadname]
+            packet._remove(self)
         if not packet._overloads:
             PACKETS.pop(self._schema.name, None)
 
@@ -55,7 +55,7 @@ class CustomOverload(OpOverload):
         values, positional, named = self._schema.bind(arguments, keywords), [], {}
         for each in self._schema.arguments:
             try:
-                value = each.type.convert(values[each.name])
+                value = each.real_type.convert(values[each.name])
             except Mismatch as error:
                 raise Mismatch(f"{self._schema}: for {each.name!r}, {error}") from None
             if each.kwarg_only:
@@ -119,7 +119,7 @@ class CustomOverload(OpOverload):
         return results
 
     def _checked(self, returned: Any) -> Any:
-        kinds = [each.type for each in self._schema.returns]
+        kinds = [each.real_type for each in self._schema.returns]
         results = (returned,) if len(kinds) == 1 else () if returned is None else returned
         if not isinstance(results, tuple | list) or len(results) != len(kinds):
             raise Mismatch(f"the kernel of {self._schema} must return {len(kinds)} results")
