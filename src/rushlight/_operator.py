@@ -84,7 +84,7 @@ class Definition:
         self.home = running_module()
         self.rules: dict[str, Any] = {}
         self.extra_parameters: list[Parameter] = []
-        self.forms: list[Operator[Any]] = []  # The operator as it was defined comes first.
+        self.forms: list[Any] = []  # The operator as it was defined comes first.
 
     @property
     def is_composite(self) -> bool:

@@ -31,7 +31,7 @@ def _reduce(
     return out
 
 
-def _reducing(name: str, averages: bool = False) -> Callable[..., Any]:
+def _reducing(name: Any, averages: Any = False) -> Callable[..., Any]:
     return partial(_reduce, name, averages)
 
 

@@ -131,7 +131,7 @@ class QuantizedTensor(Tensor):
         return rule(func, *args, **kwargs)
 
     # Its memory is that of its integers.
-    _version = property(lambda self: self._integers._version)  # type: ignore[assignment]
+    _version = property(lambda self: self._integers._version)
 
     def untyped_storage(self) -> UntypedStorage:
         return self._integers.untyped_storage()

@@ -34,7 +34,7 @@ def _same(call: _Draw) -> Any:
     varying = [key for key, each in tensors.items() if call.varies(each)]
     if not varying:
         return call.run()
-    has_own_law = any(call.arguments[key] is not None for key in call.token.parameters)
+    has_own_law = any(call.arguments[str(key)] is not None for key in call.token.parameters)
     is_form_only = call.token is DRAWS_LIKE_INPUT or has_own_law
     if varying != ["input"] or not is_form_only:
         raise RuntimeError(f"vmap: with randomness='same', {name}() cannot draw from a law that differs by sample")
