@@ -21,7 +21,7 @@ LAYERS = {
         mps xpu _their_names
     """,
     "devices": "_devices _typing _fused _random",
-    "definitions": "_operator _overlap _publish _storing",
+    "definitions": "_dispatch.node_names _operator _overlap _publish _storing",
     "operators": "_ops _tensor _utils storage utils._python_dispatch _watching _dispatch _aten _kinds",
     "built on operators": "_kinds.dual_rules autograd _compile linalg fft special signal",
     "package": ". _index _lazy_names _namespace",
