@@ -47,8 +47,9 @@ class Route:
         self.namespace = aten if is_first_form else Form(op)
         self.is_hidden, self.shows_parts = option is False, option is True and is_first_form
         names = [_in_form_of(op, option)] if isinstance(option, str) else default_names(op)
-        # The functions of `nn.functional` only resemble ATen's.
-        if self.is_composite and option is None and ".nn." in definition.function.__module__:
+        # The functions of `nn.functional`, and private ones that need a rule, only resemble their namesakes.
+        is_functional = self.is_composite and ".nn." in definition.function.__module__
+        if (is_functional and option is None) or (self.rule and definition.name.startswith("_")):
             names = []
         packet = next((getattr(aten, name) for name in names if hasattr(aten, name)), ())
         overloads = [getattr(packet, name) for name in packet]

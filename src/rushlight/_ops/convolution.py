@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import _dtypes
@@ -45,6 +46,18 @@ def _aten_settings(size: Ints, kernel: Ints, geometry: Geometry, transposed: boo
     return stride, padding, dilation, transposed, left_over if transposed else [0] * len(size), groups
 
 
+def convolution_gradients(
+    grad: Tensor, needs: Sequence[bool], input: Tensor, weight: Tensor, geometry: Geometry, transposed: bool
+) -> tuple[Tensor | None, ...]:
+    """Those of the input, the weight and the bias that are needed."""
+    sides = (grad, input) if transposed else (input, grad)
+    return (
+        _convolve(grad, weight, None, geometry, not transposed, input.shape) if needs[0] else None,
+        _weight_gradient(*sides, geometry, weight.shape) if needs[1] else None,
+        grad.sum((0, *range(2, grad.ndim))) if needs[2] else None,
+    )
+
+
 @_convolve.rule("aten")
 def _(
     aten: Any, input: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry, transposed: bool, shape: Ints
@@ -66,6 +79,7 @@ def _convolve_as_step(
         lambda grad, needs, input, weight, bias: aten.convolution_backward.default(
             grad, input, weight, [0] if bias is None else bias.shape, *settings, needs
         ),
+        lambda grad, needs, input, weight, _: convolution_gradients(grad, needs, input, weight, geometry, transposed),
     )(input, weight, bias)[0]
 
 

@@ -8,6 +8,7 @@ from .. import _core, _dtypes
 from .._core import UntypedStorage, get_default_dtype
 from .._devices import resolve_device
 from .._devices.device import CPU
+from .._dispatch.shown import aten_namespace, is_shown
 from .._hooks import hook
 from .._operator import composite, factory
 from .._tensor.arrays import from_array_or_scalar, is_numpy, share_array
@@ -73,6 +74,8 @@ def copy_data(data: Any, dtype: DType | None, device: DeviceLike | None) -> Tens
     if type(data) not in (list, float, int) and (shared := _foreign_memory(data, dtype)) is not None:
         return shared.to(resolve_device(device), dtype, copy=True)
     made, place = _core.from_data(data, dtype), resolve_device(device)
+    if _core.thread_state.dispatch_modes and is_shown():
+        made = aten_namespace().lift_fresh.default(made)
     return made if place is CPU else made.to(place)
 
 

@@ -105,6 +105,10 @@ def grid_sampler(
         f"GridSampler{axes}DBackward0",
         lambda input, grid: _sample(input, grid, rule, orders),
         lambda grad, needs, *tensors: backward(grad, *tensors, interpolation_mode, *rule[1:], needs[:2]),
+        lambda grad, needs, input, grid: (
+            _spread(grad, grid, rule, orders, input.shape) if needs[0] else None,
+            _grid_gradient(grad, input, grid, rule, orders) if needs[1] else None,
+        ),
     )(input, grid)[0]
 
 

@@ -127,6 +127,14 @@ def _histogram(points: Tensor, weight: Tensor | None, bins: Any, range: Any, den
     return totals.to(points.dtype).contiguous(), *edges
 
 
+@_histogram.rule("aten")
+def _(aten: Any, points: Tensor, weight: Tensor | None, bins: Any, range: Any, density: bool) -> Any:
+    if points.size(1) != 1 or not isinstance(bins, list | tuple) or len(bins) != 1:
+        return NotImplemented
+    limits = {} if range is None else {"range": range}
+    return aten.histogram(points[:, 0], bins[0], weight=weight, density=density, **limits)
+
+
 @composite(returns=("hist", "bin_edges"))
 def histogram(
     input: Tensor, bins: Any = 100, *, range: Any = None, weight: Tensor | None = None, density: bool = False

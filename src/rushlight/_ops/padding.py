@@ -8,6 +8,7 @@ from typing import Any
 from .. import _core
 from .._core import kernels
 from .._dispatch.rules import FOLDS_INPUT, STACKED
+from .._dispatch.shown import showing
 from .._operator import operator
 from .._typing import Call, Ints, Number, Sequence, Tensor
 from .images import blank_in_format_of
@@ -139,6 +140,9 @@ def _(aten: Any, input: Tensor, pad: Ints, mode: str) -> Tensor:
 
 
 def _fold_borders(grad: Tensor, pad: Ints, mode: str) -> Tensor:
+    if mode != "circular" and (aten := showing(grad)):
+        like_input = grad.new_zeros(()).expand(_padded_shape(grad.shape, _negated(pad)))
+        return getattr(aten, f"{_aten_name(pad, mode)}_backward").default(grad, like_input, pad)
     restored = _added(_negated(pad))
     wide = grad.dtype._computed_as
     total = grad.to(wide, copy=True) if mode == "circular" else constant_pad_nd(grad.to(wide), restored)

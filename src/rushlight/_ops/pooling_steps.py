@@ -7,7 +7,7 @@ from typing import Any
 
 from .._typing import Ints, Tensor
 from .images import per_dimension
-from .pooling_windows import sliding
+from .pooling_windows import average_gradient, sliding, stretched, window_sizes
 from .steps import Step
 
 NEUTRAL = {"kernel_size": 1, "stride": 1, "padding": 0, "dilation": 1, "output_size": 1}
@@ -23,10 +23,18 @@ def _pool(aten: Any, pattern: str, input: Tensor, dims: int, sizes: dict[str, In
     name, settings = pattern.format(dims), (*sizes.values(), *flags)
     forward, backward = getattr(aten, name).default, getattr(aten, f"{name}_backward").default
     again = () if "output_size" in sizes else settings
+
+    def of_averages(grad: Tensor, _: Any, input: Tensor) -> Tensor:
+        _, counts_padding, divisor = flags or (False, False, None)
+        grid = sliding(input, dims, *settings[:3], (1,), flags[0]) if flags else stretched(input, dims, *settings)
+        shares = divisor or window_sizes(input, grid, counts_padding)
+        return average_gradient(grad, grid, shares, "AvgPool{}DBackward0", input.shape)
+
     return Step(
         f"{name.title().replace('_', '')}Backward0",
         lambda input: forward(input, *settings),
         lambda grad, _, input, *positions: backward(grad, input, *again, *positions),
+        of_averages if "avg" in name else None,
     )(input)[:2]
 
 

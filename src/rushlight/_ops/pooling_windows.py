@@ -160,9 +160,9 @@ def average(input: Tensor, grid: Grid, sizes: Any, name: str) -> Tensor:
     return (sums if isinstance(sizes, int) and sizes == 1 else sums.div_(sizes)).to(input.dtype)
 
 
-def _average_gradient(grad: Tensor, grid: Grid, sizes: Any, name: str, input_shape: Size) -> Tensor:
+def average_gradient(grad: Tensor, grid: Grid, sizes: Any, name: str, input_shape: Size) -> Tensor:
     shares = grad.to(grad.dtype._computed_as) / sizes
     return average(shares, _transposed(grid, input_shape), 1, name.replace("Backward", "BackwardBackward"))
 
 
-average.derivatives(input=_average_gradient)
+average.derivatives(input=average_gradient)

@@ -136,6 +136,13 @@ def random_(input: Tensor, start: int | None = None, to: Any = ..., *, generator
         _integers(input, low, index(high), generator)  # type: ignore[arg-type]
 
 
+@random_.rule("aten")
+def _(aten: Any, input: Tensor, start: int | None, to: Any, generator: Generator | None) -> Tensor:
+    if start is None and (to is ... or to is None):
+        return aten.random_.default(input, generator=generator)
+    return aten.random_(input, *((start,) if to is ... else (start or 0, to)), generator=generator)
+
+
 @sampler
 def exponential_(input: Tensor, lambd: float = 1.0, *, generator: Generator | None = None) -> None:
     """Fill with exponentially distributed numbers of rate `lambd`."""
@@ -257,7 +264,7 @@ def randperm(
     return out
 
 
-@operator(batching=DRAWS_FROM_INPUTS)
+@operator(batching=DRAWS_FROM_INPUTS, aten="normal")
 def _normal_around(mean: Operand, std: Operand, generator: Generator | None) -> Tensor:
     tensors = [each for each in (mean, std) if isinstance(each, Tensor)]
     out = tensors[0].new_empty(_core.broadcast_shapes([each.shape for each in tensors]))

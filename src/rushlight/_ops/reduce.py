@@ -125,7 +125,7 @@ def products_of_the_others(input: Tensor, dims: Ints) -> Tensor:
     moved = input.movedim(dims, tuple(range(len(dims))))
     line = moved.flatten(0, len(dims) - 1)
     before, after = (each.new_ones(each.shape) for each in (line, line))
-    before[1:], after[:-1] = line[:-1].cumprod(0), line[:0:-1].cumprod(0)[::-1]
+    before[1:], after[:-1] = line[:-1].cumprod(0), line[1:].flip(0).cumprod(0).flip(0)
     return (before * after).reshape(moved.shape).movedim(tuple(range(len(dims))), dims)
 
 

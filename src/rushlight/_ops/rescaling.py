@@ -73,7 +73,7 @@ def scaled(input: Tensor, scale: Tensor) -> Tensor:
     return complex(input.real * scale, input.imag * scale) if input.dtype.is_complex else input * scale
 
 
-@pointwise(public=False)
+@pointwise(public=False, aten=True)
 def times_scaled(input: Value, scale: Value, factor: Value) -> Value:
     """`input * scale * factor`, where the product of the last two may be out of range."""
     return input * scale * factor

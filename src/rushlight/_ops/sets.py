@@ -90,11 +90,13 @@ def unique(
 @unique.rule("aten")
 def _(aten: Any, input: Tensor, sorted: bool, return_inverse: bool, return_counts: bool, dim: int | None) -> Any:
     flags = sorted, return_inverse, return_counts
-    values, *others = (
-        aten._unique2.default(input, *flags) if dim is None else aten.unique_dim.default(input, dim, *flags)
-    )
-    wanted = [each for each, is_wanted in zip(others, flags[1:], strict=True) if is_wanted]
-    return (values, *wanted) if wanted else values
+    found = aten._unique2.default(input, *flags) if dim is None else aten.unique_dim.default(input, dim, *flags)
+    return _asked_for(*found, return_inverse, return_counts)
+
+
+def _asked_for(values: Tensor, inverse: Tensor, counts: Tensor, return_inverse: bool, return_counts: bool) -> Any:
+    others = [inverse] * return_inverse + [counts] * return_counts
+    return (values, *others) if others else values
 
 
 @operator(batching=DATA_DEPENDENT_SHAPE)
@@ -103,6 +105,12 @@ def unique_consecutive(
 ) -> Any:
     """Like `unique`, but merges only equal neighbours, and keeps their order."""
     return _distinct(input, dim, False, return_inverse, return_counts)
+
+
+@unique_consecutive.rule("aten")
+def _(aten: Any, input: Tensor, return_inverse: bool, return_counts: bool, dim: int | None) -> Any:
+    flags = return_inverse, return_counts
+    return _asked_for(*aten.unique_consecutive.default(input, *flags, dim), *flags)
 
 
 @operator(

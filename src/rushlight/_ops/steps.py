@@ -19,7 +19,7 @@ class Step(NamedTuple):
 
     Only the first three can have gradients. `backward` takes the output's, which of those three are needed, the
     tensors and the by-products.
-    `composed`, without the by-products, stands in for it where those hide how the gradient depends on the tensors.
+    Where the gradient itself is differentiated, `composed` stands in for it, and gets no by-products.
     """
 
     node: str

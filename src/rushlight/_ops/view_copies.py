@@ -13,7 +13,7 @@ from .._typing import Call, DType, Ints, Tensor
 from . import complex_views, history, slices, strided, views
 
 
-@operator(batching=BROADCASTS, linear="input")
+@operator(batching=BROADCASTS, linear="input", aten=True)
 def _copy(input: Tensor, node: str) -> Tensor:
     return input.clone(memory_format=contiguous_format)
 

@@ -19,7 +19,7 @@ def _reshaped(grad: Tensor, input_shape: Size) -> Tensor:
     return grad.reshape(input_shape)
 
 
-@composite
+@composite(aten=lambda aten, input, dtype: aten.view.dtype(input.detach(), dtype))
 def _reinterpret(input: Tensor, dtype: DType) -> Tensor:
     if input._flips and dtype.to_real() is not input.dtype.to_real():
         raise RuntimeError(

@@ -10,7 +10,7 @@ from .._formula.trace import kind_of, primitive
 from .logic import where
 
 
-@pointwise(name="conj_physical", public=False, keeps_reals=True)
+@pointwise(name="conj_physical", public=False, keeps_reals=True, aten="_conj_physical")
 def conj(input: Value) -> Value:
     """The complex conjugate."""
     return primitive("conj", input) if kind_of(input) == COMPLEX else input

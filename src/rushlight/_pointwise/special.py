@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from .._dispatch.rules import FLOAT32_ON_GPU
 from .._formula.definition import FLOATING, Coefficient, Value, pointwise
@@ -55,7 +56,12 @@ def digamma(input: Value) -> Value:
 digamma.derivatives(input=lambda grad, input: grad * polygamma(input, 1))
 
 
-@pointwise(FLOATING, public=False)
+def _show_polygamma(aten: Any, input: Any, n: Any) -> Any:
+    is_inplace = aten.polygamma.__name__.endswith("_")
+    return aten.polygamma.default(*((input, int(n)) if is_inplace else (int(n), input)))
+
+
+@pointwise(FLOATING, public=False, aten=_show_polygamma)
 def polygamma(input: Value, n: Coefficient) -> Value:
     """The `n`-th derivative of `digamma`."""
     return primitive("polygamma", input, n)

@@ -10,7 +10,6 @@ import os
 from _thread import RLock
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import count
 from typing import Any
 
 from .. import _core
@@ -28,7 +27,6 @@ MOST_SHORT_ADDITIONS = 3
 # Large additions release the GIL, and threads may share a leaf.
 _accumulation = RLock()
 os.register_at_fork(after_in_child=_accumulation._at_fork_reinit)  # type: ignore[attr-defined]
-_numbers = count()
 
 
 @hook
@@ -105,7 +103,6 @@ class Walk:
     remaining: Iterator[Node]  # Those whose turn has not come.
 
     def __init__(self, roots: Sequence[Edge], targets: Sequence[Edge] | None) -> None:
-        self.number = next(_numbers)
         self.arrived: dict[Node, Grads] = {}
         self.short_additions: dict[Node, int] = {}
         # The nodes that must get gradients, and those of them that must run. None stands for all.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from ..._core import kernels
 from ..._dispatch.rules import SAMPLE_BY_SAMPLE
@@ -81,6 +82,15 @@ def _bags(
     if mode == "mean":
         out.div_(bag_sizes(indices, bounds, padding).clamp_(min=1)[:, None])
     return out.to(weight.dtype), winners
+
+
+@_bags.rule("aten")
+def _(aten: Any, weight: Tensor, indices: Tensor, bounds: Tensor, scales: Tensor | None, *settings: Any) -> Any:
+    mode, padding, by_frequency, sparse = settings
+    if mode == "max":  # ATen names the winning rows, and the gradient here needs their places.
+        return NotImplemented
+    options = by_frequency, int(mode == "mean"), sparse, scales, True, padding
+    return aten._embedding_bag.default(weight, indices, bounds, *options)[0], indices.new_empty(0)
 
 
 def _runs(count: int, grad: Tensor) -> list[slice]:

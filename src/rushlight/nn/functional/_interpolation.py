@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 from ... import _core, _dtypes
 from ..._core import kernels
 from ..._dispatch.rules import FLOAT32_ON_GPU, FOLDS_INPUT
+from ..._dispatch.shown import aten_namespace, is_shown
 from ..._operator import composite, operator
 from ..._ops.checks import check_floating
 from ..._ops.images import has_channels_last
+from ..._ops.pooling_steps import show_adaptive_pool
 from ..._typing import Ints, Tensor
 from ._taps import RADII, Stretch, taps
 
@@ -146,6 +148,8 @@ def interpolate(
     if mode == "nearest" and len(sizes) == 2 and sum(sizes) <= 128:
         # For small images PyTorch disregards a factor that rounds to keeping or doubling the size.
         factors = [None if sizes[at] in (space[at], 2 * space[at]) else factors[at] for at in range(2)]
+    if mode == "area" and is_shown(input):
+        return show_adaptive_pool(aten_namespace(), input, sizes, False)[0]
     stretches = [
         _stretch(filter, *each, bool(align_corners), antialias) for each in zip(space, sizes, factors, strict=True)
     ]

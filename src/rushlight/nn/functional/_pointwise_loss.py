@@ -80,6 +80,7 @@ def pointwise_loss(node: str, value: Slope, input_slope: Slope, target_slope: Sl
 
     @_loss.rule("aten")
     def _(aten: Any, input: Tensor, target: Tensor, *others: Any) -> Tensor:
+        target = target if target.is_floating_point() else target.to(input.dtype)
         return getattr(aten, name).default(*broadcast_tensors(input, target), *_aten_arguments(name, *others))
 
     _loss.derivatives(input=_rule(input_slope, name), target=_rule(target_slope))

@@ -97,9 +97,9 @@ def _recur_stepwise(
     steps = zip(*(each.split(sizes)[::order] for each in (gates, apart) if each is not None), strict=True)
     for rows, *rows_apart in steps:
         count = len(rows)
-        inputs = cat([rows + hidden[:count] @ weight.T, *rows_apart], 1).split(width, 1)
+        inputs = cat([rows + hidden[:count] @ weight.t(), *rows_apart], 1).split(width, 1)
         *_, carried, state = CELLS[mode].step.function(*inputs, memory[:count])
-        outputs.append(state if projection is None else state @ projection.T)
+        outputs.append(state if projection is None else state @ projection.t())
         hidden, memory = cat([outputs[-1], hidden[count:]]), cat([carried, memory[count:]])
     return cat(outputs[::order]), hidden, memory
 
