@@ -244,3 +244,26 @@ def test_what_cannot_share_the_memory_says_so():
 def test_a_kernel_refuses_the_view():
     with pytest.raises(RuntimeError, match="does not hold its value"):
         _core.cpu.copy(base(), base().conj()[:])
+
+
+def test_the_array_api_gives_a_new_array():
+    from rushlight import array_api as xp
+
+    x = xp.asarray([1j])
+    xp.conj(x)[0] = 0
+    assert complex(x[0]) == 1j
+
+
+def test_a_dispatch_mode_sees_the_views_by_their_aten_names():
+    def program(lib):
+        class Log(lib.utils._python_dispatch.TorchDispatchMode):
+            def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+                seen.append(str(func))
+                return func(*args, **(kwargs or {}))
+
+        z, seen = base(lib), []
+        with Log():
+            z.conj()._neg_view().mul_(1j)
+        return z, seen[:2]
+
+    on_both(program)

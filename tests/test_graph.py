@@ -40,7 +40,7 @@ SAVED = {
     "F.layer_norm(a, (3,), b[0])": "input weight",
     "F.batch_norm(a, None, None, b[0], training=True)": "input weight",
     "F.max_pool2d(a[None, None], 2)": "result1",
-    "F.mse_loss(a, b)": "self target",
+    "F.mse_loss(a, b)": "self target reduction",
     "F.gelu(a)": "self approximate",
     "a.where(a > 0, b)": "condition",
     "a.gather(0, (a > 0).long())": "index dim",

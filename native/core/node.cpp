@@ -142,7 +142,7 @@ void repack(Node& node, Index at, PyObject* packer) {
   if (is_packed(node.lists.saved[at])) fail(PyExc_RuntimeError, "a saved tensor can have only one pair of hooks");
   Ref<> value = or_none(node.lists.saved[at].value);
   Scoped suspended(thread_state.packer, nullptr);
-  Ref<> packed = own(PyCell_New(call(packer, value)));
+  Ref<> packed = own(PyCell_New(keeping_tangents(call(packer, value), value)));
   check_place(node, at);
   for_each_tensor(value, [&](Tensor& tensor) {
     Index guard = std::ranges::find(node.lists.guards, &tensor, &Node::Guard::tensor) - node.lists.guards.begin();

@@ -117,7 +117,8 @@ Ref<> nest(const Array& array, const char* first, Index dim) {
 
 Ref<Tensor> on_cpu(Tensor& tensor) {
   static Hook fetch("fetch_to_cpu");
-  return tensor.is_cpu() ? resolved(tensor) : share(&as_tensor(fetch(resolved(tensor))));
+  if (tensor.flags & kFlips) return on_cpu(*resolved(tensor));
+  return tensor.is_cpu() ? share(&tensor) : share(&as_tensor(fetch(&tensor)));
 }
 
 }  // namespace

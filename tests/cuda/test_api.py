@@ -231,3 +231,19 @@ def test_cuda_array_interface():
     described["data"] = described["data"][0], True
     assert torch.as_tensor(foreign).add_(1).tolist() == [[2, 3], [5, 6]] and shared[0, 0].item() == 1
     assert not hasattr(torch.ones(1), "__cuda_array_interface__")
+
+
+def test_conjugated_views():
+    def program(device):
+        z = torch.tensor([[1 + 2j, 3 - 4j], [5j, 6]], device=device, requires_grad=True)
+        w = z.clone()
+        w.mH[0].mul_(1j)
+        w.conj().imag.add_(1)
+        results = w.mH @ w.conj(), torch.fft.fft(w.conj()), torch.linalg.svdvals(w.mH), w.conj().cpu(), w.conj().imag
+        sum(each.abs().sum().cpu() for each in results).backward()
+        return [*(each.detach().cpu() for each in results), z.grad.cpu(), w.conj()[0, 1].item(), w.conj().tolist()]
+
+    torch.testing.assert_close(program("cuda"), program("cpu"), rtol=1e-4, atol=1e-4)
+    view = torch.ones(2, dtype=torch.cfloat, device="cuda").conj()
+    with pytest.raises(RuntimeError, match="resolve_conj"):
+        _ = view.__cuda_array_interface__

@@ -17,7 +17,7 @@ def _flip_rows(call: Call, input: Tensor) -> Any:
     return call.run(input=call.rows(input))
 
 
-@view(batching=_flip_rows)
+@view(aten="_conj", batching=_flip_rows)
 def _conj(input: Tensor) -> Tensor:
     """A view that shows the conjugates."""
     return flipped_view(input, CONJUGATED * input.dtype.is_complex)
@@ -26,7 +26,7 @@ def _conj(input: Tensor) -> Tensor:
 _conj.derivatives(input=lambda grad: conj(grad))
 
 
-@view(batching=_flip_rows)
+@view(aten="_neg_view", batching=_flip_rows)
 def _neg_view(input: Tensor) -> Tensor:
     """A view that shows the elements negated."""
     return flipped_view(input, NEGATED)

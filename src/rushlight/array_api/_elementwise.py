@@ -28,7 +28,7 @@ def _binary(op: Function, floating: bool = False) -> Function:
 
 def _conj(x: Tensor) -> Tensor:
     """The complex conjugate."""
-    return x.conj() if x.is_complex() else x.clone()
+    return x.conj_physical() if x.is_complex() else x.clone()
 
 
 def _expm1(x: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
+from itertools import count
 from operator import length_hint
 from typing import Any
 
@@ -14,12 +15,15 @@ from ._ending import ending
 from ._hooks import Arrival
 from ._walk import Walk
 
+# What is known of a pass is found out only when it is asked for.
+_counter = count()
+_numbers: weakref.WeakKeyDictionary[Walk, int] = weakref.WeakKeyDictionary()
 _reached: weakref.WeakKeyDictionary[Walk, set[Node]] = weakref.WeakKeyDictionary()
 
 
 def _current_graph_task_id() -> int:
     """A number for the running backward pass, or -1."""
-    return -1 if ending.walk is None else ending.walk.number
+    return -1 if ending.walk is None else _numbers.setdefault(ending.walk, next(_counter))
 
 
 def _current_autograd_node() -> Node | None:

@@ -20,6 +20,12 @@ from ._packing import pack_with
 RENAMED = {
     **{f"Native{kind}NormBackward0": {"self": "input"} for kind in ("Batch", "Group", "Layer")},
     **{f"MaxPool{ndim}DWithIndicesBackward0": {"indices": "result1"} for ndim in (2, 3)},
+    **{
+        f"{kind}MaxPool{ndim}DBackward0": {"indices": "result1"}
+        for kind in ("Adaptive", "Fractional")
+        for ndim in (2, 3)
+    },
+    **{f"GridSampler{ndim}DBackward0": {"self": "input"} for ndim in (2, 3)},
     "AddmmBackward0": {"self": "mat1", "weight": "mat2"},
     "BmmBackward0": {"other": "mat2"},
     "ConvolutionBackward0": {"self": "input"},
@@ -29,6 +35,7 @@ RENAMED = {
 }
 # The suffixes under which PyTorch keeps what is known of a tensor that it does not save.
 FACTS = {"shape": "sym_sizes", "dtype": "scalar_type"}
+REDUCTIONS = {"none": 0, "mean": 1, "sum": 2}
 
 
 class Value(NamedTuple):
@@ -117,15 +124,20 @@ class _Attribute:
         found, is_raw = _places_in(node).get(self.name), self.prefix == "_raw_saved_"
         if found is None or (is_raw and not _is_tensor(found[0])):
             raise AttributeError(f"{node.name()!r} object has no attribute {self.prefix + self.name!r}")
-        kind, places = found
+        places = found[1]
         if is_raw:
             return SavedTensor(node, places)
         with Setting(_core.thread_state, grad_enabled=True):  # Only then does a saved result get its history.
             value = SavedTensor(node, places).unpack()
-        if self.name == "mat2" and value is not None and node._recorded_call[0].__name__ == "linear":
-            return value.t()  # To PyTorch a linear layer is a product with the transposed weight.
-        is_number = kind == Kind.OPERAND and self.name == "other" and isinstance(value, int | float | complex)
-        return _core.from_data(value, _core.hooks["builtin_dtypes"][type(value)]) if is_number else value
+        return value if value is None else _in_pytorchs_form(node, self.name, value)
+
+
+def _in_pytorchs_form(node: Node, name: str, value: Any) -> Any:
+    if name == "mat2" and getattr(node._recorded_call[0], "__name__", "") == "linear":
+        return value.t()
+    if name == "other" and type(value) in (bool, int, float, complex):
+        return _core.from_data(value, _core.hooks["builtin_dtypes"][type(value)])
+    return REDUCTIONS.get(value, value) if name == "reduction" else value
 
 
 def declare_attributes(op: Any) -> None:

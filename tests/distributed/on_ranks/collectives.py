@@ -345,3 +345,23 @@ def test_gradients_flow_through_the_differentiable_collectives():
         result = shared(inputs[RANK])
         assert_equal(result, alone(RANK))
         assert_equal(torch.autograd.grad(result.square().sum() * (RANK + 1), inputs[RANK])[0], expected[0])
+
+
+@pytest.mark.parametrize("take", [torch.conj, lambda z: z.conj().imag])
+def test_conjugated_and_negated_views(take):
+    def view_of(rank):
+        return take(held(rank, torch.complex64))
+
+    # Ranks whose memory differs in sign must still agree on the values.
+    total = view_of(RANK) if RANK % 2 else view_of(RANK).clone()
+    dist.all_reduce(total)
+    assert torch.equal(total, sum(map(view_of, RANKS)))
+    gathered = [view_of(RANK) for _ in RANKS]
+    dist.all_gather(gathered, view_of(RANK))
+    assert all(map(torch.equal, gathered, map(view_of, RANKS)))
+    whole = take(torch.zeros(3 * SIZE, 4, dtype=torch.complex64))
+    dist.all_gather_into_tensor(whole, view_of(RANK))
+    assert torch.equal(whole, torch.cat(list(map(view_of, RANKS))))
+    sent = view_of(RANK)
+    dist.broadcast(sent, LAST)
+    assert torch.equal(sent, view_of(LAST))
