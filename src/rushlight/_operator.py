@@ -284,6 +284,8 @@ def describe_operator(op: Any) -> SimpleNamespace:
     parameters = definition.parameters()
     names = [parameter.name for parameter in parameters]
     is_inplace = works_in_place(op)
+    # Only these need a subclass itself. A write to its elements reaches it through a plain view.
+    changes_form = definition.option("takes_subclasses") or getattr(op._body, "__name__", "") == "reviewed"
     if is_inplace and not definition.option("differentiable"):
         definition = _overwriting(definition, op.__name__)
     rules, slots = _describe_rules(definition, parameters)
@@ -299,7 +301,7 @@ def describe_operator(op: Any) -> SimpleNamespace:
             parameters, _takes_out(op), is_variadic(definition.function), definition.option("keywords")
         ),
         role=op._role,
-        is_inplace=is_inplace,
+        is_inplace=is_inplace and changes_form,
         body=_naming_results(body, listed, is_inplace) if listed and op._definition.is_composite else body,
         # The in-place and out-of-place forms have other bodies.
         shortcut=definition.option("shortcut") if op._body is definition.function else None,

@@ -59,7 +59,7 @@ def to(
     keeps_order = memory_format is None or memory_format is preserve_format or _is_plainly_in(input, memory_format)
     if dtype is input.dtype and device is input.device and keeps_order and not copy:
         return input
-    if non_blocking and device.type == "cuda" and input.is_cpu:
+    if non_blocking and device.type == "cuda" and input.is_cpu and not _core.would_dispatch((input,)):
         return blank_like(input, dtype, device, memory_format).copy_(input, True)
     return _to_copy(input, dtype, device, memory_format)
 

@@ -106,7 +106,7 @@ def grid_sampler(
         lambda input, grid: _sample(input, grid, rule, orders),
         lambda grad, needs, *tensors: backward(grad, *tensors, interpolation_mode, *rule[1:], needs[:2]),
         lambda grad, needs, input, grid: (
-            _spread(grad, grid, rule, orders, input.shape) if needs[0] else None,
+            _spread_samples(grad, grid, rule, orders, input.shape) if needs[0] else None,
             _grid_gradient(grad, input, grid, rule, orders) if needs[1] else None,
         ),
     )(input, grid)[0]

@@ -91,7 +91,8 @@ def without_channels_last_3d(input: Tensor, grid: Grid) -> Tensor:
 
 def _counts(like: Tensor, size: Ints, grid: Grid) -> Tensor:
     """How many elements of a plane each window holds."""
-    return _pool(ones((), dtype=like.dtype._computed_as, device=like.device).expand(1, *size), grid, False)
+    plane = ones((), dtype=like.dtype._computed_as, device=like.device).expand(1, *size)
+    return average(plane, grid, 1, "") if _core.would_dispatch((plane,)) else _pool(plane, grid, False)
 
 
 @operator(public=False, returns=("values", "indices"), batching=FOLDS_INPUT)

@@ -46,7 +46,11 @@ def draw(input: Tensor, dtype: DType, kernel: str, generator: Generator | None, 
         kernels(input).copy(target, drawn)
 
 
-@composite(public=False, batching=DRAWS_BY_SIZE)
+@composite(
+    public=False,
+    batching=DRAWS_BY_SIZE,
+    aten=lambda aten, size, dtype, device: aten.empty.memory_format(size, dtype=dtype, device=device),
+)
 def blank_for_draws(size: Ints, dtype: DType, device: DeviceLike) -> Tensor:
     """Room for random numbers. Where `vmap` draws anew for each sample, there is room for each."""
     return _core.empty(size, dtype, device)

@@ -57,7 +57,7 @@ def unit_scale(input: Tensor, dim: Ints | None) -> Tensor:
 
 def powers_fit(input: Tensor, power: float) -> bool:
     """Whether the elements are floats on the CPU whose powers are well inside float32's range, in every sample."""
-    if input.dtype not in REACH or not input.is_cpu:
+    if input.dtype not in REACH or not input.is_cpu or _core.would_dispatch((input._all_samples,)):
         return False
     values, high = input._all_samples.detach(), 2.0 ** (100 / max(math.fabs(power), 0.5))
     return kernels(values).is_in_range(values.contiguous(), 1 / high, high)

@@ -109,7 +109,8 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
                 raise RuntimeError(f"a parameter of shape {list(shape)} has a gradient of shape {list(grad.shape)}")
             if form[1].is_complex:
                 grad, *targets = (_as_real(each, is_recorded) for each in (grad, *targets))
-            if is_recorded or param._flips or _core.would_dispatch((grad, param)):
+            pair = grad, param
+            if is_recorded or param._flips or _core.would_dispatch(pair) or _core.may_have_tangents(pair):
                 self._update_by_operators(group, form[0], buffers, targets, grad)
                 continue
             if form != current:
