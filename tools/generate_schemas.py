@@ -1,4 +1,4 @@
-"""Writes the list of ATen's schemas and tags, by asking the installed PyTorch for them. Run it when the oracle changes."""
+"""Writes the list of ATen's schemas and tags, as the installed PyTorch gives them. Run it when the oracle changes."""
 
 from pathlib import Path
 
@@ -22,7 +22,8 @@ def lines() -> list[str]:
     for name in sorted({each.removeprefix("aten::").partition(".")[0] for each in registered}):
         packet = getattr(torch.ops.aten, name)
         for overload in (getattr(packet, each) for each in packet.overloads()):
-            if overload.name() in registered:
+            # The few without this tag are TorchScript's own. The rest get it back as they are read.
+            if overload.name() in registered and torch.Tag.pt2_compliant_tag in overload.tags:
                 tags = [each.name for each in overload.tags if each.name != "pt2_compliant_tag"]
                 marks = ["composite"] * is_composite(overload.name())
                 found.append(" ".join([str(overload._schema).removeprefix("aten::"), "|", *tags, *marks]))

@@ -107,7 +107,7 @@ class Kernel:
             return self._without_defaults(function)
         if (mutating := _sibling(self.schema, f"{name}_")) and mutating.is_direct:
             return _on_copy(mutating)
-        if name.endswith("_copy") and (view := _sibling(self.schema, name.removesuffix("_copy"))):
+        if name.endswith("_copy") and (view := _sibling(self.schema, name.removesuffix("_copy"))) and view.is_direct:
             return lambda values: _each(lambda each: each.clone(memory_format=contiguous_format), view.run(values))
         raise NotImplementedError(f"Rushlight does not implement {self.schema}")
 

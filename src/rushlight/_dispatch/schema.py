@@ -40,6 +40,8 @@ class Argument:
         self.real_type = type_named(parts["base"] + parts["rest"].replace("!", "") + parts["last"])
         self.type, self.N = self.real_type.erased(), self.real_type.length
         alias = parts["alias"] or parts["outer"] or ("!" if "!" in parts["rest"] else None)
+        if parts["alias"] and "[" in parts["rest"]:
+            alias = "!" * ("!" in parts["alias"])  # The sets are those of the elements, not of the list.
         self.alias_info = None if alias is None else _alias_info(alias)
         self._has_default = parts["default"] is not None
         self.default_value = self._read_default(parts["default"]) if self._has_default else None
@@ -78,7 +80,11 @@ def _alias_info(text: str) -> AliasInfo:
 
 def _split(text: str) -> list[str]:
     """At the commas outside brackets and quotes."""
-    return [each for each in re.findall(r"""(?:"(?:\\.|[^"])*"|'(?:\\.|[^'])*'|\[[^\]]*\]|\([^)]*\)|[^,])+""", text) if each.strip()]
+    return [
+        each
+        for each in re.findall(r"""(?:"(?:\\.|[^"])*"|'(?:\\.|[^'])*'|\[[^\]]*\]|\([^)]*\)|[^,])+""", text)
+        if each.strip()
+    ]
 
 
 class FunctionSchema:

@@ -33,7 +33,7 @@ _CLASSES: dict[str, tuple[type, ...]] = {
 _CONVERSIONS: dict[str, tuple[Any, Callable[[Any], Any]]] = {
     "float": (int, float), "bool": (int, bool), "Device": (str | int, device),
 }  # fmt: skip
-_PRINTED = {"Scalar": "number", "SymBool": "bool", **dict.fromkeys(("SymInt", "DeviceIndex", "QScheme"), "int")}
+_PRINTED = {"Scalar": "number", "SymBool": "bool", "SymInt": "int", "DeviceIndex": "int"}
 
 
 class Mismatch(TypeError, RuntimeError):
@@ -198,6 +198,10 @@ class BoolType(Type):
     spelling = "bool"
 
 
+class SymBoolType(Type):
+    spelling = "SymBool"
+
+
 class StringType(Type):
     spelling = "str"
 
@@ -207,9 +211,11 @@ class DeviceObjType(Type):
 
 
 _KINDS = {
-    **{each.spelling: each for each in (TensorType, NumberType, FloatType, StringType, DeviceObjType)},
-    **dict.fromkeys(("int", "SymInt", "DeviceIndex", "QScheme"), IntType),
-    **dict.fromkeys(("bool", "SymBool"), BoolType),
+    **{
+        each.spelling: each
+        for each in (TensorType, NumberType, FloatType, BoolType, SymBoolType, StringType, DeviceObjType)
+    },
+    **dict.fromkeys(("int", "SymInt", "DeviceIndex"), IntType),
     "?": OptionalType,
     "]": ListType,
 }

@@ -14,6 +14,7 @@ from . import (
     normalization,
     pooling,
     queries,
+    random,
     resampling,
     views,
 )

@@ -3,32 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import rushlight as torch
 
+from ..._dispatch.overloads import is_recorded
+from ..._dispatch.shown import are_ordinary, is_shown
+from ..._ops.checks import check_floating, check_same_dtype
 from ..._typing import Tensor
 from ...nn import functional as F
+from ...nn.functional._attention import batch_shape
+from ...nn.functional._attention_operator import Setting, _attend, _gradients, for_each_head
 from ..kernels import implements
 from .activations import safe_softmax
-
-# The sums over the keys are found for about so many scores at a time.
-MOST_SCORES = 1 << 22
+from .gradients import gradients
 
 
-def _for_each_head(tensor: Tensor, query: Tensor, is_grouped: bool) -> Tensor:
-    return tensor.repeat_interleave(query.size(-3) // tensor.size(-3), -3) if is_grouped else tensor
-
-
-def _scores(query: Tensor, key: Tensor, mask: Tensor | None, first_query: int | None, scale: float | None) -> Tensor:
-    """With `first_query`, each query sees only the keys up to its own position."""
+def _scores(query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool, scale: float | None) -> Tensor:
     wide = query.dtype._computed_as
     scores = query.to(wide) * (max(query.size(-1), 1) ** -0.5 if scale is None else scale) @ key.to(wide).mT
     if mask is not None:
         scores = scores.masked_fill(~mask, -math.inf) if mask.dtype is torch.bool else scores + mask
-    if first_query is not None:
-        is_later = scores.new_ones(scores.shape[-2:], dtype=torch.bool).triu(first_query + 1)
+    if is_causal:
+        is_later = scores.new_ones(scores.shape[-2:], dtype=torch.bool).triu(1)
         scores = scores.masked_fill(is_later, -math.inf)
     return scores
 
@@ -36,8 +33,9 @@ def _scores(query: Tensor, key: Tensor, mask: Tensor | None, first_query: int | 
 @implements("_scaled_dot_product_attention_math")
 def _with_weights(query: Tensor, key: Tensor, value: Tensor, *rest: Any, scale: float | None, enable_gqa: bool) -> Any:
     mask, dropout_p, is_causal, keeps = rest
-    key, value = (_for_each_head(each, query, enable_gqa) for each in (key, value))
-    weights = safe_softmax(_scores(query, key, mask, 0 if is_causal else None, scale), -1, None)
+    batch = batch_shape(query, key, value, enable_gqa)
+    key, value = (for_each_head(each, batch) for each in (key, value))
+    weights = safe_softmax(_scores(query, key, mask, is_causal, scale), -1, None)
     if dropout_p and keeps is not None:
         weights = weights.masked_fill(~keeps.bool(), 0)
         return (weights @ value.to(weights.dtype) / (1 - dropout_p)).to(query.dtype), weights.to(query.dtype)
@@ -45,55 +43,55 @@ def _with_weights(query: Tensor, key: Tensor, value: Tensor, *rest: Any, scale: 
     return (weights @ value.to(weights.dtype)).to(query.dtype), weights.to(query.dtype)
 
 
-def _attend(tensors: Sequence[Tensor], mask: Tensor | None, dropout_p: float, is_causal: bool, scale: Any) -> Tensor:
+def _setting(query: Tensor, key: Tensor, value: Tensor, dropout_p: float, is_causal: bool, scale: Any) -> Setting:
     if dropout_p:
         raise RuntimeError(f"the fused attention of the CPU takes no dropout, but got dropout_p={dropout_p}")
-    if any(each.ndim != 4 for each in tensors):
-        raise RuntimeError(f"expected 4 dimensions, got the shapes {[list(each.shape) for each in tensors]}")
-    return F.scaled_dot_product_attention(*tensors, mask, 0.0, is_causal, scale=scale, enable_gqa=True)
+    if not query.ndim == key.ndim == value.ndim == 4:
+        raise RuntimeError(f"expected 4 dimensions, got {query.ndim}, {key.ndim} and {value.ndim}")
+    check_same_dtype(query, key, value)
+    check_floating(query)
+    scale = max(query.size(-1), 1) ** -0.5 if scale is None else scale
+    return Setting(batch_shape(query, key, value, True), scale, 1.0, is_causal, True)
 
 
-def _log_sums(query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool, scale: float | None) -> Tensor:
-    key, count = _for_each_head(key, query, key.size(1) != query.size(1)), query.size(2)
-    mask = None if mask is None else mask.detach().expand(*query.shape[:3], key.size(2))
-    step, parts = max(count if query.is_meta else MOST_SCORES // max(math.prod(key.shape[:3]), 1), 1), []
-    for start in range(0, max(count, 1), step):
-        rows, marks = (None if each is None else each[:, :, start : start + step] for each in (query, mask))
-        parts.append(_scores(rows, key, marks, start if is_causal else None, scale).logsumexp(-1))
-    sums = torch.cat(parts, -1)
-    return sums.masked_fill(sums.isneginf(), 0)
+def _checked_mask(mask: Tensor | None, query: Tensor, key: Tensor) -> Tensor | None:
+    if mask is not None and mask.dtype not in (torch.float32, query.dtype):
+        raise RuntimeError(f"attn_mask must be float32 or the query's {query.dtype}, not {mask.dtype}")
+    return None if mask is None else mask.detach().expand(*query.shape[:-1], key.size(-2))
 
 
 @implements("_scaled_dot_product_flash_attention_for_cpu")
 def _fused(
-    query: Tensor, key: Tensor, value: Tensor, dropout_p: float, is_causal: bool, *, attn_mask: Any, scale: Any
+    query: Tensor, key: Tensor, value: Tensor, *options: Any, attn_mask: Any, scale: Any
 ) -> tuple[Tensor, Tensor]:
-    output = _attend((query, key, value), attn_mask, dropout_p, is_causal, scale)
-    return output, _log_sums(query.detach(), key.detach(), attn_mask, is_causal, scale)
+    setting, mask = _setting(query, key, value, options[0], options[1], scale), _checked_mask(attn_mask, query, key)
+    if is_shown(query, key, value, mask):
+        # The call is recorded, which only the public function can do while it shows itself under this name.
+        output = F.scaled_dot_product_attention(query, key, value, attn_mask, *options, scale=scale, enable_gqa=True)
+        return output, _scores(query, for_each_head(key, setting.batch), mask, options[1], scale).detach().logsumexp(-1)
+    output, statistics = _attend(query, key, value, mask, None, setting)
+    highest, inverse = statistics.detach().unbind(-1)
+    return output, torch.where(highest.isneginf() | (inverse == 0), 0, highest - inverse.log())
 
 
 @implements("_scaled_dot_product_flash_attention_for_cpu_backward")
 def _fused_backward(
     grad: Tensor, query: Tensor, key: Tensor, value: Tensor, *rest: Any, attn_mask: Any, scale: Any
 ) -> Any:
-    """It keeps to the given output and sums, which in ring attention cover more keys than these."""
     output, log_sums, dropout_p, is_causal = rest
-    if dropout_p:
-        raise RuntimeError(f"the fused attention of the CPU takes no dropout, but got dropout_p={dropout_p}")
-    wide, count = query.dtype._computed_as, query.size(2)
-    scale = max(query.size(-1), 1) ** -0.5 if scale is None else scale
-    keys, values = (_for_each_head(each.to(wide), query, each.size(1) != query.size(1)) for each in (key, value))
-    mask = None if attn_mask is None else attn_mask.expand(*query.shape[:3], key.size(2))
-    step = max(count if query.is_meta else MOST_SCORES // max(math.prod(keys.shape[:3]), 1), 1)
-    of_queries, of_keys, of_values = [], 0, 0
-    for start in range(0, max(count, 1), step):
-        rows, grads, outputs, sums = (
-            each[:, :, start : start + step].to(wide) for each in (query, grad, output, log_sums)
+    setting, mask = _setting(query, key, value, dropout_p, is_causal, scale), _checked_mask(attn_mask, query, key)
+    if (
+        not grad.shape == output.shape == (*setting.batch, query.size(-2), value.size(-1))
+        or log_sums.shape != grad.shape[:-1]
+    ):
+        raise RuntimeError(
+            "the gradient, the output and logsumexp must have the shapes of the forward operator's results"
         )
-        marks = None if mask is None else mask[:, :, start : start + step]
-        weights = (_scores(rows, keys, marks, start if is_causal else None, scale) - sums.unsqueeze(-1)).exp()
-        slopes = weights * (grads @ values.mT - (grads * outputs).sum(-1, True)) * scale
-        of_queries.append(slopes @ keys)
-        of_keys, of_values = of_keys + slopes.mT @ rows, of_values + weights.mT @ grads
-    shared = [each.unflatten(1, (own.size(1), -1)).sum(2) for each, own in ((of_keys, key), (of_values, value))]
-    return [each.to(query.dtype) for each in (torch.cat(of_queries, 2), *shared)]
+    check_same_dtype(query, grad, output)
+    needs = True, True, True, False
+    statistics = torch.stack((log_sums, torch.ones_like(log_sums)), -1).to(query.dtype._computed_as)
+    if is_recorded((grad, query, key, value)) or not are_ordinary(grad, query, key, value, mask, output):
+        return gradients(lambda *inputs: _attend(*inputs, mask, None, setting)[0], grad, (query, key, value), needs)
+    with torch.no_grad():
+        found = _gradients(grad, needs, query, key, value, mask, None, setting, output, statistics)
+    return [each.to(query.dtype) for each in found[:3] if each is not None]

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import rushlight as torch
 
 from ..._ops.subscript import _index
 from ..._typing import Ints, Tensor
 from ..kernels import implements
+from .gradients import gradient
 
 Indices = Sequence[Tensor | None]
 
@@ -65,6 +67,11 @@ def _masked_scatter_backward(grad: Tensor, mask: Tensor, shape: Ints) -> Tensor:
     total, used = grad.new_zeros(shape), grad.masked_select(mask)
     total.view(-1)[: len(used)] = used
     return total
+
+
+@implements("_segment_reduce_backward")
+def _segments_backward(grad: Tensor, output: Tensor, data: Tensor, reduce: str, **options: Any) -> Tensor:
+    return gradient(lambda data: torch.segment_reduce(data, reduce, **options), grad, data)
 
 
 def _asked_for(results: Sequence[Tensor], *wanted: bool) -> list[Tensor]:

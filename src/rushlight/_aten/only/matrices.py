@@ -40,14 +40,19 @@ def _factors(matrix: Tensor) -> Sequence[Tensor]:
     return linalg.lu_factor_ex(matrix.detach())
 
 
+def _factors_for_determinant(matrix: Tensor) -> Sequence[Tensor]:
+    """ATen gives those of the transpose, where that lies column by column."""
+    return _factors(matrix.mT if matrix.is_contiguous() and not matrix.is_complex() else matrix)[:2]
+
+
 @implements("_linalg_det")
 def _det(matrix: Tensor) -> Sequence[Tensor]:
-    return linalg.det(matrix), *_factors(matrix)[:2]
+    return linalg.det(matrix), *_factors_for_determinant(matrix)
 
 
 @implements("_linalg_slogdet")
 def _slogdet(matrix: Tensor) -> Sequence[Tensor]:
-    return *linalg.slogdet(matrix), *_factors(matrix)[:2]
+    return *linalg.slogdet(matrix), *_factors_for_determinant(matrix)
 
 
 @implements("_linalg_solve_ex")

@@ -89,7 +89,7 @@ def _backward(
     """
     grad = grad.to(input.dtype._computed_as)
     wide, of_input = input.to(grad.dtype), None
-    if within and input.requires_grad and torch.is_grad_enabled():
+    if within and input._is_differentiated:
         variance, centre = torch.var_mean(wide, within, correction=0, keepdim=True)
         mean, inverse = _following(mean, centre), _following(inverse.to(grad.dtype) ** -2, variance).rsqrt()
     values = (wide - mean) * inverse

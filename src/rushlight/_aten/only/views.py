@@ -40,6 +40,17 @@ def _slice(input: Tensor, dim: int, start: int | None, end: int | None, step: in
     return input[(*[slice(None)] * _core.wrap_dim(dim, input.ndim), slice(start, end, step))]
 
 
+@implements("expand")
+def _expand(input: Tensor, size: Ints, *, implicit: bool) -> Tensor:
+    """`implicit` only tells a tracer that a broadcast asked for it."""
+    return input.expand(size)
+
+
+@implements("expand_copy")
+def _expand_copy(input: Tensor, size: Ints, *, implicit: bool) -> Tensor:
+    return torch.expand_copy(input, size)
+
+
 @implements("_unsafe_view")
 def _unsafe_view(input: Tensor, size: Ints) -> Tensor:
     return input.view(size)
@@ -63,9 +74,24 @@ def _to(input: Tensor, *, layout: Any, pin_memory: bool | None, **options: Any) 
     return result.pin_memory() if pin_memory else result
 
 
+@implements("to.device to.dtype to.other")
+def _to_by_position(input: Tensor, *rest: Any) -> Tensor:
+    return input.to(*rest[:-1], memory_format=rest[-1])
+
+
 @implements("_to_copy")
 def _to_copy(input: Tensor, **options: Any) -> Tensor:
     return _to(input, copy=True, **options)
+
+
+@implements("resize")
+def _resized(input: Tensor, size: Ints, *, memory_format: Any) -> Tensor:
+    return input.clone().resize_(size, memory_format=memory_format)
+
+
+@implements("resize_as")
+def _resized_as(input: Tensor, template: Tensor, *, memory_format: Any) -> Tensor:
+    return input.clone().resize_as_(template, memory_format=memory_format)
 
 
 @implements("_efficientzerotensor")
