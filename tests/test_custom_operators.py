@@ -4,6 +4,7 @@ import gc
 from collections.abc import Sequence
 from importlib import import_module
 
+import numpy
 import pytest
 import torch as pytorch
 
@@ -18,7 +19,6 @@ BOTH = torch, pytorch
 
 def sine(library, name):
     """Its kernel and its derivative's are NumPy's, so that nothing can see through them."""
-    import numpy
 
     def kernel(x, scale=1.0):
         return library.from_numpy(numpy.asarray(numpy.sin(x.detach().numpy()) * scale))
@@ -135,6 +135,15 @@ def test_an_undeclared_alias_becomes_a_copy():
     assert not hasattr(torch.ops.aliases, "same")
 
 
+def test_a_result_is_no_view_of_what_the_kernel_made():
+    op = torch.library.custom_op(
+        "cases::flat", lambda x: (x + 1).view(-1), mutates_args=(), schema="(Tensor x) -> Tensor"
+    )
+    weight = torch.ones(2, requires_grad=True)
+    op(torch.ones(1, 2)).mul_(weight).sum().backward()
+    assert weight.grad.tolist() == [2, 2]
+
+
 def test_overloads_and_keys():
     def program(library):
         class Tripled(library.autograd.Function):
@@ -206,6 +215,11 @@ def test_vmap(has_rule):
         return result.detach(), library.autograd.grad(result.sum(), x), calls
 
     on_both(program)
+
+
+def test_what_can_stand_for_a_number():
+    op, x = sine(torch, "numbers"), torch.ones(2)
+    assert op(x, 2).tolist() == op(x, torch.tensor(2.0)).tolist() == op(x, scale=numpy.float32(2)).tolist()
 
 
 def test_per_sample_gradients():

@@ -41,6 +41,17 @@ def test_counts_are_pytorchs(name):
     assert counts(torch) == counts(pytorch)
 
 
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+def test_attention_counts_as_pytorchs(device):
+    def total(library):
+        query, key = (library.ones(2, 3, length, 8, device=device, requires_grad=True) for length in (4, 5))
+        with import_module(f"{library.__name__}.utils.flop_counter").FlopCounterMode(display=False) as counter:
+            library.nn.functional.scaled_dot_product_attention(query, key, key).sum().backward()
+        return counter.get_total_flops()
+
+    assert total(torch) == total(pytorch)
+
+
 def test_the_table(capsys):
     model, x = nn.Sequential(nn.Linear(64, 30), nn.Sequential(nn.Linear(30, 40))), torch.ones(50, 64)
     with FlopCounterMode():

@@ -4,7 +4,7 @@ import copy
 import io
 import operator
 import pickle
-from contextlib import ExitStack
+import sys
 from itertools import permutations
 
 import pytest
@@ -14,6 +14,11 @@ import rushlight as torch
 from rushlight import nn
 from rushlight.nn import functional as F
 from rushlight.utils._python_dispatch import TorchDispatchMode
+
+from .compare import assert_same, leaves
+from .scaling import is_chosen
+from .table import ROWS
+from .test_operators import ERRORS, build, call, good_cases
 
 
 def noting(library):
@@ -130,6 +135,10 @@ def test_a_subclass_keeps_its_type(again):
     assert type(again(torch.ones(2, 2).as_subclass(Tagged))) is Tagged
 
 
+def test_tensor_makes_a_plain_copy():
+    assert type(torch.tensor(torch.ones(2).as_subclass(Tagged))) is torch.Tensor
+
+
 def test_a_parameter_keeps_its_type():
     layer = nn.Linear(2, 2)
     weight = layer.weight = nn.Parameter(torch.ones(2, 2).as_subclass(Tagged))
@@ -142,58 +151,68 @@ def test_a_parameter_keeps_its_type():
         assert type(made.weight) is Tagged and isinstance(made.weight, nn.Parameter)
 
 
-def _trap(name):
+def trap(name):
     def method(self, *arguments, **keywords):
-        if Hostile.is_armed:
-            raise AssertionError(f"an operator called the subclass's {name}")
+        caller = sys._getframe(1).f_globals["__name__"]
+        assert not caller.startswith("rushlight"), f"{caller} called the subclass's {name}"
         return getattr(torch.Tensor, name)(self, *arguments, **keywords)
 
     return method
 
 
-_METHODS = [name for name in dir(torch.Tensor) if name[0] != "_" and callable(getattr(torch.Tensor, name))]
-_METHODS += [
-    f"__{name}__"
-    for name in ["getitem", "setitem", "add", "mul", "sub", "rmul", "neg", "truediv", "matmul", "len", "iter"]
-]
-Hostile = type("Hostile", (torch.Tensor,), {"is_armed": False, **{name: _trap(name) for name in _METHODS}})
-CALLS = {
-    "affine_grid": lambda x: F.affine_grid(torch.reshape(x, (6, 2, 3)), (6, 1, 2, 2), align_corners=True),
-    "attention": lambda x: F.scaled_dot_product_attention(x, x, x, is_causal=True),
-    "cat": lambda x: torch.cat([x, x]),
-    "conv": lambda x: F.conv1d(x, x, padding=1),
-    "einsum": lambda x: torch.einsum("bij,bkj->ik", x, x),
-    "gather": lambda x: torch.gather(x, 1, torch.zeros(4, 1, 3, dtype=torch.int64)),
-    "index": lambda x: torch.Tensor.__getitem__(x, (slice(1), [0, 2])),
-    "in place": lambda x: torch.Tensor.cumsum_(torch.Tensor.mul_(torch.clone(x), x), 0),
-    "layer_norm": lambda x: F.layer_norm(x, (3,)),
-    "loss": lambda x: F.cross_entropy(x, torch.softmax(x, 1)),
-    "matmul": lambda x: torch.matmul(x, x),
-    "median": lambda x: torch.median(x, 1).values,
-    "pool": lambda x: F.interpolate(F.max_pool1d(x, 2), scale_factor=2.0),
-    "solve": lambda x: torch.linalg.solve(x, torch.sin(x)),
-    "spectrum": lambda x: torch.abs(torch.fft.rfft(x)),
-    "statistics": lambda x: torch.add(torch.std(x, 0), torch.logsumexp(torch.cumprod(x, 1), 0)),
-}
+METHODS = [name for name in dir(torch.Tensor) if name[0] != "_" and callable(getattr(torch.Tensor, name))]
+METHODS += [f"__{name}__" for name in ("getitem", "setitem", "add", "mul", "sub", "neg", "truediv", "matmul", "len")]
+Hostile = type("Hostile", (torch.Tensor,), {name: trap(name) for name in METHODS})
+# Their tensors come in lists of no declared type, which are handed to the body as they are.
+UNTYPED = "histogramdd", "lstm", "meshgrid"
 
 
-@pytest.mark.parametrize("create_graph", [False, True])
-@pytest.mark.parametrize("name", CALLS)
-def test_an_operators_insides_never_call_the_subclass(name, create_graph):
-    plain = torch.randn(4, 3, 3, requires_grad=True)
-    hostile = torch.Tensor._make_subclass(Hostile, plain, True)
-    expected = CALLS[name](plain)
-    seed = torch.rand_like(expected)
-    hostile_seed = seed.as_subclass(Hostile)
-    with ExitStack() as stack:
-        stack.callback(setattr, Hostile, "is_armed", False)
-        Hostile.is_armed = True
-        result = CALLS[name](hostile)
-        (grad,) = torch.autograd.grad(result, hostile, hostile_seed, create_graph=create_graph)
-    assert type(result) is Hostile
-    torch.testing.assert_close(
-        (result.tolist(), grad.tolist()),
-        (expected.tolist(), torch.autograd.grad(expected, plain, seed)[0].tolist()),
-        rtol=1e-4,
-        atol=1e-5,
-    )
+def with_gradients(row, case, kind):
+    inputs = []
+
+    def finish(tensor, spec):
+        made = torch.Tensor._make_subclass(kind, tensor, spec.grad and row.gradients > 0 and tensor.is_floating_point())
+        inputs.extend([made] * made.requires_grad)
+        return torch.clone(made) if made.requires_grad or row.name.endswith("_") else made
+
+    dtype = "float64" if "float64" in row.dtypes else row.dtypes[-1]
+    results = leaves(call(torch, row.name, *build(torch, case, dtype, finish=finish)))
+    if live := [each for each in results if getattr(each, "requires_grad", False) and inputs]:
+        seeds = [torch.ones_like(each) for each in live]
+        for create_graph in False, True:
+            results += torch.autograd.grad(live, inputs, seeds, True, create_graph, allow_unused=True)
+    return [each for each in results if isinstance(each, torch.Tensor)]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "row",
+    [row for row in ROWS if row.name not in UNTYPED and (row.name.endswith("_") or is_chosen(row, 0.2))],
+    ids=lambda row: row.name,
+)
+def test_an_operators_insides_never_call_the_subclass(row):
+    for case in good_cases(row)[:2]:
+        try:
+            expected = with_gradients(row, case, torch.Tensor)
+        except ERRORS as error:
+            with pytest.raises(type(error)):
+                with_gradients(row, case, Hostile)
+            continue
+        found = with_gradients(row, case, Hostile)
+        if row.is_initialised and not any(each.is_quantized for each in expected):
+            assert_same(found, expected)
+
+
+def test_in_place_forms_reach_the_subclass_itself():
+    leaf = torch.ones(2, 3, requires_grad=True)
+    x = torch.clone(leaf).as_subclass(Hostile)
+    assert x.mul_(2).square_().cumsum_(0).div_(2, rounding_mode=None) is x
+    assert torch.autograd.grad(x.sum(), leaf)[0].tolist() == [[8] * 3, [4] * 3]
+
+    class Shadowing(torch.Tensor):
+        def numel(self):
+            return super().numel()
+
+    x = torch.ones(2, 3).as_subclass(Shadowing)
+    assert x.t_().unsqueeze_(0).shape == (1, 3, 2) and x.resize_(4).shape == (4,) and x.set_().shape == (0,)
+    assert x.requires_grad_().requires_grad and not x.detach_().requires_grad

@@ -21,7 +21,7 @@ def _(call: Call, input: Tensor) -> Any:
     return call.rows(input).detach()
 
 
-@composite(function=True, aten=False)
+@composite(function=True, aten=False, takes_subclasses=True)
 def detach_(input: Tensor) -> Tensor:
     """Drop the history, which makes the tensor a leaf."""
     _core.forget_history(input)
@@ -34,7 +34,7 @@ def _(call: Call, input: Any) -> Any:
     return input
 
 
-@composite(quantized=AS_IT_IS)
+@composite(quantized=AS_IT_IS, takes_subclasses=True)
 def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
     """Set whether gradients flow to this leaf."""
     input.requires_grad = requires_grad

@@ -19,7 +19,7 @@ def _repoint(
     input: Tensor, source: Tensor | UntypedStorage, offset: int, shape: Ints, strides: Ints, writer: str
 ) -> Tensor:
     """Give `input` another geometry in the storage of `source`, which is enlarged if that reaches beyond it."""
-    storage = source.untyped_storage() if isinstance(source, Tensor) else source
+    storage = Tensor.untyped_storage(source) if isinstance(source, Tensor) else source
     if 0 not in shape and len(shape) == len(strides):
         reach = sum((size - 1) * max(stride, 0) for size, stride in zip(shape, strides, strict=True))
         if (nbytes := min((offset + reach + 1) * input.dtype.itemsize, 2**63 - 1)) > storage.nbytes():
@@ -34,7 +34,7 @@ def _repoint(
     return input
 
 
-@composite(batching=REPOINTS)
+@composite(batching=REPOINTS, takes_subclasses=True)
 def resize_(input: Tensor, size: Ints, *, memory_format: memory_format | None = None) -> Tensor:
     """Change the shape, keeping the elements that lie first in memory. New elements are not initialised."""
     if size == input.shape and memory_format is None:
@@ -42,10 +42,10 @@ def resize_(input: Tensor, size: Ints, *, memory_format: memory_format | None = 
     if input.requires_grad:
         raise RuntimeError("a tensor that requires gradients cannot be resized")
     strides = empty_in_format(size, input.dtype, "meta", memory_format).stride()
-    return _repoint(input, input, input.storage_offset(), size, strides, "resize_")
+    return _repoint(input, input, Tensor.storage_offset(input), size, strides, "resize_")
 
 
-@composite(function=True)
+@composite(function=True, takes_subclasses=True)
 def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: memory_format | None = None) -> Tensor:
     """`resize_` to the shape of another tensor."""
     if memory_format is preserve_format:
@@ -53,14 +53,16 @@ def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: memory_for
     return resize_(input, the_template.shape, memory_format=memory_format)
 
 
-@composite(batching=REPOINTS)
+@composite(batching=REPOINTS, takes_subclasses=True)
 def set_(
     input: Tensor, source: Any = None, storage_offset: int = 0, size: Ints | None = None, stride: Ints | None = None
 ) -> Tensor:
     """Make the tensor show the memory of a storage or of another tensor."""
     if input.requires_grad and _core.is_grad_enabled():
         raise RuntimeError("a tensor that requires gradients can be re-pointed only under torch.no_grad()")
-    source = input.new_empty(0) if source is None else source.untyped() if hasattr(source, "untyped") else source
+    source = (
+        Tensor.new_empty(input, 0) if source is None else source.untyped() if hasattr(source, "untyped") else source
+    )
     if not isinstance(source, Tensor | UntypedStorage):
         raise TypeError(f"expected a tensor or a storage, got {type(source).__name__}")
     if source.device != input.device or getattr(source, "dtype", input.dtype) is not input.dtype:

@@ -68,6 +68,7 @@ def _as_array(self: Tensor, is_writable: bool) -> Any:
     if self._flips:  # A write to the copy would be lost.
         self, is_writable = _core.detach(self).clone(), False
     size, code = self.dtype.itemsize, NUMPY_CODES[self.dtype]
+    self = self if type(self) is Tensor else _core.detach(self)  # A subclass may shadow the methods below.
     memory: Any = self.untyped_storage()
     if not self.numel():
         return numpy.empty(self.shape, code)

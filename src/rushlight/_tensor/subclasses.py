@@ -138,7 +138,7 @@ def _default_override(
     if not all(issubclass(cls, other) for other in types):
         return NotImplemented
     result = without_overrides(func, *args, **(kwargs or {}))
-    if func is Tensor.tolist:
+    if func.__name__ in ("tolist", "tensor"):
         return result
     return map_tensors(lambda each: each if isinstance(each, cls) else as_subclass(each, cls), result)
 

@@ -70,7 +70,7 @@ def _edges(tensors: tuple[Tensor, ...], role: str) -> list[Edge]:
 def _first_gradient(output: Tensor, given: Tensor | None) -> Tensor:
     dtype = output.dtype if output.grad_fn else output.grad_dtype
     if given is None:
-        if output.numel() != 1 or not output.dtype.is_floating_point:
+        if Tensor.numel(output) != 1 or not output.dtype.is_floating_point:
             raise RuntimeError(
                 f"a gradient can be implied only for one real number, not for {output.dtype} of shape "
                 f"{list(output.shape)}; pass one, or reduce the tensor first"
@@ -213,7 +213,8 @@ def grad(
     names, inputs = list(inputs) if hasattr(inputs, "keys") else None, _as_tensors(inputs)
     outputs, retains = _as_tensors(outputs), create_graph if retain_graph is None else retain_graph
     seeds = (None,) * len(outputs) if grad_outputs is None else _as_tuple(grad_outputs)
-    call, results = (outputs, inputs, seeds, retains, create_graph), NotImplemented
+    call = outputs, inputs, seeds, retains, create_graph
+    results: Any = NotImplemented
     if is_grads_batched:
         from ..func._autograd import grad_for_each_row
 

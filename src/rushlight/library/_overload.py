@@ -11,7 +11,7 @@ from .._core import Tensor, thread_state
 from .._dispatch.overloads import OpOverload, OpOverloadPacket, Tag, below_autograd, is_recorded
 from .._dispatch.schema import FunctionSchema, Mismatch
 from .._scopes import Setting
-from .._tensor.nested import tensors_in
+from .._tensor.nested import map_tensors, tensors_in
 from ..amp.autocast_mode import autocast, is_autocast_enabled
 from ._recording import call_through, function_for
 
@@ -26,6 +26,14 @@ EARLY_KERNELS: dict[str, dict[str, Kernel]] = {}
 
 def shares_memory(tensor: Tensor, others: Iterable[Tensor]) -> bool:
     return any(tensor.untyped_storage() is other.untyped_storage() for other in others)
+
+
+def _converted(value: Any, kind: Any) -> Any:
+    """A tensor or a NumPy number without dimensions can stand for a number."""
+    is_number = (
+        kind.removesuffix("?") in ("Scalar", "SymInt", "bool", "float", "int") and getattr(value, "ndim", 1) == 0
+    )
+    return kind.convert(value.item() if is_number else value)
 
 
 class CustomOverload(OpOverload):
@@ -55,7 +63,7 @@ class CustomOverload(OpOverload):
         values, positional, named = self._schema.bind(arguments, keywords), [], {}
         for each in self._schema.arguments:
             try:
-                value = each.real_type.convert(values[each.name])
+                value = _converted(values[each.name], each.real_type)
             except Mismatch as error:
                 raise Mismatch(f"{self._schema}: for {each.name!r}, {error}") from None
             if each.kwarg_only:
@@ -116,7 +124,10 @@ class CustomOverload(OpOverload):
         results = self._checked(kernel(*arguments, **keywords))
         if self.refuses_aliases:
             self._refuse_aliases(tensors_in(results), tensors_in((arguments, keywords)))
-        return results
+        if any(each.alias_info for each in self._schema.returns):
+            return results
+        # A view that was made while nothing was recorded could take no recorded write.
+        return map_tensors(lambda each: each if each._base is None else _core.detach(each), results)
 
     def _checked(self, returned: Any) -> Any:
         kinds = [each.real_type for each in self._schema.returns]

@@ -100,6 +100,19 @@ def sdpa_backward_flop_count(
     return 2 * prod(query_shape[:-1]) * key_shape[-2] * (3 * query_shape[-1] + 2 * value_shape[-1])
 
 
+# The fused operator that attention shows on every device. As in PyTorch, it goes uncounted on the CPU.
+@register_flop_formula(aten._scaled_dot_product_flash_attention_for_cpu, get_raw=True)
+def _fused_flop(query: Tensor, key: Tensor, value: Tensor, *others: Any, **named: Any) -> Any:
+    return None if query.is_cpu else sdpa_flop_count(query.shape, key.shape, value.shape)
+
+
+@register_flop_formula(aten._scaled_dot_product_flash_attention_for_cpu_backward, get_raw=True)
+def _fused_backward_flop(grad: Tensor, query: Tensor, key: Tensor, value: Tensor, *others: Any, **named: Any) -> Any:
+    if query.is_meta:  # There PyTorch keeps the scores.
+        return 2 * sdpa_flop_count(query.shape, key.shape, value.shape)
+    return None if query.is_cpu else sdpa_backward_flop_count(grad.shape, query.shape, key.shape, value.shape)
+
+
 class _Counting(TorchDispatchMode):
     def __init__(self, counter: FlopCounterMode) -> None:
         self.counter = counter
@@ -140,8 +153,8 @@ class FlopCounterMode:
             print(self.get_table())
 
     def _count_flops(self, func_packet: Any, out: Any, args: Any, kwargs: Any) -> Any:
-        if formula := self.flop_registry.get(func_packet):
-            count = formula(*args, **kwargs, out_val=out)
+        formula = self.flop_registry.get(func_packet)
+        if formula and (count := formula(*args, **kwargs, out_val=out)) is not None:
             for name in self.mod_tracker.parents:
                 self.flop_counts[name][func_packet] += count
         return out
