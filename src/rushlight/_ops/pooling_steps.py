@@ -25,8 +25,11 @@ def _pool(aten: Any, pattern: str, input: Tensor, dims: int, sizes: dict[str, In
     again = () if "output_size" in sizes else settings
 
     def of_averages(grad: Tensor, _: Any, input: Tensor) -> Tensor:
-        _, counts_padding, divisor = flags or (False, False, None)
-        grid = sliding(input, dims, *settings[:3], (1,), flags[0]) if flags else stretched(input, dims, *settings)
+        ceil_mode, counts_padding, divisor = flags or (False, False, None)
+        if flags:
+            grid = sliding(input, dims, sizes["kernel_size"], sizes["stride"], sizes["padding"], (1,), ceil_mode)
+        else:
+            grid = stretched(input, dims, sizes["output_size"])
         shares = divisor or window_sizes(input, grid, counts_padding)
         return average_gradient(grad, grid, shares, "AvgPool{}DBackward0", input.shape)
 

@@ -140,7 +140,7 @@ def random_(input: Tensor, start: int | None = None, to: Any = ..., *, generator
         _integers(input, low, index(high), generator)  # type: ignore[arg-type]
 
 
-@random_.rule("aten")
+@random_.rule("aten")  # type: ignore[untyped-decorator]
 def _(aten: Any, input: Tensor, start: int | None, to: Any, generator: Generator | None) -> Tensor:
     if start is None and (to is ... or to is None):
         return aten.random_.default(input, generator=generator)

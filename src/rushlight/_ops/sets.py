@@ -91,10 +91,11 @@ def unique(
 def _(aten: Any, input: Tensor, sorted: bool, return_inverse: bool, return_counts: bool, dim: int | None) -> Any:
     flags = sorted, return_inverse, return_counts
     found = aten._unique2.default(input, *flags) if dim is None else aten.unique_dim.default(input, dim, *flags)
-    return _asked_for(*found, return_inverse, return_counts)
+    return _asked_for(found, return_inverse, return_counts)
 
 
-def _asked_for(values: Tensor, inverse: Tensor, counts: Tensor, return_inverse: bool, return_counts: bool) -> Any:
+def _asked_for(found: tuple[Tensor, ...], return_inverse: bool, return_counts: bool) -> Any:
+    values, inverse, counts = found
     others = [inverse] * return_inverse + [counts] * return_counts
     return (values, *others) if others else values
 
@@ -110,7 +111,7 @@ def unique_consecutive(
 @unique_consecutive.rule("aten")
 def _(aten: Any, input: Tensor, return_inverse: bool, return_counts: bool, dim: int | None) -> Any:
     flags = return_inverse, return_counts
-    return _asked_for(*aten.unique_consecutive.default(input, *flags, dim), *flags)
+    return _asked_for(aten.unique_consecutive.default(input, *flags, dim), *flags)
 
 
 @operator(

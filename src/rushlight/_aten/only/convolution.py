@@ -39,15 +39,16 @@ def _convolution_backward(
     grad: Tensor, input: Tensor, weight: Tensor, bias_shape: Ints | None, *rest: Any
 ) -> Sequence[Tensor | None]:
     *settings, needs = rest
-    if not input.is_complex():
-        check_same_dtype(grad, input, weight)
-        stride, padding, dilation, is_transposed, _, groups = settings
-        # Only for its checks and its shape, so no mode is to see it.
-        with Setting(thread_state, dispatch_enabled=False):
-            forms = (torch.empty(each.shape, device="meta") for each in (input, weight))
-            grad_shape = torch.convolution(*forms, None, *settings).shape
-        if grad.shape == grad_shape:
-            steps = (per_dimension("a setting", each, input.ndim - 2, 0) for each in (stride, padding, dilation))
-            return convolution_gradients(grad, needs, input, weight, (*steps, groups), is_transposed)
-    found = gradients(lambda *factors: torch.convolution(*factors, None, *settings), grad, (input, weight), needs)
+
+    def forward(input: Tensor, weight: Tensor) -> Tensor:
+        return torch.convolution(input, weight, None, *settings)
+
+    check_same_dtype(grad, input, weight)
+    # Only for its checks and its shape, so no mode is to see it.
+    with Setting(thread_state, dispatch_enabled=False):
+        shape = forward(torch.empty(input.shape, device="meta"), torch.empty(weight.shape, device="meta")).shape
+    if grad.shape == shape and not input.is_complex():
+        stride, padding, dilation = (per_dimension("a setting", each, input.ndim - 2, 0) for each in settings[:3])
+        return convolution_gradients(grad, needs, input, weight, (stride, padding, dilation, settings[5]), settings[3])
+    found = gradients(forward, grad, (input, weight), needs)
     return *found, grad.sum((0, *range(2, grad.ndim))) if needs[2] else None
