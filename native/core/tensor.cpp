@@ -119,7 +119,7 @@ Ref<> offered(Tensor& tensor) {
   PyObject* self = &tensor;
   if (Ref<> answer = intercept(method, &self, 1, nullptr)) return answer;
   unsigned traits = traits_of(tensor);
-  Ref<> answer = traits & ~kFlips & 0xff || is_dispatched(traits) ? read_opaque(method, self) : Ref<>();
+  Ref<> answer = is_dispatched(traits) ? read_opaque(method, self) : Ref<>();
   return answer && answer != Py_NotImplemented ? answer : read(tensor);
 }
 

@@ -28,7 +28,7 @@ def below_autograd() -> Setting:
 
 
 def is_recorded(values: Iterable[Any]) -> bool:
-    return thread_state.grad_enabled and any(each.requires_grad for each in tensors_in(values))
+    return any(each._is_differentiated for each in tensors_in(values))
 
 
 class OpOverload:

@@ -64,7 +64,7 @@ class DualLevel(Scope):
     def close(self) -> None:
         thread.levels = tuple(each for each in thread.levels if each is not self)
         _open_anywhere.discard(self)
-        duals: list[Any] = [(each, tangents_of(each)) for each in _core.dual_tensors()]
+        duals = [(each, tangents_of(each) or {}) for each in _core.dual_tensors()]
         for tensor, tangents in duals:
             if not _open_anywhere or tangents.keys() == {self}:
                 set_tangents(tensor, None)

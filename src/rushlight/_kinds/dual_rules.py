@@ -15,7 +15,7 @@ from .. import _core
 from .._core import Node, Tensor, tangents_of, thread_state
 from .._hooks import hook
 from .._operator import Origin, Patch, Role, describe_operator
-from .._ops.create import ones_like, zeros_like
+from .._ops.create import zeros_like
 from ..autograd._backward import grad
 from ..autograd._walk import conform_gradient
 from .dual import (
@@ -215,7 +215,7 @@ class _OperatorPush(Push):
 
     def _transposed(self) -> list[Tensor | None]:
         create_graph, thread_state.grad_enabled = thread_state.grad_enabled, True
-        seeds = [_tracked(ones_like(_core.detach(each))) if _is_smooth(each) else None for each in self.results]
+        seeds = [_tracked(zeros_like(_core.detach(each))) if _is_smooth(each) else None for each in self.results]
 
         def primal(at: int, value: Any) -> Any:
             # A rule may itself differentiate by the inputs that need a gradient.
@@ -225,7 +225,7 @@ class _OperatorPush(Push):
         for number in {self.rules.rule_of[at] for at in self.tangents}:
             inputs, found = self.rules.derivatives[number][1], self._call_rule(number, list(seeds), primal)
             for at, slope in zip(inputs, found if len(inputs) > 1 else [found], strict=True):
-                row = slope, self.before[at], self.tangents.get(at)
+                row: Any = slope, self.before[at], self.tangents.get(at)
                 for each, input, tangent in zip(*row, strict=True) if type(row[2]) is tuple else [row]:
                     if each is not None and tangent is not None and (dense := _dense(each, input)).requires_grad:
                         slopes.append(dense)
@@ -272,7 +272,7 @@ def run_dual(op: Any, values: tuple[Any, ...]) -> Any:
                 f"there is no derivative with respect to '{rules.names[at]}', which the forward mode needs; detach() "
                 "it if no tangent should flow"
             )
-    before = values
+    before: Values = values
     if rules.writes:
         expect_tangents(values[0])
         before = values if rules.groups else _before_write(rules, values)
@@ -302,7 +302,7 @@ def push_through_function(
         push = Push(level, inputs, places)
         # What the function kept in its context may need a history, though its inputs do not.
         thread_state.grad_enabled = is_grad_enabled or level.is_recorded
-        tangents = [push.tangents.get(at) for at in range(len(inputs))]
+        tangents: list[Any] = [push.tangents.get(at) for at in range(len(inputs))]
         for at in places:
             if tangents[at] is None and materializes:
                 tangents[at] = zeros_like(_core.detach(inputs[at]))
