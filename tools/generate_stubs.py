@@ -45,6 +45,8 @@ def index() -> Iterator[str]:
 
 def methods() -> Stub:
     own = {name: each for name, each in vars(rushlight.Tensor).items() if not isinstance(each, Pending | _core.Method)}
+    # What `overridable` makes is a plain function inside a method.
+    own |= {name: each._proceed for name, each in vars(rushlight.Tensor).items() if hasattr(each, "_proceed")}
     members = own | everything(1)
     stub = Stub(members, "TensorMethods")
     for name, member in sorted(members.items()):

@@ -45,28 +45,37 @@ from . import version as version
 from . import xpu as xpu
 from ._functions import *
 from rushlight._errors import AcceleratorError as AcceleratorError
+from rushlight._dispatch.schema import Argument as Argument
 BFloat16Storage: Any
 BFloat16Tensor: Any
 BoolStorage: Any
 BoolTensor: Any
+from rushlight._dispatch.schema_types import BoolType as BoolType
 ByteStorage: Any
 ByteTensor: Any
 CharStorage: Any
 CharTensor: Any
 ComplexDoubleStorage: Any
 ComplexFloatStorage: Any
+from rushlight._dispatch.schema_types import DeviceObjType as DeviceObjType
 DoubleStorage: Any
 DoubleTensor: Any
 FloatStorage: Any
 FloatTensor: Any
+from rushlight._dispatch.schema_types import FloatType as FloatType
+from rushlight._dispatch.schema import FunctionSchema as FunctionSchema
 from rushlight._random import Generator as Generator
 from rushlight.amp.grad_scaler import GradScaler as GradScaler
 HalfStorage: Any
 HalfTensor: Any
 IntStorage: Any
 IntTensor: Any
+from rushlight._dispatch.schema_types import IntType as IntType
+from rushlight._dispatch.schema_types import ListType as ListType
 LongStorage: Any
 LongTensor: Any
+from rushlight._dispatch.schema_types import NumberType as NumberType
+from rushlight._dispatch.schema_types import OptionalType as OptionalType
 from rushlight._errors import OutOfMemoryError as OutOfMemoryError
 QInt32Storage: Any
 QInt8Storage: Any
@@ -75,7 +84,11 @@ QUInt8Storage: Any
 ShortStorage: Any
 ShortTensor: Any
 from rushlight._core import Size as Size
+from rushlight._dispatch.schema_types import StringType as StringType
+from rushlight._dispatch.overloads import Tag as Tag
 from rushlight._core import Tensor as Tensor
+from rushlight._dispatch.schema_types import TensorType as TensorType
+from rushlight._dispatch.schema_types import Type as Type
 from rushlight.storage import TypedStorage as TypedStorage
 from rushlight._core import UntypedStorage as UntypedStorage
 from rushlight._switches import are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled

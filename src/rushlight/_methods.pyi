@@ -27,7 +27,13 @@ class TensorMethods:
         """`input + alpha * other`."""
     def __and__(self, other: Any) -> Tensor:
         """The bits that are set in both elements."""
+    def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> Any:
+        ...
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: builtins.bool = False) -> Tensor:
+        ...
+    def __bool__(self) -> builtins.bool:
+        ...
+    def __complex__(self) -> complex:
         ...
     def __contains__(self, element: Any) -> builtins.bool:
         ...
@@ -71,6 +77,10 @@ class TensorMethods:
         """The remainder of a division, with the sign of `other`, as Python's `%` gives."""
     def __imul__(self, other: Any) -> Self:
         """Multiply element by element."""
+    def __index__(self) -> builtins.int:
+        ...
+    def __int__(self) -> builtins.int:
+        ...
     def __invert__(self) -> Tensor:
         """`bitwise_not`."""
     def __ior__(self, other: Any) -> Self:
@@ -160,6 +170,8 @@ class TensorMethods:
     def _conj(self) -> Tensor:
         """A view that shows the conjugates."""
     _grad_fn: Any
+    _is_differentiated: builtins.bool
+    """Whether what is computed from it now needs derivatives, in either mode."""
     _layout: Any
     def _neg_view(self) -> Tensor:
         """A view that shows the elements negated."""
@@ -293,6 +305,8 @@ class TensorMethods:
         """The inverse of `tanh`."""
     def atanh_(self) -> Self:
         """The inverse of `tanh`."""
+    def backward(self, gradient: Tensor | None = None, retain_graph: builtins.bool | None = None, create_graph: builtins.bool = False, inputs: Any = None) -> None:
+        """Add this tensor's gradient to the `grad` of every leaf that it depends on. See `autograd.backward`."""
     def baddbmm(self, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
         """`addmm` for two equally long batches of matrices."""
     def baddbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Self:
@@ -877,6 +891,8 @@ class TensorMethods:
         """The product of two matrices."""
     def mode(self, dim: builtins.int = -1, keepdim: builtins.bool = False) -> _ValuesIndices:
         """The smallest of the commonest elements along `dim`, and where it last occurs."""
+    def module_load(self, other: Tensor, assign: builtins.bool = False) -> Tensor:
+        """What `load_state_dict` swaps this tensor for, after `__future__.set_swap_module_params_on_conversion(True)`."""
     def moveaxis(self, source: Ints, destination: Ints) -> Tensor:
         """Move dimensions to new places, keeping the order of the others."""
     def movedim(self, source: Ints, destination: Ints) -> Tensor:
@@ -967,6 +983,10 @@ class TensorMethods:
         """True where the elements differ."""
     def not_equal_(self, other: Operand) -> Self:
         """True where the elements differ."""
+    def numpy(self, *, force: builtins.bool = False) -> Any:
+        """An array that shares the tensor's memory. `force` first detaches the tensor and brings it to the CPU.
+
+        A conjugated or negated view gives a copy, which without `force` is read-only."""
     def orgqr(self, input2: Tensor) -> Tensor:
         """`linalg.householder_product`."""
     def ormqr(self, input2: Tensor, input3: Tensor, left: builtins.bool = True, transpose: builtins.bool = False) -> Tensor:

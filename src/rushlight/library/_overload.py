@@ -73,7 +73,7 @@ class CustomOverload(OpOverload):
         return tuple(positional), named
 
     def _device_type(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> str:
-        devices = [each.device for each in tensors_in((arguments, keywords))]
+        devices: list[Any] = [each.device for each in tensors_in((arguments, keywords))]
         devices = devices or [self._schema.bind(arguments, keywords).get("device")]
         return next((each.type for each in devices if getattr(each, "type", "cpu") != "cpu"), "cpu")
 

@@ -109,10 +109,14 @@ class Loader:
         location = str(wanted or default or location)
         return storage if location == "cpu" else default_restore_location(storage, location)
 
+    def _rebuild_wrapper(self, *form: Any) -> Tensor:
+        placed = *form[:6], self.place(UntypedStorage(), str(form[6])).device, *form[7:]
+        return _rebuild_wrapper_subclass(*placed)
+
     def _adapt(self, found: Any) -> Any:
         """Wrappers, and tensors that were saved through the CPU, name their device themselves and not in a storage."""
         if found is _rebuild_wrapper_subclass:
-            return lambda *form: found(*form[:6], self.place(UntypedStorage(), str(form[6])).device, *form[7:])
+            return self._rebuild_wrapper
         if found is not _rebuild_device_tensor_from_cpu_tensor and found is not _rebuild_device_tensor_from_numpy:
             return found
 

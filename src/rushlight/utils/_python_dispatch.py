@@ -111,7 +111,7 @@ def return_and_correct_aliasing(func: Any, args: tuple[Any, ...], kwargs: dict[s
     schema = func._schema
     if not any(each.is_write for each in schema.returns):
         return out
-    if Tag.inplace_view in func.tags:  # The handler has reshaped only what is inside.
+    if Tag["inplace_view"] in func.tags:  # The handler has reshaped only what is inside.
         with below_autograd(), no_dispatch():
             func(*args, **(kwargs or {}))
     values = schema.bind(args, kwargs or {})

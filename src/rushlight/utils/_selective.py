@@ -39,7 +39,7 @@ class _Kept:
             self.leaves[at] = self.leaves[at].detach().cpu() if offloads else self.leaves[at].detach()
         self.versions = self._versions()
         # The numbers that it drew must be skipped, or the draws after it would differ from the first run's.
-        may_draw = Tag.nondeterministic_seeded in op.tags or op.namespace != "aten"
+        may_draw = Tag["nondeterministic_seeded"] in op.tags or op.namespace != "aten"
         self.skip_draws = remember_generators() if may_draw else None
 
     def _versions(self) -> list[int]:
