@@ -110,7 +110,7 @@ class Loader:
         return storage if location == "cpu" else default_restore_location(storage, location)
 
     def _rebuild_wrapper(self, *form: Any) -> Tensor:
-        placed = *form[:6], self.place(UntypedStorage(), str(form[6])).device, *form[7:]
+        placed: Any = *form[:6], self.place(UntypedStorage(), str(form[6])).device, *form[7:]
         return _rebuild_wrapper_subclass(*placed)
 
     def _adapt(self, found: Any) -> Any:
