@@ -153,7 +153,7 @@ def _is_reusable(totals: Grads, index: int) -> bool:
 
 
 def _add_patch(totals: Grads, index: int, patch: Patch, node: Node, sources: Grads) -> None:
-    if _core.would_dispatch(sources) or _core.would_dispatch(totals):
+    if _core.would_dispatch([*sources, totals[index]]):
         whole = _whole_gradient(patch, next(each for each in sources if each is not None), *node._output_form(index))
         totals[index] = whole if totals[index] is None else totals[index] + whole
         return

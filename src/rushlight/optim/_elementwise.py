@@ -90,7 +90,7 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
     def _step_group(self, group: Group) -> None:
         buffers = self._buffers(group)
         advance, states, is_recorded = self._advance, self.state, group["differentiable"]
-        current = None
+        current, is_dispatched = None, _core.would_dispatch(group["params"])
         for param in group["params"]:
             grad = param.grad
             if grad is None:
