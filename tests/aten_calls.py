@@ -214,6 +214,8 @@ def written_out():
     calls = {
         "_weight_norm.default": (x, x[:, :1], 0),
         "_weight_norm_interface.default": (x, x[:1], 1),
+        "_weight_norm_interface_backward.default": (grad, x, grad[:, :1].clone(), x.norm(dim=1, keepdim=True), 0),
+        "_weight_int8pack_mm.default": (x.float().repeat(1, 8), bits.repeat(1, 8), grad[:, 0].float()),
         "gather_backward.default": (grad[:1, :3], x, 0, rows[None], False),
         "index_select_backward.default": (grad, [5, 4], 0, rows),
         "value_selecting_reduction_backward.default": (grad[:, 0], 1, rows, [3, 4], False),

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 import rushlight
-from rushlight._aten.kernels import _public_function
+from rushlight._aten.kernels import REGISTERED, _public_function
 from rushlight.utils._python_dispatch import TorchDispatchMode
-from tests.aten_calls import gathered, has_kernel, our_overloads, variations
+from tests.aten_calls import copied, gathered, has_kernel, our_overloads, variations
 from tests.compare import assert_same, assert_same_form, leaves
 from tests.test_operators import ERRORS, find
 
@@ -29,6 +29,7 @@ NOT_COMPARED = {
 }
 UNCALLED = {
     r"(add|badd|b)?b?mm\.dtype.*|pin_memory.*|record_stream.*": "PyTorch has them only on a GPU",
+    r"_scaled_dot_product_efficient.*": "PyTorch has them only on a GPU, so they have a test of their own",
     r"(q_|qscheme|int_repr|dequantize\.tensors|quantize_per).*": "their arguments or targets are quantized",
     r"set_?\.source_Storage.*": "they take a storage",
     r"sparse_coo_tensor.*": "the results are sparse",
@@ -115,6 +116,24 @@ def test_every_public_namesake_and_core_operator_is_called(calls):
     assert [op.__name__ for op in needed if not has_kernel(op)] == []
     functional = [op.__name__ for op in needed if not any(each.is_out for each in op._schema.arguments)]
     assert [name for name in functional if name not in calls and not is_among(name, UNCALLED)] == []
+
+
+def test_every_kernel_serves_an_operator():
+    names = {name for op in our_overloads() if has_kernel(op) for name in (op.__name__, op._opname)}
+    assert REGISTERED.keys() - names == set()
+
+
+def test_the_attention_of_gpus_agrees_with_the_public_function():
+    tensors = [torch.randn(2, 2, 5, 8, requires_grad=True) for _ in range(3)]
+    bias, grad = torch.randn(2, 2, 5, 5), torch.randn(2, 2, 5, 8)
+    expected = torch.nn.functional.scaled_dot_product_attention(*tensors, bias, scale=0.3)
+    ours, aten = copied([grad, *tensors, bias], rushlight), rushlight.ops.aten
+    results = aten._scaled_dot_product_efficient_attention(*ours[1:], True, scale=0.3)
+    forms = torch.ops.aten._scaled_dot_product_efficient_attention(*(each.to("meta") for each in tensors), None, True)
+    for result, form in zip(results, forms, strict=True):
+        assert_same_form(result, form)
+    found = aten._scaled_dot_product_efficient_attention_backward(*ours, *results, 0.0, [True] * 3 + [False], scale=0.3)
+    assert_same([results[0], found[:3]], [expected, torch.autograd.grad(expected, tensors, grad)])
 
 
 def test_lacking_operators_say_so(calls):

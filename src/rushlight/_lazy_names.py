@@ -17,6 +17,7 @@ SWITCHES = """
 """
 ANOMALIES = "is_anomaly_enabled is_anomaly_check_nan_enabled set_anomaly_enabled"
 ASSERTIONS = "_assert _assert_async _check _check_is_size _check_tensor_all _check_tensor_all_with _check_with"
+SCHEMA_TYPES = "BoolType DeviceObjType FloatType IntType ListType NumberType OptionalType StringType TensorType Type"
 FOR_EACH = """
     abs add addcdiv addcmul ceil clamp_max clamp_min cos div erf exp expm1 floor lerp log log1p maximum minimum mul
     neg pow reciprocal round rsqrt sigmoid sign sin sqrt sub tanh trunc acos asin atan cosh erfc frac lgamma log10 log2
@@ -31,6 +32,9 @@ OWNERS = {
     **{f"_foreach_{name}{end}": "_top_level.foreach" for name in FOR_EACH.split() for end in ("", "_")},
     **dict.fromkeys(("_foreach_copy_", "_foreach_max", "_foreach_norm", "_foreach_zero_"), "_top_level.foreach"),
     "get_device_module": "_top_level.device_modules",
+    "Tag": "_dispatch.overloads",
+    **dict.fromkeys(("Argument", "FunctionSchema"), "_dispatch.schema"),
+    **dict.fromkeys(SCHEMA_TYPES.split(), "_dispatch.schema_types"),
     "vmap": "func",
     **dict.fromkeys(("_conj", "_neg_view"), "_ops.conjugates"),
     "compile": "_compile",

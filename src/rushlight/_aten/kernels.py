@@ -138,7 +138,7 @@ class Kernel:
         count = 0
         for argument, parameter in zip(self.inputs, parameters, strict=False):
             may_be_refused = argument.type.endswith("?") and not parameter.is_optional
-            if pairs.get(argument.name) is not parameter or parameter.is_keyword_only or may_be_refused:
+            if parameter.is_keyword_only or may_be_refused or pairs.get(argument.name) is not parameter:
                 break
             count += 1
         rest = [(at, pairs[each.name]) for at, each in enumerate(self.inputs) if at >= count and each.name in pairs]

@@ -94,7 +94,8 @@ class FunctionSchema:
         parts = re.fullmatch(r"\s*([\w:]+)(?:\.(\w+))?\s*\((.*)\)\s*->\s*([A-Za-z(.].*?)\s*", text, re.DOTALL)
         if not parts:
             raise RuntimeError(f"a schema has the form 'space::name(Tensor x) -> Tensor', unlike {text!r}")
-        self._text, self.name, self.overload_name = text, parts[1], parts[2] or ""
+        self.name: str = parts[1]
+        self._text, self.overload_name = text, parts[2] or ""
         declared = [each.strip() for each in _split(parts[3])]
         star = declared.index("*") if "*" in declared else len(declared)
         self.arguments = [Argument(each, at > star) for at, each in enumerate(declared) if at != star]

@@ -49,6 +49,8 @@ ALIASES = {
         "_DisableTorchDispatch": "._tensor.wrappers:no_dispatch", "_AutoDispatchBelowAutograd": ":no_grad",
         "_len_torch_dispatch_stack": ".utils._python_dispatch:_len_torch_dispatch_stack",
         "FunctionSchema": "._dispatch.schema:FunctionSchema", "parse_schema": "._dispatch.schema:FunctionSchema",
+        "Argument": "._dispatch.schema:Argument", "Tag": "._dispatch.overloads:Tag",
+        **{f"{name}Type": f"._dispatch.schema_types:{name}Type" for name in ("List", "Optional", "Tensor")},
     },
     "__future__": {
         name: f".utils._swap:{name}"

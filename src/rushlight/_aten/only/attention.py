@@ -45,7 +45,7 @@ def _with_weights(query: Tensor, key: Tensor, value: Tensor, *rest: Any, scale: 
 
 def _setting(query: Tensor, key: Tensor, value: Tensor, dropout_p: float, is_causal: bool, scale: Any) -> Setting:
     if dropout_p:
-        raise RuntimeError(f"the fused attention of the CPU takes no dropout, but got dropout_p={dropout_p}")
+        raise RuntimeError(f"ATen's fused attention takes no dropout here, but got dropout_p={dropout_p}")
     if not query.ndim == key.ndim == value.ndim == 4:
         raise RuntimeError(f"expected 4 dimensions, got {query.ndim}, {key.ndim} and {value.ndim}")
     check_same_dtype(query, key, value)
@@ -95,3 +95,29 @@ def _fused_backward(
     with torch.no_grad():
         found = _gradients(grad, needs, query, key, value, mask, None, setting, output, statistics)
     return [each.to(query.dtype) for each in found[:3] if each is not None]
+
+
+def _unused_seeds() -> tuple[Tensor, Tensor]:
+    """They would let the backward operator draw again, but these take no dropout."""
+    return torch.zeros((), dtype=torch.int64, device="cpu"), torch.zeros((), dtype=torch.int64, device="cpu")
+
+
+@implements("_scaled_dot_product_efficient_attention")
+def _efficient(
+    query: Tensor, key: Tensor, value: Tensor, bias: Any, keeps_sums: bool, *options: Any, scale: Any
+) -> Any:
+    if bias is not None and is_recorded([bias]):
+        raise NotImplementedError("_scaled_dot_product_efficient_attention(): attn_bias cannot have a gradient")
+    output, sums = _fused(query, key, value, *options, attn_mask=bias, scale=scale)
+    # ATen rounds their number up to a multiple of 32.
+    sums = F.pad(sums, (0, -sums.size(-1) % 32)) if keeps_sums else sums[..., :0]
+    return output, sums, *_unused_seeds()
+
+
+@implements("_scaled_dot_product_efficient_attention_backward")
+def _efficient_backward(grad: Tensor, query: Tensor, key: Tensor, value: Tensor, *rest: Any, scale: Any) -> Any:
+    bias, output, sums, _, _, dropout_p, needs, is_causal = rest
+    if needs[3] and bias is not None:
+        raise NotImplementedError("_scaled_dot_product_efficient_attention(): attn_bias cannot have a gradient")
+    saved = output, sums[..., : query.size(-2)]
+    return *_fused_backward(grad, query, key, value, *saved, dropout_p, is_causal, attn_mask=bias, scale=scale), None

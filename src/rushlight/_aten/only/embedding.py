@@ -27,8 +27,8 @@ def _table_backward(
 
 @implements("_embedding_bag _embedding_bag_forward_only")
 def _bags(*values: Any) -> Sequence[Tensor]:
-    *rest, padding_idx = values
-    return torch.embedding_bag(*rest, None if padding_idx < 0 else padding_idx)
+    settings: Any = [*values[:-1], None if values[-1] < 0 else values[-1]]  # The last is the padding row.
+    return torch.embedding_bag(*settings)
 
 
 @implements("_embedding_bag_backward")

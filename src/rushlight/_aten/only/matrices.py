@@ -36,6 +36,14 @@ def _int_mm(input: Tensor, mat2: Tensor) -> Tensor:
     return input.int().mm(mat2.int())
 
 
+@implements("_weight_int8pack_mm")
+def _by_scaled_rows(input: Tensor, weight: Tensor, scales: Tensor) -> Tensor:
+    if weight.dtype is not torch.int8:
+        raise RuntimeError(f"_weight_int8pack_mm(): the weight must be int8, not {weight.dtype}")
+    wide = input.dtype._computed_as
+    return (input.to(wide).mm(weight.to(wide).T) * scales).to(input.dtype)
+
+
 def _factors(matrix: Tensor) -> Sequence[Tensor]:
     return linalg.lu_factor_ex(matrix.detach())
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import rushlight as torch
 
 from ..._typing import Ints, Tensor
 from ..kernels import implements
+from .gradients import gradients
 
 Gradients = Sequence[Tensor | None]
 
@@ -21,9 +23,14 @@ def _without_statistics(input: Tensor, weight: Tensor | None, bias: Tensor | Non
     return torch.native_batch_norm(input, weight, bias, None, None, *rest)
 
 
+def _batch_norm(training: bool, *values: Any) -> Sequence[Tensor]:
+    input, weight, bias, mean, variance, momentum, eps = values
+    return torch.native_batch_norm(input, weight, bias, mean, variance, training, momentum, eps)
+
+
 @implements("_native_batch_norm_legit_no_training")
 def _in_evaluation(*values: Any) -> Sequence[Tensor]:
-    return torch.native_batch_norm(*values[:5], False, *values[5:])
+    return _batch_norm(False, *values)
 
 
 @implements("_native_batch_norm_legit_functional")
@@ -43,7 +50,7 @@ def _with_method(input: Tensor, *rest: Any) -> Any:
 
 @implements("_batch_norm_with_update")
 def _with_update(input: Tensor, *rest: Any) -> Sequence[Tensor]:
-    return *torch.native_batch_norm(input, *rest[:4], True, *rest[4:]), _no_workspace(input)
+    return *_batch_norm(True, input, *rest), _no_workspace(input)
 
 
 @implements("_batch_norm_no_update")
@@ -67,6 +74,11 @@ def _weight_and_norms(direction: Tensor, length: Tensor, dim: int) -> tuple[Tens
 @implements("_weight_norm")
 def _weight_norm(direction: Tensor, length: Tensor, dim: int) -> Tensor:
     return direction * (length / torch.norm_except_dim(direction, 2, dim))
+
+
+@implements("_weight_norm_interface_backward")
+def _weight_norm_backward(grad: Tensor, direction: Tensor, length: Tensor, norms: Tensor, dim: int) -> Gradients:
+    return gradients(partial(_weight_norm, dim=dim), grad, (direction, length), (True, True))
 
 
 def _following(given: Tensor, measured: Tensor) -> Tensor:

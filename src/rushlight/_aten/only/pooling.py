@@ -8,7 +8,7 @@ from ..._ops.pooling_windows import place
 from ..._typing import Ints, Tensor
 from ...nn import functional as F
 from ...nn.functional._pooling import _unpool
-from ..kernels import implements
+from ..kernels import REGISTERED, implements
 from .gradients import transposed
 
 
@@ -41,10 +41,11 @@ def _define(dims: int) -> None:
     def average_backward(grad: Tensor, input: Tensor, *settings: Any) -> Tensor:
         return transposed(lambda input: public("avg_pool{}")(input, *settings), grad, input.shape)
 
-    @implements(f"_adaptive_avg_pool{dims}d_backward adaptive_avg_pool{dims}d_backward")
+    @implements(f"_adaptive_avg_pool{dims}d_backward")
     def adaptive_backward(grad: Tensor, input: Tensor) -> Tensor:
         return transposed(lambda input: public("adaptive_avg_pool{}")(input, grad.shape[-dims:]), grad, input.shape)
 
 
 _define(2)
 _define(3)
+implements("adaptive_avg_pool3d_backward")(REGISTERED["_adaptive_avg_pool3d_backward"])

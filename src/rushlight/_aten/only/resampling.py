@@ -29,7 +29,7 @@ def _define_upsampling(name: str, mode: str, antialias: bool = False) -> None:
             raise RuntimeError(f"{name}(): cannot resize the shape {list(input.shape)} to the spatial sizes {size}")
         if any(corners) or not any(factors):
             return by_size_or_factors(input, size, *corners, None)
-        if None in factors or size != [int(each * by) for each, by in zip(input.shape[2:], factors, strict=True)]:
+        if None in factors or list(size) != [int(each * by) for each, by in zip(input.shape[2:], factors, strict=True)]:
             raise NotImplementedError(f"{name}(): the scales {list(factors)} do not lead to the size {size}")
         return by_size_or_factors(input, None, *corners, factors)
 
