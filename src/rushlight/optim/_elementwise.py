@@ -90,9 +90,11 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
     def _step_group(self, group: Group) -> None:
         buffers = self._buffers(group)
         advance, states, is_recorded = self._advance, self.state, group["differentiable"]
-        current, is_dispatched = None, _core.would_dispatch(group["params"])
-        for param in group["params"]:
-            grad = param.grad
+        current, params = None, group["params"]
+        grads = [param.grad for param in params]
+        tensors = [*params, *grads]
+        needs_operators = is_recorded or _core.would_dispatch(tensors) or _core.may_have_tangents(tensors)
+        for param, grad in zip(params, grads, strict=True):
             if grad is None:
                 continue
             form = advance(group, param), param.dtype, kernels(param)
@@ -109,8 +111,7 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
                 raise RuntimeError(f"a parameter of shape {list(shape)} has a gradient of shape {list(grad.shape)}")
             if form[1].is_complex:
                 grad, *targets = (_as_real(each, is_recorded) for each in (grad, *targets))
-            pair = grad, param
-            if is_recorded or param._flips or _core.would_dispatch(pair) or _core.may_have_tangents(pair):
+            if needs_operators or param._flips:
                 self._update_by_operators(group, form[0], buffers, targets, grad)
                 continue
             if form != current:
