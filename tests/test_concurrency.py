@@ -252,7 +252,7 @@ LONG_WORK = {
     ),
     "pooling": lambda: functional.max_pool2d(repeated(1, 2000, 2000), 300, 1),
     "distances": lambda: torch.cdist(repeated(10**4, 2000), repeated(10**4, 2000), 3),
-    "alignment": lambda: functional.ctc_loss(repeated(10**6, 1, 2), torch.ones(1, 10**5).long(), [10**6], [10**5]),
+    "ctc_loss": lambda: functional.ctc_loss(repeated(10**6, 1, 2), torch.ones(1, 10**5).long(), [10**6], [10**5]),
     "one polynomial": lambda: torch.special.legendre_polynomial_p(repeated(1), 10**12),
     "a list that repeats itself": lambda: torch.tensor([[[]] * 10**6] * 10**5),
 }

@@ -118,7 +118,7 @@ def test_broadcast_values_share_their_dropout():
     ],
 )
 def test_attention_draws_its_dropout_in_parts(monkeypatch, most, shapes, options):
-    monkeypatch.setattr(functional._attention, "MOST_MARKS", most)
+    monkeypatch.setattr(functional._attention, "LARGEST_MASK", most)
 
     def program(lib):
         inputs = [lib.randn(shape, requires_grad=True) for shape in shapes]

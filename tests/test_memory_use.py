@@ -45,7 +45,7 @@ def measure(forward, inputs, differentiable):
 
 
 def test_the_samples_in_larger_lopsided_and_broadcast_shapes(monkeypatch):
-    monkeypatch.setattr("rushlight.nn.functional._attention.MOST_MARKS", 1 << 18)
+    monkeypatch.setattr("rushlight.nn.functional._attention.LARGEST_MASK", 1 << 18)
 
     def trial(at, describe):
         row, measured = ROWS[at], 0

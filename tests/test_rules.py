@@ -48,7 +48,9 @@ def test_a_number_stays_on_the_left_under_vmap(name):
 def test_each_listed_node_belongs_to_one_operator():
     list(public_operators())
     rl.nn.LSTM, rl.nn.grad, rl.vmap  # noqa: B018  They load the last of them.
-    ours = [op for op in DEFINED if op is op._definition.forms[0] and op._definition.home.startswith("rushlight")]
+    ours = [
+        op for op in DEFINED if op is op._definition.forms[0] and op._definition.defining_module.startswith("rushlight")
+    ]
     counts = Counter((listed_name(op), op._definition.is_composite) for op in ours)
     listed = [(name, table is COMPOSITE_NODES) for table in (PRIMITIVE_NODES, COMPOSITE_NODES) for name in table]
     assert [key for key in listed if counts[key] != 1] == []

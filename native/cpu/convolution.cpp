@@ -61,7 +61,7 @@ void run_forward(const Convolution& convolution, const Maybe& bias) {
           (cut.lanes == Lanes::kPixels ? out.step[kWidth] == cut.item && out.shape[kWidth] >= cut.loops.lanes
                                        : out.is_interleaved() && out.shape[kChannel] == cut.width);
       for (Index first = 0; first < inputs; first += block) {
-        heed_signals();
+        poll_signals();
         Index count = std::min(block, inputs - first);
         if (!packs_ahead) cut.pack(fresh.as(), cut.weights_of(panel).slice(kChannel, first, count));
         char* weights = packs_ahead ? ahead.as() + (panel * cut.depth + first * area) * row_bytes : fresh.as();
@@ -92,7 +92,7 @@ void run_weight_gradient(const Convolution& convolution) {
     std::memset(tile.as(), 0, cut.boxes.pixels() * row_bytes);
     for (Index first = part * cut.boxes.count() / parts, at = first; at < (part + 1) * cut.boxes.count() / parts;
          ++at) {
-      heed_signals();
+      poll_signals();
       Boxes::Box box = cut.boxes[at];
       cut.fill(stage, box, bundle);
       for (Index panel = bundle * cut.panels + begin; panel < bundle * cut.panels + end; ++panel) {

@@ -1,12 +1,12 @@
-// Direct convolution. A box of the input is staged with its padding, and tables of offsets into it stand in for the
-// matrix of patches, which is never built. The weights are packed into panels of a few vectors of output channels.
+// Convolution by implicit GEMM. A box of the input is staged with its padding, and tables of offsets into it stand in
+// for the im2col matrix, which is never built. The weights are packed into panels of a few vectors of output channels.
 #pragma once
 
 #include <numeric>
 #include <vector>
 
 #include "cpu/images.h"
-#include "cpu/patches.h"
+#include "cpu/implicit_gemm.h"
 #include "cpu/threads.h"
 
 namespace rushlight::cpu {
@@ -58,7 +58,7 @@ class Cut : public Convolution {
       : Convolution(convolution),
         dtype(window_dtype(out.dtype)),
         item(itemsize(dtype)),
-        loops(patch_loops[code(dtype)]),
+        loops(implicit_gemm_loops[code(dtype)]),
         width(loops.panel_width),
         depth(weight.shape[kChannel] * weight.area()),
         lanes(choose_lanes(allows_pixel_lanes)),
@@ -141,7 +141,7 @@ class Cut : public Convolution {
     copy_images(packed(data, weights), weights);
   }
 
-  // Copies a box's sums from where `PatchProduct` leaves them.
+  // Copies a box's sums from where `ImplicitGemm` leaves them.
   void unload(const Images& to, char* tile, Index pitch) const {
     if (lanes != Lanes::kPixels) return copy_images(to, Images::interleaved(tile, dtype, to.shape, width));
     PerAxis shape = to.shape;
@@ -168,7 +168,7 @@ class Cut : public Convolution {
 
   const DType dtype;
   const Index item;
-  const PatchLoops& loops;
+  const ImplicitGemmLoops& loops;
   const Index width, depth;
   const Lanes lanes;
   const Index bundles, panels, bundle_channels;

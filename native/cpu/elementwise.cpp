@@ -100,7 +100,7 @@ void elementwise(const Program& program, std::span<const Array> outputs, std::sp
                  for (Index at = 0; at < program.outputs; ++at)
                    ports[at] = Port(tiling, at, program.dtype, buffers.as() + at * bytes);
                  tiling.walk(begin, end, [&](const Tiling::Tile& tile) {
-                   Block destinations[kMaxOperands];
+                   MatrixView destinations[kMaxOperands];
                    for (Index at = 0; at < program.outputs; ++at) destinations[at] = ports[at].destination(tile);
                    evaluator.run(tile, destinations);
                    for (Index at = 0; at < program.outputs; ++at) ports[at].store(tile);

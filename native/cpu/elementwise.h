@@ -1,8 +1,8 @@
 // Kernels that visit each element once. Inputs broadcast to the outputs.
 #pragma once
 
-#include "core/scalar.h"
 #include "cpu/program.h"
+#include "tensor/scalar.h"
 
 namespace rushlight::cpu {
 

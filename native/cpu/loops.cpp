@@ -8,7 +8,7 @@ namespace {
 
 std::unordered_map<std::string_view, std::array<Loop, kDTypeCount>> compiled;
 
-bool is_flat(Block block, Index size, Index rows, Index columns) {
+bool is_flat(MatrixView block, Index size, Index rows, Index columns) {
   return (block.column_step == size || columns == 1) && (block.row_step == columns * size || rows == 1);
 }
 
@@ -30,7 +30,7 @@ Loop find_loop(std::string_view expression, DType dtype) {
   return found == compiled.end() ? nullptr : found->second[code(dtype)];
 }
 
-void transfer(Block to, DType to_dtype, Block from, DType from_dtype, Index rows, Index columns) {
+void transfer(MatrixView to, DType to_dtype, MatrixView from, DType from_dtype, Index rows, Index columns) {
   if (to_dtype == from_dtype) return loops.move[code(to_dtype)](to, from, rows, columns);
   CastLoop cast = cast_loop(to_dtype, from_dtype);
   Index to_size = itemsize(to_dtype), from_size = itemsize(from_dtype);

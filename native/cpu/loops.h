@@ -1,8 +1,9 @@
 // The inner loops of the instruction set in use. The files under `vector/` fill these tables at import.
 #pragma once
 
-#include "core/scalar.h"
 #include "cpu/plan.h"
+#include "tensor/casts.h"
+#include "tensor/scalar.h"
 
 namespace rushlight::cpu {
 
@@ -11,8 +12,7 @@ namespace rushlight::cpu {
 using Loop = void (*)(void* out, const void* const* in, Index count, uint32_t uniform);
 inline constexpr Index kUniformBytes = 256;
 
-using CastLoop = void (*)(void* out, const void* in, Index count);
-using MoveLoop = void (*)(Block to, Block from, Index rows, Index columns);
+using MoveLoop = void (*)(MatrixView to, MatrixView from, Index rows, Index columns);
 
 enum class Reduction { kSum, kProd, kMax, kMin };
 Reduction as_reduction(std::string_view name);
@@ -25,7 +25,6 @@ struct Fold {
 };
 
 struct Loops {
-  CastLoop cast[kDTypeCount][kDTypeCount];
   MoveLoop move[kDTypeCount];
   Fold fold[4][kDTypeCount];
   void (*softmax)(const Array& out, const Array& input, Index dim, bool is_log);
@@ -34,13 +33,11 @@ struct Loops {
 };
 extern Loops loops;
 
-inline CastLoop cast_loop(DType to, DType from) { return loops.cast[code(to)][code(from)]; }
-
 // `expression` must outlive the module.
 void add_loop(std::string_view expression, DType dtype, Loop loop);
 Loop find_loop(std::string_view expression, DType dtype);
 
 // Copies a block between any two layouts and dtypes.
-void transfer(Block to, DType to_dtype, Block from, DType from_dtype, Index rows, Index columns);
+void transfer(MatrixView to, DType to_dtype, MatrixView from, DType from_dtype, Index rows, Index columns);
 
 }  // namespace rushlight::cpu

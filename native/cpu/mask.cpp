@@ -1,4 +1,4 @@
-// Kernels that keep what a boolean mask marks. The size of their result depends on the data, so they allocate it.
+// Stream compaction by a boolean mask. The size of the result depends on the data, so these kernels allocate it.
 #include <numeric>
 
 #include "cpu/families.h"
@@ -7,9 +7,9 @@
 namespace rushlight::cpu {
 namespace {
 
-class Marks {
+class MaskScan {
  public:
-  explicit Marks(const Array& mask)
+  explicit MaskScan(const Array& mask)
       : bytes_(mask.as<uint8_t>()), length_(mask.numel()), starts_(ceil_div(length_, kBlock) + 1, 0) {
     if (mask.dtype != DType::Bool || !mask.is_contiguous())
       fail(PyExc_RuntimeError, "the kernel expects a contiguous bool mask");
@@ -50,11 +50,11 @@ class Marks {
 };
 
 Ref<Tensor> nonzero(const Array& mask) {
-  Marks marks(mask);
+  MaskScan scan(mask);
   Index ndim = mask.ndim();
-  Ref<Tensor> result = empty({marks.count(), ndim}, DType::Int64, Device::kCpu);
+  Ref<Tensor> result = empty({scan.count(), ndim}, DType::Int64, Device::kCpu);
   if (!ndim) return result;
-  marks.for_each([&, coordinates = result->array().as<Index>()](Index rank, Index position) {
+  scan.for_each([&, coordinates = result->array().as<Index>()](Index rank, Index position) {
     for (Index dim = ndim - 1; dim > 0; position /= mask.shape[dim--])
       coordinates[rank * ndim + dim] = position % mask.shape[dim];
     coordinates[rank * ndim] = position;
@@ -65,10 +65,10 @@ Ref<Tensor> nonzero(const Array& mask) {
 Ref<Tensor> compress(const Array& input, const Array& mask) {
   if (input.shape != mask.shape || !input.is_contiguous())
     fail(PyExc_RuntimeError, "the kernel expects contiguous values, shaped as the mask");
-  Marks marks(mask);
-  Ref<Tensor> result = empty({marks.count()}, input.dtype, Device::kCpu);
+  MaskScan scan(mask);
+  Ref<Tensor> result = empty({scan.count()}, input.dtype, Device::kCpu);
   dispatch_by_size(itemsize(input.dtype), [&]<class T>() {
-    marks.for_each([kept = result->array().as<T>(), values = input.as<T>()](Index rank, Index position) {
+    scan.for_each([kept = result->array().as<T>(), values = input.as<T>()](Index rank, Index position) {
       kept[rank] = values[position];
     });
   });

@@ -50,19 +50,19 @@ class Cursor {
 };
 
 // Rows of elements, with their distances in bytes.
-struct Block {
+struct MatrixView {
   char* data;
   Index row_step, column_step;
 
   // Contiguous rows, `pitch` elements apart.
   template <class T>
-  static Block of(const T* data, Index pitch) {
+  static MatrixView of(const T* data, Index pitch) {
     return {reinterpret_cast<char*>(const_cast<T*>(data)), pitch * Index{sizeof(T)}, sizeof(T)};
   }
-  Block from(Index row, Index column) const {
+  MatrixView from(Index row, Index column) const {
     return {data + row * row_step + column * column_step, row_step, column_step};
   }
-  Block transposed() const { return {data, column_step, row_step}; }
+  MatrixView transposed() const { return {data, column_step, row_step}; }
 };
 
 // A pitch of an odd number of cache lines, so that rows do not compete for one set of the cache.
@@ -83,7 +83,7 @@ struct Tiling {
   // The cut that suits the caches when every element is visited once.
   static Tiling for_streaming(const Plan& plan, Index area = kTileArea);
 
-  Block block(const Tile& tile, Index operand) const {
+  MatrixView block(const Tile& tile, Index operand) const {
     return {tile.data[operand], row.step[operand], column.step[operand]};
   }
 
@@ -91,7 +91,7 @@ struct Tiling {
   void walk(Index begin, Index end, Visit visit) const {
     Cursor cursor(grid, 0, begin);
     for (Index at = begin; at < end; ++at, cursor.advance()) {
-      if (at % 1024 == 1023) heed_signals();
+      if (at % 1024 == 1023) poll_signals();
       visit(Tile{cursor.data, std::min(rows, row.size - cursor.counter[row_axis] * rows),
                  std::min(columns, column.size - cursor.counter[column_axis] * columns)});
     }

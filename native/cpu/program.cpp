@@ -108,7 +108,7 @@ Port::Port(const Tiling& tiling, Index operand, DType wanted, char* buffer, bool
   repeats_one_row_ = (by_rows || is_uniform_) && !row_step_;
 }
 
-Block Port::destination(const Tiling::Tile& tile) const {
+MatrixView Port::destination(const Tiling::Tile& tile) const {
   if (is_direct_) return stored(tile);
   return {buffer_,
           repeats_one_row_ ? 0
@@ -117,8 +117,8 @@ Block Port::destination(const Tiling::Tile& tile) const {
           itemsize(wanted_)};
 }
 
-Block Port::load(const Tiling::Tile& tile) {
-  Block rows = destination(tile);
+MatrixView Port::load(const Tiling::Tile& tile) {
+  MatrixView rows = destination(tile);
   if (is_direct_) return rows;
   Index columns = is_uniform_ ? kUniformBytes / itemsize(wanted_) : tile.columns;
   // A broadcast operand shows the same elements to tile after tile.
@@ -144,13 +144,13 @@ Evaluator::Evaluator(const Program& program, const Tiling& tiling, Index first_i
   }
 }
 
-void Evaluator::run(const Tiling::Tile& tile, const Block* outputs) {
+void Evaluator::run(const Tiling::Tile& tile, const MatrixView* outputs) {
   Index count = program_.outputs + program_.inputs;
   char* data[kMaxOperands];
   Index pitch[kMaxOperands];
   bool is_flat = true;
   for (Index at = 0; at < count; ++at) {
-    Block block = at < program_.outputs ? outputs[at] : ports_[at - program_.outputs].load(tile);
+    MatrixView block = at < program_.outputs ? outputs[at] : ports_[at - program_.outputs].load(tile);
     data[at] = block.data;
     pitch[at] = block.row_step;
     is_flat &= block.row_step == (uniform_ << program_.outputs >> at & 1 ? 0 : tile.columns * itemsize(program_.dtype));

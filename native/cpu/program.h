@@ -44,12 +44,12 @@ class Port {
   bool is_uniform() const { return is_uniform_; }
 
   // The tile's elements, in place where their layout and dtype allow.
-  Block load(const Tiling::Tile& tile);
-  Block destination(const Tiling::Tile& tile) const;
+  MatrixView load(const Tiling::Tile& tile);
+  MatrixView destination(const Tiling::Tile& tile) const;
   void store(const Tiling::Tile& tile) const;
 
  private:
-  Block stored(const Tiling::Tile& tile) const { return {tile.data[operand_], row_step_, column_step_}; }
+  MatrixView stored(const Tiling::Tile& tile) const { return {tile.data[operand_], row_step_, column_step_}; }
 
   Index operand_, row_step_, column_step_;
   DType stored_dtype_, wanted_;
@@ -64,7 +64,7 @@ class Evaluator {
  public:
   // The program's inputs are the tiling's operands from `first_input` on.
   Evaluator(const Program& program, const Tiling& tiling, Index first_input);
-  void run(const Tiling::Tile& tile, const Block* outputs);
+  void run(const Tiling::Tile& tile, const MatrixView* outputs);
 
  private:
   const Program& program_;

@@ -156,7 +156,8 @@ class Reducer {
     Cascade cascade(fold_, block_bytes(), group);
     Index folded = 0;
     tiling_.walk(begin, end, [&](const Tiling::Tile& tile) {
-      Block values = program_ ? Block{buffer.as(), tile.columns * itemsize(dtype_), itemsize(dtype_)} : port.load(tile);
+      MatrixView values =
+          program_ ? MatrixView{buffer.as(), tile.columns * itemsize(dtype_), itemsize(dtype_)} : port.load(tile);
       if (program_) evaluator->run(tile, &values);
       (folds_rows_ ? fold_.each_row : fold_.each_column)(cascade.next(), values.data, values.row_step, tile.rows,
                                                          tile.columns);
@@ -169,7 +170,7 @@ class Reducer {
 
   void store(const Tiling::Tile& tile, char* totals) const {
     divisor_.divide(totals, dtype_, width(tile));
-    Block target{tile.data[out_], 0, (folds_rows_ ? tiling_.row : tiling_.column).step[out_]};
+    MatrixView target{tile.data[out_], 0, (folds_rows_ ? tiling_.row : tiling_.column).step[out_]};
     transfer(target, tiling_.grid.dtype[out_], {totals, 0, itemsize(dtype_)}, dtype_, 1, width(tile));
   }
 

@@ -1,7 +1,7 @@
-// The samplers that draw until a candidate is accepted. They work in double precision, element after element.
+// Rejection sampling. The samplers work in double precision, element after element.
 #include "cpu/families.h"
+#include "cpu/mersenne_twister.h"
 #include "cpu/plan.h"
-#include "cpu/twister.h"
 #include "special/samplers.h"
 
 namespace rushlight::cpu {
@@ -15,8 +15,8 @@ void random_by_rejection(const Array& state, const Array& out, std::string_view 
          *last = elements<double>(parameters.back(), count);
   auto fill = [&](auto sample) {
     Twister::draw_from(state, 64 * count, [&](Twister& twister) {
-      Vigil vigil;
-      for (Index at = 0; at < count; ++at, vigil.note(64)) values[at] = sample(twister, at);
+      SignalPoll poll;
+      for (Index at = 0; at < count; ++at, poll.note(64)) values[at] = sample(twister, at);
     });
   };
   if (law == "poisson") {

@@ -1,9 +1,9 @@
 // Whole operators, for the plain calls on the CPU where Python would cost more than the work. Each takes its operator's
 // arguments. For any other call it returns None, and the operator's body, which also raises the errors, takes over.
-#include "core/shapes.h"
 #include "cpu/elementwise.h"
 #include "cpu/families.h"
 #include "cpu/reduce.h"
+#include "tensor/shapes.h"
 
 namespace rushlight::cpu {
 namespace {

@@ -35,10 +35,10 @@ struct Entry {
   bool operator<(const Entry& other) const { return packed < other.packed; }
 };
 
-// Calls `visit(position)` for each of a line's, and heeds signals on the way along a long one.
+// Calls `visit(position)` for each of a line's, and polls for signals on the way along a long one.
 [[gnu::always_inline]] inline void walk(Index count, auto visit) {
   for (Index at = 0; at < count;) {
-    if (at) heed_signals();
+    if (at) poll_signals();
     for (Index end = std::min(count, at + 16 * kGrain); at < end; ++at) visit(at);
   }
 }
@@ -79,7 +79,7 @@ void sort_where(E* begin, E* end, auto is_wanted, int splits_left = 64) {
   while (is_wanted(begin, end)) {
     if (end - begin <= kFew) return sort_few(begin, end - begin);
     if (!splits_left--) return std::sort(begin, end);
-    if (end - begin > kGrain) heed_signals();
+    if (end - begin > kGrain) poll_signals();
     E* middle = split(begin, end);
     sort_where(begin, middle, is_wanted, splits_left);
     begin = middle + 1;

@@ -37,8 +37,8 @@ constexpr auto kGreatestDivisor = []<class T>(T a, T b) {
   return std::gcd(size(a), size(b));
 };
 
-struct HeedSignals {
-  void operator()() const { heed_signals(); }
+struct PollSignals {
+  void operator()() const { poll_signals(); }
 };
 
 }  // namespace
@@ -60,8 +60,8 @@ RUSHLIGHT_KERNELS(special) {
   add_scalar<special::airy_ai>("airy_ai", kFloats);
   add_scalar<special::chebyshev, 3>("chebyshev", kFloats);
   add_scalar<special::hermite, 3>("hermite", kFloats);
-  add_scalar<special::laguerre<HeedSignals>, 2>("laguerre", kFloats);
-  add_scalar<special::legendre<HeedSignals>, 2>("legendre", kFloats);
+  add_scalar<special::laguerre<PollSignals>, 2>("laguerre", kFloats);
+  add_scalar<special::legendre<PollSignals>, 2>("legendre", kFloats);
 }
 
 }  // namespace rushlight::cpu

@@ -10,7 +10,7 @@
 #include <mutex>
 #include <thread>
 
-#include "core/memory.h"
+#include "tensor/memory.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -21,7 +21,7 @@ constexpr Index kPiecesPerThread = 8;
 constexpr auto kSpinTime = std::chrono::microseconds(300);
 constexpr auto kSignalPeriod = std::chrono::milliseconds(100);
 constexpr auto kLongestHold = std::chrono::seconds(5);
-// In grains. Work of this length is cut up so that signals are heeded between its pieces.
+// In grains. Work of this length is cut up so that signals are polled between its pieces.
 constexpr Index kLongWork = 1024;
 
 void relax() {
@@ -53,7 +53,7 @@ struct Kernel {
 // The one that this thread is working for.
 constinit thread_local Kernel* running = nullptr;
 constinit thread_local bool is_worker = false, is_uninterrupted = false, is_in_order = false;
-// It is set when a write first heeds signals, which spares small ones the clock.
+// It is set when a write first polls for signals, which spares small ones the clock.
 constinit thread_local std::optional<std::chrono::steady_clock::time_point> end_of_hold;
 
 bool holds_signals_off() {
@@ -69,7 +69,7 @@ bool begin_hold(bool applies) {
 
 void run_piece(RangeFunction function, void* body, Index count, Index pieces, Index piece) {
   auto first_item = [=](Index at) { return count / pieces * at + std::min(at, count % pieces); };
-  heed_signals();
+  poll_signals();
   function(body, first_item(piece), first_item(piece + 1));
 }
 
@@ -91,7 +91,7 @@ class Pool {
     }
     work(0);
     open_job_ = 0;
-    while (!spin_until([&] { return helpers_ == 0; })) noting_errors(heed_signals);
+    while (!spin_until([&] { return helpers_ == 0; })) noting_errors(poll_signals);
     std::exception_ptr error = std::exchange(error_, nullptr);
     is_taken_.store(false, std::memory_order_release);
     if (error) std::rethrow_exception(error);
@@ -199,7 +199,7 @@ void set_thread_count(Index count) {
 void run_ranges(Index count, Index grains, RangeFunction function, void* body) {
   if (running) return function(body, 0, count);
   // Many short loops in a row add up too.
-  heed_signals();
+  poll_signals();
   Index threads = std::min({thread_count(), grains, count});
   auto pieces = [=](Index fewest) {
     return std::min({std::max(fewest, grains / kLongWork), grains, count, Index{1} << 24});
@@ -218,7 +218,7 @@ void run_ranges(Index count, Index grains, RangeFunction function, void* body) {
   if (error) std::rethrow_exception(error);
 }
 
-void heed_signals() {
+void poll_signals() {
   Kernel* kernel = running;
   if (!kernel) return void(holds_signals_off() || checked(PyErr_CheckSignals()));
   if (!is_worker && !kernel->was_stopped && std::chrono::steady_clock::now() >= kernel->next_check &&

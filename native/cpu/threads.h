@@ -1,7 +1,7 @@
 // The one thread pool, and scratch memory for the threads in it.
 #pragma once
 
-#include "core/geometry.h"
+#include "tensor/geometry.h"
 
 namespace rushlight::cpu {
 
@@ -32,15 +32,15 @@ inline void run_serially(Index work, auto body) {
 
 // Runs Python's signal handlers every tenth of a second, and throws on all of a kernel's threads if one raises. It is
 // called between the ranges of a parallel loop, so only a range that can take long need call it.
-void heed_signals();
+void poll_signals();
 
-// Heeds signals now and then, in a loop whose turns may be too short to look at the clock in each.
-class Vigil {
+// Polls for signals now and then, in a loop whose iterations may be too short to look at the clock in each.
+class SignalPoll {
  public:
   void note(Index work) {
     if ((work_ += work) < 16 * kGrain) return;
     work_ = 0;
-    heed_signals();
+    poll_signals();
   }
 
  private:

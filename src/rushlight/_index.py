@@ -37,7 +37,7 @@ FUNCTIONS = {
     "_pointwise.special": """
         digamma digamma_ erfinv erfinv_ i0 i0_ igamma igammac lgamma lgamma_ sinc sinc_
     """,
-    "_ops.alignment": """
+    "_ops.ctc": """
         ctc_loss
     """,
     "_ops.bilinear": """

@@ -8,12 +8,12 @@ from typing import Any
 from ._index import FUNCTIONS, METHODS
 from ._lazy_names import OWNERS
 from ._loading import submodule_loader
-from ._publish import exports, promise_methods
+from ._publish import declare_lazy_methods, exports
 
 FAMILY_OF = {name: family for family, names in FUNCTIONS.items() for name in names.split()}
 load_submodule = submodule_loader("rushlight", OWNERS)
 _loadable_names = sys.modules["rushlight"].__dir__
-promise_methods(METHODS)
+declare_lazy_methods(METHODS)
 
 
 def find(name: str) -> Any:

@@ -81,7 +81,7 @@ class Definition:
         self.function = function
         self.options = options
         self.name: str = options.get("name") or function.__name__
-        self.home = running_module()
+        self.defining_module = running_module()
         self.rules: dict[str, Any] = {}
         self.extra_parameters: list[Parameter] = []
         self.forms: list[Any] = []  # The operator as it was defined comes first.
@@ -403,7 +403,7 @@ view = _decorator(partial(_define, Role.VIEW))
 mutating = _decorator(partial(_define, Role.MUTATING))
 
 
-class Patch:
+class IndexedGrad:
     """A rule may return this in place of a gradient, so that many slices of one tensor do not each cost its whole size.
 
     `add_into` adds the gradient, in place, to a dense tensor with the input's shape. Its dtype is the input's, or for a
@@ -416,9 +416,11 @@ class Patch:
         self.add_into, self.shown = add_into, shown
 
     @staticmethod
-    def scattering(values: Tensor, scatter: Callable[[Tensor, Tensor], object]) -> Patch:
+    def scattering(values: Tensor, scatter: Callable[[Tensor, Tensor], object]) -> IndexedGrad:
         """Calls `scatter(total, values)`, with both of one dtype."""
-        return Patch(lambda total: scatter(total, values if values.dtype is total.dtype else values.to(total.dtype)))
+        return IndexedGrad(
+            lambda total: scatter(total, values if values.dtype is total.dtype else values.to(total.dtype))
+        )
 
 
 FACTORY_PARAMETERS = [
@@ -459,7 +461,7 @@ def _operator_of_formula(formula: Formula) -> Any:
         "differentiable": formula.options.get("differentiable", not formula.result & BOOLEAN),
     }
     definition = Definition(formula.function, options)
-    definition.home = formula.home
+    definition.defining_module = formula.defining_module
     definition.rules = {name: rule and Fused(rule) for name, rule in formula.rules.items()}
     name, body = definition.name, Fused(formula)
     op = definition.make(name, Role.FUNCTION, body)

@@ -20,11 +20,11 @@ def overlap(a: Tensor, b: Tensor) -> bool:
     if high - low >= sum(map(len, spans)):
         return False
     # They may still interleave, as two columns of one matrix do.
-    marks = _core.empty((high - low,), _dtypes.bool, "cpu").zero_()
+    mask = _core.empty((high - low,), _dtypes.bool, "cpu").zero_()
 
     def bytes_of(tensor: Tensor) -> Tensor:
         strides = [stride * tensor.itemsize for stride in tensor.stride()]
-        return _core.restride(marks, (*tensor.shape, tensor.itemsize), (*strides, 1), tensor.data_ptr() - low)
+        return _core.restride(mask, (*tensor.shape, tensor.itemsize), (*strides, 1), tensor.data_ptr() - low)
 
     bytes_of(a).fill_(True)
     return bool(bytes_of(b).any())

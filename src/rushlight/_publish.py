@@ -98,10 +98,10 @@ def exports(family: str) -> tuple[dict[str, Operator[Any]], dict[str, Method]]:
 @cache
 def _exports(module: str) -> tuple[dict[str, Operator[Any]], dict[str, Method]]:
     for formula in Formula.defined:
-        if formula.home == module:
+        if formula.defining_module == module:
             _ = formula.operator
     functions, methods = {}, dict(ATTACHED.get(module, {}))
-    for op in [op for op in DEFINED if op._definition.home == module]:
+    for op in [op for op in DEFINED if op._definition.defining_module == module]:
         name, options = op.__name__, op._definition.options
         is_special = name.endswith("__")
         if (name.startswith("_") and not is_special) or not options.get("public", True):
@@ -147,7 +147,7 @@ class Pending:
         return found if instance is None else found.__get__(instance)
 
 
-def promise_methods(index: dict[str, str]) -> None:
+def declare_lazy_methods(index: dict[str, str]) -> None:
     for family, names in index.items():
         for name in names.split():
             setattr(Tensor, name, Pending(family, name))

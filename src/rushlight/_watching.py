@@ -51,7 +51,7 @@ class Watcher:
         return run()
 
     def fused(self, run: Run) -> Any:
-        """The kernels that are still owed when a compiled function ends."""
+        """The kernels that are still pending when a compiled function ends."""
         return run()
 
     def start(self, on_every_thread: bool = False) -> None:

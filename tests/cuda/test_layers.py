@@ -131,7 +131,7 @@ def test_distances_across_tiles(p):
     agree(with_gradients(lambda a, b: torch.cat([torch.cdist(a, b, p).flatten(), torch.pdist(a, p)])), *points)
 
 
-def test_alignment_with_more_states_than_threads():
+def test_ctc_loss_with_more_states_than_threads():
     scores, targets = torch.randn(170, 2, 40).double(), torch.randint(1, 40, (2, 140))
     agree(with_gradients(lambda x, y: F.ctc_loss(x.log_softmax(2), y, (170, 50), (140, 7))), scores, targets, slack=10)
 

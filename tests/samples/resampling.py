@@ -1,4 +1,4 @@
-"""Interpolation, grids, and the alignment of sequences."""
+"""Interpolation, grids, and the CTC loss."""
 
 import numpy as np
 

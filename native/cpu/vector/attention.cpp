@@ -1,4 +1,4 @@
-// Attention, forward and backward, on one block of queries and keys at a time.
+// Flash attention, forward and backward: an online softmax over one block of queries and keys at a time.
 #include "cpu/families.h"
 #include "cpu/loops.h"
 #include "cpu/threads.h"
@@ -13,7 +13,7 @@ constexpr Index kKeyBlock = 256;
 
 template <class T>
 Factor factor_of(T* data, Index pitch) {
-  return {Block::of(data, pitch), dtype_of<T>};
+  return {MatrixView::of(data, pitch), dtype_of<T>};
 }
 template <class T>
 T* row_of(const Factor& matrix, Index row) {
@@ -68,7 +68,7 @@ struct Problem {
   // Where an array has fewer matrices along a dimension than the result, each serves several neighbouring heads.
   Factor matrix(const Array& array, Index head) const {
     Index size = itemsize(array.dtype), own = array.ndim() - 2;
-    Block block{array.data, array.strides[own] * size, array.strides[own + 1] * size};
+    MatrixView block{array.data, array.strides[own] * size, array.strides[own + 1] * size};
     for (Index dim = batch_dims - 1; own--; head /= statistics.shape[dim--])
       block.data += head % statistics.shape[dim] * array.shape[own] / statistics.shape[dim] * array.strides[own] * size;
     return {block, array.dtype};
@@ -157,7 +157,7 @@ struct Scores {
   }
 
   Factor convert(Factor source, T* to, Index to_pitch, Index width) const {
-    if (width) transfer(Block::of(to, to_pitch), dtype_of<T>, source.block, source.dtype, rows, width);
+    if (width) transfer(MatrixView::of(to, to_pitch), dtype_of<T>, source.block, source.dtype, rows, width);
     return factor_of(to, to_pitch);
   }
 
@@ -166,10 +166,10 @@ struct Scores {
     if (mask.dtype != dtype_of<T> || mask.block.column_step != sizeof(T))
       mask = convert(mask, mask_row(0), pitch, columns);
     for (Index at = 0, count = columns; at < rows; ++at) {
-      T *scores = row(at), *marks = row_of<T>(mask, at);
+      T *scores = row(at), *entries = row_of<T>(mask, at);
       for (Index column = 0; column < count; column += kLanes<T>) {
-        V score = load(scores + column), mark = load_some(marks + column, count - column);
-        store(scores + column, !is_boolean ? score + mark : mark != 0 ? score : splat<V>(kHidden));
+        V score = load(scores + column), entry = load_some(entries + column, count - column);
+        store(scores + column, !is_boolean ? score + entry : entry != 0 ? score : splat<V>(kHidden));
       }
     }
   }
@@ -263,7 +263,7 @@ void backward(const Problem& problem, Gradients out, const Array& grad, const Ar
     Index pitch = scores.pitch;
     Scratch memory((depth + breadth) * pitch * sizeof(T));
     T *of_keys = memory.as<T>(), *of_values = of_keys + depth * pitch;
-    Vigil vigil;
+    SignalPoll poll;
     Factor weights = factor_of(scores.row(0), pitch), slopes = factor_of(scores.spare_row(0), pitch);
     for (Index head = begin; head < end; ++head) {
       Factor queries = problem.matrix(problem.query, head), incoming = problem.matrix(grad, head),
@@ -278,7 +278,7 @@ void backward(const Problem& problem, Gradients out, const Array& grad, const Ar
         for (Index first = problem.is_causal ? key : 0; first < problem.queries; first += height) {
           scores.compute(head, first, key, keys, key);
           Index rows = scores.rows, columns = scores.columns;
-          vigil.note(rows * columns);
+          poll.note(rows * columns);
           values.multiply_into(scores.spare_row(0), pitch, incoming.from(first, 0), rows, 0, columns, 1);
           for (Index row = 0; row < rows; ++row) {
             T* own = row_of<T>(statistics, first + row);
@@ -301,8 +301,8 @@ void backward(const Problem& problem, Gradients out, const Array& grad, const Ar
         }
         for (auto [array, sums, width] : {std::tuple{&out.key, of_keys, depth}, {&out.value, of_values, breadth}})
           if (width)
-            transfer(problem.matrix(*array, head).from(key, 0).block, dtype_of<T>, Block::of(sums, pitch).transposed(),
-                     dtype_of<T>, count, width);
+            transfer(problem.matrix(*array, head).from(key, 0).block, dtype_of<T>,
+                     MatrixView::of(sums, pitch).transposed(), dtype_of<T>, count, width);
       }
     }
   };

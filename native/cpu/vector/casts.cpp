@@ -85,7 +85,7 @@ CastLoop choose_cast() {
 RUSHLIGHT_KERNELS(casts) {
   for_each_type(kAllTypes, []<class To>() {
     for_each_type(kAllTypes,
-                  []<class From>() { loops.cast[code(dtype_of<To>)][code(dtype_of<From>)] = choose_cast<To, From>(); });
+                  []<class From>() { cast_loops[code(dtype_of<To>)][code(dtype_of<From>)] = choose_cast<To, From>(); });
   });
 }
 

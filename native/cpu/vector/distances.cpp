@@ -71,12 +71,12 @@ template <class T>
 struct Panel {
   static constexpr Index kVectors = 4, kWidth = kVectors * kLanes<T>;
   using Row = Vec<T>[kVectors];
-  using Marks = Mask<Vec<T>>[kVectors];
+  using LaneMasks = Mask<Vec<T>>[kVectors];
 
   // Whether `test(vector)` marks any lane of a row.
-  RUSHLIGHT_INLINE static bool mark(Marks& marks, const Row& row, auto test) {
+  RUSHLIGHT_INLINE static bool mark(LaneMasks& masks, const Row& row, auto test) {
     Mask<Vec<T>> all{};
-    for (Index which = 0; which < kVectors; ++which) all |= marks[which] = test(row[which]);
+    for (Index which = 0; which < kVectors; ++which) all |= masks[which] = test(row[which]);
     return any(all);
   }
 
@@ -104,8 +104,8 @@ struct Panel {
   // Measures in `units` of each pair's largest gap, so that no power leaves the range. Returns false, and leaves
   // `lengths` alone, if all the pairs that are `wanted` coincide.
   template <Norm kNorm>
-  [[gnu::noinline]] bool measure_rescaled(Row& lengths, Row& units, const Marks& wanted, const T* point, Index depth,
-                                          T p) const {
+  [[gnu::noinline]] bool measure_rescaled(Row& lengths, Row& units, const LaneMasks& wanted, const T* point,
+                                          Index depth, T p) const {
     const Row* coordinates = memory.as<Row>();
     Row peaks = {}, totals = {};
     for (Index at = 0; at < depth; ++at)
@@ -141,8 +141,8 @@ void measure(T* out, const T* a, const T* b, Pairs pairs, T p) {
       const P panel(pairs, b, task / bands);
       const auto* coordinates = panel.memory.template as<typename P::Row>();
       Index top = task % bands * kBand, rows = pairs.is_listed ? panel.first + panel.width - 1 : pairs.rows;
-      Vigil vigil;
-      for (Index row = top; row < std::min(top + kBand, rows); ++row, vigil.note(depth * P::kWidth)) {
+      SignalPoll poll;
+      for (Index row = top; row < std::min(top + kBand, rows); ++row, poll.note(depth * P::kWidth)) {
         const T* point = a + (panel.batch * pairs.rows + row) * depth;
         typename P::Row totals = {}, results;
         for (Index at = 0; at < depth; ++at)
@@ -154,7 +154,7 @@ void measure(T* out, const T* a, const T* b, Pairs pairs, T p) {
           auto is_lost = [](Vec<T> total) {
             return (total < Limits::min() / Limits::epsilon()) | (total > Limits::max());
           };
-          typename P::Marks lost;
+          typename P::LaneMasks lost;
           typename P::Row units;
           if (P::mark(lost, totals, is_lost) &&
               panel.template measure_rescaled<kNorm>(results, units, lost, point, depth, p))
@@ -178,8 +178,8 @@ void differentiate(T* out, const T* grad, const T* distances, const T* a, const 
       Scratch sums(depth * sizeof(typename P::Row));
       std::fill_n(sums.as<T>(), depth * P::kWidth, T{0});
       auto *coordinates = panel.memory.template as<typename P::Row>(), *totals = sums.as<typename P::Row>();
-      Vigil vigil;
-      for (Index row = 0; row < pairs.rows; ++row, vigil.note(depth * P::kWidth)) {
+      SignalPoll poll;
+      for (Index row = 0; row < pairs.rows; ++row, poll.note(depth * P::kWidth)) {
         const T* point = a + (panel.batch * pairs.rows + row) * depth;
         typename P::Row weights, lengths, units;
         panel.read(weights, pairs, grad, row);
@@ -189,7 +189,7 @@ void differentiate(T* out, const T* grad, const T* distances, const T* a, const 
           // Within this, a gradient can be divided by the distance.
           constexpr T kLimit = sizeof(T) == 4 ? 0x1p50 : 0x1p500;
           auto is_extreme = [](Vec<T> length) { return ((length > 0) & (length < 1 / kLimit)) | (length > kLimit); };
-          typename P::Marks extremes;
+          typename P::LaneMasks extremes;
           is_rescaled = P::mark(extremes, lengths, is_extreme) &&
                         panel.template measure_rescaled<kNorm>(lengths, units, extremes, point, depth, p);
         }

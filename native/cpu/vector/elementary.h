@@ -58,7 +58,7 @@ RUSHLIGHT_INLINE V polynomial(V x, const Lane<V> (&coefficients)[N]) {
 
 // Recomputes the lanes in `hard` with a scalar function.
 template <class V, class... Arguments>
-RUSHLIGHT_INLINE V patch(V result, Mask<V> hard, auto function, Arguments... arguments) {
+RUSHLIGHT_INLINE V fix_up(V result, Mask<V> hard, auto function, Arguments... arguments) {
   if (any(hard)) [[unlikely]]
     return hard ? per_lane(function, arguments...) : result;
   return result;
@@ -132,7 +132,7 @@ template <FloatVector V>
 RUSHLIGHT_INLINE V expm1(V x) {
   constexpr Lane<V> kLimit = Format<V>::kLogOfMax - 3;
   V result = copysign(moderate_expm1(at_least(x, -kLimit)), x);
-  return patch(result, x > kLimit, [](auto lane) { return std::expm1(lane); }, x);
+  return fix_up(result, x > kLimit, [](auto lane) { return std::expm1(lane); }, x);
 }
 
 // log(x) = exponent * ln 2 + rest, for a positive normal x.
@@ -225,7 +225,7 @@ RUSHLIGHT_INLINE V pow(V x, V y) {
     auto is_whole = [](V value) { return to_integer<kTowardZero>(value) == value; };
     V of_negative = is_whole(y) ? (is_whole(y * 0.5f) ? magnitude : -magnitude) : splat<V>(NAN);
     auto is_ordinary = (abs(x) < INFINITY) & (abs(y) < INFINITY) & ((x != 0) | ((y > 0) & (bits(x) == 0)));
-    return patch(x < 0 ? of_negative : x == 0 ? V{} : magnitude, ~is_ordinary, scalar, x, y);
+    return fix_up(x < 0 ? of_negative : x == 0 ? V{} : magnitude, ~is_ordinary, scalar, x, y);
   }
 }
 
@@ -255,19 +255,19 @@ struct Angle {
 
 template <FloatVector V>
 RUSHLIGHT_INLINE V sin(V x) {
-  return patch(
+  return fix_up(
       x == 0 ? x : Angle<V>(x).sine_after(0), abs(x) > Angle<V>::kLimit, [](auto lane) { return std::sin(lane); }, x);
 }
 
 template <FloatVector V>
 RUSHLIGHT_INLINE V cos(V x) {
-  return patch(Angle<V>(x).sine_after(1), abs(x) > Angle<V>::kLimit, [](auto lane) { return std::cos(lane); }, x);
+  return fix_up(Angle<V>(x).sine_after(1), abs(x) > Angle<V>::kLimit, [](auto lane) { return std::cos(lane); }, x);
 }
 
 template <FloatVector V>
 RUSHLIGHT_INLINE V tan(V x) {
   Angle<V> angle(x);
-  return patch(
+  return fix_up(
       x == 0 ? x : angle.sine_after(0) / angle.sine_after(1), abs(x) > Angle<V>::kLimit,
       [](auto lane) { return std::tan(lane); }, x);
 }
@@ -299,7 +299,7 @@ RUSHLIGHT_INLINE V atan(V x) {
 template <FloatVector V>
 RUSHLIGHT_INLINE V atan2(V y, V x) {
   auto has_no_ratio = (abs(x) == abs(y)) & ((x == 0) | (abs(x) == Format<V>::kInfinity));
-  return patch(
+  return fix_up(
       copysign(upper_angle(abs(y), abs(x), x < 0), y), has_no_ratio, [](auto a, auto b) { return std::atan2(a, b); }, y,
       x);
 }
@@ -324,14 +324,14 @@ template <FloatVector V>
 RUSHLIGHT_INLINE V sinh(V x) {
   V grown = moderate_expm1(abs(x));
   V result = copysign((grown + grown / (grown + 1)) / 2, x);
-  return patch(result, abs(x) > Format<V>::kLogOfMax - 3, [](auto lane) { return std::sinh(lane); }, x);
+  return fix_up(result, abs(x) > Format<V>::kLogOfMax - 3, [](auto lane) { return std::sinh(lane); }, x);
 }
 
 template <FloatVector V>
 RUSHLIGHT_INLINE V cosh(V x) {
   V grown = exp(abs(x));
-  return patch((grown + 1 / grown) / 2, abs(x) > Format<V>::kLogOfMax - 3, [](auto lane) { return std::cosh(lane); },
-               x);
+  return fix_up((grown + 1 / grown) / 2, abs(x) > Format<V>::kLogOfMax - 3, [](auto lane) { return std::cosh(lane); },
+                x);
 }
 
 // Beyond this, x * x + 1 is x * x.
@@ -402,7 +402,7 @@ RUSHLIGHT_INLINE V hypot(V x, V y) {
   using Limits = typename Format<V>::Limits;
   V square = multiply_add(x, x, y * y);
   auto is_safe = ((square > Limits::min() / Limits::epsilon()) & (square < Limits::max())) | ((x == 0) & (y == 0));
-  return patch(square_root(square), ~is_safe, [](auto a, auto b) { return std::hypot(a, b); }, x, y);
+  return fix_up(square_root(square), ~is_safe, [](auto a, auto b) { return std::hypot(a, b); }, x, y);
 }
 
 template <FloatVector V>
@@ -410,7 +410,7 @@ RUSHLIGHT_INLINE V fmod(V x, V y) {
   V dividend = abs(x), divisor = abs(y), quotient = to_integer<kTowardZero>(dividend / divisor);
   V rest = fused_multiply_add(-quotient, divisor, dividend);
   auto is_exact = (quotient < Format<V>::kShifter / 4) & (divisor < Format<V>::kInfinity);
-  return patch(
+  return fix_up(
       copysign(rest < 0 ? rest + divisor : rest, x), ~is_exact, [](auto a, auto b) { return std::fmod(a, b); }, x, y);
 }
 

@@ -17,7 +17,7 @@ struct Matrix {
   Index pitch;
   T* operator[](Index row) const { return data + row * pitch; }
   Matrix from(Index row, Index column) const { return {data + row * pitch + column, pitch}; }
-  Block block() const { return Block::of(data, pitch); }
+  MatrixView block() const { return MatrixView::of(data, pitch); }
 };
 
 template <class T>
@@ -29,7 +29,7 @@ RUSHLIGHT_INLINE T conjugate_if(bool conjugates, T value) {
 // A matrix that is only read, in any layout.
 template <class T>
 struct Coefficients {
-  Block block;
+  MatrixView block;
   bool conjugates = false;
   T operator()(Index row, Index column) const {
     return conjugate_if(conjugates, *reinterpret_cast<T*>(block.from(row, column).data));

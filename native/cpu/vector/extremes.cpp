@@ -74,8 +74,8 @@ void search_short(const T* input, Index lines, Index length, T* best, Index* pos
     alignas(64) T turned[kLines * kShortLine];
     for (Index first = begin * kLines; first < end * kLines; first += kLines) {
       Index count = std::min(kLines, lines - first);
-      loops.move[code(dtype_of<T>)](Block::of(turned, kLines).transposed(), Block::of(input + first * length, length),
-                                    count, length);
+      loops.move[code(dtype_of<T>)](MatrixView::of(turned, kLines).transposed(),
+                                    MatrixView::of(input + first * length, length), count, length);
       search_columns<Order>(turned, kLines, length, count, best + first, positions + first);
     }
   });

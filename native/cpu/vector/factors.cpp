@@ -1,5 +1,5 @@
-// LU, Cholesky and triangular solves, in place. Each halves its problem until a sliver is left, so that nearly all the
-// work is done by the matrix product.
+// Recursive LU, Cholesky and triangular solves, in place. Each halves its problem until a sliver is left, so that
+// nearly all the work is done by the matrix product.
 #include "cpu/families.h"
 #include "cpu/loops.h"
 #include "cpu/vector/elimination.h"
@@ -105,8 +105,8 @@ class LowerUpper {
     Index height = rows_ - first, pitch = round_up(height, 32) + 16;
     Scratch memory(width * pitch * sizeof(T));
     Matrix<T> lines{memory.as<T>(), pitch};
-    Block home = a_.from(first, first).block().transposed();
-    transfer(lines.block(), dtype_of<T>, home, dtype_of<T>, width, height);
+    MatrixView stored = a_.from(first, first).block().transposed();
+    transfer(lines.block(), dtype_of<T>, stored, dtype_of<T>, width, height);
     for (Index step = 0; step < width; ++step) {
       T* line = lines[step];
       for (Index at = 1; at < step; ++at) subtract_rows(line + at, 1, lines.from(0, at), line, at);
@@ -116,7 +116,7 @@ class LowerUpper {
       for (Index other = 0; other < width; ++other) std::swap(lines[other][step], lines[other][pivot]);
       if (line[step] != T{}) divide_line(line + step + 1, height - step - 1, line[step]);
     }
-    transfer(home.transposed(), dtype_of<T>, lines.block().transposed(), dtype_of<T>, height, width);
+    transfer(stored.transposed(), dtype_of<T>, lines.block().transposed(), dtype_of<T>, height, width);
   }
 
   [[gnu::noinline]] void factor_columns(Index first, Index width) {
@@ -244,7 +244,7 @@ void subtract_product(Matrix<T> out, Coefficients<T> a, Coefficients<T> b, Index
           pairs[2 * row + 1][at] = {-sign * value.imag(), sign * value.real()};
         }
       }
-      Block left = a.block.from(0, done);
+      MatrixView left = a.block.from(0, done);
       if (!is_in_place)
         transfer(packed.block(), dtype_of<T>, std::exchange(left, packed.block()), dtype_of<T>, rows, count);
       left.column_step = sizeof(R);

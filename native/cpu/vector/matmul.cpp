@@ -18,7 +18,7 @@ bool is_tiny(const Product<T>& product) {
              : product.rows * product.columns * (product.depth + 24) <= 512;
 }
 
-// Whether dot products beat patches when `few` rows meet the rows of `many`.
+// Whether dot products beat the packed method when `few` rows meet the rows of `many`.
 bool suits_dots(Index few, const Factor& many, Index depth, Index lanes) {
   return many.block.column_step == itemsize(many.dtype) && depth >= lanes &&
          few <= std::clamp<Index>(depth / 16, 1, 16);
@@ -113,8 +113,8 @@ void multiply(const Product<T>& product) {
   auto [out, pitch, a, b, rows, columns, depth, alpha, accumulates, bias] = product;
   if (!rows || !columns) return;
   if (bias && (rows <= 16 || columns <= kLanes<T> || !depth || is_tiny(product))) {
-    // Only patches add a bias themselves.
-    loops.move[code(dtype_of<T>)](Block::of(out, pitch), Block::of(bias, 0), rows, columns);
+    // Only the packed method adds a bias itself.
+    loops.move[code(dtype_of<T>)](MatrixView::of(out, pitch), MatrixView::of(bias, 0), rows, columns);
     return multiply<T>({out, pitch, a, b, rows, columns, depth, alpha, true});
   }
   if (!depth) {
@@ -153,7 +153,7 @@ void multiply(const Product<T>& product) {
       share.columns = std::min(breadth, product.columns - column);
       if (by_amx) by_amx(share);
       else if (uses_dots) multiply_by_dots(share, has_few_rows);
-      else if (!is_one_row || !multiply_by_rows(share)) multiply_by_patches(share, blocking);
+      else if (!is_one_row || !multiply_by_rows(share)) multiply_packed(share, blocking);
     }
   });
 }

@@ -7,7 +7,7 @@ namespace rushlight::cpu::ISA {
 
 // Any layout and dtype: it is converted while it is packed.
 struct Factor {
-  Block block;
+  MatrixView block;
   DType dtype;
   Factor from(Index row, Index column) const { return {block.from(row, column), dtype}; }
   Factor transposed() const { return {block.transposed(), dtype}; }

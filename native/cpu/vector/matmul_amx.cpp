@@ -93,7 +93,7 @@ void multiply_by_amx(const Product<float>& product) {
       for (Index first_row = 0; first_row < product.rows; first_row += kSide) {
         Index rows = std::min(kSide, product.rows - first_row);
         if (first_row % (128 * kSide) == 0) {
-          if (first_row || first_column || done) heed_signals();
+          if (first_row || first_column || done) poll_signals();
           // A signal's handler may have used the unit and let go of it.
           asm volatile("ldtilecfg %0" ::"m"(kRegisterShapes));
         }

@@ -8,10 +8,10 @@
 
 namespace rushlight::cpu::ISA::methods {
 
-inline constexpr int kFewRows = 3, kPatchRows = 6, kPatchVectors = kRegisters == 32 ? 4 : 2;
+inline constexpr int kFewRows = 3, kMicroRows = 6, kMicroVectors = kRegisters == 32 ? 4 : 2;
 template <class T>
-inline constexpr Index kPanelWidth = kPatchVectors * kLanes<T>;
-inline constexpr Index kMostDepth = 256, kPackedBytes = 256 * 1024, kPackedRows = 8 * kPatchRows;
+inline constexpr Index kPanelWidth = kMicroVectors * kLanes<T>;
+inline constexpr Index kMostDepth = 256, kPackedBytes = 256 * 1024, kPackedRows = 8 * kMicroRows;
 
 // Contiguous rows, `pitch` elements apart.
 template <class T>
@@ -27,7 +27,7 @@ bool is_readable(const Factor& factor, Index columns) {
 
 template <class T>
 Rows<T> pack(const Factor& factor, Index rows, Index columns, T* buffer, Index pitch) {
-  transfer(Block::of(buffer, pitch), dtype_of<T>, factor.block, factor.dtype, rows, columns);
+  transfer(MatrixView::of(buffer, pitch), dtype_of<T>, factor.block, factor.dtype, rows, columns);
   return {buffer, pitch};
 }
 
@@ -64,7 +64,7 @@ struct Blocking {
   explicit Blocking(const Product<T>& product) {
     // Packing B does not pay when B is used once, or when it fits in the first-level cache as it is.
     bool is_small = product.depth * std::abs(product.b.block.row_step) <= 24 * 1024;
-    reads_b_in_place = is_readable<T>(product.b, product.columns) && (product.rows <= 2 * kPatchRows || is_small);
+    reads_b_in_place = is_readable<T>(product.b, product.columns) && (product.rows <= 2 * kMicroRows || is_small);
     // Walking down a panel is slow only if B has to come from main memory, or its rows compete for a few cache sets.
     packs_on_the_way = is_readable<T>(product.b, product.columns) && !reads_b_in_place &&
                        product.depth * product.columns * sizeof(T) <= 4 << 20 && product.b.block.row_step % 2048;
@@ -78,7 +78,7 @@ struct Blocking {
 };
 
 template <class T>
-void multiply_by_patches(const Product<T>& product, const Blocking<T>& blocking);
+void multiply_packed(const Product<T>& product, const Blocking<T>& blocking);
 // For a thin result whose long factor runs along the depth in memory. That factor is read once, as it lies.
 template <class T>
 void multiply_by_dots(const Product<T>& product, bool has_few_rows);

@@ -1,4 +1,4 @@
-// Products that are bound by reading their factors, and so pack next to nothing.
+// GEMV and skinny GEMM: products that are bound by reading their factors, and so pack next to nothing.
 #include "cpu/vector/folds.h"
 #include "cpu/vector/matmul_methods.h"
 
@@ -8,8 +8,8 @@ namespace {
 constexpr int kManyRows = 4;
 
 template <class T, class Stored, int Few>
-[[gnu::noinline]] void dot_patch(Rows<T> few, const char* const (&many)[kManyRows], Index depth,
-                                 T (&dots)[kFewRows][kManyRows]) {
+[[gnu::noinline]] void dot_micro_kernel(Rows<T> few, const char* const (&many)[kManyRows], Index depth,
+                                        T (&dots)[kFewRows][kManyRows]) {
   // One row alone would leave too few sums to hide their latency, so it gets two sets.
   constexpr int kSets = Few == 1 ? 2 : 1;
   Vec<T> sets[kSets][Few][kManyRows] = {};
@@ -80,7 +80,7 @@ void multiply_by_dots(const Product<T>& product, bool has_few_rows) {
   Scratch few_buffer(few_count * row_bytes), many_buffer(kManyRows * row_bytes);
   for (Index done = 0; done < product.depth; done += kDepth) {
     Index depth = std::min(kDepth, product.depth - done);
-    if (depth * many_count > kGrain) heed_signals();
+    if (depth * many_count > kGrain) poll_signals();
     Rows<T> held = read_or_pack(few.from(0, done), few_count, depth, few_buffer.as<T>());
     for (Index first = 0; first < many_count; first += kManyRows) {
       Index count = std::min<Index>(kManyRows, many_count - first);
@@ -98,7 +98,7 @@ void multiply_by_dots(const Product<T>& product, bool has_few_rows) {
         T dots[kFewRows][kManyRows];
         with_constant<kFewRows>(few_count - row, [&]<int Few>() {
           with_loadable<T>(streamed, depth, [&]<class Stored>() {
-            dot_patch<T, Stored, Few>({held.data + row * held.pitch, held.pitch}, lines, depth, dots);
+            dot_micro_kernel<T, Stored, Few>({held.data + row * held.pitch, held.pitch}, lines, depth, dots);
           });
           for (Index at = 0; at < Few; ++at) {
             for (Index other = 0; other < count; ++other) {

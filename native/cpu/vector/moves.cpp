@@ -7,7 +7,7 @@ namespace rushlight::cpu::ISA {
 namespace {
 
 template <class T>
-void move_each(Block to, Block from, Index rows, Index columns) {
+void move_each(MatrixView to, MatrixView from, Index rows, Index columns) {
   if (columns < rows && columns < 8) {
     to = to.transposed();
     from = from.transposed();
@@ -23,7 +23,7 @@ void move_each(Block to, Block from, Index rows, Index columns) {
 
 // For rows of at least one vector. The last vector of a row overlaps the one before, instead of leaving a tail.
 template <class T, int Lanes>
-void write_rows(Block to, Block from, Index rows, Index columns, auto vector_at) {
+void write_rows(MatrixView to, MatrixView from, Index rows, Index columns, auto vector_at) {
   for (Index row = 0; row < rows; ++row) {
     T *target = reinterpret_cast<T*>(to.from(row, 0).data), *source = reinterpret_cast<T*>(from.from(row, 0).data);
     auto read = vector_at(source);
@@ -34,7 +34,7 @@ void write_rows(Block to, Block from, Index rows, Index columns, auto vector_at)
 }
 
 template <class T, int Lanes>
-void move_rows(Block to, Block from, Index rows, Index columns) {
+void move_rows(MatrixView to, MatrixView from, Index rows, Index columns) {
   using V = Vec<T, Lanes>;
   constexpr Index kSize = sizeof(T);
   if (columns < Lanes) {
@@ -66,7 +66,7 @@ void move_rows(Block to, Block from, Index rows, Index columns) {
 
 // Transposes in registers. Each 16 bytes of the vectors hold a square, whose rows are interleaved as often as it takes.
 template <class T, int kSquares>
-void move_transposed(Block to, Block from, Index rows, Index columns) {
+void move_transposed(MatrixView to, MatrixView from, Index rows, Index columns) {
   constexpr int kSide = 16 / sizeof(T), kWidth = kSquares * kSide;
   using V = Vec<T, kWidth>;
   if (rows < kSide) return move_each<T>(to, from, rows, columns);
@@ -111,7 +111,7 @@ constexpr int kMostSquares = 1;
 #endif
 
 template <class T>
-void move(Block to, Block from, Index rows, Index columns) {
+void move(MatrixView to, MatrixView from, Index rows, Index columns) {
   constexpr Index kSize = sizeof(T);
   if (to.column_step != kSize && to.row_step == kSize && rows > 1)
     return move<T>(to.transposed(), from.transposed(), columns, rows);

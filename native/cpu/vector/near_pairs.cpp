@@ -59,7 +59,7 @@ void finish_distances(const Array& table, const Array& a, const Array& b, const 
     T *products = elements<T>(table, lines * columns), least_share = share;
     const T *of_a = elements<T>(a_squares, lines), *of_b = elements<T>(b_squares, points.batches * columns);
     parallel_for(lines, 4 * columns, [=](Index begin, Index end) {
-      Vigil vigil;
+      SignalPoll poll;
       for (Index line = begin; line < end; ++line) {
         Index first = line / points.rows * columns;
         T* out = products + line * columns;
@@ -74,7 +74,7 @@ void finish_distances(const Array& table, const Array& a, const Array& b, const 
             if (is_sound[lane]) continue;
             Distance<T> distance(points.a + line * depth, points.b + (first + at + lane) * depth, depth);
             out[at + lane] = distance.length * distance.unit;
-            vigil.note(depth);
+            poll.note(depth);
           }
         });
       }
@@ -107,12 +107,12 @@ void add_near_pulls(const Array& out, const Array& pulls, const Array& a, const 
     constexpr Index kBand = 128;
     Index bands = ceil_div(columns, kBand);
     parallel_for(points.batches * bands, rows * kBand, [&](Index begin, Index end) {
-      Vigil vigil;
+      SignalPoll poll;
       auto each_pull = [&](const T* run, Index count, auto visit) {
         each_vector<T>(count, [&](Index at, Index lanes) __attribute__((always_inline)) {
           if (!any(load_some(run + at, lanes) != 0)) return;
           for (Index place = at; place < at + lanes; ++place)
-            if (run[place] != 0) visit(place, run[place]), vigil.note(depth);
+            if (run[place] != 0) visit(place, run[place]), poll.note(depth);
         });
       };
       for (Index task = begin; task < end; ++task) {

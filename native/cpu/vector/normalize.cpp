@@ -90,7 +90,7 @@ struct Pass : Form {
   }
 
   // Takes sums around the mean as it stands. Returns false if that was so far off that the variance has cancelled.
-  bool settle(Index set, Sums sums) const {
+  bool finish_moments(Index set, Sums sums) const {
     double offset = centres ? sums.plain * fraction : 0, variance = sums.product * fraction - offset * offset;
     moment(kMean, set) += offset;
     moment(kVariance, set) = std::max(variance, 0.0);
@@ -154,7 +154,7 @@ struct Pass : Form {
   void measure(Index set, Index first) const {
     if (measures) {
       moment(kMean, set) = 0;
-      if (!settle(set, sum(set, first, width * inner))) settle(set, sum(set, first, width * inner));
+      if (!finish_moments(set, sum(set, first, width * inner))) finish_moments(set, sum(set, first, width * inner));
     }
     complete(set);
   }
@@ -343,13 +343,13 @@ struct Pass : Form {
             to[channel].add({from[channel * inner + at], from[padded + channel * inner + at]});
       }
     };
-    auto settle_all = [&] {
+    auto finish_all_moments = [&] {
       sum_channels();
       bool is_precise = true;
       for (Index set = 0; set < sets; ++set) {
         Sums total;
         for (Index at = 0; at < width; ++at) total.add(sums[set * width + at]);
-        is_precise &= settle(set, total);
+        is_precise &= finish_moments(set, total);
       }
       return is_precise;
     };
@@ -358,7 +358,7 @@ struct Pass : Form {
       sum_channels();
     } else if (measures) {
       std::fill_n(&moment(kMean, 0), sets, T{});
-      if (!settle_all()) settle_all();
+      if (!finish_all_moments()) finish_all_moments();
     }
     for (Index set = 0; set < sets && !kBackward; ++set) complete(set);
     for (Index sample = 0; sample < samples; ++sample)

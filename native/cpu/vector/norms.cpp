@@ -29,10 +29,10 @@ template <class T>
 bool none_misses(Index count, auto misses) {
   std::atomic<bool> is_clean = true;
   parallel_for(count, 2, [&](Index begin, Index end) {
-    Mask<Vec<T>> marks{};
+    Mask<Vec<T>> missed{};
     each_vector<T>(end - begin,
-                   [&](Index at, Index lanes) __attribute__((always_inline)) { marks |= misses(begin + at, lanes); });
-    if (any(marks)) is_clean = false;
+                   [&](Index at, Index lanes) __attribute__((always_inline)) { missed |= misses(begin + at, lanes); });
+    if (any(missed)) is_clean = false;
   });
   return is_clean;
 }

@@ -61,7 +61,7 @@ void pool_box(const Task& task) {
   SmallVector<Row, 16> rows;
   Index cells_in_row = 0;
   for (Window wide : along(kWidth)) cells_in_row += wide.count;
-  Vigil vigil;
+  SignalPoll poll;
   for (Window deep : along(kDepth)) {
     for (Window high : along(kHeight)) {
       auto row_at = [&, &staged = staged](Index z, Index y) {
@@ -72,7 +72,7 @@ void pool_box(const Task& task) {
       for (Index z = 0; z < deep.count; ++z)
         for (Index y = 0; y < high.count; ++y)
           rows.push_back(row_at(deep.first + z * windows[kDepth].step, high.first + y * windows[kHeight].step));
-      vigil.note(rows.size() * cells_in_row);
+      poll.note(rows.size() * cells_in_row);
       const Index corner = row_at(deep.first, high.first).position;
       for (Window wide : along(kWidth)) {
         V best[kVectors];

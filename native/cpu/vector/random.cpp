@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "cpu/families.h"
+#include "cpu/mersenne_twister.h"
 #include "cpu/plan.h"
-#include "cpu/twister.h"
 #include "cpu/vector/elementary.h"
 
 namespace rushlight::cpu::ISA {
@@ -26,10 +26,10 @@ void random_uniform(const Array& state, const Array& out, double low, double hig
 
 // True where a draw in double precision is below `probability`.
 void random_below(const Array& state, const Array& out, double probability) {
-  Bool* marks = elements<Bool>(out, out.numel());
+  Bool* mask = elements<Bool>(out, out.numel());
   Index limit = std::ceil(probability * 0x1p53);
   for_each_word<uint64_t>(state, out.numel(), [=](Index at, uint64_t word) {
-    marks[at].byte = static_cast<Index>(word & ((uint64_t{1} << 53) - 1)) < limit;
+    mask[at].byte = static_cast<Index>(word & ((uint64_t{1} << 53) - 1)) < limit;
   });
 }
 
@@ -56,8 +56,8 @@ void random_normal(const Array& state, const Array& out, double mean, double dev
     T *values = elements<T>(out, out.numel()), last[kNormalBlock];
     if (!in_blocks || count < kNormalBlock) {
       return Twister::draw_from(state, 32 * count, [&](Twister& twister) {
-        Vigil vigil;
-        for (Index at = 0; at < count; ++at, vigil.note(32)) values[at] = next_normal(twister) * deviation + mean;
+        SignalPoll poll;
+        for (Index at = 0; at < count; ++at, poll.note(32)) values[at] = next_normal(twister) * deviation + mean;
       });
     }
     Twister::draw_from(state, 2 * count, [&](Twister& twister) {

@@ -96,11 +96,11 @@ void multiply_lines(E* out, const E* in, Lines to, Lines from, Matrix<E> matrix)
     Scratch source(in_count * strip * kSize), result(out_count * strip * kSize);
     for (Index first = begin * strip; first < std::min(end * strip, to.outer); first += strip) {
       Index lines = std::min(strip, to.outer - first);
-      transfer(Block::of(source.as<E>(), lines), dtype_of<E>, Block::of(in + first * in_count, in_count).transposed(),
-               dtype_of<E>, in_count, lines);
+      transfer(MatrixView::of(source.as<E>(), lines), dtype_of<E>,
+               MatrixView::of(in + first * in_count, in_count).transposed(), dtype_of<E>, in_count, lines);
       matrix.combine(matrix, result.as<E>(), source.as<E>(), 0, to.length, inner * lines);
-      transfer(Block::of(out + first * out_count, out_count), dtype_of<E>,
-               Block::of(result.as<E>(), lines).transposed(), dtype_of<E>, lines, out_count);
+      transfer(MatrixView::of(out + first * out_count, out_count), dtype_of<E>,
+               MatrixView::of(result.as<E>(), lines).transposed(), dtype_of<E>, lines, out_count);
     }
   });
 }

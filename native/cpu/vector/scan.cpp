@@ -1,4 +1,4 @@
-// Running sums, products and extremes. Totals are carried in double precision, so long lines do not drift.
+// Prefix scans: running sums, products and extremes. Totals are in double precision, so long lines do not drift.
 #include <numbers>
 
 #include "cpu/families.h"
@@ -36,15 +36,15 @@ void walk_lines(Lines lines, Index cost, State start, Step step) {
     // Copies, which no store to a result can be taken to change.
     const Step own_step = step;
     const Index rows = length, pitch = inner;
-    Vigil vigil;
+    SignalPoll poll;
     auto each_row = [&](Index width, auto visit) __attribute__((always_inline)) {
-      if (rows <= kStretch) {  // Between short lines the pool heeds signals.
+      if (rows <= kStretch) {  // Between short lines the pool polls for signals.
         for (Index row = 0; row < rows; ++row) visit(row);
         return;
       }
       for (Index row = 0; row < rows;) {
         Index stop = std::min(rows, row + kStretch);
-        for (vigil.note((stop - row) * width * cost); row < stop; ++row) visit(row);
+        for (poll.note((stop - row) * width * cost); row < stop; ++row) visit(row);
       }
     };
     if (pitch <= 4) {

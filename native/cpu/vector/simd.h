@@ -14,8 +14,8 @@
 #include <arm_neon.h>
 #endif
 
-#include "core/numbers.h"
-#include "core/small_vector.h"
+#include "python/small_vector.h"
+#include "tensor/numbers.h"
 
 #define RUSHLIGHT_INLINE [[gnu::always_inline]] inline
 

@@ -110,10 +110,10 @@ void turn_short_lines(T* out, const T* in, Lines lines, auto run) {
   constexpr Index kWidth = Abreast<T>::kWidth;
   parallel_for(ceil_div(lines.outer, kWidth), 4 * kWidth * lines.length, [=](Index begin, Index end) {
     alignas(64) T buffer[kWidth * kShortLine];
-    Block turned = Block::of(buffer, kWidth).transposed();
+    MatrixView turned = MatrixView::of(buffer, kWidth).transposed();
     for (Index first = begin * kWidth; first < end * kWidth; first += kWidth) {
       Index count = std::min(kWidth, lines.outer - first);
-      auto block = [&](const T* data) { return Block::of(data + first * lines.length, lines.length); };
+      auto block = [&](const T* data) { return MatrixView::of(data + first * lines.length, lines.length); };
       loops.move[code(dtype_of<T>)](turned, block(in), count, lines.length);
       run(buffer, buffer, Abreast<T>{0, lines.length * kWidth, kWidth, count, count});
       loops.move[code(dtype_of<T>)](block(out), turned, count, lines.length);

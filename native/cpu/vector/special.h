@@ -20,7 +20,7 @@ RUSHLIGHT_INLINE V ldexp(V x, V n) {
   auto scalar = [](auto lane, auto power) {
     return power == power ? std::ldexp(lane, static_cast<int>(power)) : power;
   };
-  return patch(x * power_of_two(n), ~(abs(n) < Format<V>::kBias), scalar, x, n);
+  return fix_up(x * power_of_two(n), ~(abs(n) < Format<V>::kBias), scalar, x, n);
 }
 
 // The exponent that `frexp` gives.
@@ -29,7 +29,7 @@ RUSHLIGHT_INLINE V binary_exponent(V x) {
   using F = Format<V>;
   V shifted = (V)((bits(abs(x)) >> F::kMantissa) + std::bit_cast<typename F::Word>(F::kShifter));
   auto has_one = (x != 0) & (abs(x) < F::kInfinity);
-  return patch(
+  return fix_up(
       has_one ? shifted - (F::kShifter + F::kBias - 1) : V{}, has_one & (abs(x) < F::Limits::min()),
       [](auto lane) { return std::logb(lane) + 1; }, x);
 }
@@ -60,7 +60,7 @@ RUSHLIGHT_INLINE V erfinv_ratio(V w) {
   V ratio;
   if constexpr (sizeof(Lane<V>) == 4) ratio = evaluate(special::kErfinvFloat, w);
   else ratio = evaluate(special::kErfinvDouble, w);
-  return patch(ratio, w > 5, [](double lane) { return lane > 5 ? special::erfinv_tail_ratio(lane) : 0; }, w);
+  return fix_up(ratio, w > 5, [](double lane) { return lane > 5 ? special::erfinv_tail_ratio(lane) : 0; }, w);
 }
 
 }  // namespace rushlight::cpu::ISA::math

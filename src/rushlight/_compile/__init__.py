@@ -7,7 +7,7 @@ from functools import partial, wraps
 from types import SimpleNamespace
 from typing import Any
 
-from .._core import Tensor, settle, thread_state
+from .._core import Tensor, materialize, thread_state
 from .._hooks import watched, watchers
 from .._tensor.nested import tensors_in
 from . import fusion as fusion  # These two supply what the native core calls back.
@@ -19,7 +19,7 @@ switches = SimpleNamespace(is_forced_eager=False)
 
 
 def run(defers: bool, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call `function` with deferral on or off. The call that turned it on computes what is owed before it returns."""
+    """Call `function` with deferral on or off. The call that turned it on computes what is pending as it returns."""
     result, was_deferring = None, thread_state.defers
     thread_state.defers = defers and not switches.is_forced_eager
     try:
@@ -29,7 +29,7 @@ def run(defers: bool, function: Callable[..., Any], /, *args: Any, **kwargs: Any
         has_deferred, thread_state.defers = thread_state.defers, was_deferring
         if has_deferred and not was_deferring:
             results = (result,) if type(result) is Tensor else tensors_in(result)
-            watched("fused", partial(settle, results)) if watchers else settle(results)
+            watched("fused", partial(materialize, results)) if watchers else materialize(results)
 
 
 def wrap(model: Any, defers: bool) -> Any:

@@ -21,7 +21,7 @@ EXACT_COUNTS = 2**24  # As far as float32 can count.
 def _reduce(
     name: str, averages: bool, input: Tensor, dim: Ints | None = None, keepdim: bool = False, dtype: DType | None = None
 ) -> Tensor | None:
-    if not _core.is_awaited(input):
+    if not _core.is_pending(input):
         return None
     counts = input.dtype is _dtypes.bool and name == "sum" and not averages and input.numel() <= EXACT_COUNTS
     if dtype is not None or not (input.dtype.is_floating_point or counts) or not input.numel():

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .._formula.trace import Trace
 
 
-class Block(NamedTuple):
+class Allocation(NamedTuple):
     """Memory on a device other than the CPU. It is freed with this object."""
 
     address: int
@@ -55,11 +55,11 @@ def _needs_data() -> NotImplementedError:
 class Kernels:
     # Memory. The native core manages the CPU's.
 
-    def allocate(self, nbytes: int) -> Block:
+    def allocate(self, nbytes: int) -> Allocation:
         """Reserve memory."""
-        return Block(0)
+        return Allocation(0)
 
-    def copy_block(self, to: Block, address: int, nbytes: int) -> None:
+    def copy_block(self, to: Allocation, address: int, nbytes: int) -> None:
         """Copy bytes of this device to the start of a block."""
 
     def copy(self, out: Tensor, source: Tensor) -> None:
@@ -216,7 +216,7 @@ class Kernels:
 
     # Histograms and distances, on contiguous tensors.
 
-    def tally(self, totals: Tensor, bins: Tensor, weights: Tensor | None) -> None:
+    def bincount(self, totals: Tensor, bins: Tensor, weights: Tensor | None) -> None:
         """Add each float32 or float64 weight, or to int64 totals 1, at the position that `bins` names."""
 
     def distances(self, out: Tensor, a: Tensor, b: Tensor, p: float) -> None:
@@ -288,7 +288,7 @@ class Kernels:
         `overlaps` holds the dot product of each row of the result with its gradient.
         """
 
-    # Resampling and alignment, on contiguous float32 or float64.
+    # Resampling and the CTC loss, on contiguous float32 or float64.
 
     def resample(self, out: Tensor, input: Tensor, dim: int, positions: Tensor, weights: Tensor) -> None:
         """Multiply each line along `dim` by a sparse matrix. It also takes uint8, which it rounds and clamps.
@@ -306,7 +306,7 @@ class Kernels:
         first differentiated by each coordinate as often as `orders` says.
         """
 
-    def align(
+    def ctc_loss(
         self, losses: Tensor, slopes: Tensor | None, log_probs: Tensor, targets: Tensor, input_lengths: Sequence[int],
         target_lengths: Sequence[int], blank: int,
     ) -> None:  # fmt: skip

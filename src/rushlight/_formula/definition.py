@@ -47,7 +47,7 @@ class Formula:
     """An element-wise function. On symbols it unfolds into primitives; on tensors it calls its operator."""
 
     defined: list[Formula] = []  # noqa: RUF012
-    home: str  # The module that defines it.
+    defining_module: str
     make_operator: Callable[[], Any]  # `_operator.py` supplies it, since the build has no native module yet.
 
     def __init__(
@@ -133,7 +133,7 @@ def pointwise(result: int = 0, **options: Any) -> Callable[[Callable[..., Any]],
 
     def define(function: Callable[..., Any]) -> Formula:
         formula = Formula(function, result, **options)
-        formula.home = running_module()
+        formula.defining_module = running_module()
         Formula.defined.append(formula)
         return formula
 

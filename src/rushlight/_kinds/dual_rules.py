@@ -14,7 +14,7 @@ from typing import Any
 from .. import _core
 from .._core import Node, Tensor, tangents_of, thread_state
 from .._hooks import hook
-from .._operator import Origin, Patch, Role, describe_operator
+from .._operator import IndexedGrad, Origin, Role, describe_operator
 from .._ops.create import zeros_like
 from ..autograd._backward import grad
 from ..autograd._walk import conform_gradient
@@ -61,7 +61,7 @@ def _tracked(tensor: Tensor) -> Tensor:
 
 
 def _dense(slope: Any, input: Tensor) -> Tensor:
-    if type(slope) is not Patch:
+    if type(slope) is not IndexedGrad:
         return conform_gradient(slope, input.shape, input.dtype, input.device)
     total = input.new_zeros(input.shape)
     slope.add_into(total)

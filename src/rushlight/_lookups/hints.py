@@ -65,7 +65,7 @@ class Finished:
         return self._result
 
 
-class Block(ContextDecorator):
+class NullContext(ContextDecorator):
     """A `with` block or decorator that changes nothing."""
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
@@ -81,7 +81,7 @@ class Block(ContextDecorator):
 class Settings(SimpleNamespace):
     """Remembers whatever is set. An option that was never set is a further group of options, and false."""
 
-    patch = Block
+    patch = NullContext
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):

@@ -8,8 +8,8 @@ from typing import Any, Final
 
 from .._layouts import layout
 from .hints import (
-    Block,
     Finished,
+    NullContext,
     Settings,
     annotate,
     conforms,
@@ -104,7 +104,7 @@ HINTS: dict[str, dict[str, Any]] = {
         "is_compiling": never, "config": Settings(cache_size_limit=8, recompile_limit=8),
         **_all(nothing, "graph_break mark_dynamic mark_static mark_static_address maybe_mark_dynamic"),
     },
-    "_dynamo._trace_wrapped_higher_order_op": {"TransformGetItemToIndex": Block},
+    "_dynamo._trace_wrapped_higher_order_op": {"TransformGetItemToIndex": NullContext},
     "_dynamo.utils": {"is_compile_supported": never},
     "_inductor": {"config": Settings()},
     "_jit_internal": {**_all(decorator, "_copy_to_script_wrapper export ignore unused"), "is_scripting": never},
@@ -121,7 +121,7 @@ HINTS: dict[str, dict[str, Any]] = {
         **_all(decorator, "_overload _overload_method _script_if_tracing"),
         **_all(never, "is_scripting is_tracing onednn_fusion_enabled"),
         **_all(nothing, "enable_onednn_fusion set_fusion_strategy"),
-        **_all(Block, "fuser optimized_execution strict_fusion"),
+        **_all(NullContext, "fuser optimized_execution strict_fusion"),
         "annotate": annotate, "isinstance": conforms, "fork": Finished, "wait": Finished.wait, "Final": Final,
     },
     "jit.annotations": {

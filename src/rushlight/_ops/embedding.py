@@ -9,7 +9,7 @@ from .. import _core
 from .._core import kernels
 from .._devices.interface import Selection
 from .._dispatch.shown import showing
-from .._operator import Patch, composite, operator
+from .._operator import IndexedGrad, composite, operator
 from .._pointwise.logic import where
 from .._typing import Call, Size, Tensor
 from .checks import as_indices, check_ndim
@@ -44,7 +44,7 @@ def table_gradient(
     padding: int,
     by_frequency: bool,
     sparse: bool,
-) -> Patch:
+) -> IndexedGrad:
     """Adds a row for each of a vector of `indices`. `rows_of` makes those of one of the `runs` that cover it."""
     if sparse:
         raise NotImplementedError("sparse gradients are not supported; pass sparse=False")
@@ -67,12 +67,12 @@ def table_gradient(
         if sums is not total:
             total.index_add_(0, used, sums.to(total.dtype))
 
-    return Patch(add_into)
+    return IndexedGrad(add_into)
 
 
 def _weight_gradient(
     grad: Tensor, weight_shape: Size, indices: Tensor, padding_idx: int, scale_grad_by_freq: bool, sparse: bool
-) -> Patch | Tensor:
+) -> IndexedGrad | Tensor:
     if not sparse and (aten := showing(grad, indices)):
         return aten.embedding_dense_backward.default(grad, indices, weight_shape[0], padding_idx, scale_grad_by_freq)
     indices = indices.reshape(-1)
@@ -81,7 +81,7 @@ def _weight_gradient(
         return table_gradient(lambda _: rows, [slice(None)], indices, padding_idx, scale_grad_by_freq, sparse)
     if padding_idx >= 0:
         rows = rows.masked_fill((indices == padding_idx)[:, None], 0)
-    return Patch.scattering(rows, lambda total, values: total.index_add_(0, indices, values))
+    return IndexedGrad.scattering(rows, lambda total, values: total.index_add_(0, indices, values))
 
 
 embedding.derivatives(weight=_weight_gradient, indices=None)

@@ -7,7 +7,7 @@ from typing import Any
 from .. import _core, _dtypes
 from .._core import kernels, wrap_dim
 from .._dispatch.rules import ALONG_DIM, BY_ORDER, DEQUANTIZES, REDUCES, REDUCES_DEFERRED
-from .._operator import Patch, composite, operator
+from .._operator import IndexedGrad, composite, operator
 from .._pointwise.logic import where
 from .._typing import Call, Ints, Size, Tensor
 from .reduce import reduce, restore_dims
@@ -45,11 +45,11 @@ def find_extremes(input: Tensor, dim: int, keepdim: bool, largest: bool) -> tupl
     return values, indices
 
 
-def gradient_at_indices(grad: Tensor, indices: Tensor, input_shape: Size, dim: int) -> Patch:
+def gradient_at_indices(grad: Tensor, indices: Tensor, input_shape: Size, dim: int) -> IndexedGrad:
     """The gradient of values that were picked along `dim`, whether or not they kept that dimension."""
     if grad.ndim < len(input_shape):
         grad, indices = grad.unsqueeze(dim), indices.unsqueeze(dim)
-    return Patch.scattering(grad, lambda total, values: total.scatter_add_(dim, indices, values))
+    return IndexedGrad.scattering(grad, lambda total, values: total.scatter_add_(dim, indices, values))
 
 
 def _positions_in_batch(call: Call, input: Tensor, dim: int | None, keepdim: bool) -> Any:

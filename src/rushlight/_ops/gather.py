@@ -10,7 +10,7 @@ from .._devices.interface import Selection
 from .._dispatch.rules import BY_SLICES, MOVES_ELEMENTS, SCATTERS, WIDEST_ON_GPU
 from .._errors import SliceIndexError
 from .._layouts import contiguous_format
-from .._operator import Patch, composite, mutating, operator
+from .._operator import IndexedGrad, composite, mutating, operator
 from .._typing import Call, Ints, Number, Operand, Size, Tensor
 from .checks import as_indices, check_same_dtype
 from .create import filled
@@ -62,11 +62,11 @@ def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False)
     return out
 
 
-def elements_patch(grad: Tensor, dim: int, index: Tensor) -> Patch:
-    return Patch.scattering(grad, lambda total, values: total.scatter_add_(dim, index, values))
+def elements_grad(grad: Tensor, dim: int, index: Tensor) -> IndexedGrad:
+    return IndexedGrad.scattering(grad, lambda total, values: total.scatter_add_(dim, index, values))
 
 
-gather.derivatives(input=elements_patch, index=None)
+gather.derivatives(input=elements_grad, index=None)
 
 
 @gather.rule("batching")
@@ -104,7 +104,7 @@ def scattered_gradient(grad: Tensor, dim: int, index: Tensor, src_shape: Size) -
         return picked
     if not index.numel():
         return grad.new_zeros(src_shape)
-    return Patch(
+    return IndexedGrad(
         lambda total: total[tuple(map(slice, index.shape))].add_(picked) if total.ndim else total.add_(picked.sum())
     )
 
@@ -152,7 +152,9 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 index_select.derivatives(
-    input=lambda grad, dim, index: Patch.scattering(grad, lambda total, values: total.index_add_(dim, index, values)),
+    input=lambda grad, dim, index: IndexedGrad.scattering(
+        grad, lambda total, values: total.index_add_(dim, index, values)
+    ),
     index=None,
 )
 

@@ -18,10 +18,10 @@ from .ranges import linspace
 from .sorting import searchsorted
 
 
-def _tally(bins: Tensor, count: int, weights: Tensor | None) -> Tensor:
+def _bincount(bins: Tensor, count: int, weights: Tensor | None) -> Tensor:
     """The total weight in each of `count` bins. Without weights it is counted in int64, which never saturates."""
     totals = (bins if weights is None else weights).new_zeros(count)
-    kernels(bins).tally(totals, bins.contiguous(), None if weights is None else weights.contiguous())
+    kernels(bins).bincount(totals, bins.contiguous(), None if weights is None else weights.contiguous())
     return totals
 
 
@@ -41,7 +41,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     lowest, highest = input.amin().item(), input.amax().item()
     if lowest < 0 or highest >= 2**63 - 1:
         raise RuntimeError(f"elements from {lowest} to {highest} cannot all be the positions of bins")
-    return _tally(input.long(), max(highest + 1, minlength), weights)
+    return _bincount(input.long(), max(highest + 1, minlength), weights)
 
 
 def _span(values: Tensor, given: Sequence[float] | None, margin: float) -> tuple[float, float]:
@@ -74,7 +74,7 @@ def histc(input: Tensor, bins: int = 100, min: Number = 0, max: Number = 0) -> T
     low, high = _span(input, None if min == max else (min, max), 1)
     fits_float32 = bins <= 2**24 and (abs(low) + abs(high)) * 2**-22 < high - low < 2**127 / bins
     values = input.reshape(-1).to(input.dtype._computed_as if fits_float32 else _dtypes.float64)
-    return _tally(_even_bin(values, low, high, bins).long(), bins + 1, None)[:-1].to(input.dtype)
+    return _bincount(_even_bin(values, low, high, bins).long(), bins + 1, None)[:-1].to(input.dtype)
 
 
 def _edges(points: Tensor, bins: Any, range: Sequence[float] | None) -> list[Tensor]:
@@ -119,7 +119,7 @@ def _histogram(points: Tensor, weight: Tensor | None, bins: Any, range: Any, den
         limits[-1] = limits[-1].nextafter(limits.new_full((), math.inf))
         places = searchsorted(limits, column, right=True)
         cells = places if own is edges[0] else places.add_(cells, alpha=size)
-    totals = _tally(cells, math.prod(shape), weight).view(shape)[(slice(1, -1),) * len(shape)]
+    totals = _bincount(cells, math.prod(shape), weight).view(shape)[(slice(1, -1),) * len(shape)]
     if density:
         totals = totals.to(points.dtype._computed_as) / totals.sum()
         for axis, own in enumerate(edges):

@@ -98,10 +98,10 @@ for _fill in masked_fill, masked_fill_:
 def _masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> None:
     check_mask(mask)
     check_same_dtype(input, source)
-    marks = mask.expand(input.shape).reshape(-1)
+    flat_mask = mask.expand(input.shape).reshape(-1)
     if input.is_meta:
         return
-    positions = argwhere(marks).view(-1)
+    positions = argwhere(flat_mask).view(-1)
     if len(positions) > source.numel():
         raise RuntimeError(f"the mask marks {len(positions)} elements, but the source has only {source.numel()}")
     write_flat(input, positions, source.reshape(-1)[: len(positions)], "assign")

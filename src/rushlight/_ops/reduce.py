@@ -143,14 +143,14 @@ prod.derivatives(input=_prod_gradient)
 
 def _test(name: str, input: Tensor, dim: Ints | None, keepdim: bool) -> Tensor:
     dtype = _dtypes.uint8 if input.dtype is _dtypes.uint8 else _dtypes.bool
-    marks = input if input.dtype is _dtypes.bool else input != 0
+    mask = input if input.dtype is _dtypes.bool else input != 0
     if dim == ():
-        return marks.to(dtype, copy=True)
+        return mask.to(dtype, copy=True)
     if not input.numel():
         return input.new_full(
             reduced_shape(input.shape, wrap_dims(dim, input.ndim), keepdim), name == "min", dtype=dtype
         )
-    return reduce(name, marks, dim, keepdim, dtype)
+    return reduce(name, mask, dim, keepdim, dtype)
 
 
 @operator(differentiable=False, batching=TESTS)

@@ -8,7 +8,7 @@ from typing import Any
 from .. import _dtypes
 from .._dispatch.rules import BY_SLICES, SCATTERS
 from .._layouts import contiguous_format
-from .._operator import Patch, mutating
+from .._operator import IndexedGrad, mutating
 from .._typing import Size, Tensor
 from .checks import check_same_dtype
 from .gather import scatter_elements, scatter_slices
@@ -50,7 +50,7 @@ class Elements:
 
     def spread(self, grad: Tensor, source_shape: Size) -> Any:
         """The gradient of the source, from that of its used part."""
-        return grad if grad.shape == source_shape else Patch(lambda total: self.used(total).add_(grad))
+        return grad if grad.shape == source_shape else IndexedGrad(lambda total: self.used(total).add_(grad))
 
 
 class Slices(Elements):

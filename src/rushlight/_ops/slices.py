@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import _core, _dtypes
 from .._dispatch.rules import ALONG_EXISTING_DIM, MOVES_ELEMENTS
-from .._operator import Patch, composite, view
+from .._operator import IndexedGrad, composite, view
 from .._typing import Ints, Operand, Size, Tensor
 from .join import cat, stack
 
@@ -21,7 +21,7 @@ def select(input: Tensor, dim: int, index: int) -> Tensor:
 
 
 select.derivatives(
-    input=lambda grad, dim, index: Patch(
+    input=lambda grad, dim, index: IndexedGrad(
         lambda total: total.select(dim, index).add_(grad),
         lambda aten, shape: aten.select_backward.default(grad, shape, dim, index),
     )
@@ -54,7 +54,7 @@ def narrow(input: Tensor, dim: int, start: Operand, length: int) -> Tensor:
 
 
 _narrow.derivatives(
-    input=lambda grad, dim, start, length: Patch(
+    input=lambda grad, dim, start, length: IndexedGrad(
         lambda total: total.narrow(dim, start, length).add_(grad),
         lambda aten, shape: aten.slice_backward.default(grad, shape, dim, *_bounds(shape[dim], start, length), 1),
     )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from .. import _core
 from .._dispatch.rules import MOVES_BY_STRIDES
 from .._hooks import hook
-from .._operator import Patch, operator, view
+from .._operator import IndexedGrad, operator, view
 from .._publish import attribute
 from .._typing import Call, Ints, Tensor
 from .complex_views import view_as_complex, view_as_real
@@ -102,7 +102,7 @@ def _is_plain_window(tensor: Tensor, base: Layout, view: Layout) -> bool:
     return is_inside and tensor.stride() == base.strides and _core.is_dense(tensor) and not view.may_overlap
 
 
-def _through_view(grad: Tensor, base: Layout, view: Layout) -> Patch:
+def _through_view(grad: Tensor, base: Layout, view: Layout) -> IndexedGrad:
     grad = _across_flips(grad, base, view)
 
     def add_into(total: Tensor) -> None:
@@ -112,7 +112,7 @@ def _through_view(grad: Tensor, base: Layout, view: Layout) -> Patch:
             cells = Cells(base, view)
             total.add_(cells.shared_out(cells.spread(grad.to(grad.dtype._computed_as), view), base))
 
-    return Patch(add_into)
+    return IndexedGrad(add_into)
 
 
 @view(inplace=True, function=True, quantized=MOVES_BY_STRIDES)

@@ -13,7 +13,7 @@ from .._core import is_basic, kernels
 from .._devices.interface import Selection
 from .._dispatch.rules import INDEXES, MOVES_ELEMENTS, PUTS_AT_INDICES, WIDEST_ON_GPU, WRITES_VALUES
 from .._layouts import preserve_format
-from .._operator import Patch, composite, mutating, operator, view
+from .._operator import IndexedGrad, composite, mutating, operator, view
 from .._tensor.arrays import foreign_operand, is_numpy
 from .._typing import Call, Ints, Operand, Size, Tensor
 from .checks import check_same_dtype
@@ -84,7 +84,7 @@ def _shown_gradient(aten: Any, shape: Ints, grad: Tensor, key: Any) -> Tensor:
 
 
 _basic_index.derivatives(
-    input=lambda grad, key: Patch(
+    input=lambda grad, key: IndexedGrad(
         lambda total: _basic_index(total, key).add_(grad), lambda aten, shape: _shown_gradient(aten, shape, grad, key)
     )
 )
@@ -248,7 +248,9 @@ def _index(input: Tensor, indices: Any) -> Tensor:
 
 
 _index.derivatives(
-    input=lambda grad, indices: Patch.scattering(grad, lambda total, values: index_put_(total, indices, values, True))
+    input=lambda grad, indices: IndexedGrad.scattering(
+        grad, lambda total, values: index_put_(total, indices, values, True)
+    )
 )
 
 

@@ -18,8 +18,8 @@ def _keep(input: Tensor, diagonal: int, upper: bool) -> Tensor:
     rows, columns = input.shape[-2:]
     # The mask is constant along diagonals, so one vector viewed with a backward stride serves as all its rows.
     offsets = arange(-rows, columns, device=input.device)
-    marks = (offsets >= diagonal if upper else offsets <= diagonal).as_strided((rows, columns), (-1, 1), rows)
-    return where.operator(marks, input, False, out=input.new_empty(input.shape))
+    mask = (offsets >= diagonal if upper else offsets <= diagonal).as_strided((rows, columns), (-1, 1), rows)
+    return where.operator(mask, input, False, out=input.new_empty(input.shape))
 
 
 @operator(inplace=True, batching=STACKED(2), linear="input")

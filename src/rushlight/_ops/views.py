@@ -8,7 +8,7 @@ from .. import _core
 from .._core import wrap_dim
 from .._dispatch.rules import ALONG_DIM, ALONG_EXISTING_DIM, MOVES_ELEMENTS, MOVES_LIKE_OTHER
 from .._layouts import contiguous_format
-from .._operator import Patch, composite
+from .._operator import IndexedGrad, composite
 from .._operator import view as view_operator
 from .._publish import attribute
 from .._typing import Call, DType, Ints, Sequence, Size, Tensor
@@ -314,7 +314,7 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
 
 
 diagonal.derivatives(
-    input=lambda grad, offset, dim1, dim2: Patch(
+    input=lambda grad, offset, dim1, dim2: IndexedGrad(
         lambda total: total.diagonal(offset, dim1, dim2).add_(grad),
         lambda aten, shape: aten.diagonal_backward.default(grad, shape, offset, dim1, dim2),
     )
@@ -354,7 +354,9 @@ def add_windows(total: Tensor, windows: Tensor, dim: int, step: int) -> Tensor:
     return total
 
 
-unfold.derivatives(input=lambda grad, dimension, step: Patch(lambda total: add_windows(total, grad, dimension, step)))
+unfold.derivatives(
+    input=lambda grad, dimension, step: IndexedGrad(lambda total: add_windows(total, grad, dimension, step))
+)
 
 
 @unfold.rule("batching")

@@ -49,7 +49,20 @@ def _is_ours(cls: type) -> bool:
 
 _NEVER_CALLED = {
     f"__{name}__"
-    for name in ["deepcopy", "dict", "doc", "format", "hash", "init", "init_subclass", "module", "new", "reduce_ex", "repr", "torch_function"]
+    for name in [
+        "deepcopy",
+        "dict",
+        "doc",
+        "format",
+        "hash",
+        "init",
+        "init_subclass",
+        "module",
+        "new",
+        "reduce_ex",
+        "repr",
+        "torch_function",
+    ]
 }
 # These take an array of any library as data, a tensor of PyTorch too.
 _CONVERTERS = ("as_tensor", "asarray", "new_tensor", "tensor")

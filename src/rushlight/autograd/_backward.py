@@ -141,7 +141,7 @@ def _walk(
         state.grad_enabled, state.overrides_enabled, state.modes = outer
         has_deferred, state.defers = state.defers, was_deferring
         if has_deferred and not was_deferring:
-            _core.settle(())
+            _core.materialize(())
 
 
 def backward(

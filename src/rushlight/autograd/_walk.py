@@ -16,7 +16,7 @@ from .. import _core
 from .._core import Node, Tensor, holds_alone
 from .._dispatch.shown import showing
 from .._hooks import hook, watched, watchers
-from .._operator import Patch
+from .._operator import IndexedGrad
 from ._ending import ending
 
 Edge = tuple[Node, int]
@@ -133,8 +133,8 @@ class Walk:
                 additions = self.short_additions[node] = self.short_additions.get(node, 0) + 1
                 if additions > MOST_SHORT_ADDITIONS:
                     totals[index] = totals[index].to(wide)
-            if type(grad) is Patch:
-                _add_patch(totals, index, grad, node, sources)
+            if type(grad) is IndexedGrad:
+                _add_indexed_grad(totals, index, grad, node, sources)
             elif totals[index] is None:
                 totals[index] = grad
             elif grad is not None:
@@ -152,26 +152,26 @@ def _is_reusable(totals: Grads, index: int) -> bool:
     return holds_alone(totals, index) and not _core.is_grad_enabled()
 
 
-def _add_patch(totals: Grads, index: int, patch: Patch, node: Node, sources: Grads) -> None:
+def _add_indexed_grad(totals: Grads, index: int, indexed: IndexedGrad, node: Node, sources: Grads) -> None:
     if _core.would_dispatch([*sources, totals[index]]):
-        whole = _whole_gradient(patch, next(each for each in sources if each is not None), *node._output_form(index))
+        whole = _whole_gradient(indexed, next(each for each in sources if each is not None), *node._output_form(index))
         totals[index] = whole if totals[index] is None else totals[index] + whole
         return
     if _is_reusable(totals, index):
-        patch.add_into(totals[index])
+        indexed.add_into(totals[index])
         return
     shape, dtype, device = node._output_form(index)
     total = _core.empty(shape, dtype if totals[index] is None else totals[index].dtype, device).zero_()
-    patch.add_into(total)
+    indexed.add_into(total)
     totals[index] = total if totals[index] is None else total.add_(totals[index])
 
 
-def _whole_gradient(patch: Patch, source: Tensor, shape: _core.Size, dtype: Any, device: Any) -> Tensor:
+def _whole_gradient(indexed: IndexedGrad, source: Tensor, shape: _core.Size, dtype: Any, device: Any) -> Tensor:
     """The source makes the zeros, so that they are a wrapper if it is one."""
-    if patch.shown and (aten := showing(source)):
-        return conform_gradient(patch.shown(aten, shape), shape, dtype, device)
+    if indexed.shown and (aten := showing(source)):
+        return conform_gradient(indexed.shown(aten, shape), shape, dtype, device)
     total = source.new_zeros(shape, dtype=dtype, device=device)
-    patch.add_into(total)
+    indexed.add_into(total)
     return total
 
 

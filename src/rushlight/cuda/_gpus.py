@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import NamedTuple
 
-from .._core import settle
+from .._core import materialize
 from .._devices.cuda import check_index, chosen, nvidia, open_gpu, opened
 from .._devices.cuda.gpu import Gpu
 from .._errors import DeviceUnavailableError
@@ -138,5 +138,5 @@ class device_of(device):
 
 def synchronize(device: DeviceLike | None = None) -> None:
     """Wait for all of a GPU's work, and raise any error that it met."""
-    settle(())
+    materialize(())
     gpu_at(device).finish()

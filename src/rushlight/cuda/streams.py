@@ -1,4 +1,4 @@
-"""Queues of work for a GPU, and points in them. `settle` first launches the work that `compile` has put off."""
+"""Queues of work for a GPU, and points in them. `materialize` first launches the work that `compile` has put off."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import weakref
 from functools import partial
 from typing import Self
 
-from .._core import settle
+from .._core import materialize
 from .._devices.cuda import check_index, chosen, opened
 from .._devices.cuda.gpu import DEFAULT_STREAM, Gpu
 from .._typing import Device, DeviceLike
@@ -52,12 +52,12 @@ class Stream:
 
     def query(self) -> bool:
         """Whether all of its work has ended."""
-        settle(())
+        materialize(())
         return self._gpu.context.is_stream_done(self.cuda_stream)
 
     def synchronize(self) -> None:
         """Wait for all of its work."""
-        settle(())
+        materialize(())
         self._gpu.finish(self.cuda_stream)
 
     def record_event(self, event: Event | None = None) -> Event:
@@ -72,7 +72,7 @@ class Stream:
 
     def wait_stream(self, stream: Stream) -> None:
         """Hold back its later work until what `stream` has now has ended."""
-        settle(())
+        materialize(())
         self._gpu.order(self.cuda_stream, stream.cuda_stream, stream._gpu)
 
     def __enter__(self) -> Self:
@@ -116,7 +116,7 @@ def default_stream(device: DeviceLike | None = None) -> Stream:
 def set_stream(stream: Stream | None) -> None:
     """Make a stream and its GPU the current ones in this thread."""
     if stream is not None:
-        settle(())
+        materialize(())
         chosen.index, stream._gpu.current.stream = stream._gpu.index, stream.cuda_stream
 
 
@@ -174,7 +174,7 @@ class Event:
             weakref.finalize(self, _destroy_event, self._gpu, self.cuda_event, os.getpid())
         if self._gpu is not stream._gpu:
             raise RuntimeError(f"record(): the event belongs to {self.device}, but the stream to {stream.device}")
-        settle(())
+        materialize(())
         self._gpu.context.record_event(self.cuda_event, stream.cuda_stream)
 
     def wait(self, stream: Stream | None = None) -> None:

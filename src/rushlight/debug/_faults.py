@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import _core
 from .._core import Node, Tensor
-from .._operator import Patch
+from .._operator import IndexedGrad
 from .._ops.data import copy_data
 from .._tensor.arrays import is_numpy
 from ._summary import elements
@@ -46,7 +46,7 @@ def dense_gradients(node: Node, results: list[Any]) -> list[Any]:
     """What a node returned, as tensors and None."""
     dense = list(results)
     for position, (after, output) in enumerate(node.next_functions):
-        if type(results[position]) is Patch and after is not None:
+        if type(results[position]) is IndexedGrad and after is not None:
             dense[position] = _core.empty(*after._output_form(output)).zero_()
             results[position].add_into(dense[position])
     return dense

@@ -8,7 +8,7 @@ from math import isqrt
 from .. import _core, _dtypes
 from .._core import Tensor
 from .._ops.coordinates import unravel_index
-from ._summary import Tally, elements, format_number, one_line, real_numbers, unnoticed
+from ._summary import Statistics, elements, format_number, one_line, real_numbers, unnoticed
 
 MOST_READ, SAMPLE = 1 << 26, 1 << 16
 BARS, WIDTH, HEIGHT = 40, 280, 40
@@ -24,11 +24,11 @@ def _sample(values: Tensor) -> Tensor:
     return values[unravel_index(positions, values.shape)]
 
 
-def _histogram(sample: Tensor, tally: Tally) -> str:
+def _histogram(sample: Tensor, stats: Statistics) -> str:
     numbers = real_numbers(sample).double().flatten()
     # Halving keeps the widest range finite.
-    low, span = tally.low / 2, tally.high / 2 - tally.low / 2
-    count = min(BARS, tally.high - tally.low + 1 if isinstance(tally.low, int) else 4 + isqrt(len(numbers)))
+    low, span = stats.low / 2, stats.high / 2 - stats.low / 2
+    count = min(BARS, stats.high - stats.low + 1 if isinstance(stats.low, int) else 4 + isqrt(len(numbers)))
     places = (numbers[numbers.isfinite()] / 2 - low) / (span or 1)
     counts = (places * count).long().clamp(0, count - 1).bincount(minlength=count).tolist()
     step = WIDTH / count
@@ -38,8 +38,8 @@ def _histogram(sample: Tensor, tally: Tally) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT + 16}" role="img" '
         'aria-label="histogram" font-family="monospace" font-size="11" fill="currentColor">'
         f'<path d="{bars}" fill="#4c8fd6"/><rect y="{HEIGHT}" width="{WIDTH - 1}" height="1" opacity=".4"/>'
-        f'<text y="{HEIGHT + 13}">{format_number(tally.low)}</text>'
-        f'<text x="{WIDTH - 1}" y="{HEIGHT + 13}" text-anchor="end">{format_number(tally.high)}</text></svg>'
+        f'<text y="{HEIGHT + 13}">{format_number(stats.low)}</text>'
+        f'<text x="{WIDTH - 1}" y="{HEIGHT + 13}" text-anchor="end">{format_number(stats.high)}</text></svg>'
     )
 
 
@@ -54,8 +54,8 @@ def as_html(tensor: Tensor) -> str | None:
         else:
             values = elements(tensor)
             sample, is_huge = _sample(values), values.numel() > MOST_READ
-            tally = Tally(sample if is_huge else values)
-            line = one_line(tensor, tally, is_huge)
-            picture = _histogram(sample, tally) if tally.low < tally.high else ""
+            stats = Statistics(sample if is_huge else values)
+            line = one_line(tensor, stats, is_huge)
+            picture = _histogram(sample, stats) if stats.low < stats.high else ""
     heading = f'<div style="font-family:monospace;font-weight:bold;margin-bottom:4px">{escape(line)}</div>'
     return f"<div>{heading}{picture}<pre>{escape(printed)}</pre></div>"

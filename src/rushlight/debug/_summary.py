@@ -37,7 +37,7 @@ def _pieces(tensor: Tensor) -> Iterator[Tensor]:
         yield from _pieces(half)
 
 
-class Tally:
+class Statistics:
     """The range and mean of the finite elements, and counts of the others. Complex numbers count by magnitude."""
 
     def __init__(self, values: Tensor) -> None:
@@ -83,29 +83,29 @@ def format_form(shape: Any, dtype: Any) -> str:
     return f"{dtype._name}{list(shape)}"
 
 
-def _contents(tensor: Tensor, tally: Tally, repeats: int) -> Iterator[str]:
+def _contents(tensor: Tensor, stats: Statistics, repeats: int) -> Iterator[str]:
     if tensor.dtype is _dtypes.bool:
-        yield f"{round(tally.mean * tally.count) * repeats:,} true"
-    elif tally.finite:
-        low, high = format_number(tally.low), format_number(tally.high)
+        yield f"{round(stats.mean * stats.count) * repeats:,} true"
+    elif stats.finite:
+        low, high = format_number(stats.low), format_number(stats.high)
         prefix = "magnitude " * tensor.dtype.is_complex
-        if tally.low != tally.high:
-            yield f"{prefix}{low} to {high}, mean {tally.mean:.4g}"
-        elif tally.finite < tally.count:
+        if stats.low != stats.high:
+            yield f"{prefix}{low} to {high}, mean {stats.mean:.4g}"
+        elif stats.finite < stats.count:
             yield f"{prefix}{low} where finite"
         else:
-            yield f"{'all ' * (tally.count * repeats > 1)}{prefix}{low}"
+            yield f"{'all ' * (stats.count * repeats > 1)}{prefix}{low}"
     if tensor.dtype._is_inexact:
-        if not tally.others["NaN"]:
+        if not stats.others["NaN"]:
             yield "no NaN"
-        yield from (f"{count * repeats:,} {name}" for name, count in tally.others.items() if count)
+        yield from (f"{count * repeats:,} {name}" for name, count in stats.others.items() if count)
 
 
-def one_line(tensor: Tensor, tally: Tally | None, is_sample: bool = False) -> str:
+def one_line(tensor: Tensor, stats: Statistics | None, is_sample: bool = False) -> str:
     whole, parts = tensor._all_samples, []
-    if tally and tally.count:
-        contents = ", ".join(_contents(tensor, tally, 1 if is_sample else whole.numel() // tally.count))
-        parts.append(f"in a sample of {tally.count:,}: {contents}" if is_sample else contents)
+    if stats and stats.count:
+        contents = ", ".join(_contents(tensor, stats, 1 if is_sample else whole.numel() // stats.count))
+        parts.append(f"in a sample of {stats.count:,}: {contents}" if is_sample else contents)
     own, held = whole.nbytes, Tensor.untyped_storage(whole).nbytes()
     parts.append(format_bytes(own) + (f" (storage {format_bytes(held)})" if held != own else ""))
     if whole.requires_grad:
@@ -127,4 +127,4 @@ def summary(tensor: Tensor) -> str:
     """
     check_tensor("summary", tensor)
     with unnoticed():
-        return one_line(tensor, None if tensor.is_meta else Tally(elements(tensor)))
+        return one_line(tensor, None if tensor.is_meta else Statistics(elements(tensor)))

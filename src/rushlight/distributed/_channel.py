@@ -96,9 +96,9 @@ class Channel:
     def send(self, vector: Tensor, peer: int, tag: int) -> Steps:
         """An empty message goes ahead, by which both ends learn when the bytes begin to move."""
         start = self.communicator.Issend if vector.nbytes >= LARGE_MESSAGE else self.communicator.Isend
-        herald = start(b"", peer, tag - COLLECTIVE)
+        header = start(b"", peer, tag - COLLECTIVE)
         requests = self._post(self.communicator.Isend, vector, peer, tag)
-        yield from _finish([herald])
+        yield from _finish([header])
         yield from _finish(requests, vector.nbytes)
 
     def receive(self, vector: Tensor, peer: int | None, tag: int) -> Steps:
@@ -108,9 +108,9 @@ class Channel:
             while not self.communicator.Iprobe(MPI.ANY_SOURCE, tag - COLLECTIVE, status):
                 yield False
             peer = status.source
-        herald = self.communicator.Irecv(bytearray(), peer, tag - COLLECTIVE)
+        header = self.communicator.Irecv(bytearray(), peer, tag - COLLECTIVE)
         requests = self._post(self.communicator.Irecv, vector, peer, tag)
-        yield from _finish([herald])
+        yield from _finish([header])
         beats = heartbeat(vector.nbytes)
         for request, piece in zip(requests, _memory(vector, LONGEST_MESSAGE), strict=True):
             try:

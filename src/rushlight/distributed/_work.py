@@ -174,7 +174,7 @@ def advance() -> tuple[bool, bool]:
 
 def launch(work: Work, lane: Hashable, async_op: bool) -> Work:
     """Queue an operation. Wait for it, or leave it to the background."""
-    _core.settle(())  # What `compile` has put off is this thread's to compute.
+    _core.materialize(())  # What `compile` has put off is this thread's to compute.
     with lock:
         _lanes.setdefault(lane, deque()).append(work)
     if not async_op:

@@ -9,7 +9,7 @@ from typing import Any
 from .. import _core
 from .._core import Node, Tensor
 from .._kinds.batched import batch_all, levels_of, spread, unbatch_all
-from .._operator import Patch
+from .._operator import IndexedGrad
 from .._ops.create import zeros
 from .._ops.join import stack
 from .._scopes import Setting
@@ -70,9 +70,9 @@ class _BatchedWalk:
         ]
 
     def _whole(self, grad: Any, node: Any, index: int) -> Any:
-        if type(grad) is Patch:
-            patch, grad = grad, batch_all(_zeros_at(node, index, self.sizes), self.levels)
-            patch.add_into(grad)
+        if type(grad) is IndexedGrad:
+            indexed, grad = grad, batch_all(_zeros_at(node, index, self.sizes), self.levels)
+            indexed.add_into(grad)
         elif grad is not None:
             grad = self.spread(grad)
         return grad if grad is None or self.create_graph else pruned(grad, lambda each: False)

@@ -1,4 +1,4 @@
-"""Keeps freed GPU memory for reuse, since the driver allocates slowly and waits for the GPU when it frees."""
+"""The caching allocator. It keeps freed memory, since the driver allocates slowly and waits when it frees."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def size_class(nbytes: int) -> int:
     return -(-nbytes // step) * step
 
 
-class Shelf(list[int]):
+class FreeList(list[int]):
     """The addresses of the free blocks of one size and stream."""
 
     __slots__ = ("allocator", "size", "stream")
@@ -33,21 +33,21 @@ class Shelf(list[int]):
 
 
 class Block:
-    """Memory in use. Dropping it shelves it at once, as whoever takes it next works on the same stream."""
+    """Memory in use. Dropped, it joins its free list at once, as whoever takes it next works on the same stream."""
 
-    __slots__ = ("address", "nbytes", "shelf")
+    __slots__ = ("address", "free_list", "nbytes")
     address: int
     nbytes: int
-    shelf: Shelf
+    free_list: FreeList
 
     def __del__(self) -> None:
-        shelf = self.shelf
-        allocator = shelf.allocator
+        free_list = self.free_list
+        allocator = free_list.allocator
         allocator.allocated -= self.nbytes
         if allocator.borrowers:
-            for borrower in allocator.borrowers.pop(self.address, set()) - {shelf.stream}:
-                allocator.gpu.order(shelf.stream, borrower)
-        shelf.append(self.address)
+            for borrower in allocator.borrowers.pop(self.address, set()) - {free_list.stream}:
+                allocator.gpu.order(free_list.stream, borrower)
+        free_list.append(self.address)
 
 
 class Allocator:
@@ -58,18 +58,18 @@ class Allocator:
         self.limit: int | None = None
         self.borrowers: dict[int, set[int]] = {}  # By address: the streams that a block's own must wait for.
         self._most_needed = 0
-        self._shelves: dict[tuple[int, int], Shelf] = {}  # By stream and size.
+        self._free_lists: dict[tuple[int, int], FreeList] = {}  # By stream and size.
 
     def allocate(self, nbytes: int) -> Block:
         nbytes = (nbytes + GRANULE - 1) & -GRANULE
         key = self.gpu.current.stream, nbytes if nbytes <= EXACT else size_class(nbytes)
         try:
-            shelf = self._shelves[key]
-            address = shelf.pop()
+            free_list = self._free_lists[key]
+            address = free_list.pop()
         except LookupError:
-            address, shelf = self._find(*key)
+            address, free_list = self._find(*key)
         block = Block()
-        block.address, block.nbytes, block.shelf = address, nbytes, shelf
+        block.address, block.nbytes, block.free_list = address, nbytes, free_list
         self.allocated = allocated = self.allocated + nbytes
         if allocated > self.peak_allocated:
             self.peak_allocated = allocated
@@ -78,11 +78,11 @@ class Allocator:
     def lend(self, address: int, stream: int) -> None:
         self.borrowers.setdefault(address, set()).add(stream)
 
-    def _find(self, stream: int, size: int) -> tuple[int, Shelf]:
-        """A shelved block that is a little too large, or a new one; and the shelf that it returns to."""
+    def _find(self, stream: int, size: int) -> tuple[int, FreeList]:
+        """A cached block that is a little too large, or a new one; and the free list that it returns to."""
         for held in range(size + PAGE, size + min(size // 4, SLACK) + 1, PAGE):
-            if shelf := self._shelves.get((stream, held)):
-                return shelf.pop(), shelf
+            if free_list := self._free_lists.get((stream, held)):
+                return free_list.pop(), free_list
         self._most_needed = max(self._most_needed, self.peak_allocated, self.allocated + size)
         if self.reserved > 2 * self._most_needed + SLACK:
             self.empty_cache()
@@ -90,7 +90,7 @@ class Allocator:
             address = self._reserve(size) if size else 0
         except OutOfMemoryError:
             address = self._reserve_again(size)
-        return address, self._shelves.setdefault((stream, size), Shelf(self, stream, size))
+        return address, self._free_lists.setdefault((stream, size), FreeList(self, stream, size))
 
     def _reserve(self, size: int) -> int:
         if self.limit is not None and self.reserved + size > self.limit:
@@ -119,7 +119,12 @@ class Allocator:
             ) from None
 
     def empty_cache(self) -> None:
-        taken = [(shelf.size, shelf.pop()) for shelf in list(self._shelves.values()) if shelf.size for _ in shelf[:]]
+        taken = [
+            (free_list.size, free_list.pop())
+            for free_list in list(self._free_lists.values())
+            if free_list.size
+            for _ in free_list[:]
+        ]
         self.gpu.context.synchronize()
         for size, address in taken:
             self.gpu.context.free(address)

@@ -1,6 +1,6 @@
 """Attention, a block of scores at a time. cuBLAS does the products, and one kernel all that lies between them.
 
-`tiled_attention.py` takes most calls in 16 bits instead.
+`flash_attention.py` takes most calls in 16 bits instead.
 """
 
 from __future__ import annotations
@@ -14,11 +14,11 @@ from ..._core import Tensor
 from ..._switches import check_order_may_vary
 from ..._typing import DType
 from .copies import deliver, dense
+from .flash_attention import Tiling, can_tile
 from .kernel import THREADS, Kernel, blocks_for
 from .layout import axes_of, broadcast_strides, by_layout, merged, walk, words
 from .lines import plan_lines
 from .products import ALIGNMENT, matmul
-from .tiled_attention import Tiling, can_tile
 
 __all__ = ["attend", "attend_backward"]
 
@@ -30,7 +30,7 @@ MOST_SCORES = 1 << 26
 CAUSAL_QUERIES = 256
 
 
-class Block(NamedTuple):
+class ScoreBlock(NamedTuple):
     """Some of the scores: those of a run of heads and of queries, for the first keys."""
 
     heads: slice
@@ -56,19 +56,21 @@ class Block(NamedTuple):
         return wide, wide if wide.dtype is dtype else self.empty(by_query, dtype)
 
     def launch(self, scores: Tensor, queries: int, is_causal: bool) -> tuple[int, tuple[Any, ...]]:
-        """The grid, and the `Block` of `attention.cu`."""
+        """The grid, and the `ScoreBlock` of `attention.cu`."""
         plan, starts = plan_lines((scores,), 2, False), (self.heads.start, self.queries.start)
         return plan.blocks, (plan.lines, scores.stride(1), scores.size(1), *starts, queries, is_causal)
 
 
-def _blocks(heads: int, queries: int, keys: int, is_causal: bool) -> Iterator[Block]:
+def _blocks(heads: int, queries: int, keys: int, is_causal: bool) -> Iterator[ScoreBlock]:
     """The last queries come first, since they see the most keys."""
     height = min(queries, max(MOST_SCORES // keys, 1), CAUSAL_QUERIES if is_causal else queries)
     depth = max(MOST_SCORES // (height * keys), 1)
     for head in range(0, heads, depth):
         for query in reversed(range(0, queries, height)):
             end = min(query + height, queries)
-            yield Block(slice(head, min(head + depth, heads)), slice(query, end), min(keys, end) if is_causal else keys)
+            yield ScoreBlock(
+                slice(head, min(head + depth, heads)), slice(query, end), min(keys, end) if is_causal else keys
+            )
 
 
 def _stacked(matrices: Tensor, batch: Sequence[int]) -> Tensor:
@@ -82,9 +84,9 @@ def _stacked(matrices: Tensor, batch: Sequence[int]) -> Tensor:
 
 
 @by_layout
-def _plan_marks(marks: Sequence[Tensor | None], shape: tuple[int, ...]) -> tuple[str, bytes]:
-    """The type of the walk through the rows of the mask, `keep` and the mask's gradient, and how `Marks` ends."""
-    strides = [broadcast_strides(each, shape) for each in marks]
+def _plan_masks(masks: Sequence[Tensor | None], shape: tuple[int, ...]) -> tuple[str, bytes]:
+    """The type of the walk through the rows of the mask, `keep` and the mask's gradient, and how `Masks` ends."""
+    strides = [broadcast_strides(each, shape) for each in masks]
     order = [math.prod(shape[dim + 1 : -1]) for dim in range(len(shape) - 1)]
     axes = merged(axes_of(shape[:-1], (order, *(each[:-1] for each in strides))), 4)
     walk_type, value = walk(axes, "Index")
@@ -102,7 +104,7 @@ def attend(
     if can_tile(out, key):
         Tiling(out, query, key, value, mask, keep, scale, keep_scale, is_causal).attend(out, statistics)
         return
-    rows, steps = _plan_marks((mask, keep, None), (*batch, queries, keys))
+    rows, steps = _plan_masks((mask, keep, None), (*batch, queries, keys))
     kernel = _weigh[query.dtype, _dtypes.bool if mask is None else mask.dtype, rows]
     result = dense(out)
     results, query, key, value = (_stacked(each, batch) for each in (result, query, key, value))
@@ -127,7 +129,7 @@ def attend_backward(
         tiling = Tiling(grad, query, key, value, mask, keep, scale, keep_scale, is_causal)
         tiling.attend_backward(outs, grad, overlaps, statistics)
         return
-    rows, steps = _plan_marks((mask, keep, mask_out), (*batch, queries, keys))
+    rows, steps = _plan_masks((mask, keep, mask_out), (*batch, queries, keys))
     kernel = _weigh_backward[query.dtype, _dtypes.bool if mask is None else mask.dtype, rows]
     blocks = list(_blocks(batch.numel(), queries, keys, is_causal))
     # Sums over several blocks of queries are not rounded on the way.
@@ -138,12 +140,12 @@ def attend_backward(
     if blocks[0].keys < keys:
         of_key.zero_()
         of_value.zero_()
-    marks = mask, keep, mask_out, steps
+    masks = mask, keep, mask_out, steps
     for block in blocks:
         scores, weights = block.products(query, key, scale)
         pulls, slopes = block.products(grad, value, keep_scale)
         grid, place = block.launch(scores, queries, is_causal)
-        kernel(grid, THREADS, weights, slopes, scores, pulls, statistics, overlaps, place, marks)
+        kernel(grid, THREADS, weights, slopes, scores, pulls, statistics, overlaps, place, masks)
         adds = block.queries.stop < queries
         matmul(block.by_query(of_query), slopes, block.by_key(key), scale, False)
         matmul(block.by_key(of_key), slopes.mT, block.by_query(query), scale, adds)

@@ -1,4 +1,4 @@
-"""Convolution, as a product of the weights with a matrix that has a column for each patch of each sample."""
+"""Convolution by im2col: a product of the weights with a matrix that has a column for each window of each sample."""
 
 from __future__ import annotations
 
@@ -17,17 +17,17 @@ from .products import ALIGNMENT, matmul
 
 __all__ = ["convolve", "convolve_transposed", "convolve_weight_gradient"]
 
-_unfold = Kernel("patches.cu", "unfold")
-_fold = Kernel("patches.cu", "fold")
+_im2col = Kernel("im2col.cu", "im2col")
+_col2im = Kernel("im2col.cu", "col2im")
 _sum = fused(lambda input, other: input + other, result=0)
 
-# Samples are taken a few at a time, so that their patches have about so many elements at most.
+# Samples are taken a few at a time, so that their columns have about so many elements at most.
 MOST_ELEMENTS = 1 << 27
 # A product for each sample is fast on images of at least so many pixels, if their rows suit the tensor cores.
 MANY_PLACES = 256
 
 
-class Patches:
+class Im2col:
     """How the pixels of `images` are gathered for each pixel of `features`."""
 
     def __init__(
@@ -37,7 +37,7 @@ class Patches:
         self._samples, self._channels, self._groups = images.size(0), images.size(1), groups
         self._places, self._taps = math.prod(features.shape[2:]), math.prod(weight.shape[2:])
         self.is_depthwise = self._channels == features.size(1) == groups
-        # Each patch is one pixel, so the images are the matrix but for the order of their axes.
+        # Each window is one pixel, so the images are the matrix but for the order of their axes.
         self._is_pointwise = self._taps == 1 and not any(padding) and images.shape[2:] == features.shape[2:]
         is_roomy = self._places >= MANY_PLACES and not self._places % ALIGNMENT
         self.needs_no_matrix = self._is_pointwise and groups == 1 and is_roomy
@@ -53,11 +53,11 @@ class Patches:
         shape = self._groups, self._channels // self._groups * self._taps, len(images) * self._places
         return _core.empty(shape, images.dtype, images.device)
 
-    def unfold(self, images: Tensor) -> Tensor:
+    def gather(self, images: Tensor) -> Tensor:
         if self._is_pointwise:
             return _by_group(images.transpose(0, 1), self._groups)
         matrix = self.empty(images)
-        self._launch(_unfold, matrix.numel() // self._taps, len(images), matrix, images, None, None)
+        self._launch(_im2col, matrix.numel() // self._taps, len(images), matrix, images, None, None)
         return matrix
 
     def write(self, kernel: Kernel, out: Tensor, input: Tensor, weight: Tensor | None, bias: Tensor | None) -> None:
@@ -104,16 +104,16 @@ def convolve(
 ) -> None:  # fmt: skip
     if not input.numel() or not out.numel():
         return _write_bias(out, bias)
-    patches = Patches(input, out, weight, stride, padding, dilation, groups)
-    if patches.is_depthwise:
-        return patches.write(_unfold, out, input, weight, bias)
+    columns = Im2col(input, out, weight, stride, padding, dilation, groups)
+    if columns.is_depthwise:
+        return columns.write(_im2col, out, input, weight, bias)
     filters = _by_group(weight, groups)
-    if patches.needs_no_matrix:
+    if columns.needs_no_matrix:
         return _mix_channels(out, filters, input, bias)
-    for run in patches.runs():
+    for run in columns.runs():
         target = out[run].transpose(0, 1)
         sums = dense(target)
-        matmul(_by_group(sums, groups), filters, patches.unfold(input[run]), 1, False, cudnn.allow_tf32)
+        matmul(_by_group(sums, groups), filters, columns.gather(input[run]), 1, False, cudnn.allow_tf32)
         if bias is None:
             deliver(target, sums)
         else:
@@ -127,16 +127,16 @@ def convolve_transposed(
 ) -> None:  # fmt: skip
     if not input.numel() or not out.numel():
         return _write_bias(out, bias)
-    patches = Patches(out, input, weight, stride, padding, dilation, groups)
-    if patches.is_depthwise:
-        return patches.write(_fold, out, input, weight, bias)
+    columns = Im2col(out, input, weight, stride, padding, dilation, groups)
+    if columns.is_depthwise:
+        return columns.write(_col2im, out, input, weight, bias)
     filters = _by_group(weight, groups)
-    if patches.needs_no_matrix:
+    if columns.needs_no_matrix:
         return _mix_channels(out, filters.mT, input, bias)
-    for run in patches.runs():
-        matrix = patches.empty(out[run])
+    for run in columns.runs():
+        matrix = columns.empty(out[run])
         matmul(matrix, filters.mT, _by_group(input[run].transpose(0, 1), groups), 1, False, cudnn.allow_tf32)
-        patches.write(_fold, out[run], matrix, None, bias)
+        columns.write(_col2im, out[run], matrix, None, bias)
     return None
 
 
@@ -147,8 +147,8 @@ def convolve_weight_gradient(
     if not input.numel() or not grad.numel():
         out.zero_()
         return
-    patches, sums = Patches(input, grad, out, stride, padding, dilation, groups), dense(out, out.dtype._computed_as)
-    for run in patches.runs():
-        factors = _by_group(grad[run].transpose(0, 1), groups), patches.unfold(input[run]).mT
+    columns, sums = Im2col(input, grad, out, stride, padding, dilation, groups), dense(out, out.dtype._computed_as)
+    for run in columns.runs():
+        factors = _by_group(grad[run].transpose(0, 1), groups), columns.gather(input[run]).mT
         matmul(_by_group(sums, groups), *factors, 1, run.start > 0, cudnn.allow_tf32)
     deliver(out, sums)

@@ -28,7 +28,7 @@ def _handle(named: int | None) -> int:
 def hand_over(tensor: Tensor, stream: int | None) -> None:
     """Make a consumer's stream wait for the current one. With -1 the consumer sees to that itself."""
     gpu = gpu_of(tensor)
-    _core.settle(())
+    _core.materialize(())
     if stream != -1 and _handle(stream) != gpu.current.stream:
         gpu.order(_handle(stream), gpu.current.stream)
 

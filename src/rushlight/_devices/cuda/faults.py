@@ -23,13 +23,13 @@ class Faults:
         self._record = (ctypes.c_int64 * 5).from_address(self._address)
         self._record[:] = [0] * 5
         self._sites: dict[tuple[str | None, type[Exception], str], int] = {}
-        self._latest_veto, self._serials = gpu.context.allocate(8), itertools.count(1)
-        gpu.context.upload(self._latest_veto, self._address, 8, 0)
+        self._latest_abort, self._serials = gpu.context.allocate(8), itertools.count(1)
+        gpu.context.upload(self._latest_abort, self._address, 8, 0)
         gpu.context.finish_stream(0)
 
-    def new_veto(self) -> tuple[int, int]:
-        """A `Veto`, by which one kernel can stop a later one."""
-        return self._latest_veto, next(self._serials)
+    def new_abort_flag(self) -> tuple[int, int]:
+        """An `AbortFlag`, by which one kernel can stop a later one."""
+        return self._latest_abort, next(self._serials)
 
     def site(self, error: type[Exception], message: str) -> tuple[int, int]:
         """The `Fault` through which a kernel raises `error`. The details that it reports fill the message's braces."""

@@ -14,12 +14,12 @@ from .kernel import THREADS, Instance, Kernel, blocks_for, moved_as, pack_width
 from .layout import Axis, axes_of, broadcast_strides, by_layout, count_of, merged, offset_type, packs_of, walk, words
 from .reductions import FOLDS
 
-__all__ = ["gather", "scatter", "tally"]
+__all__ = ["bincount", "gather", "scatter"]
 
 _check_indices = Kernel("indexing.cu", "check_indices")
 _gather = Kernel("indexing.cu", "gather")
 _scatter = Kernel("indexing.cu", "scatter")
-_tally = Kernel("indexing.cu", "tally")
+_bincount = Kernel("indexing.cu", "bincount")
 
 # As `kSharedBins` in `indexing.cu`.
 SHARED_BINS = 2048
@@ -69,11 +69,11 @@ def _plan_check(operands: Sequence[Tensor]) -> tuple[Instance, int, bytes]:
 
 
 def _check(indexed: Tensor, indices: Sequence[Tensor], selection: Selection, fault: Any) -> tuple[int, int]:
-    veto = gpu_of(indexed).faults.new_veto()
+    abort_flag = gpu_of(indexed).faults.new_abort_flag()
     for index, dim in zip(indices, selection.dims, strict=True):
         instance, blocks, steps = _plan_check((index,))
-        instance(blocks, THREADS, index, steps, _lookup(indexed, dim, selection.wraps), veto, fault)
-    return veto
+        instance(blocks, THREADS, index, steps, _lookup(indexed, dim, selection.wraps), abort_flag, fault)
+    return abort_flag
 
 
 def _run(how: str, regular: Tensor, indexed: Tensor, selection: Selection) -> None:
@@ -82,7 +82,7 @@ def _run(how: str, regular: Tensor, indexed: Tensor, selection: Selection) -> No
     regular, *indices = (each.to(gpu.device) if each.is_cpu else each for each in (regular, *indices))
     # Whichever type the CPU would raise, this is one, and a RuntimeError as PyTorch's is.
     fault = gpu.faults.site(SliceIndexError, OUT_OF_RANGE)
-    veto = _check(indexed, indices, selection, fault) if how != "gather" or not regular.numel() else None
+    abort_flag = _check(indexed, indices, selection, fault) if how != "gather" or not regular.numel() else None
     if not regular.numel():
         return
     # No atomic operation is wide enough for a product of complex128.
@@ -92,7 +92,7 @@ def _run(how: str, regular: Tensor, indexed: Tensor, selection: Selection) -> No
     instance, threads, packs, lookups = _plan(
         (regular, indexed, *indices), tuple(dims), tuple(walks), index_end, wraps, how, is_ordered
     )
-    for_scatter = (veto, threads) if veto else ()
+    for_scatter = (abort_flag, threads) if abort_flag else ()
     instance(blocks_for(threads), THREADS, regular, indexed, packs, (indices or None, lookups), fault, *for_scatter)
 
 
@@ -106,10 +106,10 @@ def scatter(target: Tensor, values: Tensor, selection: Selection, how: str) -> N
     _run(how, values, target, selection)
 
 
-def tally(totals: Tensor, bins: Tensor, weights: Tensor | None) -> None:
+def bincount(totals: Tensor, bins: Tensor, weights: Tensor | None) -> None:
     if weights is not None:
         check_order_may_vary("adding weights into bins")
     gpu, size, count = gpu_of(totals), totals.numel(), bins.numel()
     fault = gpu.faults.site(SliceIndexError, "there is no bin {} among {}")
     blocks = min(blocks_for(count), 8 * gpu.multiprocessors)
-    _tally[totals.dtype, size <= SHARED_BINS](blocks, THREADS, totals, size, bins, weights, count, fault)
+    _bincount[totals.dtype, size <= SHARED_BINS](blocks, THREADS, totals, size, bins, weights, count, fault)

@@ -61,7 +61,7 @@ class Parameter(NamedTuple):
 
 
 class Loaded(NamedTuple):
-    """What `native/core/launch.cpp` needs."""
+    """What `native/cuda/launch.cpp` needs."""
 
     set_context: int
     launch: int

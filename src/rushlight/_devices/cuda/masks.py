@@ -1,4 +1,4 @@
-"""What a mask marks. The size of the result depends on the data, so these wait for the GPU."""
+"""Stream compaction. The size of the result depends on the data, so these wait for the GPU."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from .lines import scan
 
 __all__ = ["compress", "nonzero"]
 
-_count_marks = Kernel("masks.cu", "count_marks")
+_count_selected = Kernel("masks.cu", "count_selected")
 _compress = Kernel("masks.cu", "compress")
 _list_coordinates = Kernel("masks.cu", "list_coordinates")
 
@@ -18,10 +18,10 @@ STRETCH = 16 * WARP
 
 
 def _count(mask: Tensor) -> tuple[int, Tensor, int]:
-    """How many blocks cover the mask, how many marks precede each of their warps, and how many there are in all."""
+    """How many blocks cover the mask, how many true elements precede each warp, and how many there are in all."""
     blocks = blocks_for(mask.numel() or 1, STRETCH * THREADS // WARP)
     counts, starts = (_core.empty((blocks * THREADS // WARP + 1,), _dtypes.int64, mask.device) for _ in range(2))
-    _count_marks[_dtypes.int64](blocks, THREADS, counts, mask, mask.numel())
+    _count_selected[_dtypes.int64](blocks, THREADS, counts, mask, mask.numel())
     scan("sum", starts, counts, 0)
     return blocks, starts, starts[-1].item()
 

@@ -15,10 +15,10 @@ from .allocator import size_class
 if TYPE_CHECKING:
     from .gpu import Gpu
 
-# With more than this on the shelves, they are emptied before anything new is pinned.
-MOST_SHELVED = 1 << 30
+# With more than this on the free lists, they are emptied before anything new is pinned.
+MOST_CACHED = 1 << 30
 
-_shelves: defaultdict[int, list[int]] = defaultdict(list)  # By size.
+_free_lists: defaultdict[int, list[int]] = defaultdict(list)  # By size.
 _in_flight: deque[tuple[Gpu, int, UntypedStorage]] = deque()
 
 
@@ -47,9 +47,9 @@ def _release_finished() -> None:
 
 def empty_cache(gpu: Gpu) -> None:
     _release_finished()
-    for shelf in list(_shelves.values()):
-        while shelf:
-            gpu.context.free_pinned(shelf.pop())
+    for free_list in list(_free_lists.values()):
+        while free_list:
+            gpu.context.free_pinned(free_list.pop())
 
 
 def pinned_like(gpu: Gpu, model: Tensor) -> Tensor:
@@ -58,13 +58,13 @@ def pinned_like(gpu: Gpu, model: Tensor) -> Tensor:
     nbytes = max(model.numel() * model.dtype.itemsize, 1)
     size = size_class(nbytes)
     try:
-        address = _shelves[size].pop()
+        address = _free_lists[size].pop()
     except IndexError:
-        if sum(held * len(shelf) for held, shelf in list(_shelves.items())) > MOST_SHELVED:
+        if sum(held * len(free_list) for held, free_list in list(_free_lists.items())) > MOST_CACHED:
             empty_cache(gpu)
         address = gpu.context.allocate_pinned(size)
     memory: Any = (ctypes.c_char * size).from_address(address)
-    weakref.finalize(memory, _shelves[size].append, address)
+    weakref.finalize(memory, _free_lists[size].append, address)
     storage = _core.from_buffer(memoryview(memory).cast("B")[:nbytes], _dtypes.uint8).untyped_storage()
     return _core.view_storage(
         storage, model.dtype, model.shape, _core.empty_like(model, model.dtype, "meta").stride(), 0

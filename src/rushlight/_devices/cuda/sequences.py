@@ -1,4 +1,4 @@
-"""Kernels on batches of sequences of different lengths: bags of embeddings, and CTC alignment."""
+"""Kernels on batches of sequences of different lengths: bags of embeddings, and the CTC loss."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from ..._switches import check_order_may_vary
 from .gpu import gpu_of
 from .kernel import THREADS, Kernel, blocks_for, threads_for
 
-__all__ = ["align", "reduce_bags"]
+__all__ = ["ctc_loss", "reduce_bags"]
 
-_reduce_bags = Kernel("bags.cu", "reduce_bags")
-_walk_trellis = Kernel("alignment.cu", "walk_trellis")
-_trellis_slopes = Kernel("alignment.cu", "trellis_slopes")
+_reduce_bags = Kernel("embedding_bag.cu", "reduce_bags")
+_walk_trellis = Kernel("ctc.cu", "walk_trellis")
+_trellis_slopes = Kernel("ctc.cu", "trellis_slopes")
 
 
 def reduce_bags(
@@ -27,7 +27,7 @@ def reduce_bags(
     _reduce_bags[out.dtype](blocks_for(out.numel()), THREADS, *tensors, skipped, *sizes, bad_bag, bad_index)
 
 
-def align(
+def ctc_loss(
     losses: Tensor, slopes: Tensor | None, log_probs: Tensor, targets: Tensor, input_lengths: Sequence[int],
     target_lengths: Sequence[int], blank: int,
 ) -> None:  # fmt: skip

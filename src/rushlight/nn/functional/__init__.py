@@ -2,10 +2,10 @@
 
 from ..._publish import claim as _claim
 from ._activation import *
-from ._alignment import *
 from ._attention import *
 from ._classification import *
 from ._convolution import *
+from ._ctc import *
 from ._distance import *
 from ._dropout import *
 from ._embedding import *

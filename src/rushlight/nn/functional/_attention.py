@@ -19,16 +19,16 @@ from ..._random import state_of, vmapped
 from ..._typing import Ints, Tensor
 from ._attention_operator import Setting, _attend, attend_as_shown, cuts
 
-# Dropout's marks are drawn for at most so many scores at a time, unless one query has more.
-MOST_MARKS, MOST_GPU_MARKS = 1 << 22, 1 << 28
+# The dropout mask is drawn for at most so many scores at a time, unless one query has more.
+LARGEST_MASK, LARGEST_GPU_MASK = 1 << 22, 1 << 28
 
 
-def _most_marks(query: Tensor) -> int:
-    return MOST_GPU_MARKS if query.is_cuda else MOST_MARKS
+def _largest_mask(query: Tensor) -> int:
+    return LARGEST_GPU_MASK if query.is_cuda else LARGEST_MASK
 
 
 def _drawn_twice(like: Tensor, shape: Ints, rate: float) -> Callable[[], Tensor]:
-    """Draws marks from the default generator at its first call, and the same ones again at later calls."""
+    """Draws dropout masks from the default generator at its first call, and the same ones again at later calls."""
     state, device = state_of(None, like.device), like.device
     unused, start = [state], state.clone()
 
@@ -43,12 +43,12 @@ def _drawn_twice(like: Tensor, shape: Ints, rate: float) -> Callable[[], Tensor]
 def _attend_in_parts(tensors: list[Any], drawn: Ints, rate: float, setting: Setting) -> Tensor:
     """Attention with dropout, cut along the first dimension of the scores so that they are drawn in order."""
     dim = next((dim for dim in range(-len(drawn), -1) if drawn[dim] > 1), None)
-    if dim is None or math.prod(drawn) <= _most_marks(tensors[0]) or tensors[0].is_meta:
+    if dim is None or math.prod(drawn) <= _largest_mask(tensors[0]) or tensors[0].is_meta:
         draw = _drawn_twice(tensors[0], drawn, rate)
         return _attend(*tensors, None, setting._replace(draw_keep=draw))[0]
     # Keys and values have no dimension of queries.
     cut, parts = tensors if dim < -2 else [tensors[0], None, None, tensors[3]], []
-    for start, count, own in cuts(cut, dim, drawn[dim], _most_marks(tensors[0]) // math.prod(drawn[dim + 1 :])):
+    for start, count, own in cuts(cut, dim, drawn[dim], _largest_mask(tensors[0]) // math.prod(drawn[dim + 1 :])):
         own[1:3] = own[1:3] if dim < -2 else tensors[1:3]
         shape, batch = ((*each[:dim], count, *each[dim + 1 :]) for each in (drawn, (*setting.batch, *drawn[-2:])))
         part = setting._replace(batch=batch[:-2], first_query=start if dim == -2 else 0)
@@ -123,7 +123,7 @@ def scaled_dot_product_attention(
         return _attend(query, key, value, attn_mask, None, setting)[0]
     # Values that broadcast further than the keys share their weights.
     drawn = (*batch_shape(query, key, key, enable_gqa), *scores[-2:])
-    if math.prod(drawn) <= _most_marks(query) or vmapped.levels or is_seen:
+    if math.prod(drawn) <= _largest_mask(query) or vmapped.levels or is_seen:
         keep = blank_for_draws(drawn, _dtypes.bool, query.device).bernoulli_(1 - dropout_p)
         if is_seen and are_ordinary(keep):
             return attend_as_shown(query, key, value, attn_mask, keep, setting)

@@ -34,7 +34,7 @@ class Setting(NamedTuple):
     first_query: int = 0  # Where the queries start, if they are a part of a longer sequence.
 
 
-def _marks(
+def _kernel_masks(
     query: Tensor, key: Tensor, mask: Tensor | None, keep: Tensor | None, setting: Setting
 ) -> tuple[Any, Tensor | None, bool]:
     """The mask, the kept weights and `is_causal`, once the setting has had its say."""
@@ -68,7 +68,7 @@ def _attend(
     shape = (*rows, value.size(-1))
     out = _empty_rows(query, shape, dtype) if setting.is_plain else _core.empty(shape, dtype, query.device)
     statistics = _core.empty((*rows, 2), dtype._computed_as, query.device)
-    mask, keep, is_causal = _marks(query, key, mask, keep, setting)
+    mask, keep, is_causal = _kernel_masks(query, key, mask, keep, setting)
     by_query: list[Any] = [out, statistics, query, _expanded(mask, query, key), keep]
     if rows[-1] == 1 and query.ndim > 2 < min(key.ndim, value.ndim) and not is_causal:
         by_query = _heads_as_queries(by_query, key.size(-3), value.size(-3))
@@ -137,7 +137,7 @@ def _weights(query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool, s
 def _composite_gradients(
     grad: Tensor, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, keep: Tensor | None, setting: Setting
 ) -> tuple[Tensor, ...]:
-    mask, keep, is_causal = _marks(query, key, mask, keep, setting)
+    mask, keep, is_causal = _kernel_masks(query, key, mask, keep, setting)
     grad, query, key, value = (each.to(grad.dtype._computed_as) for each in (grad, query, key, value))
     key, value = for_each_head(key, setting.batch), for_each_head(value, setting.batch)
     shapes, weights = (query.shape, key.shape, value.shape), _weights(query, key, mask, is_causal, setting.scale)
@@ -204,7 +204,7 @@ def _gradients(
         return of_query, _regrouped(of_key, key), _regrouped(of_value, value), slopes
     of_mask = mask.new_zeros(mask.shape, dtype=statistics.dtype) if needs[3] and mask is not None else None
     overlaps = sum_of(product, (output, grad), (grad.ndim - 1,), True, statistics.dtype)
-    mask, keep, is_causal = _marks(query, key, mask, keep, setting)
+    mask, keep, is_causal = _kernel_masks(query, key, mask, keep, setting)
     tensors = [
         _expanded(of_mask, query, key), grad, overlaps, statistics, query, key, value, _expanded(mask, query, key), keep
     ]  # fmt: skip
@@ -214,7 +214,7 @@ def _gradients(
 def _attend_by_parts(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, keep: Tensor | None, setting: Setting
 ) -> Tensor:
-    mask, keep, is_causal = _marks(query, key, mask, keep, setting)
+    mask, keep, is_causal = _kernel_masks(query, key, mask, keep, setting)
     dtype = query.dtype
     query, key, value = (each.to(dtype._computed_as) for each in (query, key, value))
     weights = _weights(query, for_each_head(key, setting.batch), mask, is_causal, setting.scale)

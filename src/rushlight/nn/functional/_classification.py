@@ -9,9 +9,9 @@ from ... import _core, _dtypes
 from ..._core import kernels
 from ..._dispatch.rules import FLOAT32
 from ..._dispatch.shown import aten_namespace, is_shown
-from ..._operator import Patch, composite, operator, with_node_name
+from ..._operator import IndexedGrad, composite, operator, with_node_name
 from ..._ops.checks import check_floating, check_same_dtype
-from ..._ops.gather import elements_patch, select_elements
+from ..._ops.gather import elements_grad, select_elements
 from ..._ops.precision import rounded
 from ..._ops.steps import Step
 from ..._pointwise.logic import where
@@ -57,12 +57,12 @@ def _nll_loss(input: Tensor, target: Tensor, weight: Tensor | None, ignore_index
 
 def _nll_gradient(
     grad: Tensor, input_ndim: int, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
-) -> Patch:
+) -> IndexedGrad:
     dim = 0 if input_ndim == 1 else 1
     classes, weights = _classes_and_weights(target, weight, ignore_index)
     scale = grad / weights.sum() if reduction == "mean" else grad
     slopes = where(target == ignore_index, 0, -scale * weights)
-    return elements_patch(slopes.unsqueeze(dim), dim, classes.unsqueeze(dim))
+    return elements_grad(slopes.unsqueeze(dim), dim, classes.unsqueeze(dim))
 
 
 def _nll_as_step(input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str) -> Tensor:

@@ -1,4 +1,4 @@
-"""Convolutions, and the explicit matrix of patches that they multiply by."""
+"""Convolutions, and the explicit im2col matrix that they multiply by."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def _canvas(like: Tensor, shape: Ints, padding: Ints, dtype: DType) -> tuple[Ten
     return padded, padded[..., top : top + height, left : left + width]
 
 
-def _patches(padded: Tensor, counts: Ints, geometry: Geometry) -> Tensor:
+def _im2col_view(padded: Tensor, counts: Ints, geometry: Geometry) -> Tensor:
     """An alias shaped (..., channels, *kernel, *counts)."""
     kernel, stride, _, dilation = geometry
     *outer, down, across = padded.stride()
@@ -55,9 +55,9 @@ def _unfold(input: Tensor, geometry: Geometry) -> Tensor:
     if any(padding):
         padded, inside = _canvas(input, input.shape, padding, input.dtype)
         inside.copy_(input)
-    patches = _patches(padded, counts, geometry)
+    windows = _im2col_view(padded, counts, geometry)
     out = input.new_empty((*input.shape[:-3], input.shape[-3] * prod(kernel), prod(counts)))
-    out.view(patches.shape).copy_(patches)
+    out.view(windows.shape).copy_(windows)
     return out
 
 
@@ -75,13 +75,13 @@ def _fold(input: Tensor, size: Ints, geometry: Geometry) -> Tensor:
             f"but the input's shape is {list(input.shape)}"
         )
     padded, inside = _canvas(input, (*batch, rows // prod(kernel), *size), padding, input.dtype._computed_as)
-    patches = _patches(padded, counts, geometry)
-    pieces = input.view(patches.shape)
+    windows = _im2col_view(padded, counts, geometry)
+    pieces = input.view(windows.shape)
     # Taps that span no more than a stride never meet, so each such run of them is added at once.
     runs = kernel if input.is_meta else [max(step // gap, 1) for step, gap in zip(stride, dilation, strict=True)]
     for top, left in product(range(0, kernel[0], runs[0]), range(0, kernel[1], runs[1])):
         taps = ..., slice(top, top + runs[0]), slice(left, left + runs[1]), slice(None), slice(None)
-        patches[taps].add_(pieces[taps])
+        windows[taps].add_(pieces[taps])
     return input.new_empty(inside.shape).copy_(inside) if any(padding) else padded.to(input.dtype)
 
 

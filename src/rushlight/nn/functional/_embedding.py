@@ -7,10 +7,10 @@ from typing import Any
 
 from ..._core import kernels
 from ..._dispatch.rules import SAMPLE_BY_SAMPLE
-from ..._operator import Patch, composite, operator
+from ..._operator import IndexedGrad, composite, operator
 from ..._ops import embedding as lookup
 from ..._ops.checks import as_indices, check_floating, check_same_dtype
-from ..._ops.gather import elements_patch
+from ..._ops.gather import elements_grad
 from ..._ops.join import cat
 from ..._ops.padding import constant_pad_nd
 from ..._ops.ranges import arange
@@ -115,9 +115,9 @@ def _table_gradient(
     by_frequency: bool,
     sparse: bool,
     winners: Tensor,
-) -> Patch:
+) -> IndexedGrad:
     if mode == "max" and len(indices):
-        return elements_patch(grad.masked_fill(winners < 0, 0), 0, indices[winners])
+        return elements_grad(grad.masked_fill(winners < 0, 0), 0, indices[winners])
     grad = grad.to(grad.dtype._computed_as)
     if mode == "mean":
         grad = grad / bag_sizes(indices, bounds, padding).clamp_(min=1)[:, None]

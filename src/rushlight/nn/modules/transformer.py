@@ -37,7 +37,7 @@ def _get_clones(module: Module, N: int) -> ModuleList:
     return ModuleList(deepcopy(module) for _ in range(N))
 
 
-class _Block(Module):
+class _TransformerLayer(Module):
     """Attentions and then a feed-forward network, each on a residual branch with its own norm and dropout."""
 
     _attentions: ClassVar[tuple[str, ...]]
@@ -94,7 +94,7 @@ def _attend(
     return attention(queries, source, source, **options)[0]
 
 
-class TransformerEncoderLayer(_Block):
+class TransformerEncoderLayer(_TransformerLayer):
     """Self-attention, and then a feed-forward network. `norm_first` normalises before each, and not after."""
 
     _attentions = ("self_attn",)
@@ -111,7 +111,7 @@ class TransformerEncoderLayer(_Block):
         return self._residual(stream, self.norm2, self._ff_block)
 
 
-class TransformerDecoderLayer(_Block):
+class TransformerDecoderLayer(_TransformerLayer):
     """Self-attention, attention to the encoder's `memory`, and then a feed-forward network."""
 
     _attentions = "self_attn", "multihead_attn"

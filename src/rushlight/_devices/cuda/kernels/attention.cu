@@ -2,14 +2,14 @@
 #include "atomics.cuh"
 #include "lines.cuh"
 
-struct Block {
+struct ScoreBlock {
   Lines lines;
   Index pitch, height, first_head, first_query, queries, is_causal;
 };
 
 // What each score has besides its value. Any of the three may be absent.
 template <class T, class Mask, class Rows>
-struct Marks {
+struct Masks {
   const Mask* mask;
   const Bool* keep;
   Computed<T>* of_mask;
@@ -21,12 +21,12 @@ template <class T, class Mask, class Rows>
 struct Query {
   using Wide = Computed<T>;
 
-  Query(const Block& block, const Marks<T, Mask, Rows>& marks) : marks(marks), line(block.lines.own()) {
+  Query(const ScoreBlock& block, const Masks<T, Mask, Rows>& masks) : masks(masks), line(block.lines.own()) {
     Index head = line.number / block.height, query = block.first_query + line.number - head * block.height;
     number = (block.first_head + head) * block.queries + query;
     line.first = line.number * block.pitch;
     seen = block.is_causal ? least(query + 1, line.length) : line.length;
-    starts = marks.rows.offsets(number);
+    starts = masks.rows.offsets(number);
   }
 
   // The scores from `position` on, with the mask applied.
@@ -37,20 +37,20 @@ struct Query {
     for (int lane = 0; lane < kItems; ++lane) {
       if (position + lane >= seen) {
         items[lane] = -INFINITY;
-      } else if (marks.mask) {
-        Mask mark = marks.mask[starts[1] + (position + lane) * marks.mask_step];
-        if constexpr (is_same<Mask, Bool>) items[lane] = mark.byte ? items[lane] : -INFINITY;
-        else items[lane] += widen(mark);
+      } else if (masks.mask) {
+        Mask entry = masks.mask[starts[1] + (position + lane) * masks.mask_step];
+        if constexpr (is_same<Mask, Bool>) items[lane] = entry.byte ? items[lane] : -INFINITY;
+        else items[lane] += widen(entry);
       }
     }
     return items;
   }
 
   bool keeps(Index key) const {
-    return key < seen && (!marks.keep || marks.keep[starts[2] + key * marks.keep_step].byte);
+    return key < seen && (!masks.keep || masks.keep[starts[2] + key * masks.keep_step].byte);
   }
 
-  const Marks<T, Mask, Rows>& marks;
+  const Masks<T, Mask, Rows>& masks;
   Line line;
   Index number, seen;
   Array<Index, 4> starts;
@@ -58,10 +58,10 @@ struct Query {
 
 // `weights` may be `scores`.
 template <class T, class Mask, class Rows>
-__global__ void weigh(T* weights, Computed<T>* statistics, const Computed<T>* scores, Block block,
-                      const __grid_constant__ Marks<T, Mask, Rows> marks) {
+__global__ void weigh(T* weights, Computed<T>* statistics, const Computed<T>* scores, ScoreBlock block,
+                      const __grid_constant__ Masks<T, Mask, Rows> masks) {
   using Wide = Computed<T>;
-  const Query<T, Mask, Rows> query(block, marks);
+  const Query<T, Mask, Rows> query(block, masks);
   const Line& line = query.line;
   ExponentialSum<Wide> sum;
   line.for_own_spans([&](Index position) {
@@ -82,10 +82,10 @@ __global__ void weigh(T* weights, Computed<T>* statistics, const Computed<T>* sc
 // From the gradients of the kept weights, `pulls`, to those of the scores, `slopes`. Again results may replace inputs.
 template <class T, class Mask, class Rows>
 __global__ void weigh_backward(T* weights, T* slopes, const Computed<T>* scores, const Computed<T>* pulls,
-                               const Computed<T>* statistics, const Computed<T>* overlaps, Block block,
-                               const __grid_constant__ Marks<T, Mask, Rows> marks) {
+                               const Computed<T>* statistics, const Computed<T>* overlaps, ScoreBlock block,
+                               const __grid_constant__ Masks<T, Mask, Rows> masks) {
   using Wide = Computed<T>;
-  const Query<T, Mask, Rows> query(block, marks);
+  const Query<T, Mask, Rows> query(block, masks);
   const Line& line = query.line;
   if (!line.length) return;
   Wide shift = statistics[2 * query.number], share = statistics[2 * query.number + 1], overlap = overlaps[query.number];
@@ -100,8 +100,8 @@ __global__ void weigh_backward(T* weights, T* slopes, const Computed<T>* scores,
         Wide weight = exp(items[lane] - shift) * share, slope = weight * ((is_kept ? own_pulls[lane] : 0) - overlap);
         kept[lane] = is_kept ? weight : 0;
         results[lane] = slope;
-        if (marks.of_mask && key < query.seen)
-          atomic_add(marks.of_mask + query.starts[3] + key * marks.of_mask_step, slope);
+        if (masks.of_mask && key < query.seen)
+          atomic_add(masks.of_mask + query.starts[3] + key * masks.of_mask_step, slope);
       }
     }
     line.write(weights, position, kept);

@@ -126,8 +126,8 @@ __global__ void add_near_pulls(T* out, const T* pulls, const T* a, const T* b, P
   out += point * pairs.depth, b += point * pairs.depth;
   for (Index first = 0; first < pairs.rows; first += kWarp) {
     T own = first + lane_number() < pairs.rows ? pulls[(first + lane_number()) * row_step] : 0;
-    for (unsigned marks = __ballot_sync(kAllLanes, own != 0); marks; marks &= marks - 1) {
-      int source = __ffs(marks) - 1;
+    for (unsigned ballot = __ballot_sync(kAllLanes, own != 0); ballot; ballot &= ballot - 1) {
+      int source = __ffs(ballot) - 1;
       const T* other = a + (batch * pairs.rows + first + source) * pairs.depth;
       T pull = shuffle(own, source);
       Rescaled<T, kEuclidean> distance(other, b, pairs.depth, 2, kWarp);

@@ -32,18 +32,18 @@ struct Selection {
 };
 
 // Lets the check of the indices stop the one scatter that has the same `serial`.
-struct Veto {
+struct AbortFlag {
   Index* latest;
   Index serial;
 };
 
 template <class Layout>
-__global__ void check_indices(const Index* indices, Layout walk, Lookup lookup, Veto veto, Fault fault) {
+__global__ void check_indices(const Index* indices, Layout walk, Lookup lookup, AbortFlag abort_flag, Fault fault) {
   if (thread_number() >= walk.count) return;
   Index index = indices[walk.offsets(thread_number())[0]];
   if (lookup.place(index) >= 0) return;
   fault.report(index, lookup.dim, lookup.size);
-  *veto.latest = veto.serial;
+  *abort_flag.latest = abort_flag.serial;
 }
 
 // An index out of range gives zeros.
@@ -59,9 +59,9 @@ template <class T>
 struct Assignment;
 
 template <class T, class Layout, int kCount, template <class> class Fold>
-__global__ void scatter(const T* values, T* target, Layout packs, Selection<kCount> selection, Fault fault, Veto veto,
-                        Index threads) {
-  if (thread_number() >= threads || *veto.latest == veto.serial) return;
+__global__ void scatter(const T* values, T* target, Layout packs, Selection<kCount> selection, Fault fault,
+                        AbortFlag abort_flag, Index threads) {
+  if (thread_number() >= threads || *abort_flag.latest == abort_flag.serial) return;
   for (Index position = thread_number(); position < packs.walk.count; position += threads) {
     auto spans = packs.spans(position);
     if (!selection.locate(spans, fault)) continue;
@@ -81,7 +81,7 @@ constexpr int kSharedBins = 2048;
 
 // With few bins, each block counts in shared memory first, so that threads do not queue for the same totals.
 template <class T, bool kIsFew>
-__global__ void tally(T* totals, Index size, const Index* bins, const T* weights, Index count, Fault fault) {
+__global__ void bincount(T* totals, Index size, const Index* bins, const T* weights, Index count, Fault fault) {
   __shared__ T own[kIsFew ? kSharedBins : 1];
   for (int bin = threadIdx.x; kIsFew && bin < size; bin += blockDim.x) own[bin] = 0;
   __syncthreads();

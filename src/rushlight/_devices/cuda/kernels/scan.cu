@@ -1,4 +1,4 @@
-// Running sums, products and extremes. Totals are carried in double precision, as on the CPU.
+// Prefix scans: running sums, products and extremes. Totals are carried in double precision, as on the CPU.
 #include "folds.cuh"
 #include "lines.cuh"
 

@@ -1,4 +1,4 @@
-// Each kernel passes over a line twice, and finds it in the cache the second time.
+// Online softmax. Each kernel passes over a line twice, and finds it in the cache the second time.
 #include "lines.cuh"
 
 template <class Element, bool kIsLog>
