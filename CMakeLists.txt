@@ -38,7 +38,7 @@ endif()
 
 file(GLOB plain_sources CONFIGURE_DEPENDS native/*.cpp native/*/*.cpp)
 file(GLOB vector_sources CONFIGURE_DEPENDS native/cpu/vector/*.cpp)
-file(GLOB formula_sources CONFIGURE_DEPENDS src/rushlight/_formula/*.py src/rushlight/_pointwise/*.py)
+file(GLOB formula_sources CONFIGURE_DEPENDS src/rushlight/_formula/*.py src/rushlight/_ops/pointwise/*.py)
 
 # The loops of the primitives and of the hot formulas. A file is rewritten only if it changes.
 set(generated_families primitive_loops formula_loops)

@@ -19,7 +19,7 @@ STARTUP_TARGET, MOST_MEMORY = 2, 0.7
 
 STAND_IN = """
 if torch.__name__ == "rushlight":
-    from rushlight._launcher.finder import stand_in
+    from rushlight._names.launcher.finder import stand_in
     stand_in()
 """
 WRITE = f"""

@@ -4,7 +4,7 @@ import pytest
 import torch as pytorch
 
 import rushlight
-from rushlight._operator import operator
+from rushlight._dispatch.definitions import operator
 from tests.compare import on_both
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -13,8 +13,8 @@ import pytest
 import torch
 
 import rushlight as rl
+from rushlight._dispatch.definitions import DEFINED, Role
 from rushlight._dispatch.rules import SAMPLE_BY_SAMPLE
-from rushlight._operator import DEFINED, Role
 from rushlight.func import linearize, vjp, vmap
 from rushlight.func._dispatch import route_of
 from tests.compare import as_array, assert_same, leaves

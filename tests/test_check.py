@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import rushlight
-from rushlight._launcher.check import check, verdicts
+from rushlight._names.launcher.check import check, verdicts
 
 
 def launch(*arguments, **options):
@@ -272,7 +272,7 @@ def test_nothing_of_the_program_runs(tmp_path):
 
 def test_an_extra_that_is_not_installed_is_named(tmp_path):
     (tmp_path / "a.py").write_text("import torch.utils.tensorboard\ntorch.distributed.all_reduce")
-    code = "import sys, rushlight._launcher as l; sys.modules.update(tensorboardX=None, mpi4py=None); l.main()"
+    code = "import sys, rushlight._names.launcher as l; sys.modules.update(tensorboardX=None, mpi4py=None); l.main()"
     done = subprocess.run([sys.executable, "-c", code, "--check", "a.py"], capture_output=True, text=True, cwd=tmp_path)
     finding = "a.py:1: torch.utils.tensorboard needs an extra, since tensorboardX is not installed"
     assert done.stdout.splitlines()[:-1] == [finding]

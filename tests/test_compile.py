@@ -15,9 +15,9 @@ import torch
 
 import rushlight as rl
 from rushlight import _core, nn
-from rushlight._compile.fusion import fuse
 from rushlight._formula.definition import Formula
-from rushlight._publish import exports, families
+from rushlight._graph.compile.fusion import fuse
+from rushlight._names.publish import exports, families
 from tests.compare import assert_same, leaves
 
 PROGRAMS = int(os.environ.get("RUSHLIGHT_PROGRAMS", "300"))

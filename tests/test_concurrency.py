@@ -200,7 +200,7 @@ signal.alarm(60)
 """
 DURING_A_FIRST_USE = {
     "a fork": """if True:
-        watched = "rushlight._ops.sorting"
+        watched = "rushlight._ops.reductions.sorting"
         beside(lambda: torch.sort)
         if not os.fork():
             signal.alarm(20)
@@ -208,7 +208,7 @@ DURING_A_FIRST_USE = {
         assert os.wait()[1] == 0
     """,
     "a fork while an operator is made": """if True:
-        from rushlight._pointwise.arithmetic import mul
+        from rushlight._ops.pointwise.arithmetic import mul
         make = mul.make_operator
         mul.make_operator = lambda: (at_the_gate(), make())[1]
         beside(lambda: torch.mul)
@@ -223,7 +223,7 @@ DURING_A_FIRST_USE = {
         assert torch.as_tensor(range(3)).tolist() == [0, 1, 2]
     """,
     "an interrupt": """if True:
-        x, watched = torch.empty(1), "rushlight._pointwise.comparison"
+        x, watched = torch.empty(1), "rushlight._ops.pointwise.comparison"
         at_the_gate = lambda: signal.raise_signal(signal.SIGINT)
         try:
             x <= 1

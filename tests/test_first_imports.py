@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from rushlight._launcher import PATH
+from rushlight._names.launcher import PATH
 
 IMPORTS = """
 from torch.nn import Linear

@@ -11,32 +11,31 @@ SOURCE = Path(__file__).parents[1] / "src"
 
 # From the lowest up. A module belongs where its longest listed prefix does, and "." is the package's `__init__`.
 LAYERS = {
-    "formulas": "_signature _formula _pointwise _dispatch.rules",
-    "core": """
-        _dispatch.shown
-        _container _core _hooks _importing _errors _dtypes _layouts _limits _scopes _threads _switches torch_version
-    """,
+    "formulas": "_dispatch.signatures _dispatch.rules _formula _ops.pointwise",
+    "core": "_core _base _dispatch.callbacks _dispatch.shown _names _names.importing torch_version",
     "plumbing": """
-        _loading _lookups _processes _shared_memory futures utils utils._progress utils._pytree utils.hooks backends
-        mps xpu _their_names
+        _base.processes _base.shared_memory _names.loading _names.lookups _names.their_names
+        futures utils utils._progress utils._pytree utils.hooks backends mps xpu
     """,
-    "devices": "_devices _typing _fused _random",
-    "definitions": "_dispatch.node_names _operator _overlap _publish _storing",
-    "operators": "_ops _tensor _utils storage utils._python_dispatch _watching _dispatch _aten _kinds",
-    "built on operators": "_kinds.dual_rules autograd _compile linalg fft special signal",
-    "package": ". _index _lazy_names _namespace",
+    "devices": "_devices _base.generators _base.typing _dispatch.fused",
+    "definitions": "_dispatch.definitions _dispatch.node_names _dispatch.out _dispatch.overlap _names.publish",
+    "operators": "_ops _tensor _utils storage utils._python_dispatch _dispatch _aten _kinds",
+    "built on operators": """
+        _kinds.dual_rules autograd _graph linalg fft special signal
+        _ops.older_linalg _ops.functional.linear_cross_entropy _ops.functional.recurrence
+    """,
+    "package": ". _names.index _names.lazy_names _names.namespace",
     "built on the package": """
         _tensor_str accelerator amp backends.cuda compiler cpu cuda library masked ops overrides random return_types
-        testing types version utils._selective utils._swap
-        utils.checkpoint utils.dlpack
+        testing types version utils._selective utils._swap utils.checkpoint utils.dlpack
         debug profiler autograd.anomaly_mode autograd.profiler autograd.graph autograd._mutation
     """,
     "transforms": "func autograd.forward_ad autograd.functional autograd.gradcheck",
-    "processes": "distributed multiprocessing _launcher",
-    "modules": "nn func._modules _compile.module",
+    "processes": "distributed multiprocessing _names.launcher",
+    "modules": "nn func._modules _graph.compile.module",
     "built on modules": """
-        __main__ _aten.only _lookups.adapters _top_level array_api distributed.optim distributions functional hub optim
-        serialization utils.data utils.flop_counter utils.module_tracker utils.model_zoo utils.tensorboard
+        __main__ _aten.only _names.lookups.adapters _top_level array_api distributed.optim distributions functional hub
+        optim serialization utils.data utils.flop_counter utils.module_tracker utils.model_zoo utils.tensorboard
     """,
 }
 RANKS = {prefix: rank for rank, prefixes in enumerate(LAYERS.values()) for prefix in prefixes.split()}
@@ -49,7 +48,10 @@ EXCEPTIONS = {
     ("_kinds.quantized", "_kinds.quantized_rules"): "the class must find its rules even if only a pickle imported it",
     ("_tensor.printing", "debug._notebook"): "a notebook asks the tensor itself for its picture",
     ("autograd._backward", "func._autograd"): "`is_grads_batched` is `vmap` of `grad`, before any tensor is batched",
-    ("_compile", "_compile.module"): "`compile` wraps a module in a module, and `Module.compile` calls `compile`",
+    (
+        "_graph.compile",
+        "_graph.compile.module",
+    ): "`compile` wraps a module in a module, and `Module.compile` calls `compile`",
     ("array_api._array", "array_api"): "the standard has an array know its namespace",
     ("distributed._job", "distributed._groups"): "groups start the job when they need it, and it closes them at exit",
     ("_utils", "nn.parameter"): "PyTorch's pickles look for the maker of parameters here",

@@ -7,7 +7,9 @@ from itertools import count
 import pytest
 
 import rushlight as torch
-from rushlight import _core, _hooks, _random, debug, func
+from rushlight import _core, debug, func
+from rushlight._base import generators as _random
+from rushlight._dispatch import callbacks as _hooks
 from rushlight.autograd import forward_ad
 from rushlight.overrides import BaseTorchFunctionMode
 from rushlight.utils.checkpoint import checkpoint

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import rushlight as torch
-from rushlight import _core, _threads
+from rushlight import _core
+from rushlight._base import threads as _threads
 from rushlight._devices import cpu
 from rushlight._devices.interface import Kernels
 

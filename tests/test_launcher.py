@@ -117,8 +117,8 @@ def test_another_torch_is_never_touched(environment, name):
 
 
 def test_running_a_program_loads_none_of_the_options():
-    probe = "import sys; print([name for name in sys.modules if name.startswith('rushlight._launcher.')])"
+    probe = "import sys; print([name for name in sys.modules if name.startswith('rushlight._names.launcher.')])"
     assert (
         python("-m", "rushlight", "-c", probe).stdout
-        == "['rushlight._launcher.program', 'rushlight._launcher.finder']\n"
+        == "['rushlight._names.launcher.program', 'rushlight._names.launcher.finder']\n"
     )

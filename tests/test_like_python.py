@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from rushlight._launcher import PATH
+from rushlight._names.launcher import PATH
 
 FORMS = {
     "script": ["sub/prog.py"],

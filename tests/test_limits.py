@@ -9,7 +9,7 @@ import textwrap
 import pytest
 
 import rushlight as torch
-from rushlight import _container
+from rushlight._base import container as _container
 from tests.isolation import findings
 
 reads_its_memory = pytest.mark.skipif(

@@ -8,7 +8,7 @@ import typing
 import pytest
 
 import rushlight
-from rushlight._lookups import table
+from rushlight._names.lookups import table
 
 from .compare import on_both
 

@@ -12,8 +12,8 @@ import jedi
 import pytest
 
 import rushlight
-from rushlight._launcher import installation
-from rushlight._launcher.check import check
+from rushlight._names.launcher import installation
+from rushlight._names.launcher.check import check
 
 from .pages import DOCS, blocks_in, run_page
 

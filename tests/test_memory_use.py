@@ -45,7 +45,7 @@ def measure(forward, inputs, differentiable):
 
 
 def test_the_samples_in_larger_lopsided_and_broadcast_shapes(monkeypatch):
-    monkeypatch.setattr("rushlight.nn.functional._attention.LARGEST_MASK", 1 << 18)
+    monkeypatch.setattr("rushlight._ops.functional.attention.LARGEST_MASK", 1 << 18)
 
     def trial(at, describe):
         row, measured = ROWS[at], 0
@@ -154,7 +154,7 @@ def test_the_gradient_of_a_shared_matrix_of_short_floats_is_rounded_once(dtype):
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
 def test_bilinear_forms_in_blocks_under_second_derivatives_and_vmap(dtype, monkeypatch):
-    monkeypatch.setattr("rushlight._ops.bilinear.MOST_HALFWAY", 1)
+    monkeypatch.setattr("rushlight._ops.products.bilinear.MOST_HALFWAY", 1)
 
     def program(library):
         def ours_or_einsum(a, b, weight):

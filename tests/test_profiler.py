@@ -11,7 +11,8 @@ import pytest
 import torch as pytorch
 
 import rushlight as torch
-from rushlight import _core, _hooks, nn
+from rushlight import _core, nn
+from rushlight._dispatch import callbacks as _hooks
 from rushlight.profiler import ProfilerActivity, profile, record_function, schedule
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(warmup|clears events)")

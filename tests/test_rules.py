@@ -12,8 +12,8 @@ import pytest
 import rushlight as rl
 from rushlight import Tensor
 from rushlight._dispatch import rules
+from rushlight._dispatch.definitions import DEFINED, composite, listed_name, operator
 from rushlight._dispatch.node_names import COMPOSITE_NODES, PRIMITIVE_NODES
-from rushlight._operator import DEFINED, composite, listed_name, operator
 from rushlight._tensor.nested import map_tensors, tensors_in
 from tests.test_operators import public_operators
 

@@ -307,7 +307,7 @@ def test_a_file_in_memory_claims_its_pages_as_it_is_mapped():
 
 def test_sharing_works_without_a_keeper(run):
     body = """
-        from rushlight._shared_memory import storages
+        from rushlight._base.shared_memory import storages
         storages.HAS_KEEPERS, out = False, torch.zeros(2, 2)
         with mp.get_context("fork").Pool(1) as pool:
             pool.map(add_one, list(out), 1)

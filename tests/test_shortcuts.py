@@ -13,7 +13,7 @@ from pathlib import Path
 
 import rushlight
 from rushlight import Tensor, _core
-from rushlight._operator import DEFINED, Role
+from rushlight._dispatch.definitions import DEFINED, Role
 from tests.compare import assert_same, leaves
 from tests.scaling import REFUSALS, TAKES_ALL, spelled
 from tests.table import ROWS

@@ -13,7 +13,8 @@ import pytest
 import torch as pytorch
 
 import rushlight as torch
-from rushlight import _core, _hooks, nn
+from rushlight import _core, nn
+from rushlight._dispatch import callbacks as _hooks
 from rushlight.debug import NonFiniteError, stop_at_nan
 from rushlight.nn import functional
 from rushlight.utils.checkpoint import checkpoint

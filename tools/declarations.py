@@ -10,7 +10,7 @@ from typing import Any
 
 from surface import with_synonyms
 
-from rushlight._operator import describe_operator
+from rushlight._dispatch.definitions import describe_operator
 
 HEADER = "# Written by tools/generate_stubs.py.\n# ruff: noqa\n# fmt: off"
 # The names that an annotation may use, and how a stub gets them. An annotation with any other becomes `Any`.
@@ -20,8 +20,8 @@ IMPORTS = {
     **{name: f"from typing import {name}" for name in ("Any", "Literal", "NamedTuple", "Self", "overload")},
     **{name: f"from rushlight._arguments import {name}" for name in ("DeviceLike", "Ints", "Number", "Operand")},
     **{name: f"from rushlight._core import {name}" for name in ("Size", "Tensor", "UntypedStorage")},
-    "DType": "from rushlight._dtypes import dtype as DType",
-    "Generator": "from rushlight._random import Generator",
+    "DType": "from rushlight._base.dtypes import dtype as DType",
+    "Generator": "from rushlight._base.generators import Generator",
 }
 BUILTINS = {"None", "bool", "complex", "dict", "float", "int", "list", "object", "str", "tuple"}
 # An operator with one of these gives a single tensor, unless it is passed.

@@ -10,8 +10,8 @@ def main() -> None:
     # The package's own `__init__` needs the extension module, which does not exist yet.
     package = sys.modules["rushlight"] = ModuleType("rushlight")
     package.__path__ = [str(Path(__file__).parents[1] / "src" / "rushlight")]
-    for file in sorted(Path(package.__path__[0], "_pointwise").glob("[!_]*.py")):
-        importlib.import_module(f"rushlight._pointwise.{file.stem}")
+    for file in sorted(Path(package.__path__[0], "_ops", "pointwise").glob("[!_]*.py")):
+        importlib.import_module(f"rushlight._ops.pointwise.{file.stem}")
     cpp = importlib.import_module("rushlight._formula.cpp")
     for name in "primitive_loops", "formula_loops":
         path, source = Path(sys.argv[1], f"{name}.cpp"), cpp.emit_file(name, getattr(cpp, name)())

@@ -18,9 +18,10 @@ from declarations import Stub
 from surface import public_members, submodules
 
 import rushlight
-from rushlight import _core, _lookups
-from rushlight._lookups.table import ALIASES, HINTS, UNSUPPORTED
-from rushlight._publish import Pending, exports, families
+from rushlight import _core
+from rushlight._names import lookups as _lookups
+from rushlight._names.lookups.table import ALIASES, HINTS, UNSUPPORTED
+from rushlight._names.publish import Pending, exports, families
 
 PACKAGE = Path(__file__).parents[1] / "src" / "rushlight"
 # These gather operators or load names on first use, and their source shows neither to a type checker.
@@ -127,7 +128,7 @@ def update(name: str, text: str) -> bool:
 
 
 def main() -> None:
-    if update("_index.py", "\n".join([*index(), ""])):
+    if update("_names/index.py", "\n".join([*index(), ""])):
         os.execv(sys.executable, [sys.executable, *sys.argv])  # This process finds its names by the old index.
     update("_methods.pyi", methods().text())
     update("_functions.pyi", functions().text())

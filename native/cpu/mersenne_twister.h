@@ -12,7 +12,7 @@ namespace rushlight::cpu {
 // Each file that includes this gets its own copy, compiled for that file's instruction set.
 namespace {
 
-// `_random.py` reads and writes the same layout.
+// `_base/generators.py` reads and writes the same layout.
 struct Twister {
   static constexpr Index kWords = 624, kLag = 397;
   uint32_t words[kWords];

@@ -8,12 +8,12 @@ namespace rushlight {
 
 struct Pointwise;
 
-// In the order of `Role` in `_operator.py`.
+// In the order of `Role` in `_dispatch/definitions.py`.
 enum class Role : uint8_t { kComposite, kFunction, kView, kMutating };
 
 // What a derivative rule receives for one of its parameters.
 struct Source {
-  // In the order of `Origin` in `_operator.py`.
+  // In the order of `Origin` in `_dispatch/definitions.py`.
   enum Origin : uint8_t { kGrad, kGrads, kNeeds, kArgument, kAttribute, kResult };
   Origin origin;
   Index index;

@@ -1,5 +1,7 @@
 #include "dispatch/pointwise.h"
 
+#include "dispatch/intercept.h"
+
 #include <memory>
 
 #include "cpu/elementwise.h"

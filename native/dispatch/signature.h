@@ -7,7 +7,7 @@
 
 namespace rushlight {
 
-// In the order of `Kind` in `_signature.py`.
+// In the order of `Kind` in `_dispatch/signatures.py`.
 enum class Kind : uint8_t { kAny, kTensor, kTensors, kOperand, kNumber, kInt, kInts, kFloat, kBool, kText, kDType };
 
 struct Parameter {

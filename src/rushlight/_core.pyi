@@ -4,9 +4,9 @@ import builtins
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, SupportsIndex, TypeVar, overload
 
+from ._base.dtypes import dtype as PythonDType
 from ._devices.device import device as Device
 from ._devices.interface import Kernels
-from ._dtypes import dtype as PythonDType
 from ._methods import TensorMethods
 
 _Result = TypeVar("_Result", covariant=True)

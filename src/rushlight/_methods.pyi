@@ -13,8 +13,8 @@ from rushlight._arguments import Ints
 from rushlight._arguments import Number
 from rushlight._arguments import Operand
 from rushlight._core import Tensor
-from rushlight._dtypes import dtype as DType
-from rushlight._random import Generator
+from rushlight._base.dtypes import dtype as DType
+from rushlight._base.generators import Generator
 
 class TensorMethods:
     H: Tensor

@@ -9,15 +9,16 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from . import _core, _dtypes
+from . import _core
+from ._base import dtypes as _dtypes
+from ._base.typing import DType, Ints
 from ._core import Tensor, UntypedStorage
 from ._kinds import quantized
 from ._kinds.conjugated import FLIP_NAMES, flipped_view
-from ._ops.create import empty_strided
-from ._ops.data import from_numpy
-from ._ops.join import stack
+from ._ops.memory.create import empty_strided
+from ._ops.memory.data import from_numpy
+from ._ops.shape.join import stack
 from ._tensor.state import set_attributes, set_state
-from ._typing import DType, Ints
 from .storage import TypedStorage
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._typing import Device
+from ._base.typing import Device
 from .cuda import current_device as current_device_index
 from .cuda import (
     current_stream,

@@ -7,9 +7,9 @@ from contextlib import ContextDecorator
 from functools import partial
 from typing import Any, TypeVar
 
-from ._compile import BACKENDS, switches, wrap
-from ._compile import compile as compile
-from ._compile.fusion import fuse
+from ._graph.compile import BACKENDS, switches, wrap
+from ._graph.compile import compile as compile
+from ._graph.compile.fusion import fuse
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 STANCES = ("default", "force_eager", "eager_on_recompile", "fail_on_recompile", "eager_then_compile")

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ._dtypes import floating, int64
-from ._limits import iinfo
-from ._loading import submodule_loader
+from ._base.dtypes import floating, int64
+from ._base.limits import iinfo
+from ._base.typing import DType, Tensor
+from ._names.loading import submodule_loader
 from ._ops.precision import rounded, widened
-from ._ops.rescaling import powers_fit, unit_scale
-from ._typing import DType, Tensor
+from ._ops.reductions.rescaling import powers_fit, unit_scale
 
 __all__ = ["amax", "amin", "log_softmax", "logsumexp", "mean", "prod", "softmax", "std", "sum", "var"]
 __getattr__ = submodule_loader(__name__)

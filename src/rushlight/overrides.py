@@ -7,8 +7,8 @@ from functools import wraps
 from typing import Any, Self
 
 from . import _core
+from ._base.scopes import Setting
 from ._dispatch.modes import Rank, modes_at, set_modes
-from ._scopes import Setting
 from ._tensor.nested import tensors_in
 from ._tensor.subclasses import in_override_order, no_override
 

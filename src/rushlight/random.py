@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ._devices import resolve_device
-from ._random import (
+from ._base.generators import (
     default_generator,
     get_rng_state,
     gpu_generators,
@@ -16,7 +15,8 @@ from ._random import (
     seed,
     set_rng_state,
 )
-from ._typing import Device, DeviceLike
+from ._base.typing import Device, DeviceLike
+from ._devices import resolve_device
 
 __all__ = ["default_generator", "fork_rng", "get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"]
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from importlib import import_module as _import_module
 
-from . import _operator
-from ._index import FUNCTIONS as _FUNCTIONS
+from ._dispatch import definitions as _operator
+from ._names.index import FUNCTIONS as _FUNCTIONS
 
 
 def __getattr__(name: str) -> type:

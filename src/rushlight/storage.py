@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import _core
+from ._base.dtypes import HELD_AS, uint8
+from ._base.typing import Device, DeviceLike, DType
 from ._core import Tensor, UntypedStorage
-from ._dtypes import HELD_AS, uint8
 from ._tensor.storage_bytes import from_own_bytes
 from ._tensor.typed import TYPE_NAMES
-from ._typing import Device, DeviceLike, DType
 
 __all__ = ["TypedStorage", "UntypedStorage"]
 

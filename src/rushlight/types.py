@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from typing import IO, TypeAlias
 
+from ._base.dtypes import dtype as _dtype  # noqa: F401
 from ._core import Size, Tensor, UntypedStorage
 from ._devices.device import device as _device
-from ._dtypes import dtype as _dtype  # noqa: F401
 
 __all__ = ["Device", "FileLike", "Number", "Storage", "Tensor"]
 

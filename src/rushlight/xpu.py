@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._lookups.hints import never as is_current_stream_capturing
+from ._names.lookups.hints import never as is_current_stream_capturing
 from .mps import device_count, empty_cache, is_available, manual_seed, manual_seed_all, seed
 
 __all__ = [

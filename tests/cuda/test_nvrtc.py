@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from rushlight import _dtypes
+from rushlight._base import dtypes as _dtypes
 from rushlight._devices.cuda.compiler import INCLUDED
 from rushlight._devices.cuda.kernel import C_TYPES
 from rushlight._formula.cuda import emit_formula

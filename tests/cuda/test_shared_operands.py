@@ -22,9 +22,9 @@ CALLS = {
 
 @pytest.mark.parametrize("name", CALLS)
 def test_results_and_gradients_agree_with_the_cpu(name, monkeypatch):
-    monkeypatch.setattr("rushlight._ops.matrix.FEWEST_FOLDED", 1)
-    monkeypatch.setattr("rushlight._ops.bilinear.MOST_GPU_HALFWAY", 1)
-    monkeypatch.setattr("rushlight.nn.functional._attention_operator.MOST_GPU_REPEATED", 1)
+    monkeypatch.setattr("rushlight._ops.products.matrix.FEWEST_FOLDED", 1)
+    monkeypatch.setattr("rushlight._ops.products.bilinear.MOST_GPU_HALFWAY", 1)
+    monkeypatch.setattr("rushlight._ops.functional.flash_attention.MOST_GPU_REPEATED", 1)
     function, *shapes = CALLS[name]
 
     def program(*inputs):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rushlight._threads import usable_cores
+from rushlight._base.threads import usable_cores
 from rushlight.distributed.run import main
 
 from .launching import LAUNCHER, launch, output_of, run

@@ -11,12 +11,12 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any, TypeVar
 
+from .._base.layouts import contiguous_format
 from .._core import Tensor, thread_state
+from .._dispatch.out import store, write_out
 from .._dispatch.overloads import is_recorded
 from .._dispatch.schema import Argument, FunctionSchema
-from .._layouts import contiguous_format
-from .._signature import is_variadic
-from .._storing import store, write_out
+from .._dispatch.signatures import is_variadic
 from .listing import overloads_of
 from .naming import PREFIXES, pair_parameters
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from .._dispatch.definitions import submodule_of
 from .._dispatch.schema import FunctionSchema
-from .._signature import Parameter
+from .._dispatch.signatures import Parameter
 
 # ATen puts the name of these modules before those of their operators.
 PREFIXES = ("fft", "linalg", "special")
@@ -14,7 +15,7 @@ PREFIXES = ("fft", "linalg", "special")
 
 def default_names(op: Any) -> list[str]:
     """The names that ATen may have for an operator that gives none."""
-    package = op._definition.function.__module__.split(".")[1]
+    package = submodule_of(op._definition.function.__module__)
     name = op.__name__ if op.__name__.endswith("__") else op.__name__.lstrip("_")
     return [f"{package}_{name}"] if package in PREFIXES else [name, *(f"{each}_{name}" for each in PREFIXES)]
 

@@ -13,11 +13,11 @@ from typing import Any
 
 from .. import _core
 from .._devices import resolve_device
+from .._dispatch.definitions import Role, submodule_of
 from .._dispatch.overloads import OpOverload, below_autograd, is_recorded
 from .._dispatch.schema import FunctionSchema, Mismatch
 from .._dispatch.shown import are_ordinary
-from .._operator import Role
-from .._signature import Kind, Parameter, is_variadic
+from .._dispatch.signatures import Kind, Parameter, is_variadic
 from .namespace import aten
 from .naming import default_names, pair_parameters
 
@@ -48,7 +48,7 @@ class Route:
         self.is_hidden, self.shows_parts = option is False, option is True and is_first_form
         names = [_in_form_of(op, option)] if isinstance(option, str) else default_names(op)
         # The functions of `nn.functional`, and private ones that need a rule, only resemble their namesakes.
-        is_functional = self.is_composite and ".nn." in definition.function.__module__
+        is_functional = self.is_composite and submodule_of(definition.function.__module__) == "functional"
         if (is_functional and option is None) or (self.rule and definition.name.startswith("_")):
             names = []
         packet = next((getattr(aten, name) for name in names if hasattr(aten, name)), ())

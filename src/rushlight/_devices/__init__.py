@@ -6,8 +6,8 @@ from functools import cache
 from typing import Any
 
 from .. import _core
-from .._errors import DeviceUnavailableError
-from .._hooks import hook
+from .._base.errors import DeviceUnavailableError
+from .._dispatch.callbacks import hook
 from . import cpu
 from .device import CPU, META, device, get_default_device
 from .interface import Kernels

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
+    from .._base.dtypes import dtype
     from .._core import Tensor
-    from .._dtypes import dtype
     from .._formula.trace import Trace
 
 

@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import Any
 
 from .. import _core
+from .._base.scopes import Setting
 from .._core import thread_state
-from .._scopes import Setting
 from .._tensor.nested import tensors_in
 from .._tensor.subclasses import has_dispatch, in_override_order
 from .schema import FunctionSchema, Mismatch

@@ -71,7 +71,7 @@ DEQUANTIZES = Token()
 REQUANTIZES = Token()
 WRITES_VALUES = Token()
 
-# `fusion=`, resolved in `_compile/stand_ins.py`.
+# `fusion=`, resolved in `_graph/compile/stand_ins.py`.
 REDUCES_DEFERRED = Token()  # (reduction[, averages])
 OPEN_BODY = Token()  # The body is itself a chain and a reduction.
 

@@ -6,7 +6,7 @@ import re
 from ast import literal_eval
 from typing import Any, NamedTuple
 
-from .. import _dtypes
+from .._base import dtypes as _dtypes
 from .schema_types import CODES, NUMBERS, type_named
 from .schema_types import Mismatch as Mismatch
 

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, ClassVar
 
-from .. import _dtypes, _layouts
+from .._base import dtypes as _dtypes
+from .._base import layouts as _layouts
+from .._base.generators import Generator
 from .._core import Tensor, UntypedStorage
 from .._devices.device import device
-from .._random import Generator
 
 NUMBERS = (bool, int, float, complex)
 # Graphs and schemas spell these constants by number.

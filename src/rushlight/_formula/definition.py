@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any, TypeAlias
 
-from .._signature import Parameter, parameters_of, running_module
+from .._dispatch.signatures import Parameter, parameters_of, running_module
 from .once import made_once
 from .primitives import COMPLEX
 from .trace import Symbol, Trace, kind_of, lift
@@ -48,7 +48,9 @@ class Formula:
 
     defined: list[Formula] = []  # noqa: RUF012
     defining_module: str
-    make_operator: Callable[[], Any]  # `_operator.py` supplies it, since the build has no native module yet.
+    make_operator: Callable[
+        [], Any
+    ]  # `_dispatch/definitions.py` supplies it, since the build has no native module yet.
 
     def __init__(
         self,

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from .. import _core
+from .._base.layouts import contiguous_format
 from .._core import Tensor
-from .._layouts import contiguous_format
 from ..utils.hooks import RemovableHandle
 
 if TYPE_CHECKING:

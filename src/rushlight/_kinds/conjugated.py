@@ -11,9 +11,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes as _dtypes
 from .._core import Tensor
-from .._hooks import hook
+from .._dispatch.callbacks import hook
 
 CONJUGATED, NEGATED = 1, 2
 FLIPS = CONJUGATED | NEGATED

@@ -15,11 +15,11 @@ from itertools import count
 from typing import Any
 
 from .. import _core
+from .._base.scopes import Setting
 from .._core import Scope, Tensor, set_tangents, tangents_of, thread_state
-from .._hooks import hook
-from .._ops.complex_views import view_as_complex, view_as_real
-from .._ops.strided import Layout
-from .._scopes import Setting
+from .._dispatch.callbacks import hook
+from .._ops.numbers.complex_views import view_as_complex, view_as_real
+from .._ops.shape.strided import Layout
 from .batched import levels_of
 from .conjugated import CONJUGATED, FLIPS, NEGATED
 

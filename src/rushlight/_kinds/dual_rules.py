@@ -13,9 +13,9 @@ from typing import Any
 
 from .. import _core
 from .._core import Node, Tensor, tangents_of, thread_state
-from .._hooks import hook
-from .._operator import IndexedGrad, Origin, Role, describe_operator
-from .._ops.create import zeros_like
+from .._dispatch.callbacks import hook
+from .._dispatch.definitions import IndexedGrad, Origin, Role, describe_operator
+from .._ops.memory.create import zeros_like
 from ..autograd._backward import grad
 from ..autograd._walk import conform_gradient
 from .dual import (

@@ -8,17 +8,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes as _dtypes
+from .._base.dtypes import HELD_AS
+from .._base.layouts import _Constant
+from .._base.limits import iinfo
+from .._base.typing import DType, Tensor
 from .._core import UntypedStorage, kernels
-from .._dtypes import HELD_AS
-from .._fused import Fused
-from .._layouts import _Constant
-from .._limits import iinfo
-from .._pointwise.quantizing import nearest_step, value_of_step
+from .._dispatch.fused import Fused
+from .._ops.pointwise.quantizing import nearest_step, value_of_step
 from .._tensor.printing import format_elements, with_notes
 from .._tensor.subclasses import proceed
 from .._tensor.wrappers import wrapper_like
-from .._typing import DType, Tensor
 
 
 class qscheme(_Constant):

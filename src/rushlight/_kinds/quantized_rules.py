@@ -7,6 +7,8 @@ from functools import cache
 from typing import Any
 
 from .. import _core
+from .._base.typing import DType, Sequence, Tensor
+from .._dispatch.definitions import is_view_in_place, works_in_place
 from .._dispatch.rules import (
     AS_IT_IS,
     BY_ORDER,
@@ -21,11 +23,9 @@ from .._dispatch.rules import (
     WRITES_VALUES,
     Token,
 )
-from .._operator import is_view_in_place, works_in_place
-from .._ops.ranges import arange
+from .._ops.memory.ranges import arange
 from .._tensor.nested import map_tensors
 from .._tensor.subclasses import without_overrides
-from .._typing import DType, Sequence, Tensor
 from .quantized import QuantizedTensor, Quantizer, along_axis, quantizer_of
 
 Function = Callable[..., Any]

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import Any
 
-from .._lookups import member
+from .._base.typing import DType, Tensor
+from .._names.lookups import member
 from .._tensor.wrappers import wrapper_like
-from .._typing import DType, Tensor
 
 
 class SparseTensor(Tensor):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .. import _dtypes
-from .._typing import DType, Sequence, Tensor
+from .._base import dtypes as _dtypes
+from .._base.typing import DType, Sequence, Tensor
 
 
 def check_tensors(values: Sequence[object]) -> None:

@@ -6,8 +6,8 @@ A term, a total or a term's share of a gradient may leave float16's range though
 from __future__ import annotations
 
 from .. import _core
-from .._operator import with_node_name
-from .._typing import DType, Sequence, Tensor
+from .._base.typing import DType, Sequence, Tensor
+from .._dispatch.definitions import with_node_name
 
 
 def widened(*tensors: Tensor) -> tuple[DType | None, Sequence[Tensor]]:

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import _core
+from .._base.typing import Tensor
+from .._dispatch.definitions import operator
 from .._dispatch.shown import are_ordinary
-from .._operator import operator
-from .._typing import Tensor
 
 
 class Step(NamedTuple):

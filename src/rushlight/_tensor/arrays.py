@@ -5,10 +5,11 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from .. import _core, _dtypes
-from .._hooks import hook
-from .._publish import method, overridable
-from .._typing import Tensor
+from .. import _core
+from .._base import dtypes as _dtypes
+from .._base.typing import Tensor
+from .._dispatch.callbacks import hook
+from .._names.publish import method, overridable
 from .wrappers import is_wrapper
 
 # By the kind and size in NumPy's type strings.

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import _core
+from .._base.errors import refuse_foreign
+from .._base.layouts import strided
 from .._core import Tensor
-from .._errors import refuse_foreign
-from .._hooks import hook
-from .._layouts import strided
-from .._publish import attribute, method, overridable
+from .._dispatch.callbacks import hook
+from .._names.publish import attribute, method, overridable
 from .state import UNSAVED, set_attributes
 from .wrappers import is_wrapper
 

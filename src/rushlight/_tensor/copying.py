@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes as _dtypes
 from .._core import Size, Tensor, UntypedStorage
-from .._publish import method, overridable
+from .._names.publish import method, overridable
 from .state import saved_state, set_attributes
 from .wrappers import is_wrapper, memory_of
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from .. import _core
+from .._base.typing import DeviceLike
 from .._core import Tensor
-from .._publish import method
-from .._typing import DeviceLike
+from .._names.publish import method
 
 DLPACK_CPU, DLPACK_CUDA = (1, 0), 2
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._core import Tensor
 from .._devices import KERNELS, resolve_device
-from .._publish import attribute, method
+from .._names.publish import attribute, method
 from .arrays import NUMPY_CODES, NUMPY_DTYPES
 
 

@@ -8,11 +8,12 @@ from functools import partial
 from operator import methodcaller
 from typing import Any, TypeAlias
 
-from .. import _core, _dtypes, _utils
+from .. import _core, _utils
+from .._base import dtypes as _dtypes
+from .._base.typing import DType
 from .._core import Tensor, UntypedStorage
 from .._kinds.conjugated import CONJUGATED, FLIP_NAMES
 from .._kinds.quantized import per_channel_affine, per_tensor_affine, quantizer_of
-from .._typing import DType
 from ..storage import _TYPES, TypedStorage, _load_from_bytes
 from .state import is_attributes, saved_state
 from .storage_bytes import to_bytes

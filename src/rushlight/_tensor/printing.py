@@ -6,11 +6,12 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes as _dtypes
+from .._base.scopes import Setting
 from .._core import Tensor
 from .._devices.device import get_default_device
-from .._publish import method
-from .._scopes import Setting
+from .._names.publish import method
 from .subclasses import has_dispatch
 from .wrappers import is_wrapper, memory_of
 

@@ -16,7 +16,7 @@ REDUCTION = "multiprocessing.reduction"
 def _reduce_storage(storage: UntypedStorage) -> Any:
     if storage.device.type != "cpu":
         return storage.__reduce__()
-    from .._shared_memory.storages import reduce_storage
+    from .._base.shared_memory.storages import reduce_storage
 
     return reduce_storage(storage)
 

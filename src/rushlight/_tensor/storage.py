@@ -6,11 +6,13 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from .. import _container, _core, _dtypes
+from .. import _core
+from .._base import container as _container
+from .._base import dtypes as _dtypes
+from .._base.typing import DeviceLike
 from .._core import Tensor, UntypedStorage
-from .._hooks import hook
-from .._publish import method
-from .._typing import DeviceLike
+from .._dispatch.callbacks import hook
+from .._names.publish import method
 
 if TYPE_CHECKING:
     from ..storage import TypedStorage
@@ -35,7 +37,7 @@ def construct_storage(size_or_bytes: Any = 0, *, device: DeviceLike | None = Non
 
 @hook
 def map_privately(storage: UntypedStorage) -> UntypedStorage | None:
-    from .._shared_memory import files
+    from .._base.shared_memory import files
 
     return files.map_privately(storage)
 
@@ -114,20 +116,20 @@ class _Methods:
         return self.to(device="cuda" if device is None else device)
 
     def share_memory_(self: Any) -> Any:
-        from .._shared_memory.storages import share
+        from .._base.shared_memory.storages import share
 
         share(self)
         return self
 
     def is_shared(self: Any) -> bool:
-        from .._shared_memory.storages import is_shared
+        from .._base.shared_memory.storages import is_shared
 
         return is_shared(self)
 
     @staticmethod
     def from_file(filename: str | os.PathLike[str], shared: bool = False, nbytes: int = 0) -> UntypedStorage:
         """Map the start of a file. Writes reach the file only if `shared`, which also creates or extends it."""
-        from .._shared_memory.files import map_path
+        from .._base.shared_memory.files import map_path
 
         try:
             return map_path(filename, shared, nbytes)

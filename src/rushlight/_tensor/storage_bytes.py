@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import pickle
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes as _dtypes
 from .._core import UntypedStorage
 
 MAGIC, VERSION = 0x1950A86A20F9469CFC6C, 1001

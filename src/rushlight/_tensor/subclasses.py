@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from .. import _core
+from .._base.errors import is_foreign, is_foreign_function, refuse_foreign
+from .._base.scopes import Setting
 from .._core import Tensor
-from .._errors import is_foreign, is_foreign_function, refuse_foreign
-from .._hooks import hook
-from .._operator import view
-from .._publish import method
-from .._scopes import Setting
+from .._dispatch.callbacks import hook
+from .._dispatch.definitions import view
+from .._names.publish import method
 from .nested import map_tensors
 
 

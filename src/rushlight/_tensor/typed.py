@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes as _dtypes
+from .._base.dtypes import set_default_dtype
+from .._base.typing import Device, DeviceLike, DType
 from .._core import Size, Tensor, UntypedStorage
 from .._devices import resolve_device
 from .._devices.device import set_default_device
-from .._dtypes import set_default_dtype
-from .._hooks import hook
-from .._ops.data import as_tensor
-from .._publish import method
-from .._typing import Device, DeviceLike, DType
+from .._dispatch.callbacks import hook
+from .._names.publish import method
+from .._ops.memory.data import as_tensor
 from .arrays import is_numpy
 
 PREFIXES = {

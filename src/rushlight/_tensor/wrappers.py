@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import _core
+from .._base.layouts import strided
+from .._base.scopes import Setting
 from .._core import Tensor, thread_state
 from .._devices.device import device as Device
-from .._hooks import hook
-from .._layouts import strided
-from .._scopes import Setting
+from .._dispatch.callbacks import hook
 from .subclasses import has_dispatch, no_dispatch_override, no_override
 
 

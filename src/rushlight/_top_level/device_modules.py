@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from types import ModuleType
 
-from .._typing import Device, DeviceLike
+from .._base.typing import Device, DeviceLike
 from ..accelerator import current_accelerator
 
 

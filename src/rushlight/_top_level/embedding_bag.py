@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from .._base.typing import Tensor
+from .._dispatch.definitions import composite
 from .._dispatch.rules import SAMPLE_BY_SAMPLE
-from .._operator import composite
-from .._ops.repeats import run_numbers
-from .._typing import Tensor
-from ..nn.functional._embedding import bag_sizes, reduce_bags
+from .._ops.functional.embedding import bag_sizes, reduce_bags
+from .._ops.shape.repeats import run_numbers
 
 
 @composite(method=False, batching=SAMPLE_BY_SAMPLE)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from .._base.typing import Tensor
+from .._dispatch.definitions import composite
 from .._dispatch.rules import FLOAT32
-from .._operator import composite
-from .._typing import Tensor
 from ..nn import functional
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from .. import linalg
+from .._base.typing import Tensor
+from .._dispatch.definitions import composite
 from .._dispatch.rules import FLOAT32_ON_CPU
-from .._operator import composite
 from .._ops.checks import check_inexact, check_matrices
-from .._ops.random import randn
-from .._typing import Tensor
+from .._ops.random.draws import randn
 
 
 @composite(autocast=FLOAT32_ON_CPU)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._base.typing import DType, Ints, Tensor
+from .._dispatch.definitions import composite
 from .._dispatch.rules import FLOAT32_ON_GPU
-from .._operator import composite
-from .._ops.norms import vector_norm, widened
-from .._typing import DType, Ints, Tensor
+from .._ops.reductions.norms import vector_norm, widened
 
 
 @composite(follows_out=False, autocast=FLOAT32_ON_GPU)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from .._base.typing import Ints, Tensor
+from .._dispatch.definitions import composite
 from .._dispatch.rules import SHORT_ON_GPU, STEPWISE
-from .._operator import composite
 from .._ops.checks import check_ndim
-from .._typing import Ints, Tensor
-from ..nn.modules._recurrence import CELLS, Stack, run_step, step_sizes
+from .._ops.functional.recurrence import CELLS, Stack, run_step, step_sizes
 
 if TYPE_CHECKING:
     from .._core import Operator

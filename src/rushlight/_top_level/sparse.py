@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, cast
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes as _dtypes
+from .._base.typing import DeviceLike, DType, Tensor
 from .._kinds.sparse import SparseTensor
-from .._ops.data import as_tensor
-from .._typing import DeviceLike, DType, Tensor
+from .._ops.memory.data import as_tensor
 
 
 def sparse_coo_tensor(

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from .._base.typing import Tensor
+from .._dispatch.definitions import composite, with_node_name
 from .._dispatch.rules import FLOAT32_ON_CPU
-from .._operator import composite, with_node_name
 from .._ops.checks import check_inexact, happens
-from .._ops.complex_views import view_as_real
-from .._ops.views import add_windows
-from .._typing import Tensor
+from .._ops.numbers.complex_views import view_as_real
+from .._ops.shape.views import add_windows
 from ..fft import fft, ifft, irfft, rfft
 from ..nn.functional import pad
 

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from .._base.dtypes import bfloat16, float16, float32
+from .._base.typing import DType, Tensor
+from .._dispatch.definitions import Role, works_in_place
 from .._dispatch.modes import SHOW_PARTS, Rank
-from .._dtypes import bfloat16, float16, float32
-from .._operator import Role, works_in_place
 from .._tensor.nested import map_tensors
-from .._typing import DType, Tensor
 
 CASTABLE = frozenset({float16, bfloat16, float32})
 # From the kind of device, its short float and a call's arguments to the dtype that they are cast to, if any.

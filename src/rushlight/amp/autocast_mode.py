@@ -10,12 +10,12 @@ from typing import Any, Self, TypeVar
 
 import rushlight
 
+from .._base.dtypes import bfloat16, float16
+from .._base.typing import DType
 from .._core import Scope, thread_state
 from .._devices import resolve_device
 from .._devices.device import device
 from .._dispatch.modes import Rank, modes_at, set_modes
-from .._dtypes import bfloat16, float16
-from .._typing import DType
 from ._casting import Caster, cast
 
 __all__ = ["autocast", "custom_bwd", "custom_fwd", "is_autocast_available"]

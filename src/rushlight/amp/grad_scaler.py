@@ -8,7 +8,7 @@ from typing import Any
 
 import rushlight
 
-from .._typing import Tensor
+from .._base.typing import Tensor
 
 __all__ = ["GradScaler"]
 

@@ -8,8 +8,8 @@ import numpy
 
 import rushlight as torch
 
+from .._base.typing import DeviceLike, DType, Tensor
 from .._tensor.arrays import NUMPY_CODES
-from .._typing import DeviceLike, DType, Tensor
 from ._array import Array, Function, standard, usual_errors
 from ._promotion import Scalar, common_dtype
 

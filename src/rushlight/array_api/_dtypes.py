@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 import rushlight as torch
 
+from .._base.typing import DeviceLike, DType, Tensor
 from .._devices import resolve_device
-from .._typing import DeviceLike, DType, Tensor
 from ._array import standard
 from ._promotion import Operand, common_dtype
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import rushlight as torch
 
-from .._typing import Tensor
+from .._base.typing import Tensor
 from ._array import Function, standard
 from ._promotion import Operand, inexact, promoted
 

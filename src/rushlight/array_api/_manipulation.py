@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import rushlight as torch
 
+from .._base.typing import Tensor
 from .._core import wrap_dim
-from .._typing import Tensor
 from ._array import Axes, standard
 from ._promotion import promoted
 

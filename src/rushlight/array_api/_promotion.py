@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import rushlight as torch
 
-from .._typing import DType, Tensor
+from .._base.typing import DType, Tensor
 
 Scalar: TypeAlias = bool | int | float | complex
 Operand: TypeAlias = Tensor | Scalar

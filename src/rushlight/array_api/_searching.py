@@ -6,7 +6,7 @@ from collections import namedtuple
 
 import rushlight as torch
 
-from .._typing import Tensor
+from .._base.typing import Tensor
 from ._array import standard
 from ._promotion import Operand, promoted
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import rushlight as torch
 
-from .._typing import DType, Tensor
+from .._base.typing import DType, Tensor
 from ._array import Axes, Function, standard
 from ._manipulation import axes_of, only_axis
 from ._promotion import inexact, promoted

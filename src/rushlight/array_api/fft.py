@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import rushlight as torch
 
-from .._typing import DeviceLike, DType, Tensor
+from .._base.typing import DeviceLike, DType, Tensor
 from ._array import Function, publish, standard
 from ._promotion import inexact
 

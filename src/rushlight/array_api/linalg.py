@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import rushlight as torch
 
-from .._errors import LinAlgError
-from .._typing import DType, Tensor
+from .._base.errors import LinAlgError
+from .._base.typing import DType, Tensor
 from ._array import Axes, Function, publish, standard
 from ._promotion import inexact, promoted
 from ._statistics import reduced, total_dtype

@@ -5,7 +5,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from .._loading import submodule_loader
+from .._names.loading import submodule_loader
 from . import _hooks, _leaves
 from ._backward import backward, grad
 from .function import Function

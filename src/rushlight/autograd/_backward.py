@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import _core
+from .._base.errors import refuse_foreign
+from .._base.generators import vmapped
+from .._base.layouts import preserve_format
+from .._base.scopes import Setting
 from .._core import Node, Tensor
-from .._errors import refuse_foreign
-from .._layouts import preserve_format
-from .._ops.create import ones_like
-from .._publish import overridable
-from .._random import vmapped
-from .._scopes import Setting
+from .._names.publish import overridable
+from .._ops.memory.create import ones_like
 from ._ending import ending, preparations
 from ._walk import Edge, conform_gradient, walk_back
 

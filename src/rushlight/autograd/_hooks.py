@@ -11,8 +11,8 @@ from typing import Any
 
 from .. import _core
 from .._core import Node, Tensor
-from .._hooks import hook
-from .._publish import attribute, method
+from .._dispatch.callbacks import hook
+from .._names.publish import attribute, method
 from ..utils.hooks import RemovableHandle
 from ._walk import AccumulateGrad, Grads
 

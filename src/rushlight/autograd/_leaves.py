@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from .. import _core
+from .._base.dtypes import dtype
 from .._core import Tensor
-from .._dtypes import dtype
 
 
 def _get_grad_dtype(self: Tensor) -> dtype | None:

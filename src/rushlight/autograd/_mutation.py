@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from .. import _core
+from .._base.scopes import Setting
 from .._core import Tensor
-from .._scopes import Setting
 from ..utils._python_dispatch import TorchDispatchMode
 from ._packing import saved_tensors_hooks
 

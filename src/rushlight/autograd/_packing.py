@@ -9,8 +9,8 @@ from functools import partial
 from typing import Any
 
 from .. import _core
+from .._base.scopes import Setting
 from .._core import Node, Scope, Tensor, thread_state
-from .._scopes import Setting
 from .grad_mode import no_grad
 
 

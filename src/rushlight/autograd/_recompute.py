@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from .. import _core
 from .._core import Tensor
-from .._watching import frames, is_users
+from .._dispatch.watching import frames, is_users
 from ._ending import ending
 from ._packing import saved_tensors_hooks
 

@@ -10,10 +10,10 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from .. import _core
+from .._base.scopes import Setting
 from .._core import Node, Tensor
-from .._operator import Origin, describe_operator
-from .._scopes import Setting
-from .._signature import Kind
+from .._dispatch.definitions import Origin, describe_operator
+from .._dispatch.signatures import Kind
 from ._packing import pack_with
 
 # Where PyTorch's name for a value is not the one that `_name_and_kind` gives, by the name of the node.

@@ -14,9 +14,9 @@ from typing import Any
 
 from .. import _core
 from .._core import Node, Tensor, holds_alone
+from .._dispatch.callbacks import hook, watched, watchers
+from .._dispatch.definitions import IndexedGrad
 from .._dispatch.shown import showing
-from .._hooks import hook, watched, watchers
-from .._operator import IndexedGrad
 from ._ending import ending
 
 Edge = tuple[Node, int]

@@ -7,10 +7,10 @@ from functools import partial, wraps
 from typing import Any
 
 from .. import _core
+from .._base.generators import vmapped
+from .._base.scopes import Setting
 from .._core import Node, Tensor
-from .._hooks import watched, watchers
-from .._random import vmapped
-from .._scopes import Setting
+from .._dispatch.callbacks import watched, watchers
 from ._backward import offer_to_batched
 from .grad_mode import no_grad
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import profiler
-from .._loading import submodule_loader
+from .._names.loading import submodule_loader
 from ..profiler import ProfilerActivity, record_function
 from ..profiler._events import EventList, FunctionEvent
 

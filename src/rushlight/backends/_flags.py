@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .._scopes import Setting
+from .._base.scopes import Setting
 
 
 def is_available() -> bool:

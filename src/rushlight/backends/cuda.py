@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .._switches import get_float32_matmul_precision, set_float32_matmul_precision
+from .._base.switches import get_float32_matmul_precision, set_float32_matmul_precision
 from ..cuda import is_available as is_built
 
 __all__ = ["is_built", "matmul"]

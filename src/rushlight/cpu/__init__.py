@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._loading import submodule_loader
-from .._typing import DeviceLike
+from .._base.typing import DeviceLike
+from .._names.loading import submodule_loader
 
 __all__ = ["current_device", "device_count", "is_available", "is_initialized", "set_device", "synchronize"]
 __getattr__ = submodule_loader(__name__)

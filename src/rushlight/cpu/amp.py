@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from .. import amp as _amp
-from .._dtypes import bfloat16
-from .._typing import DType
+from .._base.dtypes import bfloat16
+from .._base.typing import DType
 
 __all__ = ["GradScaler", "autocast"]
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._errors import AcceleratorError, OutOfMemoryError
-from .._loading import submodule_loader
+from .._base.errors import AcceleratorError, OutOfMemoryError
+from .._names.loading import submodule_loader
 from .._tensor.typed import CUDA_TYPES
 from ._gpus import *
 from .memory import *

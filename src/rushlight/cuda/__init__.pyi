@@ -8,7 +8,7 @@ from . import amp as amp
 from . import memory as memory
 from . import random as random
 from . import streams as streams
-from rushlight._errors import AcceleratorError as AcceleratorError
+from rushlight._base.errors import AcceleratorError as AcceleratorError
 BFloat16Tensor: Any
 BoolTensor: Any
 ByteTensor: Any
@@ -21,7 +21,7 @@ FloatTensor: Any
 HalfTensor: Any
 IntTensor: Any
 LongTensor: Any
-from rushlight._errors import OutOfMemoryError as OutOfMemoryError
+from rushlight._base.errors import OutOfMemoryError as OutOfMemoryError
 ShortTensor: Any
 from rushlight.cuda.streams import Stream as Stream
 from rushlight.cuda.streams import StreamContext as StreamContext

@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import cache
 from typing import NamedTuple
 
+from .._base.errors import DeviceUnavailableError
+from .._base.typing import Device, DeviceLike, Tensor
 from .._core import materialize
 from .._devices.cuda import check_index, chosen, nvidia, open_gpu, opened
 from .._devices.cuda.gpu import Gpu
-from .._errors import DeviceUnavailableError
-from .._typing import Device, DeviceLike, Tensor
 
 __all__ = [
     "current_device", "device", "device_count", "device_of", "get_arch_list", "get_device_capability",

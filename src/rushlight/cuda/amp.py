@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from .. import amp as _amp
-from .._dtypes import float16
-from .._typing import DType
+from .._base.dtypes import float16
+from .._base.typing import DType
 
 __all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd"]
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from .. import _core
+from .._base.typing import DeviceLike
 from .._devices.cuda import opened, pinned
-from .._typing import DeviceLike
 from ._gpus import gpu_at, index_of
 
 __all__ = [

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from .._base.generators import Generator, gpu_generators
+from .._base.typing import DeviceLike, Tensor
 from .._devices.cuda import check_index, chosen
-from .._random import Generator, gpu_generators
-from .._typing import DeviceLike, Tensor
 from ._gpus import device_count, index_of
 
 __all__ = [

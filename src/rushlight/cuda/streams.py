@@ -7,10 +7,10 @@ import weakref
 from functools import partial
 from typing import Self
 
+from .._base.typing import Device, DeviceLike
 from .._core import materialize
 from .._devices.cuda import check_index, chosen, opened
 from .._devices.cuda.gpu import DEFAULT_STREAM, Gpu
-from .._typing import Device, DeviceLike
 from ..autograd._ending import preparations, queue_callback
 from ._gpus import gpu_at, index_of
 

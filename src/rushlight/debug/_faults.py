@@ -8,8 +8,8 @@ from typing import Any
 
 from .. import _core
 from .._core import Node, Tensor
-from .._operator import IndexedGrad
-from .._ops.data import copy_data
+from .._dispatch.definitions import IndexedGrad
+from .._ops.memory.data import copy_data
 from .._tensor.arrays import is_numpy
 from ._summary import elements
 

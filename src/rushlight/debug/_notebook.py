@@ -5,9 +5,10 @@ from __future__ import annotations
 from html import escape
 from math import isqrt
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes as _dtypes
 from .._core import Tensor
-from .._ops.coordinates import unravel_index
+from .._ops.memory.coordinates import unravel_index
 from ._summary import Statistics, elements, format_number, one_line, real_numbers, unnoticed
 
 MOST_READ, SAMPLE = 1 << 26, 1 << 16

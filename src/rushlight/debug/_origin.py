@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any
 
-from .._watching import frames, is_users
+from .._dispatch.watching import frames, is_users
 
 
 def _source(code: CodeType, line: int) -> str:

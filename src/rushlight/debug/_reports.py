@@ -7,7 +7,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from .._core import Node, Tensor
-from .._watching import Run, Watcher
+from .._dispatch.watching import Run, Watcher
 from ..autograd._walk import AccumulateGrad, present_moment
 from ._faults import NAN, dense_gradients, leaves, worst
 from ._origin import Origin, name_in

@@ -8,8 +8,8 @@ from math import inf, nan
 from typing import Any
 
 from .._core import Node, Scope, Tensor
-from .._operator import Role
-from .._watching import Run, own_watchers
+from .._dispatch.definitions import Role
+from .._dispatch.watching import Run, own_watchers
 from ..autograd._walk import AccumulateGrad
 from ._faults import FINITE, INFINITY, NAN, leaves, worst
 from ._origin import Origin

@@ -6,9 +6,10 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes as _dtypes
+from .._base.scopes import Setting
 from .._core import Tensor
-from .._scopes import Setting
 
 PIECE = 1 << 20  # Elements that are looked at together, which bounds the memory taken.
 BYTE_UNITS = "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"

@@ -1,6 +1,6 @@
 """Training on many processes and machines, over MPI. Nothing here loads MPI before `init_process_group`."""
 
-from .._loading import submodule_loader
+from .._names.loading import submodule_loader
 from ._probes import *
 
 _NAMES = {

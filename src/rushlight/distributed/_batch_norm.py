@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from .._core import Tensor
-from .._ops.join import stack
-from .._ops.normalization import batch_norm
-from .._ops.running_averages import move_towards
-from .._ops.spread import var_mean
+from .._ops.layers.normalization import batch_norm
+from .._ops.layers.running_averages import move_towards
+from .._ops.reductions.spread import var_mean
+from .._ops.shape.join import stack
 from ..autograd.function import Function, once_differentiable
 from ._collectives import Group, all_gather_single, all_reduce
 from ._groups import get_world_size

@@ -11,7 +11,8 @@ from typing import Any
 
 from mpi4py import MPI
 
-from .. import _dtypes, cuda
+from .. import cuda
+from .._base import dtypes as _dtypes
 from .._core import Tensor
 from ._pacing import heartbeat
 from ._work import DistBackendError, Steps, lock

@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import _core
+from .._base.dtypes import int64, uint8
 from .._core import Tensor
-from .._dtypes import int64, uint8
 from ._collectives import Group, _exchange, broadcast
 from ._groups import ProcessGroup, for_members
 from ._messages import recv, send

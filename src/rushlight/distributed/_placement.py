@@ -7,7 +7,7 @@ import os
 import sys
 from datetime import timedelta
 
-from .._threads import get_num_threads, set_num_threads, usable_cores
+from .._base.threads import get_num_threads, set_num_threads, usable_cores
 
 # What Open MPI, MPICH and Slurm call each of PyTorch's variables. An `mpiexec` within a Slurm job comes first.
 SPELLINGS = {

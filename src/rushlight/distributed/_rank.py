@@ -9,8 +9,8 @@ import signal
 import sys
 from typing import NamedTuple
 
-from .. import _launcher
-from .._processes import describe_exit, die_with_parent
+from .._base.processes import describe_exit, die_with_parent
+from .._names import launcher as _launcher
 from . import _failure, _placement
 
 ENDING_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP

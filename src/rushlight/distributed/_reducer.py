@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _core
+from .._base.dtypes import int32
 from .._core import Tensor
-from .._dtypes import int32
 from ..autograd._ending import ending
 from ..autograd.grad_mode import no_grad
 from ..futures import Future

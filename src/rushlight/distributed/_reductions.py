@@ -12,8 +12,8 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from .. import _core
+from .._base.typing import DType
 from .._core import Tensor
-from .._typing import DType
 from ._work import Steps
 
 if TYPE_CHECKING:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes as _dtypes
 from .._core import Tensor
-from .._ops.create import empty
+from .._ops.memory.create import empty
 
 _NOTHING = _core.empty((0,), _dtypes.uint8, "cpu")
 

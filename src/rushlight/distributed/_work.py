@@ -15,8 +15,8 @@ from datetime import timedelta
 from typing import Any, TypeAlias
 
 from .. import _core
+from .._base.scopes import Setting
 from .._core import Tensor
-from .._scopes import Setting
 from ..futures import Future
 from ._pacing import Pacer
 

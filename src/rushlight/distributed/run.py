@@ -16,8 +16,8 @@ import sysconfig
 from collections.abc import Sequence
 from typing import Any
 
-from .._processes import die_with_parent, inherit_orphans, reap_children
-from .._threads import usable_cores
+from .._base.processes import die_with_parent, inherit_orphans, reap_children
+from .._base.threads import usable_cores
 from . import _placement, _rank
 from ._probes import check_is_available
 

@@ -1,6 +1,6 @@
 """Probability distributions, their transforms, and the divergences between them."""
 
-from .._loading import submodule_loader
+from .._names.loading import submodule_loader
 from . import constraints, transforms
 from ._choices import Categorical, Multinomial, OneHotCategorical, OneHotCategoricalStraightThrough
 from ._counts import Bernoulli, Binomial, Geometric, NegativeBinomial, Poisson

@@ -8,10 +8,10 @@ from typing import Any
 import rushlight as rl
 from rushlight import Tensor
 
+from .._dispatch.fused import fused
 from .._formula.definition import Value
-from .._fused import fused
-from .._pointwise.activation import logsigmoid
-from .._pointwise.elementary import exp
+from .._ops.pointwise.activation import logsigmoid
+from .._ops.pointwise.elementary import exp
 
 
 @fused

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import rushlight as rl
 from rushlight import Size, Tensor
-from rushlight._ops.random import blank_for_draws
+from rushlight._ops.random.draws import blank_for_draws
 
 from . import constraints
 from .utils import _can_broadcast, broadcast_all, lazy_property

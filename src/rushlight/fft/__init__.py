@@ -4,9 +4,9 @@
 both by its square root. Lengths `n` and `s` cut the signal or pad it with zeros.
 """
 
-from .._publish import claim as _claim
-from ._frequencies import fftfreq, fftshift, ifftshift, rfftfreq
-from ._transforms import (
+from .._names.publish import claim as _claim
+from .._ops.fft.frequencies import fftfreq, fftshift, ifftshift, rfftfreq
+from .._ops.fft.transforms import (  # fmt: skip
     fft,
     fft2,
     fftn,
@@ -25,7 +25,7 @@ from ._transforms import (
     rfft,
     rfft2,
     rfftn,
-)  # fmt: skip
+)
 
 __all__ = [
     "fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "hfft2", "hfftn", "ifft", "ifft2", "ifftn", "ifftshift",

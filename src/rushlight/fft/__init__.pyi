@@ -9,7 +9,7 @@ from typing import Any
 from rushlight._arguments import DeviceLike
 from rushlight._arguments import Ints
 from rushlight._core import Tensor
-from rushlight._dtypes import dtype as DType
+from rushlight._base.dtypes import dtype as DType
 
 def fft(input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None, *, out: Any = None) -> Tensor:
     """The Fourier transform along one dimension."""

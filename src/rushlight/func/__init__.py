@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .._loading import submodule_loader
+from .._names.loading import submodule_loader
 from . import _autograd, _custom
 from ._derivatives import grad, grad_and_value, hessian, jacfwd, jacrev, jvp, linearize, vjp
 from ._vmap import vmap

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._core import Tensor
 from .._kinds.batched import batch, batch_all, levels_of, unbatch, unbatch_all
-from .._ops.create import ones
+from .._ops.memory.create import ones
 from ..autograd._backward import _edges, _first_gradient, grad
 from ._dispatch import TAKEN_OVER
 from ._levels import Level, only_levels, open_levels

@@ -10,13 +10,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from .._base.typing import Ints
 from .._core import Tensor
+from .._dispatch.definitions import Role
 from .._dispatch.rules import Token
 from .._kinds.batched import Batched, copy_to_hold, unbatch, wrap
-from .._operator import Role
-from .._ops.join import stack
+from .._ops.shape.join import stack
 from .._tensor.nested import map_tensors
-from .._typing import Ints
 from ..utils._pytree import tree_map
 from ._levels import Level
 

@@ -8,12 +8,12 @@ from functools import wraps
 from itertools import accumulate
 from typing import Any
 
+from .._base.scopes import Setting
 from .._core import Tensor, thread_state
 from .._kinds.batched import batch, unbatch
 from .._kinds.dual import DualLevel
-from .._ops.create import ones, ones_like, zeros, zeros_like
-from .._ops.join import cat
-from .._scopes import Setting
+from .._ops.memory.create import ones, ones_like, zeros, zeros_like
+from .._ops.shape.join import cat
 from ..autograd.grad_mode import enable_grad
 from ..utils._pytree import TreeSpec, tree_flatten, tree_leaves, tree_map
 from ._duals import tangent_at, with_tangent

@@ -6,11 +6,11 @@ from functools import cache
 from typing import Any
 
 from .. import _core
+from .._dispatch.definitions import Role, describe_operator, is_view_in_place
+from .._dispatch.out import write_out
 from .._dispatch.rules import POINTWISE
+from .._dispatch.signatures import is_variadic
 from .._kinds.batched import Batched
-from .._operator import Role, describe_operator, is_view_in_place
-from .._signature import is_variadic
-from .._storing import write_out
 from .._tensor.subclasses import proceed
 from ._call import Call, resolved
 from ._levels import open_levels

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .. import _core
+from .._base.layouts import contiguous_format
 from .._core import Tensor, set_tangents, tangents_of
 from .._kinds import dual_rules as dual_rules  # It installs the hook.
 from .._kinds.batched import batch_all, levels_of, unbatch_all
 from .._kinds.dual import DualLevel, Tangent, outer_tangents, tangent_of
-from .._layouts import contiguous_format
 
 
 def with_tangent(tensor: Tensor, tangent: Tensor, level: DualLevel, is_borrowed: bool) -> Tensor:

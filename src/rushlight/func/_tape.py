@@ -14,7 +14,7 @@ from .. import _core
 from .._core import Node, Tensor
 from .._kinds.batched import batch_all, unbatch_all
 from .._kinds.dual import with_tangents
-from .._ops.create import zeros_like
+from .._ops.memory.create import zeros_like
 from ..autograd._walk import AccumulateGrad
 from ..autograd.grad_mode import enable_grad
 from ._duals import pruned

@@ -7,12 +7,12 @@ from contextlib import nullcontext
 from functools import wraps
 from typing import Any
 
+from .._base.generators import remember_generators
+from .._base.scopes import Setting
 from .._core import Tensor, thread_state
 from .._dispatch.modes import SHOW_PARTS, Rank, stack_with
 from .._kinds.batched import batch, levels_of, unbatch
-from .._ops.join import cat
-from .._random import remember_generators
-from .._scopes import Setting
+from .._ops.shape.join import cat
 from ..utils._pytree import TreeSpec, tree_flatten
 from ._dispatch import dispatch, route_of
 from ._levels import Level, open_levels

@@ -7,12 +7,12 @@ from itertools import product
 from typing import Any
 
 from .. import _core
+from .._base.scopes import Setting
 from .._core import Node, Tensor
+from .._dispatch.definitions import IndexedGrad
 from .._kinds.batched import batch_all, levels_of, spread, unbatch_all
-from .._operator import IndexedGrad
-from .._ops.create import zeros
-from .._ops.join import stack
-from .._scopes import Setting
+from .._ops.memory.create import zeros
+from .._ops.shape.join import stack
 from ..autograd._walk import Edge, Grads, Walk, walk_back
 from ..autograd.function import FunctionCtx
 from ._duals import pruned

@@ -1,6 +1,6 @@
 """Operators that a program defines in Python. Once defined, `space::name` is also `ops.space.name`."""
 
-from .._loading import submodule_loader
+from .._names.loading import submodule_loader
 from ._checking import opcheck
 from ._custom_op import CustomOpDef, custom_op
 from ._inference import infer_schema

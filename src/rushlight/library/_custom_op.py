@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import partial, update_wrapper
 from typing import Any
 
+from .._base.typing import DType
 from .._dispatch.schema import FunctionSchema
-from .._typing import DType
 from . import _registration
 from ._inference import infer_schema
 from ._overload import CustomOverload, Kernel

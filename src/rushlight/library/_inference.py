@@ -9,7 +9,7 @@ from typing import Any, Union, get_args, get_origin
 
 import rushlight
 
-from .._typing import Device, DType, Tensor
+from .._base.typing import Device, DType, Tensor
 
 _TYPES = {
     Tensor: "Tensor", int: "SymInt", float: "float", bool: "bool", str: "str", DType: "ScalarType", Device: "Device",

@@ -7,10 +7,10 @@ from functools import cached_property, partial
 from typing import Any
 
 from .. import _core
+from .._base.scopes import Setting
 from .._core import Tensor, thread_state
 from .._dispatch.overloads import OpOverload, OpOverloadPacket, Tag, below_autograd, is_recorded
 from .._dispatch.schema import FunctionSchema, Mismatch
-from .._scopes import Setting
 from .._tensor.nested import map_tensors, tensors_in
 from ..amp.autocast_mode import autocast, is_autocast_enabled
 from ._recording import call_through, function_for

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
+from .._base.typing import Device, DType
 from .._dispatch.overloads import OpOverload, OpOverloadPacket
-from .._typing import Device, DType
 from ..amp._casting import cast
 from ._overload import ANY_DEVICE, AUTOCAST, PACKETS, CustomOverload, Kernel
 

@@ -1,19 +1,19 @@
 """Linear algebra. Leading dimensions are batches."""
 
-from .._errors import LinAlgError
-from .._publish import claim as _claim
-from ._determinant import det, slogdet
-from ._eigen import eig, eigh, eigvals, eigvalsh
-from ._inverse import inv, inv_ex, solve, solve_ex, tensorinv, tensorsolve
-from ._least_squares import lstsq, matrix_rank, pinv
-from ._lu import lu, lu_factor, lu_factor_ex, lu_solve
-from ._norms import cond, matrix_norm, norm, vector_norm
-from ._powers import matrix_exp, matrix_power
-from ._products import cross, diagonal, matmul, multi_dot, vander, vecdot
-from ._qr import householder_product, qr
-from ._svd import svd, svdvals
-from ._symmetric import cholesky, cholesky_ex, ldl_factor, ldl_factor_ex, ldl_solve
-from ._triangular import solve_triangular
+from .._base.errors import LinAlgError
+from .._names.publish import claim as _claim
+from .._ops.linalg.determinant import det, slogdet
+from .._ops.linalg.eigen import eig, eigh, eigvals, eigvalsh
+from .._ops.linalg.inverse import inv, inv_ex, solve, solve_ex, tensorinv, tensorsolve
+from .._ops.linalg.least_squares import lstsq, matrix_rank, pinv
+from .._ops.linalg.lu import lu, lu_factor, lu_factor_ex, lu_solve
+from .._ops.linalg.norms import cond, matrix_norm, norm, vector_norm
+from .._ops.linalg.powers import matrix_exp, matrix_power
+from .._ops.linalg.products import cross, diagonal, matmul, multi_dot, vander, vecdot
+from .._ops.linalg.qr import householder_product, qr
+from .._ops.linalg.svd import svd, svdvals
+from .._ops.linalg.symmetric import cholesky, cholesky_ex, ldl_factor, ldl_factor_ex, ldl_solve
+from .._ops.linalg.triangular import solve_triangular
 
 __all__ = [
     "LinAlgError", "cholesky", "cholesky_ex", "cond", "cross", "det", "diagonal", "eig", "eigh", "eigvals", "eigvalsh",

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from rushlight._arguments import Ints
 from rushlight._arguments import Operand
 from rushlight._core import Tensor
-from rushlight._dtypes import dtype as DType
+from rushlight._base.dtypes import dtype as DType
 
-from rushlight._errors import LinAlgError as LinAlgError
+from rushlight._base.errors import LinAlgError as LinAlgError
 def cholesky(input: Tensor, *, upper: bool = False, out: Any = None) -> Tensor:
     """The lower triangle L for which `L @ L.mH` is the input, or with `upper` its adjoint. Only that triangle is read.
 

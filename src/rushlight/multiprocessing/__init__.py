@@ -2,7 +2,7 @@
 
 from multiprocessing import *
 
-from .._shared_memory import storages as _storages
+from .._base.shared_memory import storages as _storages
 from .spawn import ProcessContext, ProcessExitedException, ProcessRaisedException, spawn, start_processes
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from multiprocessing.connection import wait
 from typing import Any
 
-from .._processes import describe_exit, end_all, end_with_parent, signal_name
+from .._base.processes import describe_exit, end_all, end_with_parent, signal_name
 
 __all__ = ["ProcessContext", "ProcessExitedException", "ProcessRaisedException", "spawn", "start_processes"]
 

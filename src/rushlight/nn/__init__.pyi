@@ -103,7 +103,7 @@ from rushlight.nn.modules.linear import LazyLinear as LazyLinear
 from rushlight.nn.modules.activation import LeakyReLU as LeakyReLU
 from rushlight.nn.modules.linear import Linear as Linear
 from rushlight.nn.modules.loss import LinearCrossEntropyLoss as LinearCrossEntropyLoss
-from rushlight.nn.functional._linear_cross_entropy import LinearCrossEntropyOptions as LinearCrossEntropyOptions
+from rushlight._ops.functional.linear_cross_entropy import LinearCrossEntropyOptions as LinearCrossEntropyOptions
 from rushlight.nn.modules.normalization import LocalResponseNorm as LocalResponseNorm
 from rushlight.nn.modules.activation import LogSigmoid as LogSigmoid
 from rushlight.nn.modules.activation import LogSoftmax as LogSoftmax

@@ -1,6 +1,6 @@
 """Annotations for the arguments of layers, such as a size given once for all dimensions or once for each."""
 
-from .._typing import Tensor
+from .._base.typing import Tensor
 
 _size_any_t = int | tuple[int, ...]
 _size_1_t = int | tuple[int]

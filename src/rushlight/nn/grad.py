@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .._operator import composite
+from .._base.typing import Ints, Tensor
+from .._dispatch.definitions import composite
+from .._names.publish import claim
 from .._ops.checks import check_floating, check_same_dtype
-from .._ops.convolution import Geometry, _convolve, _weight_gradient, convolution
-from .._ops.images import per_dimension
-from .._publish import claim
-from .._typing import Ints, Tensor
+from .._ops.layers.convolution import Geometry, _convolve, _weight_gradient, convolution
+from .._ops.layers.images import per_dimension
 
 __all__ = ["conv1d_input", "conv1d_weight", "conv2d_input", "conv2d_weight", "conv3d_input", "conv3d_weight"]
 

@@ -6,10 +6,10 @@ import math
 import warnings
 from typing import Any
 
-from .._ops.create import empty_like
-from .._ops.random import randperm
-from .._random import Generator
-from .._typing import Tensor
+from .._base.generators import Generator
+from .._base.typing import Tensor
+from .._ops.memory.create import empty_like
+from .._ops.random.draws import randperm
 from ..autograd.grad_mode import no_grad
 
 _LINEAR = "linear", "sigmoid", *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in (1, 2, 3))

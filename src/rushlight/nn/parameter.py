@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from .. import _core
-from .._errors import refuse_foreign
-from .._ops.create import empty
+from .._base.errors import refuse_foreign
+from .._base.typing import DeviceLike, DType, Size, Tensor
+from .._ops.memory.create import empty
 from .._tensor.state import UNSAVED
 from .._tensor.subclasses import has_dispatch, no_override, without_overrides
-from .._typing import DeviceLike, DType, Size, Tensor
 from ..utils._swap import swap_tensors
 
 

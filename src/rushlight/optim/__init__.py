@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .._loading import submodule_loader as _submodule_loader
+from .._names.loading import submodule_loader as _submodule_loader
 from ._adafactor import Adafactor
 from ._muon import Muon
 from .adadelta import Adadelta

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from .._base.limits import finfo
 from .._core import Tensor
-from .._limits import finfo
 from ._first_order import FirstOrderOptimizer, Group, shrink_and_move
 from .optimizer import ParamsT
 

@@ -6,12 +6,12 @@ from functools import cache
 from typing import Any
 
 from .. import _core
+from .._base.typing import Device, DType
 from .._core import Tensor, begin_writes, kernels
+from .._dispatch.fused import Fused, specialize
 from .._formula.definition import Value
-from .._fused import Fused, specialize
-from .._ops.complex_views import view_as_real
-from .._ops.create import full_like
-from .._typing import Device, DType
+from .._ops.memory.create import full_like
+from .._ops.numbers.complex_views import view_as_real
 from ..autograd.grad_mode import enable_grad, no_grad
 from ._first_order import FirstOrderOptimizer, Group
 

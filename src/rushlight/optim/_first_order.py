@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes as _dtypes
 from .._core import Tensor, kernels, thread_state
 from ..autograd.grad_mode import enable_grad
 from .optimizer import Optimizer, ParamsT, _widen

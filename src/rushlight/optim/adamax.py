@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from .._core import Tensor
+from .._dispatch.fused import fused
 from .._formula.definition import Value
-from .._fused import fused
-from .._pointwise.comparison import maximum
-from .._pointwise.complex_numbers import abs
+from .._ops.pointwise.comparison import maximum
+from .._ops.pointwise.complex_numbers import abs
 from ._elementwise import ElementwiseOptimizer, descent
 from ._first_order import Group
 from .optimizer import ParamsT

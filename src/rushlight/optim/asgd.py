@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from .._core import Tensor
+from .._dispatch.fused import fused
 from .._formula.definition import Value
-from .._fused import fused
 from ._elementwise import ElementwiseOptimizer, descent
 from ._first_order import Group, new_counter
 from .optimizer import ParamsT

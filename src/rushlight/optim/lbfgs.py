@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core import Tensor
-from .._ops.complex_views import view_as_real
-from .._ops.join import cat
+from .._ops.numbers.complex_views import view_as_real
+from .._ops.shape.join import cat
 from ..autograd.grad_mode import enable_grad, no_grad
 from ._line_search import LineSearch, Trial
 from .optimizer import Optimizer, ParamsT, _widen

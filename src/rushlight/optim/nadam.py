@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from .._core import Tensor
+from .._dispatch.fused import fused
 from .._formula.definition import Value
-from .._fused import fused
-from .._pointwise.arithmetic import sqrt
+from .._ops.pointwise.arithmetic import sqrt
 from ._elementwise import ElementwiseOptimizer, adam_terms, descent, moments
 from ._first_order import Group, new_counter
 from .optimizer import ParamsT

@@ -9,9 +9,9 @@ from functools import partial, wraps
 from threading import get_ident
 from typing import Any, TypeAlias
 
+from .._base.errors import refuse_foreign
 from .._core import Tensor
-from .._errors import refuse_foreign
-from .._hooks import watched, watchers
+from .._dispatch.callbacks import watched, watchers
 from ..utils.hooks import RemovableHandle, _add_hook
 
 __all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from .._core import Tensor
+from .._dispatch.fused import fused
 from .._formula.definition import Value
-from .._fused import fused
-from .._pointwise.comparison import clamp
-from .._pointwise.logic import where
+from .._ops.pointwise.comparison import clamp
+from .._ops.pointwise.logic import where
 from ._elementwise import ElementwiseOptimizer, descent
 from ._first_order import Group
 from .optimizer import ParamsT

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from typing import Any
 
-from .._ops.data import tensor
-from .._ops.running_averages import store_rounded, unrounded
-from .._typing import DeviceLike, Tensor
+from .._base.typing import DeviceLike, Tensor
+from .._ops.layers.running_averages import store_rounded, unrounded
+from .._ops.memory.data import tensor
 from ..autograd.grad_mode import no_grad
 from ..nn.modules.batchnorm import _BatchNorm
 from ..nn.modules.module import Module

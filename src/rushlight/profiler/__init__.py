@@ -1,6 +1,6 @@
 """Time and memory by operator, as a table or as a trace for Perfetto."""
 
-from .._loading import submodule_loader
+from .._names.loading import submodule_loader
 from ._events import DeviceType
 from ._recorder import record_function
 from .profiler import (

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, Self
 
 from .. import _core
 from .._core import Node, Tensor
+from .._dispatch.callbacks import watchers
+from .._dispatch.definitions import works_in_place
 from .._dispatch.rules import DOT_OF_FILTERS, DOT_OF_ROWS, ONE_OPERATION, Token
-from .._hooks import watchers
-from .._operator import works_in_place
-from .._watching import Run, Watcher, frames, is_users, own_watchers
+from .._dispatch.watching import Run, Watcher, frames, is_users, own_watchers
 from ._events import MEASURES, EventList, FunctionEvent, Interval
 
 # From the shapes of the arguments, and a token's parameters, to the operations for each element of the result.

@@ -7,7 +7,8 @@ import os
 from collections.abc import Callable, Iterator
 from typing import IO, Any, TypeAlias
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes as _dtypes
 from .._core import Tensor, UntypedStorage
 from .._tensor.storage import as_bytes, over_buffer
 

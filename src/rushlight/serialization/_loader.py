@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import IO, Any, TypeAlias
 
-from .. import _dtypes
+from .._base import dtypes as _dtypes
+from .._base.typing import Device, DType
 from .._core import Tensor, UntypedStorage, view_storage
 from .._devices import DeviceUnavailableError
-from .._typing import Device, DType
 from .._utils import (
     _rebuild_device_tensor_from_cpu_tensor,
     _rebuild_device_tensor_from_numpy,

@@ -8,9 +8,9 @@ from importlib import import_module
 from typing import Any
 
 from .. import return_types
+from .._base.layouts import layout, strided
 from .._core import Tensor
-from .._layouts import layout, strided
-from .._lookups.table import HINTS
+from .._names.lookups.table import HINTS
 
 OURS, THEIRS = "rushlight", "torch"
 RESULTS = "torch.return_types"

@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any
 
 from .._core import Size, Tensor
-from .._operator import NamedResults
+from .._dispatch.definitions import NamedResults
 from .._tensor.state import UNSAVED, is_attributes, set_state
 from .._utils import _rebuild_from_type_v2, _rebuild_parameter_with_state
 from . import _numpy

@@ -7,9 +7,10 @@ import math
 import reprlib
 from typing import IO, Any, NamedTuple
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes as _dtypes
+from .._base.typing import DType
 from .._core import Tensor, UntypedStorage
-from .._typing import DType
 from ._files import map_whole, mapped_part, read_exactly, read_storage, remaining
 from ._loader import Loader
 

@@ -7,7 +7,7 @@ from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .. import _dtypes
+from .._base import dtypes as _dtypes
 from .._tensor.typed import CPU_TYPES, TYPE_NAMES
 from . import _numpy
 from ._names import saved_name

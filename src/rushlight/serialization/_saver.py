@@ -9,13 +9,14 @@ from functools import cache
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes as _dtypes
+from .._base.layouts import layout, memory_format
+from .._base.typing import DType
 from .._core import Tensor, UntypedStorage
+from .._dispatch.definitions import NamedResults
 from .._kinds.quantized import qscheme
-from .._layouts import layout, memory_format
-from .._operator import NamedResults
 from .._tensor.pickling import reduce_tensor, typed
-from .._typing import DType
 from ..storage import _TYPES, TypedStorage
 from ._names import _get_layout, saved_name
 

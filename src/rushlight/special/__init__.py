@@ -1,15 +1,17 @@
 """Special functions. Integer tensors give floats."""
 
-from .._ops.gamma import mvlgamma as multigammaln
-from .._ops.gamma import polygamma
-from .._ops.softmax import log_softmax, logsumexp, softmax
-from .._pointwise import activation as _activation
-from .._pointwise import elementary as _elementary
-from .._pointwise import logarithms as _logarithms
-from .._pointwise import rounding as _rounding
-from .._pointwise import special as _special
-from .._publish import claim as _claim
-from . import _bessel, _polynomials, _statistics
+from .._names.publish import claim as _claim
+from .._ops.layers.softmax import log_softmax, logsumexp, softmax
+from .._ops.numbers.gamma import mvlgamma as multigammaln
+from .._ops.numbers.gamma import polygamma
+from .._ops.pointwise import activation as _activation
+from .._ops.pointwise import elementary as _elementary
+from .._ops.pointwise import logarithms as _logarithms
+from .._ops.pointwise import rounding as _rounding
+from .._ops.pointwise import special as _special
+from .._ops.special import bessel as _bessel
+from .._ops.special import polynomials as _polynomials
+from .._ops.special import statistics as _statistics
 
 expit = _activation.sigmoid.operator
 round = _rounding.round.operator

@@ -7,7 +7,7 @@ from rushlight._arguments import Ints
 from rushlight._arguments import Number
 from rushlight._arguments import Operand
 from rushlight._core import Tensor
-from rushlight._dtypes import dtype as DType
+from rushlight._base.dtypes import dtype as DType
 
 def airy_ai(input: Tensor, *, out: Any = None) -> Tensor:
     """The Airy function Ai: the solution of y'' = x * y that dies away as x grows."""

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .. import _core, _dtypes
-from .._ops.coordinates import unravel_index
-from .._ops.data import as_tensor
+from .. import _core
+from .._base import dtypes as _dtypes
+from .._base.typing import DType, Tensor
+from .._ops.memory.coordinates import unravel_index
+from .._ops.memory.data import as_tensor
 from .._tensor.arrays import is_numpy
-from .._typing import DType, Tensor
 
 # The relative and the absolute tolerance. Integers must be equal.
 TOLERANCES = {

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from .. import _dtypes, _layouts
-from .._limits import finfo, iinfo
-from .._ops.complex_views import view_as_real
-from .._ops.create import empty
-from .._typing import DeviceLike, DType, Tensor
+from .._base import dtypes as _dtypes
+from .._base import layouts as _layouts
+from .._base.limits import finfo, iinfo
+from .._base.typing import DeviceLike, DType, Tensor
+from .._ops.memory.create import empty
+from .._ops.numbers.complex_views import view_as_real
 
 
 def _bounds(dtype: DType, low: float | None, high: float | None) -> tuple[Any, Any]:

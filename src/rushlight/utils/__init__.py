@@ -1,5 +1,5 @@
 """Utilities, each loaded on first use."""
 
-from .._loading import submodule_loader
+from .._names.loading import submodule_loader
 
 __getattr__ = submodule_loader(__name__, {"swap_tensors": "_swap"})

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
+from .._base.scopes import Setting
 from .._core import Scope, Tensor, thread_state
 from .._dispatch.overloads import Tag, below_autograd
-from .._scopes import Setting
 from .._tensor.wrappers import no_dispatch
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Self
 
+from .._base.generators import remember_generators
 from .._core import Tensor
 from .._dispatch.overloads import OpOverload, Tag
-from .._random import remember_generators
 from ._python_dispatch import TorchDispatchMode
 from ._pytree import tree_flatten
 

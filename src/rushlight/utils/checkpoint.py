@@ -10,9 +10,9 @@ from types import SimpleNamespace
 from typing import Any
 
 from .. import _core
+from .._base.generators import remember_generators, vmapped
+from .._base.scopes import Setting
 from .._core import Node, Tensor
-from .._random import remember_generators, vmapped
-from .._scopes import Setting
 from .._tensor.nested import tensors_in
 from ..autograd import Function, backward, enable_grad
 from ..autograd._recompute import CheckpointError, Region, overwritten

@@ -10,9 +10,9 @@ from math import prod
 from typing import Any, Self, TypeVar
 
 from .._aten.namespace import aten
+from .._base.typing import Ints
 from .._core import Tensor
 from .._dispatch.overloads import OpOverloadPacket
-from .._typing import Ints
 from ._python_dispatch import TorchDispatchMode
 from ._pytree import tree_leaves, tree_map_only
 from .module_tracker import ModuleTracker

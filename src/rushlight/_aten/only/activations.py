@@ -8,8 +8,8 @@ from typing import Any
 
 import rushlight as torch
 
-from ..._ops.rectifiers import _random_slopes
-from ..._typing import DType, Number, Tensor
+from ..._base.typing import DType, Number, Tensor
+from ..._ops.layers.rectifiers import _random_slopes
 from ...nn import functional as F
 from ..kernels import implements
 from .gradients import gradient

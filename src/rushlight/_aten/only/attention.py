@@ -7,13 +7,13 @@ from typing import Any
 
 import rushlight as torch
 
+from ..._base.typing import Tensor
 from ..._dispatch.overloads import is_recorded
 from ..._dispatch.shown import are_ordinary, is_shown
 from ..._ops.checks import check_floating, check_same_dtype
-from ..._typing import Tensor
+from ..._ops.functional.attention import batch_shape
+from ..._ops.functional.flash_attention import Setting, _attend, _gradients, for_each_head
 from ...nn import functional as F
-from ...nn.functional._attention import batch_shape
-from ...nn.functional._attention_operator import Setting, _attend, _gradients, for_each_head
 from ..kernels import implements
 from .activations import safe_softmax
 from .gradients import gradients

@@ -7,12 +7,12 @@ from typing import Any
 
 import rushlight as torch
 
+from ..._base.scopes import Setting
+from ..._base.typing import Ints, Tensor
 from ..._core import thread_state
 from ..._ops.checks import check_same_dtype
-from ..._ops.convolution import convolution_gradients
-from ..._ops.images import per_dimension
-from ..._scopes import Setting
-from ..._typing import Ints, Tensor
+from ..._ops.layers.convolution import convolution_gradients
+from ..._ops.layers.images import per_dimension
 from ...nn import functional as F
 from ..kernels import implements
 from .gradients import gradients

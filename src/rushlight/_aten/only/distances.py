@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import rushlight as torch
 
-from ..._typing import Tensor
+from ..._base.typing import Tensor
 from ..kernels import implements
 from .gradients import gradient
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import rushlight as torch
 
-from ..._typing import Tensor
+from ..._base.typing import Tensor
 from ..kernels import implements
 from .gradients import transposed
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..._typing import Ints, Tensor
+from ..._base.typing import Ints, Tensor
 from ...amp import autocast
 from ...func import vjp
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import rushlight as torch
 
-from ..._ops.subscript import _index
-from ..._typing import Ints, Tensor
+from ..._base.typing import Ints, Tensor
+from ..._ops.indexing.subscript import _index
 from ..kernels import implements
 from .gradients import gradient
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import rushlight as torch
 
 from ... import linalg
-from ..._typing import Ints, Tensor
+from ..._base.typing import Ints, Tensor
 from ..kernels import implements
 
 implements("_linalg_eigvals")(linalg.eigvals)

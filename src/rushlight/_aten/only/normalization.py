@@ -8,7 +8,7 @@ from typing import Any
 
 import rushlight as torch
 
-from ..._typing import Ints, Tensor
+from ..._base.typing import Ints, Tensor
 from ..kernels import implements
 from .gradients import gradients
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._ops.pooling_windows import place
-from ..._typing import Ints, Tensor
+from ..._base.typing import Ints, Tensor
+from ..._ops.functional.pooling import _unpool
+from ..._ops.layers.pooling_windows import place
 from ...nn import functional as F
-from ...nn.functional._pooling import _unpool
 from ..kernels import REGISTERED, implements
 from .gradients import transposed
 

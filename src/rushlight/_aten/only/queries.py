@@ -7,7 +7,7 @@ from typing import Any
 
 import rushlight as torch
 
-from ..._typing import Ints, Tensor
+from ..._base.typing import Ints, Tensor
 from ..kernels import implements
 
 implements("_local_scalar_dense")(Tensor.item)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._typing import Tensor
+from ..._base.typing import Tensor
 from ..kernels import implements
 
 

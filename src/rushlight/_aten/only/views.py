@@ -9,8 +9,8 @@ from typing import Any
 import rushlight as torch
 
 from ... import _core
-from ..._errors import LayoutError
-from ..._typing import Ints, Tensor
+from ..._base.errors import LayoutError
+from ..._base.typing import Ints, Tensor
 from ..kernels import implements
 from .gradients import transposed
 

@@ -12,7 +12,7 @@ from .lapack import eig, eigh, svd
 from .products import matmul
 
 if TYPE_CHECKING:
-    from ..._dtypes import dtype
+    from ..._base.dtypes import dtype
     from ..._formula.trace import Trace
 
 __all__ = ["compile", "convolve", "eig", "eigh", "fourier", "matmul", "svd"]

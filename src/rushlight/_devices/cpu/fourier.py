@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ... import _dtypes
+from ..._base import dtypes as _dtypes
 from ..._core import Tensor
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import cmath
 
 from ... import _core
+from ..._base.dtypes import complex128, float64
+from ..._base.errors import LinAlgError
 from ..._core import Tensor
-from ..._dtypes import complex128, float64
-from ..._errors import LinAlgError
 from .openblas import call_openblas
 
 # The most elements that `tiny_singular_values` takes in one matrix.

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ... import _core, _dtypes
+from ... import _core
+from ..._base import dtypes as _dtypes
 from ..._core import Tensor
 
 NATIVE = {_dtypes.float32, _dtypes.float64, _dtypes.int64}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from importlib import import_module
 
-from ..._errors import DeviceUnavailableError
+from ..._base.errors import DeviceUnavailableError
 from .. import register
 from . import nvidia
 from .gpu import Gpu

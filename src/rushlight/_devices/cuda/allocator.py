@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..._errors import OutOfMemoryError
+from ..._base.errors import OutOfMemoryError
 
 if TYPE_CHECKING:
     from .gpu import Gpu

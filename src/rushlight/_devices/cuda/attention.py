@@ -9,10 +9,11 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ... import _core, _dtypes
+from ... import _core
+from ..._base import dtypes as _dtypes
+from ..._base.switches import check_order_may_vary
+from ..._base.typing import DType
 from ..._core import Tensor
-from ..._switches import check_order_may_vary
-from ..._typing import DType
 from .copies import deliver, dense
 from .flash_attention import Tiling, can_tile
 from .kernel import THREADS, Kernel, blocks_for

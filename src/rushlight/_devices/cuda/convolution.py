@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ... import _core
 from ..._core import Tensor
-from ..._fused import fused
+from ..._dispatch.fused import fused
 from ...backends import cudnn
 from .copies import deliver, dense
 from .elementwise import apply

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ... import _core
+from ..._base.typing import DType
 from ..._core import Tensor
-from ..._typing import DType
 from . import pinned
 from .elementwise import elementwise, identity
 from .gpu import gpu_of

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from ..._base.typing import DType
 from ..._core import Tensor, launch
+from ..._dispatch.fused import Fused
 from ..._formula.cuda import emit_formula
 from ..._formula.trace import Trace
-from ..._fused import Fused
-from ..._typing import DType
 from . import nvidia
 from .faults import NO_FAULT
 from .gpu import Gpu, gpu_of

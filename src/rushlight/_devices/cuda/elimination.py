@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ctypes import addressof
 
-from ... import _core, _dtypes
+from ... import _core
+from ..._base import dtypes as _dtypes
 from ..._core import Tensor
 from .copies import copy
 from .gpu import gpu_of

@@ -6,8 +6,8 @@ import math
 from typing import Any
 
 from ... import _core
+from ..._base.typing import DType
 from ..._core import Tensor
-from ..._typing import DType
 from . import nvidia, open_gpu
 from .gpu import DEFAULT_STREAM, gpu_of
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ... import _dtypes
+from ..._base import dtypes as _dtypes
 from ..._core import Tensor
 from .copies import row_major_copy
 from .gpu import gpu_of

@@ -8,9 +8,9 @@ import weakref
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ... import _dtypes
+from ..._base import dtypes as _dtypes
+from ..._base.typing import DType
 from ..._core import Tensor
-from ..._typing import DType
 from .copies import deliver, dense, row_major_copy
 from .gpu import Gpu, gpu_of
 from .libraries import DATA_TYPES, with_room

@@ -6,9 +6,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ... import _dtypes
+from ..._base import dtypes as _dtypes
+from ..._base.switches import check_order_may_vary
 from ..._core import Tensor
-from ..._switches import check_order_may_vary
 from ..interface import Windows
 from .kernel import THREADS, Kernel, blocks_for
 from .layout import axes_of, by_layout, divisor, merged, offset_type, walk

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ..._base.errors import SliceIndexError
+from ..._base.switches import are_deterministic_algorithms_enabled, check_order_may_vary
 from ..._core import Tensor
-from ..._errors import SliceIndexError
-from ..._switches import are_deterministic_algorithms_enabled, check_order_may_vary
 from ..interface import Selection
 from .gpu import gpu_of
 from .kernel import THREADS, Instance, Kernel, blocks_for, moved_as, pack_width

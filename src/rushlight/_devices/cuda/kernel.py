@@ -5,9 +5,9 @@ from __future__ import annotations
 import struct
 from typing import Any, NamedTuple
 
-from ... import _dtypes
+from ..._base import dtypes as _dtypes
+from ..._base.typing import Device, DType
 from ..._core import launch
-from ..._typing import Device, DType
 from . import nvidia
 from .compiler import compiled
 from .gpu import Gpu, gpu_of

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
-from ... import _dtypes
+from ..._base import dtypes as _dtypes
+from ..._base.errors import OutOfMemoryError
+from ..._base.typing import DType
 from ..._core import Tensor
-from ..._errors import OutOfMemoryError
-from ..._typing import DType
 from .gpu import Gpu, gpu_of
 from .nvidia import Library
 

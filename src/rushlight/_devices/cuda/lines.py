@@ -6,7 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ... import _core, _dtypes
+from ... import _core
+from ..._base import dtypes as _dtypes
 from ..._core import Tensor
 from .gpu import gpu_of
 from .kernel import C_TYPES, THREADS, WARP, Kernel, blocks_for, power_of_two, spell

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ... import _core, _dtypes
+from ... import _core
+from ..._base import dtypes as _dtypes
 from ..._core import Tensor
 from .kernel import THREADS, WARP, Kernel, blocks_for, moved_as
 from .lines import scan

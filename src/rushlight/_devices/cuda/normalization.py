@@ -8,8 +8,8 @@ from typing import Any
 
 from ... import _core
 from ..._core import Tensor
-from ..._fused import Fused, fused
-from ..._pointwise.arithmetic import sqrt
+from ..._dispatch.fused import Fused, fused
+from ..._ops.pointwise.arithmetic import sqrt
 from .elementwise import apply, elementwise
 from .kernel import THREADS, Kernel
 from .lines import plan_lines

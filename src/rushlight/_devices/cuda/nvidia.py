@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ..._errors import AcceleratorError, DeviceUnavailableError, OutOfMemoryError
+from ..._base.errors import AcceleratorError, DeviceUnavailableError, OutOfMemoryError
 
 OUT_OF_MEMORY, NOT_INITIALIZED, NO_DEVICE, NOT_READY = 2, 3, 100, 600
 

@@ -7,7 +7,8 @@ import weakref
 from collections import defaultdict, deque
 from typing import TYPE_CHECKING, Any
 
-from ... import _core, _dtypes
+from ... import _core
+from ..._base import dtypes as _dtypes
 from ..._core import Tensor, UntypedStorage
 from . import nvidia
 from .allocator import size_class

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from ctypes import addressof
 from typing import NamedTuple
 
-from ... import _dtypes
+from ..._base import dtypes as _dtypes
+from ..._base.switches import get_float32_matmul_precision
 from ..._core import Tensor
-from ..._switches import get_float32_matmul_precision
 from .copies import deliver, fill
 from .kernel import THREADS, Kernel, blocks_for
 from .layout import axes_of, broadcast_strides, by_layout, merged

@@ -7,7 +7,8 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-from ... import _core, _dtypes
+from ... import _core
+from ..._base import dtypes as _dtypes
 from ..._core import Tensor
 from .gpu import gpu_of
 from .kernel import C_TYPES, THREADS, Kernel, blocks_for, pack_width

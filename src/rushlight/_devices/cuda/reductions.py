@@ -6,10 +6,11 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ... import _core, _dtypes
+from ... import _core
+from ..._base import dtypes as _dtypes
 from ..._core import Tensor, launch
-from ..._fused import fused
-from ..._pointwise.arithmetic import sqrt
+from ..._dispatch.fused import fused
+from ..._ops.pointwise.arithmetic import sqrt
 from . import nvidia
 from .elementwise import Formula, common_width, division_fault, elementwise, identity
 from .faults import NO_FAULT

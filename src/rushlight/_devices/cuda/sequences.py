@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..._base.switches import check_order_may_vary
 from ..._core import Tensor
-from ..._switches import check_order_may_vary
 from .gpu import gpu_of
 from .kernel import THREADS, Kernel, blocks_for, threads_for
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ... import _core, _dtypes
+from ... import _core
+from ..._base import dtypes as _dtypes
 from ..._core import Tensor
 from .kernel import THREADS, Kernel, blocks_for, power_of_two
 from .layout import NARROW_LIMIT

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ... import _dtypes
+from ..._base import dtypes as _dtypes
+from ..._base.errors import LinAlgError
 from ..._core import Tensor
-from ..._errors import LinAlgError
 from .copies import copy
 from .gpu import gpu_of
 from .libraries import DATA_TYPES, UPPER

@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from ..._dtypes import int64
-from ..._ops.create import zeros
+from ..._base.dtypes import int64
+from ..._ops.memory.create import zeros
 from .._collectives import all_reduce
 
 __all__ = ["Join", "JoinHook", "Joinable"]

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from ..._core import Tensor
-from ..._ops.join import stack
+from ..._ops.shape.join import stack
 from ...autograd import Function
 from .. import _collectives as plain
 from .._collectives import Group

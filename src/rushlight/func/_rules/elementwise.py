@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ... import _core, _dtypes
+from ... import _core
+from ..._base import dtypes as _dtypes
 from ..._core import Tensor
 from ..._dispatch.rules import BROADCASTS, LOOKS_UP, POINTWISE, SAMPLE_BY_SAMPLE
 from .._call import Call, rule

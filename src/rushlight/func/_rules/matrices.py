@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._core import Tensor
+from ..._dispatch.definitions import operator
 from ..._dispatch.rules import MATMUL, PRODUCT, SOLVES_FACTORED, STACKED, STACKED_BROADCASTING
 from ..._kinds.batched import Batched
-from ..._operator import operator
 from ..._tensor.nested import map_tensors
 from .._call import Call, rule
 

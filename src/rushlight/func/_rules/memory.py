@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from ... import _core
+from ..._base.layouts import contiguous_format, memory_order, preserve_format
+from ..._base.typing import Ints
 from ..._core import Tensor
 from ..._dispatch.rules import LIKE_INPUT, REPOINTS, SIZED_BESIDE_INPUT, VIEWS_PARTS
 from ..._kinds.batched import Batched
-from ..._layouts import contiguous_format, memory_order, preserve_format
-from ..._typing import Ints
 from .._call import Call, rule
 
 

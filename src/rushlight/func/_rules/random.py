@@ -12,8 +12,8 @@ from ..._dispatch.rules import (
     DRAWS_ONE_BY_ONE,
     Token,
 )
-from ..._ops.create import empty_like
-from ..._ops.join import stack
+from ..._ops.memory.create import empty_like
+from ..._ops.shape.join import stack
 from .._call import Call
 from .._levels import only_levels, open_levels
 

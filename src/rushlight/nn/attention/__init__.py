@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
 
-from ..._loading import submodule_loader
+from ..._names.loading import submodule_loader
 from ...backends import cuda
 
 __all__ = ["SDPBackend", "sdpa_kernel"]

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
-from ... import _dtypes
-from ..._ops.create import empty
-from ..._ops.ranges import arange
-from ..._typing import DeviceLike, Tensor
+from ..._base import dtypes as _dtypes
+from ..._base.typing import DeviceLike, Tensor
+from ..._ops.functional.attention import batch_shape
+from ..._ops.functional.flash_attention import for_each_head
+from ..._ops.memory.create import empty
+from ..._ops.memory.ranges import arange
 from ...func import vmap
-from ..functional._attention import batch_shape
-from ..functional._attention_operator import for_each_head
 
 __all__ = [
     "AuxOutput", "AuxRequest", "BlockMask", "and_masks", "create_block_mask", "create_mask", "flex_attention",

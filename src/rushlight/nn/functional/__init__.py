@@ -1,27 +1,27 @@
 """The operations of neural networks, as functions that hold no parameters."""
 
-from ..._publish import claim as _claim
-from ._activation import *
-from ._attention import *
-from ._classification import *
-from ._convolution import *
-from ._ctc import *
-from ._distance import *
-from ._dropout import *
-from ._embedding import *
-from ._fractional_pooling import *
-from ._grids import *
-from ._grouped import *
-from ._interpolation import *
-from ._linear import *
-from ._linear_cross_entropy import *
-from ._margin import *
-from ._multi_head import *
-from ._normalization import *
-from ._padding import *
-from ._pooling import *
-from ._probability import *
-from ._regression import *
+from ..._names.publish import claim as _claim
+from ..._ops.functional.activation import *
+from ..._ops.functional.attention import *
+from ..._ops.functional.classification import *
+from ..._ops.functional.convolution import *
+from ..._ops.functional.ctc import *
+from ..._ops.functional.distance import *
+from ..._ops.functional.dropout import *
+from ..._ops.functional.embedding import *
+from ..._ops.functional.fractional_pooling import *
+from ..._ops.functional.grids import *
+from ..._ops.functional.grouped import *
+from ..._ops.functional.interpolation import *
+from ..._ops.functional.linear import *
+from ..._ops.functional.linear_cross_entropy import *
+from ..._ops.functional.margin import *
+from ..._ops.functional.multi_head import *
+from ..._ops.functional.normalization import *
+from ..._ops.functional.padding import *
+from ..._ops.functional.pooling import *
+from ..._ops.functional.probability import *
+from ..._ops.functional.regression import *
 
 _claim(globals())
 _threshold = threshold  # noqa: F405  PyTorch's pickles call it so.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..._typing import DeviceLike, DType, Tensor
+from ..._base.typing import DeviceLike, DType, Tensor
 from .. import functional as F
 from .. import init
 from ._layer import Layer

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, TypeAlias
 
-from ..._ops.create import empty
-from ..._typing import DeviceLike, DType, Tensor
+from ..._base.typing import DeviceLike, DType, Tensor
+from ..._ops.memory.create import empty
 from .. import init
 from ..parameter import Parameter
 from .module import Module

@@ -7,8 +7,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from ..._base.errors import refuse_foreign
 from ..._core import Tensor, find_members_natively
-from ..._errors import refuse_foreign
 from ..parameter import Buffer, Parameter
 from ._hooks import Hooked, Hooks
 

@@ -8,8 +8,8 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from ..._base.errors import refuse_foreign
 from ..._core import Tensor
-from ..._errors import refuse_foreign
 from ...autograd.grad_mode import no_grad
 from ...utils._swap import conversion, swap_tensors
 from ...utils.hooks import RemovableHandle, _add_hook

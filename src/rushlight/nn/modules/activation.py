@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ..._typing import DeviceLike, DType, Tensor
+from ..._base.typing import DeviceLike, DType, Tensor
 from .. import functional as F
 from .. import init
 from ._attention import MultiheadAttention as MultiheadAttention

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import ClassVar, NamedTuple
 
-from ..._operator import with_node_name
-from ..._ops.join import cat
-from ..._typing import DeviceLike, DType, Tensor
+from ..._base.typing import DeviceLike, DType, Tensor
+from ..._dispatch.definitions import with_node_name
+from ..._ops.shape.join import cat
 from .. import functional as F
 from .container import ModuleList, Sequential
 from .linear import Linear

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from ..._dtypes import int64
-from ..._ops.create import zeros
-from ..._typing import DeviceLike, DType, Tensor
+from ..._base.dtypes import int64
+from ..._base.typing import DeviceLike, DType, Tensor
+from ..._ops.memory.create import zeros
 from .. import functional as F
 from ._layer import Layer, check_ndim, reset_scale
 from .lazy import LazyModuleMixin

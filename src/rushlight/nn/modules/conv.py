@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from ..._typing import DeviceLike, DType, Tensor
+from ..._base.typing import DeviceLike, DType, Tensor
 from .. import functional as F
 from ..parameter import Parameter
 from ._layer import Layer, Sizes, check_ndim, repeated

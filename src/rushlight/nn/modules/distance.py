@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ..._typing import Tensor
+from ..._base.typing import Tensor
 from .. import functional as F
 from .module import Module
 

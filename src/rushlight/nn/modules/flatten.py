@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._typing import Tensor
+from ..._base.typing import Tensor
 from ._layer import Layer
 
 __all__ = ["Flatten", "Unflatten"]

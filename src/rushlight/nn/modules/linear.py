@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..._typing import DeviceLike, DType, Tensor
+from ..._base.typing import DeviceLike, DType, Tensor
 from .. import functional as F
 from .. import init
 from ..parameter import Parameter, is_lazy

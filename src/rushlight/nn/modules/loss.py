@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from ..._typing import DeviceLike, DType, Tensor
+from ..._base.typing import DeviceLike, DType, Tensor
+from ..._ops.functional.linear_cross_entropy import LinearCrossEntropyOptions
+from ..._ops.functional.reduction import chosen_reduction
 from .. import functional as F
-from ..functional._linear_cross_entropy import LinearCrossEntropyOptions
-from ..functional._reduction import chosen_reduction
 from ._layer import Layer
 from .distance import PairwiseDistance
 from .linear import Linear

@@ -9,11 +9,11 @@ from contextlib import suppress
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ... import _dtypes
-from ..._ops.casts import parse_destination
-from ..._ops.create import empty_like
+from ..._base import dtypes as _dtypes
+from ..._base.typing import DeviceLike, DType, Tensor
+from ..._ops.memory.casts import parse_destination
+from ..._ops.memory.create import empty_like
 from ..._tensor.subclasses import has_dispatch
-from ..._typing import DeviceLike, DType, Tensor
 from ...autograd.grad_mode import no_grad
 from ...utils._swap import conversion
 from ...utils.hooks import RemovableHandle, _add_hook
@@ -116,7 +116,7 @@ class Module(Stateful):
 
     def compile(self, **options: Any) -> None:
         """Compile this module in place, with the options of `rushlight.compile`. Its members keep their names."""
-        from ..._compile import compile
+        from ..._graph.compile import compile
 
         own = vars(self)
         own.setdefault("_plain_forward", own.get("forward"))

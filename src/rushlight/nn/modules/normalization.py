@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._typing import DeviceLike, DType, Tensor
+from ..._base.typing import DeviceLike, DType, Tensor
 from .. import functional as F
 from ._layer import Layer, Sizes, check_ndim, repeated, reset_scale
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._typing import Tensor
+from ..._base.typing import Tensor
 from .. import functional as F
 from ._layer import Layer
 

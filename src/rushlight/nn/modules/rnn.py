@@ -6,13 +6,13 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from ..._typing import DeviceLike, DType, Tensor
+from ..._base.typing import DeviceLike, DType, Tensor
+from ..._ops.functional.cells import CELLS
+from ..._ops.functional.recurrence import Stack, run_step, step_sizes
 from .. import init
 from ..parameter import Parameter
 from ..utils.rnn import PackedSequence
-from ._cells import CELLS
 from ._layer import Layer, check_ndim
-from ._recurrence import Stack, run_step, step_sizes
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
 

@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from ..._ops.create import full
-from ..._typing import DeviceLike, DType, Tensor
+from ..._base.typing import DeviceLike, DType, Tensor
+from ..._ops.memory.create import full
 from .. import functional as F
 from .. import init
 from .activation import MultiheadAttention

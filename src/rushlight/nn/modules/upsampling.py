@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from ..._typing import Tensor
+from ..._base.typing import Tensor
 from .. import functional as F
 from ._layer import Layer, Sizes
 

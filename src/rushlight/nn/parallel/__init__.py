@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..._loading import submodule_loader
+from ..._names.loading import submodule_loader
 from .data_parallel import DataParallel
 
 __all__ = ["DataParallel", "DistributedDataParallel"]

@@ -7,7 +7,7 @@ from typing import Any
 
 import rushlight
 
-from ..._typing import DeviceLike, Tensor
+from ..._base.typing import DeviceLike, Tensor
 from ..modules.module import Module
 
 

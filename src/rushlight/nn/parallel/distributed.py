@@ -9,12 +9,12 @@ from typing import Any
 
 from ... import _core
 from ... import distributed as dist
+from ..._base.dtypes import int64
+from ..._base.scopes import Setting
+from ..._base.typing import DeviceLike, Tensor
 from ..._devices.device import device as Device
-from ..._dtypes import int64
-from ..._ops.create import zeros
-from ..._scopes import Setting
+from ..._ops.memory.create import zeros
 from ..._tensor.nested import tensors_in
-from ..._typing import DeviceLike, Tensor
 from ...distributed._buckets import MEBIBYTE, broadcast_all
 from ...distributed._groups import resolve
 from ...distributed._reducer import Reducer

@@ -1,6 +1,6 @@
 """Tools that act on modules and their parameters."""
 
-from ..._loading import submodule_loader as _submodule_loader
+from ..._names.loading import submodule_loader as _submodule_loader
 from . import parametrizations, parametrize, rnn, stateless
 from .clip_grad import clip_grad_norm_, clip_grad_value_, clip_grads_with_norm_, get_total_norm
 from .convert_parameters import parameters_to_vector, vector_to_parameters

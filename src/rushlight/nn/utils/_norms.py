@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..._dtypes import promote_types
-from ..._operator import with_node_name
-from ..._ops.norms import scaled_norm
-from ..._ops.rescaling import times_scaled
-from ..._typing import Ints, Tensor
+from ..._base.dtypes import promote_types
+from ..._base.typing import Ints, Tensor
+from ..._dispatch.definitions import with_node_name
+from ..._ops.reductions.norms import scaled_norm
+from ..._ops.reductions.rescaling import times_scaled
 from ...autograd.grad_mode import no_grad
 from .. import functional as F
 from ..modules.conv import _ConvTransposeNd

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from functools import reduce
 from types import GeneratorType
 
-from ..._dtypes import promote_types
-from ..._ops.create import ones, zeros
-from ..._ops.join import stack
-from ..._ops.norms import scaled_norm, vector_norm
-from ..._ops.rescaling import times_scaled, unit_scale
-from ..._typing import Tensor
+from ..._base.dtypes import promote_types
+from ..._base.typing import Tensor
+from ..._ops.memory.create import ones, zeros
+from ..._ops.reductions.norms import scaled_norm, vector_norm
+from ..._ops.reductions.rescaling import times_scaled, unit_scale
+from ..._ops.shape.join import stack
 from ...autograd.grad_mode import no_grad
 
 Tensors = Tensor | Iterable[Tensor]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..._ops.join import cat
-from ..._typing import Tensor
+from ..._base.typing import Tensor
+from ..._ops.shape.join import cat
 
 
 def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:

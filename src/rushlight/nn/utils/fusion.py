@@ -5,7 +5,7 @@ from __future__ import annotations
 from copy import deepcopy
 from typing import Any
 
-from ..._typing import Tensor
+from ..._base.typing import Tensor
 from ..parameter import Parameter
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypeVar
 
-from ... import _layouts
+from ..._base import layouts as _layouts
 from ..modules.conv import _ConvNd
 from ..modules.module import Module
 

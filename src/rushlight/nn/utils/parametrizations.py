@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+from ..._base.limits import finfo
 from ..._core import Tensor
-from ..._limits import finfo
-from ..._ops.create import eye
-from ..._ops.join import cat
+from ..._ops.memory.create import eye
+from ..._ops.shape.join import cat
 from .. import functional as F
 from ..modules.module import Module
 from . import _norms

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator
 from numbers import Integral, Real
 from typing import Any
 
-from ..._ops.create import empty, empty_like, ones_like
-from ..._typing import Tensor
+from ..._base.typing import Tensor
+from ..._ops.memory.create import empty, empty_like, ones_like
 from ..modules.module import Module
 from .convert_parameters import parameters_to_vector
 

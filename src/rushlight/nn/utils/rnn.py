@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ..._dtypes import int64
-from ..._operator import with_node_name
-from ..._ops.data import as_tensor
-from ..._ops.join import cat, stack
-from ..._ops.ranges import arange
-from ..._typing import Tensor
+from ..._base.dtypes import int64
+from ..._base.typing import Tensor
+from ..._dispatch.definitions import with_node_name
+from ..._ops.memory.data import as_tensor
+from ..._ops.memory.ranges import arange
+from ..._ops.shape.join import cat, stack
 
 
 class _Packed(NamedTuple):

@@ -5,7 +5,7 @@
 from typing import Any
 from rushlight._arguments import DeviceLike
 from rushlight._core import Tensor
-from rushlight._dtypes import dtype as DType
+from rushlight._base.dtypes import dtype as DType
 
 def bartlett(M: int, *, sym: bool = True, dtype: DType | None = None, device: DeviceLike | None = None, layout: Any = None, requires_grad: bool = False, pin_memory: bool | None = False, out: Any = None) -> Tensor:
     """A triangle that falls to zero."""

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from ... import _dtypes
-from ..._operator import factory
-from ..._ops.ranges import arange
-from ..._ops.windows import BLACKMAN, HANN, Shape, bessel_bell, cosine_sum, sample, triangle
-from ..._typing import DeviceLike, DType, Tensor
+from ..._base import dtypes as _dtypes
+from ..._base.typing import DeviceLike, DType, Tensor
+from ..._dispatch.definitions import factory
+from ..._ops.memory.ranges import arange
+from ..._ops.memory.windows import BLACKMAN, HANN, Shape, bessel_bell, cosine_sum, sample, triangle
 
 if TYPE_CHECKING:
     from ..._core import Operator

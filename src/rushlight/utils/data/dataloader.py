@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import rushlight
 
-from ..._random import Generator
+from ..._base.generators import Generator
 from ._utils.collate import default_collate, default_convert, pin_memory
 from ._utils.fetch import Fetcher
 from ._utils.worker import get_worker_info

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any, Generic, TypeVar
 
+from ..._base.generators import Generator, default_generator
 from ..._core import Tensor
-from ..._ops.random import randperm
-from ..._random import Generator, default_generator
+from ..._ops.random.draws import randperm
 
 __all__ = [
     "ChainDataset", "ConcatDataset", "Dataset", "IterableDataset", "StackDataset", "Subset", "TensorDataset",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sized
 from itertools import cycle, islice
 
-from ..._random import Generator
+from ..._base.generators import Generator
 from .sampler import Sampler, _batch_count, _shuffled, _T_co
 
 __all__ = ["DistributedSampler"]

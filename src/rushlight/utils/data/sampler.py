@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence, Sized
 from itertools import chain, islice, repeat
 from typing import Generic, TypeVar
 
-from ... import _core, _dtypes
-from ..._ops.data import as_tensor
-from ..._ops.random import multinomial, randint, randperm
-from ..._random import Generator
+from ... import _core
+from ..._base import dtypes as _dtypes
+from ..._base.generators import Generator
+from ..._ops.memory.data import as_tensor
+from ..._ops.random.draws import multinomial, randint, randperm
 
 __all__ = [
     "BatchSampler", "RandomSampler", "Sampler", "SequentialSampler", "SubsetRandomSampler", "WeightedRandomSampler",

@@ -17,7 +17,7 @@ from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.proto.summary_pb2 import Summary, SummaryMetadata
 from tensorboardX.proto.tensor_pb2 import TensorProto
 
-from ... import _dtypes
+from ..._base import dtypes as _dtypes
 from ..._core import Tensor
 from ...nn import Module
 from ._event_file import FileWriter

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ...._dtypes import bfloat16, float16
-from ...._typing import DType, Tensor
+from ...._base.dtypes import bfloat16, float16
+from ...._base.typing import DType, Tensor
 from ....futures import Future
 from ..._buckets import GradBucket
 from ..._collectives import all_reduce

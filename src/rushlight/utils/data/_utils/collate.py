@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, MutableMapping, MutableSequence, 
 from copy import copy
 from typing import Any
 
-from .... import _dtypes
+from ...._base import dtypes as _dtypes
 from ...._core import Tensor
-from ...._ops.data import as_tensor
-from ...._ops.join import stack
+from ...._ops.memory.data import as_tensor
+from ...._ops.shape.join import stack
 from ...._tensor.arrays import is_numpy
 
 Rules = dict[Any, Callable[..., Any]]

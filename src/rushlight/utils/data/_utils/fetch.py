@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import repeat
 from typing import Any
 
-from .... import _dtypes
+from ...._base import dtypes as _dtypes
 from ...._core import Tensor, from_data
 from ..dataset import IterableDataset, Subset, TensorDataset, _samples
 from .collate import default_collate, default_collate_fn_map, stacked_tensors

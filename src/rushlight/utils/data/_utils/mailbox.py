@@ -12,9 +12,10 @@ import struct
 from functools import partial
 from typing import Any
 
-from .... import _core, _dtypes
+from .... import _core
+from ...._base import dtypes as _dtypes
+from ...._base.shared_memory.storages import MemoryFile
 from ...._core import Tensor, UntypedStorage
-from ...._shared_memory.storages import MemoryFile
 from ...._tensor.state import saved_state, set_attributes
 from ...._tensor.storage import as_bytes
 

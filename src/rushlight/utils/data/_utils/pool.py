@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy.random  # noqa: F401  Every worker seeds it, and forked ones should not each import it anew.
 
-from ...._processes import describe_exit, end_all
+from ...._base.processes import describe_exit, end_all
 from .fetch import Fetcher
 from .mailbox import Mailbox
 from .worker import ENDED, FAILED, FIRST_TASK, STOP, TASK, WorkerInfo, serve

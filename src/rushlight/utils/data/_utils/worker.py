@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ...._random import manual_seed
-from ...._threads import set_num_threads
+from ...._base.generators import manual_seed
+from ...._base.threads import set_num_threads
 from .fetch import Fetcher
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def serve(
     """Replace the task in each mailbox in turn with its batch, until told to stop."""
     import signal
 
-    from ...._processes import end_with_parent
+    from ...._base.processes import end_with_parent
 
     global _worker_info
     _worker_info = info

@@ -1,0 +1,23 @@
+"""The annotations of operators. The binder checks and converts arguments by these names; see `_dispatch/signatures.py`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from .._core import Size, Tensor
+from .._devices.device import device as Device
+from .dtypes import dtype as DType
+
+if TYPE_CHECKING:
+    from ..func._call import Call  # What a batching rule gets.
+
+    DeviceLike: TypeAlias = Device | str | int
+else:
+    Call = DeviceLike = Any
+
+Number: TypeAlias = Any  # A bool, int, float or complex.
+Operand: TypeAlias = Any  # A tensor or a number.
+Ints: TypeAlias = tuple[int, ...]  # Callers may also give one integer, or a list.
+
+__all__ = ["Call", "DType", "Device", "DeviceLike", "Ints", "Number", "Operand", "Sequence", "Size", "Tensor"]

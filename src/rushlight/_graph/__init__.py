@@ -1,0 +1,1 @@
+"""What runs more than one operator at a time."""

@@ -1,0 +1,19 @@
+"""Lengths of vectors, and the distances between them."""
+
+from __future__ import annotations
+
+from ..._base.typing import Ints, Tensor
+from ..._dispatch.definitions import composite
+from ..._dispatch.rules import FLOAT32_ON_GPU
+from ..reductions.directions import direction
+from ..reductions.distances import pdist
+from ..reductions.similarity import cosine_similarity, pairwise_distance
+
+
+@composite(autocast=FLOAT32_ON_GPU)
+def normalize(input: Tensor, p: float = 2.0, dim: Ints | None = (1,), eps: float = 1e-12) -> Tensor:
+    """Scale the vectors along `dim` to a `p`-norm of 1. A norm below `eps` counts as `eps`."""
+    return direction(input, p, dim, eps, input.dtype)
+
+
+__all__ = ["cosine_similarity", "normalize", "pairwise_distance", "pdist"]

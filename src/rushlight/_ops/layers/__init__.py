@@ -1,0 +1,1 @@
+"""The operators of layers that the top of the package has too."""

@@ -1,0 +1,1 @@
+"""Views, and copies that hold the same elements in other places."""
