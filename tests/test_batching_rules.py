@@ -45,7 +45,7 @@ NEED_THEIR_STRIDES = "as_strided_copy view_as_complex view_as_complex_copy Tenso
 KNOWN_AS = {
     "_bags": "embedding_bag", "_chunked": "linear_cross_entropy", "_fractional_maxima": "fractional_max_pool2d",
     "_median_of_all": "median", "_nanmedian_of_all": "nanmedian", "_recur": "LSTM", "ctc_loss_backward": "ctc_loss",
-    "_history_of": "saved_tensors_hooks", "_with_history": "saved_tensors_hooks",
+    "_step": "TorchDispatchMode",
     "_as_subclass": None, "_view_of_base": None, "_write_to_base": None,
 }  # fmt: skip
 

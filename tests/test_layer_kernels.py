@@ -5,6 +5,7 @@ import math
 import pytest
 
 import rushlight
+from rushlight._ops.functional import attention
 from rushlight.nn import functional
 from tests.compare import assert_same, on_both
 
@@ -118,7 +119,7 @@ def test_broadcast_values_share_their_dropout():
     ],
 )
 def test_attention_draws_its_dropout_in_parts(monkeypatch, most, shapes, options):
-    monkeypatch.setattr(functional._attention, "LARGEST_MASK", most)
+    monkeypatch.setattr(attention, "LARGEST_MASK", most)
 
     def program(lib):
         inputs = [lib.randn(shape, requires_grad=True) for shape in shapes]

@@ -70,7 +70,9 @@ def test_the_reference_holds_the_public_names():
         homes = {
             name: getattr(each, "__module__", "") for name in public(owner) if callable(each := getattr(owner, name))
         }
-        ours = {f"{place}.{name}" for name, home in homes.items() if re.match(r"rushlight(?!\._loading)", home or "")}
+        ours = {
+            f"{place}.{name}" for name, home in homes.items() if re.match(r"rushlight(?!\._names\.loading)", home or "")
+        }
         assert len(ours) > 4 and ours - entries == set()
     assert {"nn.Module.state_dict", "optim.lr_scheduler.StepLR", "utils.data.DataLoader", "Tensor.shape"} <= entries
     assert (

@@ -9,6 +9,7 @@ import pytest
 
 import rushlight as torch
 from rushlight import special
+from rushlight._ops.functional import activation
 from rushlight.nn import functional as F
 
 
@@ -143,6 +144,6 @@ def test_nextafter_steps_once_in_short_floats(dtype):
 
 
 def test_functions_can_be_pickled():
-    activations = [getattr(F, name) for name in F._activation.__all__]
+    activations = [getattr(F, name) for name in activation.__all__]
     for function in *activations, *(getattr(special, name) for name in special.__all__):
         assert pickle.loads(pickle.dumps(function)) is function

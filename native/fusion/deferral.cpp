@@ -87,7 +87,9 @@ Index swap_fewest_deferred(Index count) { return std::exchange(fewest_elements, 
 
 Ref<Tensor> Deferral::note(Tensor* target) const {
   bool touches_pending = target && target->storage->is_pending, reads_shared = false;
+  if (target && target->storage->is_hollow) return {};
   for (Operand operand : operands) {
+    if (operand.tensor && operand.tensor->storage->is_hollow) return {};  // The kernel will refuse it.
     touches_pending |= operand.tensor && operand.tensor->storage->is_pending;
     reads_shared |= operand.tensor && operand.tensor->storage->is_reachable();
   }

@@ -1,4 +1,4 @@
-"""The annotations of operators. The binder checks and converts arguments by these names; see `_dispatch/signatures.py`."""
+"""The annotations of operators. The binder checks and converts arguments by these names (`signatures.py`)."""
 
 from __future__ import annotations
 

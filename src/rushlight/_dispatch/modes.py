@@ -62,7 +62,7 @@ def modes_at(rank: int) -> list[Any]:
 def stack_with(rank: int, modes: Iterable[Mode]) -> Stack | None:
     """This thread's stack, with `modes` in place of those that it has of their rank."""
     others, stack = [mode for mode in _all_modes() if mode._rank != rank], None
-    for mode in reversed(sorted([*others, *modes], key=lambda mode: mode._rank)):
+    for mode in sorted([*others, *modes], key=lambda mode: mode._rank)[::-1]:
         stack = Stack(mode, stack)
     return stack
 

@@ -27,7 +27,8 @@ FOLDERS = ("_ops", "_top_level")
 UNREFLECTED = {"eq", "ne", "lt", "le", "gt", "ge", "neg", "abs", "pos"}
 # The Python operators that modes and subclasses are offered under the name of a method.
 OFFERED_AS = {
-    **{f"__{name}__": name for name in ("abs", "add", "ge", "gt", "le", "lt", "matmul", "mul", "ne", "neg", "pow", "sub")},
+    **{f"__{name}__": name for name in ("abs", "add", "matmul", "mul", "neg", "pow", "sub")},
+    **{f"__{name}__": name for name in ("ge", "gt", "le", "lt", "ne")},
     **{f"__i{name}__": f"{name}_" for name in ("add", "mul", "pow", "sub")},
     **{f"__r{name}__": f"bitwise_{name}" for name in ("and", "or", "xor")},
     "__radd__": "add", "__rmul__": "mul", "__pos__": "positive", "__ifloordiv__": "floor_divide_",

@@ -3,7 +3,9 @@
 # ruff: noqa: I001
 from math import e, inf, nan, pi
 
-from .._base.dtypes import bool, complex64, complex128, float32, float64, int8, int16, int32, int64, uint8, uint16, uint32, uint64  # fmt: skip
+from .._base.dtypes import (
+    bool, complex64, complex128, float32, float64, int8, int16, int32, int64, uint8, uint16, uint32, uint64,
+)  # fmt: skip
 from . import fft, linalg
 from ._array import VERSIONS as _VERSIONS
 from ._array import Array

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .. import _core
 from .._core import Tensor
+from .._kinds.quantized import QuantizedTensor
 from ._summary import format_form
 
 # The most that is shown of a storage's cells, and of a tensor's matrices, rows and columns.
@@ -105,6 +106,7 @@ class Group:
 def grouped(tensors: list[tuple[str, Tensor]]) -> list[Group]:
     sharers: dict[object, list[tuple[str, Tensor]]] = {}
     for name, tensor in tensors:
+        tensor = tensor._integers if isinstance(tensor, QuantizedTensor) else tensor
         storage = tensor.untyped_storage()
         # Two storages may borrow the same memory, as from one NumPy array.
         key = (storage.data_ptr(), storage.nbytes()) if tensor.is_cpu and storage.nbytes() else id(storage)
