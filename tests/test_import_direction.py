@@ -11,7 +11,7 @@ SOURCE = Path(__file__).parents[1] / "src"
 
 # From the lowest up. A module belongs where its longest listed prefix does, and "." is the package's `__init__`.
 LAYERS = {
-    "formulas": "_dispatch.signatures _dispatch.rules _formula _ops.pointwise",
+    "formulas": "_base.records _dispatch.signatures _dispatch.rules _formula _ops.pointwise",
     "core": "_core _base _dispatch.callbacks _dispatch.shown _names _names.importing torch_version",
     "plumbing": """
         _base.processes _base.shared_memory _names.loading _names.lookups _names.their_names

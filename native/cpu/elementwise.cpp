@@ -7,29 +7,15 @@ namespace {
 
 constexpr Index kFewElements = 128;
 
-// With few elements, planning would cost more than the arithmetic. False unless each operand is flat or one number.
-bool run_unplanned(const Program& program, const Array& out, std::span<const Array> inputs) {
-  Index count = out.numel(), size = itemsize(program.dtype);
-  if (count * program.work_each > kGrain / 4 || !out.is_contiguous()) return false;
-  alignas(64) char buffers[kMaxOperands][kFewElements * sizeof(Complex128)], temporaries[32 * 1024];
-  bool fits_buffer = count * size <= Index{sizeof buffers[0]};
-  if (program.scratch_bytes() > Index{sizeof temporaries} || (out.dtype != program.dtype && !fits_buffer)) return false;
-  char* data[kMaxOperands];
-  data[0] = out.dtype == program.dtype ? out.data : buffers[0];
-  uint32_t uniform = 0;
-  for (size_t at = 1; at <= inputs.size(); ++at) {
-    const Array& input = inputs[at - 1];
-    data[at] = input.dtype == program.dtype && (input.ndim() || count == 1) ? input.data : buffers[at];
+// False unless each operand is flat or one number.
+bool run_if_flat(const Program& program, const Array& out, std::span<const Array> inputs) {
+  if (!is_small(program, out.numel()) || !out.is_contiguous()) return false;
+  SmallVector<FlatOperand, kMaxOperands> flat;
+  for (const Array& input : inputs) {
     if (input.ndim() && (input.shape != out.shape || !input.is_contiguous())) return false;
-    if (data[at] == input.data) continue;
-    if (input.ndim() && !fits_buffer) return false;
-    uniform |= !input.ndim() << (at - 1);
-    transfer({data[at], 0, size}, program.dtype, {input.data, 0, input.ndim() ? itemsize(input.dtype) : 0}, input.dtype,
-             1, input.ndim() || count * size < kUniformBytes ? count : kUniformBytes / size);
+    flat.push_back({input.data, input.dtype, !input.ndim()});
   }
-  program.run(data, uniform, count, temporaries);
-  if (data[0] != out.data) cast_loop(out.dtype, program.dtype)(out.data, data[0], count);
-  return true;
+  return run_flat(program, out.numel(), {out.data, out.dtype}, flat);
 }
 
 // Tiles that are as large as buffers allow, and as leave each thread a few.
@@ -83,11 +69,35 @@ void fill_range(const Array& out, Scalar start, Scalar step) {
 
 }  // namespace
 
+bool run_flat(const Program& program, Index count, FlatOperand out, std::span<const FlatOperand> inputs) {
+  Index size = itemsize(program.dtype);
+  alignas(64) char buffers[kMaxOperands][kFewElements * sizeof(Complex128)], temporaries[32 * 1024];
+  bool fits_buffer = count * size <= Index{sizeof buffers[0]};
+  if (program.scratch_bytes() > Index{sizeof temporaries} || (out.dtype != program.dtype && !fits_buffer)) return false;
+  char* data[kMaxOperands];
+  data[0] = out.dtype == program.dtype ? out.data : buffers[0];
+  uint32_t uniform = 0;
+  for (size_t at = 1; at <= inputs.size(); ++at) {
+    const FlatOperand& input = inputs[at - 1];
+    data[at] = input.dtype == program.dtype && (!input.is_number || count == 1) ? input.data : buffers[at];
+    if (data[at] == input.data) continue;
+    if (!input.is_number && !fits_buffer) return false;
+    uniform |= input.is_number << (at - 1);
+    transfer({data[at], 0, size}, program.dtype, {input.data, 0, input.is_number ? 0 : itemsize(input.dtype)},
+             input.dtype, 1, !input.is_number || count * size < kUniformBytes ? count : kUniformBytes / size);
+  }
+  program.run(data, uniform, count, temporaries);
+  if (data[0] != out.data) cast_loop(out.dtype, program.dtype)(out.data, data[0], count);
+  return true;
+}
+
+bool is_small(const Program& program, Index count) { return count * program.work_each <= kGrain / 4; }
+
 void elementwise(const Program& program, std::span<const Array> outputs, std::span<const Array> inputs) {
   if (std::ssize(outputs) != program.outputs || std::ssize(inputs) != program.inputs ||
       program.outputs + program.inputs > kMaxOperands)
     fail(PyExc_RuntimeError, "the program takes ", program.outputs, " outputs and ", program.inputs, " inputs");
-  if (!outputs[0].numel() || (outputs.size() == 1 && run_unplanned(program, outputs[0], inputs))) return;
+  if (!outputs[0].numel() || (outputs.size() == 1 && run_if_flat(program, outputs[0], inputs))) return;
   Uninterrupted in_place(std::ranges::find_first_of(outputs, inputs, {}, &Array::data, &Array::data) != outputs.end());
   Plan plan(outputs[0].shape, outputs, inputs);
   Tiling tiling = cut(plan, needs_no_buffers(plan, plan.operands, program.dtype));

@@ -56,9 +56,8 @@ bool would_dispatch(const std::vector<PyObject*>& values) {
 bool overrides(PyObject* value) {
   static PyObject* const name = PyUnicode_InternFromString("__torch_function__");
   static Hook no_override("no_override");
-  PyTypeObject* type = Py_TYPE(value);
-  if (type == Tensor::type || !(type->tp_flags & Py_TPFLAGS_HEAPTYPE)) return false;
-  PyObject* handler = _PyType_Lookup(type, name);
+  if (is_plain(value)) return false;
+  PyObject* handler = _PyType_Lookup(Py_TYPE(value), name);
   return handler && handler != no_override.get();
 }
 

@@ -17,11 +17,19 @@ inline bool may_call_kernels() {
 
 bool overrides(PyObject* value);
 
+// Only a class that was made at run time can have a `__torch_function__`.
+inline bool is_plain(PyObject* value) {
+  return Py_IS_TYPE(value, Tensor::type) || !(Py_TYPE(value)->tp_flags & Py_TPFLAGS_HEAPTYPE);
+}
+
 inline bool is_plain_call(PyObject* const* given, Index count, PyObject* names) {
-  auto is_plain = [](PyObject* value) {
-    return Py_IS_TYPE(value, Tensor::type) || PyLong_CheckExact(value) || PyFloat_CheckExact(value);
-  };
-  return std::all_of(given, given + count + (names ? Py_SIZE(names) : 0), is_plain) && !thread_state.modes;
+  for (PyObject* value : std::span(given, count + (names ? Py_SIZE(names) : 0))) {
+    if (!is_plain(value)) return false;
+    if (is_tuple_or_list(value))
+      for (PyObject* element : items(value))
+        if (!is_plain(element)) return false;
+  }
+  return !thread_state.modes;
 }
 
 // Whether there is a mode or an argument to offer the call to.

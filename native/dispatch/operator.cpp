@@ -13,11 +13,11 @@ namespace rushlight {
 namespace {
 
 // The traits of all the tensors among the arguments. Raises if they lie on different devices.
-unsigned survey(const Definition& definition, const Arguments& arguments) {
+[[gnu::always_inline]] inline unsigned survey(const Definition& definition, const Arguments& arguments) {
   unsigned traits = 0;
   Tensor* placed = nullptr;
-  for (PyObject* value : arguments.values) {
-    for_each_tensor(value, [&](Tensor& tensor) {
+  for (Index at : definition.tensor_parameters) {
+    for_each_tensor(arguments[at], [&](Tensor& tensor) {
       traits |= traits_of(tensor) | (tensor.requires_grad() ? +kRequiresGrad : 0);
       if (definition.mixes_devices || (tensor.is_cpu() && !tensor.ndim)) return;
       if (placed && placed->device() != tensor.device())
@@ -110,26 +110,13 @@ Ref<> run_resolved(Operator& op, const Arguments& arguments, unsigned traits, Te
 }
 
 // A primitive's body is opaque: nothing inside it is recorded, intercepted or deferred.
-Ref<> run_primitive(Operator& op, const Arguments& arguments, unsigned traits, Tensor* target) {
+[[gnu::always_inline]] inline Ref<> run_body(Operator& op, const Arguments& arguments, Tensor* target) {
+  static Hook find_stand_in("find_stand_in");
   const Definition& definition = op.definition();
-  ThreadState& state = thread_state;
-  if (traits & kDual) [[unlikely]] {
-    Scoped primal_only(tangents_enabled, false);
-    return run_primitive(op, arguments, traits & ~kDual, target);
-  }
-  if (is_dispatched(traits)) [[unlikely]] {
-    if (Ref<> results = ask(dispatch_operator, op, arguments)) return results;
-    Scoped unseen(state.dispatch_enabled, false);
-    return run_primitive(op, arguments, traits, target);
-  }
-  if (traits & kFlips && definition.role != Role::kView) [[unlikely]]
-    return run_resolved(op, arguments, traits, target);
   if (definition.pointwise) return definition.pointwise->apply(arguments.values.data(), target, Fit::kRequired);
+  ThreadState& state = arguments.state;
   Scoped unrecorded(state.grad_enabled, false), plain(state.overrides_enabled, false), direct(state.sees_opaque, false);
   Scoped unintercepted(state.modes, nullptr);
-  if (traits & kShadows && !definition.takes_subclasses) [[unlikely]]
-    return run_primitive(op, PlainArguments(arguments), traits & ~kShadows, target);
-  static Hook find_stand_in("find_stand_in");
   if (state.defers) {
     if (!op.stand_in) op.stand_in = find_stand_in(&op).release();
     if (Ref<> result = attempt(op.stand_in, arguments)) return result;
@@ -138,6 +125,26 @@ Ref<> run_primitive(Operator& op, const Arguments& arguments, unsigned traits, T
   Scoped at_once(state.defers, false);
   Scoped inside(enclosing_primitive, &op);
   return call_body(definition, arguments);
+}
+
+// Takes the tensors' traits off one by one, on the way down to the body.
+Ref<> run_primitive(Operator& op, const Arguments& arguments, unsigned traits, Tensor* target) {
+  const Definition& definition = op.definition();
+  if (traits & kDual) {
+    Scoped primal_only(tangents_enabled, false);
+    return run_primitive(op, arguments, traits & ~kDual, target);
+  }
+  if (is_dispatched(traits)) {
+    if (Ref<> results = ask(dispatch_operator, op, arguments)) return results;
+    Scoped unseen(thread_state.dispatch_enabled, false);
+    return run_primitive(op, arguments, traits, target);
+  }
+  if (traits & kFlips && definition.role != Role::kView) return run_resolved(op, arguments, traits, target);
+  if (traits & kShadows && !definition.takes_subclasses && !definition.pointwise) {
+    Scoped unrecorded(thread_state.grad_enabled, false);
+    return run_primitive(op, PlainArguments(arguments), traits & ~kShadows, target);
+  }
+  return run_body(op, arguments, target);
 }
 
 Ref<> run_mutating(Operator& op, Arguments& arguments, unsigned traits) {
@@ -185,10 +192,14 @@ Ref<> own_results(const Arguments& arguments, Ref<> results, Role role) {
 Ref<> run_composite(Operator& op, Arguments& arguments) {
   const Definition& definition = op.definition();
   unsigned traits = 0;
-  for (PyObject* value : arguments.values) for_each_tensor(value, [&](Tensor& tensor) { traits |= traits_of(tensor); });
-  if (is_dispatched(traits)) [[unlikely]]
+  for (Index at : definition.tensor_parameters)
+    for_each_tensor(arguments[at], [&](Tensor& tensor) { traits |= traits_of(tensor); });
+  if ((traits || arguments.state.dispatch_modes) && is_dispatched(traits)) [[unlikely]]
     if (Ref<> results = ask(dispatch_operator, op, arguments)) return results;
-  if (!(traits & kShadows)) return call_body(definition, arguments);
+  if (!(traits & kShadows)) {
+    Ref<> results = attempt(definition.shortcut, arguments);
+    return results ? results : call_body(definition, arguments);
+  }
   // Such as `resize_` change the tensor itself, and such as `contiguous` may return it.
   PlainArguments plain(arguments, definition.is_inplace);
   Ref<> results = call_body(definition, plain);
@@ -206,8 +217,9 @@ Ref<> run(Operator& op, Arguments& arguments, bool is_primal = false) {
     if (Ref<> results = ask(run_dual, op, arguments)) return results;
   if (definition.role == Role::kMutating) return run_mutating(op, arguments, traits);
   Ref<Node> node = is_tracked(traits) ? record(op, arguments) : Ref<Node>();
-  Ref<> results = run_primitive(op, arguments, traits, nullptr);
-  if (!definition.pointwise || is_dispatched(traits))
+  const bool is_plain = !(traits & ~kRequiresGrad) && !arguments.state.dispatch_modes;
+  Ref<> results = is_plain ? run_body(op, arguments, nullptr) : run_primitive(op, arguments, traits, nullptr);
+  if (!definition.pointwise || (!is_plain && is_dispatched(traits)))
     results = own_results(arguments, std::move(results), definition.role);
   if (is_primal) expect_tangents(results);
   if (node) attach_results(*node, results);
@@ -263,6 +275,8 @@ Definition::Definition(PyObject* description)
       is_elementwise(as_bool(attribute(description, "is_elementwise"))),
       mixes_devices(as_bool(attribute(description, "mixes_devices"))),
       may_fill_repeats(as_bool(attribute(description, "may_fill_repeats"))) {
+  for (Index at = 0; at < std::ssize(signature.parameters); ++at)
+    if (signature.parameters[at].kind <= Kind::kOperand) tensor_parameters.push_back(at);
   Ref<> described_rules = attribute(description, "rules"), described_slots = attribute(description, "slots");
   for (PyObject* described : items(described_rules)) {
     auto fields = items(described);

@@ -43,6 +43,7 @@ struct Definition {
   Index extras;
   Ref<> plain_keywords;
   Pointwise* pointwise;
+  Dims tensor_parameters;  // Those that may hold tensors.
   std::vector<Rule> rules;
   std::vector<Slot> slots;
   Ref<> node_type;    // A type, or a function of the arguments that gives one.

@@ -1,10 +1,9 @@
 #include "dispatch/pointwise.h"
 
-#include "dispatch/intercept.h"
-
 #include <memory>
 
 #include "cpu/elementwise.h"
+#include "dispatch/intercept.h"
 #include "fusion/deferral.h"
 #include "tensor/bind.h"
 #include "tensor/conjugation.h"
@@ -175,6 +174,33 @@ void launch(const Call& call, PyObject* kernel, const Inputs& inputs, Tensor& ou
   rushlight::call(own(PyObject_GetAttr(device_kernels(call.device), elementwise)), kernel, pack(share(&out)), operands);
 }
 
+bool is_flat(const Tensor& tensor, DimSpan shape) {
+  return !tensor.flags && !tensor.storage->is_pending && !tensor.storage->is_hollow &&
+         (!tensor.ndim || (same(tensor.shape(), shape) && tensor.is_contiguous()));
+}
+
+// The commonest small call needs no arrays and no pins, since no other code runs meanwhile. Null for any other.
+Ref<Tensor> run_flat(Call& call, PyObject* kernel, Tensor* target) {
+  const cpu::Program& program = cpu::as_program(kernel);
+  Index count = product(call.shape);
+  auto is_flat_operand = [&](const Call::Operand& each) { return !each.tensor || is_flat(*each.tensor, call.shape); };
+  if (!count || !cpu::is_small(program, count) || !std::ranges::all_of(call.operands, is_flat_operand)) return {};
+  // Only a spare can be had without starting the garbage collector, whose finalisers could change an operand.
+  if (target ? !is_flat(*target, call.shape) : !has_spare_tensor()) return {};
+  Ref<Tensor> out = target ? share(target) : empty(call.shape, call.result, Device::kCpu);
+  SmallVector<cpu::FlatOperand, kMaxParameters> inputs;
+  alignas(Scalar) char numbers[kMaxParameters][sizeof(Complex128)];
+  for (Call::Operand& operand : call.operands) {
+    if (Tensor* tensor = operand.tensor) {
+      inputs.push_back({tensor->data(), tensor->dtype, !tensor->ndim});
+    } else {
+      operand.number.write(numbers[inputs.size()], call.computed);
+      inputs.push_back({numbers[inputs.size()], call.computed, true});
+    }
+  }
+  return cpu::run_flat(program, count, {out->data(), out->dtype}, inputs) ? out : Ref<Tensor>();
+}
+
 // Null if the kernel must run now.
 Ref<Tensor> defer(const Call& call, const Pointwise::Variant& variant, Tensor* target) {
   if (variant.may_fail) return {};
@@ -262,6 +288,8 @@ Ref<Tensor> Pointwise::apply(PyObject* const* arguments, Tensor* target, Fit fit
   }
   if (thread_state.defers)
     if (Ref<Tensor> deferred = defer(call, variant, target)) return deferred;
+  if (call.device == Device::kCpu && !call.rounds_operands && !variant.may_fail)
+    if (Ref<Tensor> result = run_flat(call, variant.kernel, target)) return result;
   Inputs inputs;
   inputs.gather(call);
   if (target && !variant.may_fail && !may_overlap_itself(target->shape(), target->strides())) {

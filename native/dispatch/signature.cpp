@@ -122,8 +122,8 @@ Signature::Signature(PyObject* description)
 
 void Signature::bind(PyObject* const* given, Index count, PyObject* names, Arguments& bound) const {
   Index total = parameters.size();
+  bound.values.append({given, given + std::min(count, positional)});
   bound.values.resize(total + 1, nullptr);
-  std::copy_n(given, std::min(count, positional), bound.values.begin());
   if (takes_early_factor && count == positional + 1 && !is_tensor(given[1])) {
     std::copy_n(given + 2, positional - 1, bound.values.begin() + 1);
     bound.values[total - 1] = given[1];

@@ -23,6 +23,7 @@ class Arguments {
 
   SmallVector<PyObject*, 12> values;
   PyObject* out = nullptr;
+  ThreadState& state = thread_state;  // Finding it costs a call, so a call's steps share this.
 
  private:
   SmallVector<PyObject*, 4> owned_;
@@ -30,7 +31,7 @@ class Arguments {
 
 // Calls `visit` on `value` if it is a tensor, or else on the tensors directly inside it.
 template <class Visit>
-void for_each_tensor(PyObject* value, Visit visit) {
+[[gnu::always_inline]] inline void for_each_tensor(PyObject* value, Visit visit) {
   if (Tensor* tensor = if_tensor(value)) return visit(*tensor);
   if (!is_tuple_or_list(value)) return;
   for (Index at = 0; at < Py_SIZE(value); ++at)

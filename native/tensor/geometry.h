@@ -35,7 +35,8 @@ inline Index product(DimSpan sizes) {
   return count;
 }
 inline Index Array::numel() const { return product(shape); }
-inline bool same(DimSpan a, DimSpan b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
+// The predicate keeps so short a comparison from becoming a call of `memcmp`.
+inline bool same(DimSpan a, DimSpan b) { return std::equal(a.begin(), a.end(), b.begin(), b.end(), std::equal_to()); }
 inline Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 inline Index round_up(Index a, Index multiple) { return ceil_div(a, multiple) * multiple; }
 

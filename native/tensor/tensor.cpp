@@ -169,6 +169,8 @@ void Tensor::share_version_of(Tensor& other) {
   release(std::exchange(shared_version, other.shared_version));
 }
 
+bool has_spare_tensor() { return spare_count; }
+
 Ref<Tensor> make_tensor(Storage* storage, DType dtype, DimSpan shape, DimSpan strides, Index offset,
                         PyTypeObject* type) {
   Ref<Storage> held = share(storage);

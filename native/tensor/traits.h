@@ -17,6 +17,8 @@ enum Trait : unsigned {
   kOpaque = 0xff | kDispatches,
 };
 
+// Whether the next plain tensor comes from the free list.
+bool has_spare_tensor();
 unsigned subclass_traits(PyTypeObject* type);
 
 inline unsigned traits_of(Tensor& tensor) {

@@ -190,6 +190,12 @@ void apply_slice(PyObject* slice, Index size, Index stride, Layout& layout) {
   layout.add(length, __builtin_mul_overflow(stride, step, &stepped) ? stride : stepped);
 }
 
+// Hands a basic key straight to the operator for those.
+Ref<> plain_subscript(PyObject* input, PyObject* key) {
+  static Hook view("basic_index");
+  return is_basic(key) ? view(input, key) : none();
+}
+
 Ref<Tensor> basic_index(Tensor& input, PyObject* key) {
   if (!is_basic(key)) fail(PyExc_TypeError, "expected a basic index");
   auto parts = parts_of(key);
@@ -243,6 +249,7 @@ void define_views(Module& module) {
   module.def<pieces>("pieces");
   module.def<merged_shape>("merged_shape");
   module.def<transpose_matrix>("transpose_matrix");
+  module.def<plain_subscript>("plain_subscript");
   module.def<is_basic>("is_basic");
   module.def<basic_index>("basic_index");
   module.def<restride>("restride");

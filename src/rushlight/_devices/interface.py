@@ -7,7 +7,9 @@ on the data. As it stands here, doing nothing, the interface is the `meta` devic
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
+
+from .._base.records import NamedTuple
 
 if TYPE_CHECKING:
     from .._base.dtypes import dtype

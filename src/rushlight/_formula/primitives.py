@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from .._base.records import NamedTuple
 
 BOOL, INT, FLOAT, COMPLEX = "bool", "integer", "floating-point", "complex"
 INTEGRAL = (BOOL, INT)

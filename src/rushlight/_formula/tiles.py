@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
+from .._base.records import NamedTuple
 from .patterns import combinations, cover
 from .primitives import PRIMITIVES
 from .trace import Trace

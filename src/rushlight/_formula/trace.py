@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from .._base.records import NamedTuple
 from .once import made_once
 from .primitives import BOOL, COMPLEX, FLOAT, INT, PRIMITIVES
 

@@ -1,6 +1,7 @@
-"""Prepares Python's import system for this package. It runs first, and imports only what Python has already loaded."""
+"""Prepares Python's import system for this package. It runs first, and imports no file that is not loaded yet."""
 
 import _imp
+import gc
 import os
 import sys
 from _thread import get_ident
@@ -24,6 +25,21 @@ def _lock_for(name: str) -> object:
     if _is_settled.get(package) is False:
         _is_settled[package] = not any(each.startswith(f"{package}.") for each in list(_bootstrap._module_locks))
     return _lock if _is_settled.get(package) else _lock_named(name)
+
+
+class WithoutCollection:
+    """Start-up makes many objects and no garbage, so the collector would spend a tenth of it finding nothing."""
+
+    def __enter__(self) -> None:
+        self.was_enabled = gc.isenabled()
+        gc.disable()
+
+    def __exit__(self, *exception: object) -> None:
+        if not gc.get_freeze_count():
+            gc.freeze()  # With the next line, this moves them to the oldest generation unexamined.
+            gc.unfreeze()
+        if self.was_enabled:
+            gc.enable()
 
 
 def share_lock_with(package: str) -> None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from ... import _core
+from ..._base.records import NamedTuple
 from ..._base.typing import Call, Ints, Tensor
 from ..._dispatch.callbacks import hook
 from ..._dispatch.definitions import IndexedGrad, operator, view
