@@ -15,8 +15,8 @@ import torch
 import rushlight as rl
 from rushlight._dispatch.definitions import DEFINED, Role
 from rushlight._dispatch.rules import SAMPLE_BY_SAMPLE
+from rushlight._kinds.batching.routes import route_of
 from rushlight.func import linearize, vjp, vmap
-from rushlight.func._dispatch import route_of
 from tests.compare import as_array, assert_same, leaves
 from tests.scaling import TAKES_ALL, is_chosen, specs_of
 from tests.table import HOT, ROWS, Bad, Named, T

@@ -47,7 +47,6 @@ EXCEPTIONS = {
     ("_devices", "_devices.cuda"): "a back end is built on the registry that loads it",
     ("_kinds.quantized", "_kinds.quantized_rules"): "the class must find its rules even if only a pickle imported it",
     ("_tensor.printing", "debug._notebook"): "a notebook asks the tensor itself for its picture",
-    ("autograd._backward", "func._autograd"): "`is_grads_batched` is `vmap` of `grad`, before any tensor is batched",
     (
         "_graph.compile",
         "_graph.compile.module",

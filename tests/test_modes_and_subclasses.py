@@ -163,8 +163,6 @@ def trap(name):
 METHODS = [name for name in dir(torch.Tensor) if name[0] != "_" and callable(getattr(torch.Tensor, name))]
 METHODS += [f"__{name}__" for name in ("getitem", "setitem", "add", "mul", "sub", "neg", "truediv", "matmul", "len")]
 Hostile = type("Hostile", (torch.Tensor,), {name: trap(name) for name in METHODS})
-# Their tensors come in lists of no declared type, which are handed to the body as they are.
-UNTYPED = "histogramdd", "lstm", "meshgrid"
 
 
 def with_gradients(row, case, kind):
@@ -187,7 +185,7 @@ def with_gradients(row, case, kind):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "row",
-    [row for row in ROWS if row.name not in UNTYPED and (row.name.endswith("_") or is_chosen(row, 0.2))],
+    [row for row in ROWS if row.name.endswith(("_", "histogramdd", "lstm", "meshgrid")) or is_chosen(row, 0.2)],
     ids=lambda row: row.name,
 )
 def test_an_operators_insides_never_call_the_subclass(row):

@@ -70,6 +70,16 @@ Ref<> ask(Hook& hook, Operator& op, const Arguments& arguments) {
 
 Hook dispatch_operator("dispatch_operator");
 
+// `depth` bounds the lists to look into, of which `f([a, b])` for `f(*tensors)` has two.
+Ref<> hidden(PyObject* value, int depth) {
+  static Hook plain_view("plain_view");
+  if (Tensor* tensor = if_tensor(value)) return traits_of(*tensor) & kShadows ? plain_view(value) : share(value);
+  if (!depth || (!PyTuple_CheckExact(value) && !PyList_CheckExact(value))) return share(value);
+  Ref<> given = own(PySequence_Tuple(value));
+  Ref<> parts = make_tuple(Py_SIZE(given.get()), [&](Index at) { return hidden(items(given)[at], depth - 1); });
+  return PyList_CheckExact(value) ? own(PySequence_List(parts)) : parts;
+}
+
 // The call's arguments, but for the subclasses that `hide_subclasses` replaces.
 struct PlainArguments : Arguments {
   explicit PlainArguments(const Arguments& given, Index first = 0) {
@@ -194,6 +204,9 @@ Ref<> run_composite(Operator& op, Arguments& arguments) {
   unsigned traits = 0;
   for (Index at : definition.tensor_parameters)
     for_each_tensor(arguments[at], [&](Tensor& tensor) { traits |= traits_of(tensor); });
+  if (definition.signature.is_variadic && PyTuple_Check(arguments[definition.signature.positional - 1]))
+    for (PyObject* value : items(arguments[definition.signature.positional - 1]))
+      for_each_tensor(value, [&](Tensor& tensor) { traits |= traits_of(tensor); });
   if ((traits || arguments.state.dispatch_modes) && is_dispatched(traits)) [[unlikely]]
     if (Ref<> results = ask(dispatch_operator, op, arguments)) return results;
   if (!(traits & kShadows)) {
@@ -296,18 +309,12 @@ const Definition& Operator::definition() {
 }
 
 void hide_subclasses(Arguments& arguments, Index first) {
-  static Hook plain_view("plain_view");
   const auto given = arguments.values;
-  auto hidden = [&](PyObject* value) {
-    Tensor* tensor = if_tensor(value);
-    return tensor && traits_of(*tensor) & kShadows ? plain_view(value) : share(value);
-  };
   for (Index at = first; at < given.size(); ++at) {
-    PyObject* value = given[at];
     // A body may ask whether two of its arguments are the same tensor.
-    if (Index same = std::ranges::find(given, value) - given.begin(); same < at) arguments.values[at] = arguments[same];
-    else if (!PyTuple_CheckExact(value)) arguments.set(at, hidden(value));
-    else arguments.set(at, make_tuple(Py_SIZE(value), [&](Index i) { return hidden(items(value)[i]); }));
+    if (Index same = std::ranges::find(given, given[at]) - given.begin(); same < at)
+      arguments.values[at] = arguments[same];
+    else arguments.set(at, hidden(given[at], 2));
   }
 }
 

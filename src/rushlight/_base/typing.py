@@ -10,7 +10,7 @@ from .._devices.device import device as Device
 from .dtypes import dtype as DType
 
 if TYPE_CHECKING:
-    from ..func._call import Call  # What a batching rule gets.
+    from .._kinds.batching.call import Call  # What a batching rule gets.
 
     DeviceLike: TypeAlias = Device | str | int
 else:

@@ -16,7 +16,7 @@ class Token:
         return Token(self, parameters)
 
 
-# `batching=`, resolved in `func/_rules/`. An element-wise operator and a composite need none.
+# `batching=`, resolved in `_kinds/batching/rules/`. An element-wise operator and a composite need none.
 POINTWISE = Token()
 BROADCASTS = Token()  # Element-wise, with no type promotion.
 LOOKS_UP = Token()  # (name): each element of that argument is sought in a table.

@@ -16,7 +16,7 @@ from .._core import Tensor
 from ..utils.hooks import RemovableHandle
 
 if TYPE_CHECKING:
-    from ..func._levels import Level
+    from .batching.levels import Level
 
 
 def _refuse(*arguments: Any, **keywords: Any) -> NoReturn:

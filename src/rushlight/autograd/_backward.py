@@ -8,13 +8,12 @@ from typing import Any
 from .. import _core
 from .._base.errors import refuse_foreign
 from .._base.generators import vmapped
-from .._base.layouts import preserve_format
 from .._base.scopes import Setting
 from .._core import Node, Tensor
 from .._names.publish import overridable
-from .._ops.memory.create import ones_like
 from ._ending import ending, preparations
-from ._walk import Edge, conform_gradient, walk_back
+from ._seeds import edges_of, seed_for
+from ._walk import Edge, walk_back
 
 Tensors = Tensor | Edge | Sequence[Tensor | Edge]
 Inputs = Tensors | Mapping[str, Tensor]
@@ -45,50 +44,8 @@ def _at_edge(node: Node, index: int) -> Tensor:
     return _core.with_history(_core.expand(_core.empty((), dtype, device), shape), node, index)
 
 
-def offer_to_batched(function: Any, values: Sequence[Any], *arguments: Any) -> Any:
-    """Let the kind take the call over if one of the values is batched, even where overrides are off."""
-    for each in values:
-        if isinstance(each, Tensor) and each._is_batched:
-            return each.__torch_function__(function, (type(each),), arguments, {})
-    return NotImplemented
-
-
-def _edges(tensors: tuple[Tensor, ...], role: str) -> list[Edge]:
-    edges = []
-    for position, tensor in enumerate(tensors):
-        if not isinstance(tensor, Tensor):
-            refuse_foreign(tensor)
-        node = _core.gradient_target(tensor)
-        if node is None:
-            raise RuntimeError(
-                f"{role} {position} does not require grad and has no grad_fn, so there is nothing to differentiate"
-            )
-        edges.append((node, tensor.output_nr))
-    return edges
-
-
-def _first_gradient(output: Tensor, given: Tensor | None) -> Tensor:
-    dtype = output.dtype if output.grad_fn else output.grad_dtype
-    if given is None:
-        if Tensor.numel(output) != 1 or not output.dtype.is_floating_point:
-            raise RuntimeError(
-                f"a gradient can be implied only for one real number, not for {output.dtype} of shape "
-                f"{list(output.shape)}; pass one, or reduce the tensor first"
-            )
-        if _core.would_dispatch([output]):
-            return ones_like(output, dtype=None if dtype is output.dtype else dtype, memory_format=preserve_format)
-        one = _core.empty(output.shape, dtype or output.dtype, output.device)
-        _core.kernels(one).fill(one, 1)
-        return one
-    if not isinstance(given, Tensor):
-        refuse_foreign(given)
-        raise TypeError(f"a gradient must be a tensor or None, not {type(given).__name__}")
-    if given.shape != output.shape or given.dtype.is_complex != output.dtype.is_complex:
-        raise RuntimeError(
-            f"a gradient of shape {list(given.shape)} and {given.dtype} does not suit an output of shape "
-            f"{list(output.shape)} and {output.dtype}"
-        )
-    return conform_gradient(given, output.shape, dtype or given.dtype, output.device)
+def _is_batched(value: Any) -> bool:
+    return isinstance(value, Tensor) and value._is_batched
 
 
 def _run(
@@ -105,7 +62,7 @@ def _run(
         raise RuntimeError(f"got {len(given)} gradients for {len(outputs)} outputs")
     if targets == []:
         raise RuntimeError("the list of inputs is empty")
-    roots = _edges(outputs, "output")
+    roots = edges_of(outputs, "output")
     retains = create_graph if retain_graph is None else retain_graph
     outer = ending.callbacks, ending.own_callbacks, ending.accumulates
     own: list[Any] = []
@@ -135,7 +92,7 @@ def _walk(
     outer, was_deferring = (state.grad_enabled, state.overrides_enabled, state.modes), state.defers
     state.grad_enabled, state.overrides_enabled, state.modes, state.defers = create_graph, False, None, False
     try:
-        firsts = list(map(_first_gradient, outputs, given))
+        firsts = list(map(seed_for, outputs, given))
         return walk_back(roots, firsts, retain_graph, targets, accumulates, may_defer=True)
     finally:
         state.grad_enabled, state.overrides_enabled, state.modes = outer
@@ -164,7 +121,7 @@ def backward(
     targets = None
     if inputs is not None:
         inputs = _as_tuple(inputs)
-        targets = _edges(_as_tensors(inputs), "input")
+        targets = edges_of(_as_tensors(inputs), "input")
         for each in inputs:
             if isinstance(each, Tensor):
                 each.retain_grad()
@@ -214,15 +171,12 @@ def grad(
     outputs, retains = _as_tensors(outputs), create_graph if retain_graph is None else retain_graph
     seeds = (None,) * len(outputs) if grad_outputs is None else _as_tuple(grad_outputs)
     call = outputs, inputs, seeds, retains, create_graph
-    results: Any = NotImplemented
-    if is_grads_batched:
-        from ..func._autograd import grad_for_each_row
+    if is_grads_batched or (vmapped.levels and any(_is_batched(each) for each in (*outputs, *inputs, *seeds))):
+        from ._batched_grad import grad_for_each_row, grad_under_vmap
 
-        results = grad_for_each_row(*call)
-    elif vmapped.levels:
-        results = offer_to_batched(grad, (*outputs, *inputs, *seeds), *call)
-    if results is NotImplemented:
-        targets = _edges(inputs, "input")
+        results = (grad_for_each_row if is_grads_batched else grad_under_vmap)(*call)
+    else:
+        targets = edges_of(inputs, "input")
         found = _run(outputs, seeds, retains, create_graph, targets, False)
         results = [found.get(edge) for edge in targets]
     for position, input in enumerate(inputs):

@@ -11,7 +11,6 @@ from .._base.generators import vmapped
 from .._base.scopes import Setting
 from .._core import Node, Tensor
 from .._dispatch.callbacks import watched, watchers
-from ._backward import offer_to_batched
 from .grad_mode import no_grad
 
 # While `backward` runs, its tensors are unpacked once, however often it asks for them.
@@ -202,8 +201,9 @@ class Function:
         """Run `forward`, and record it so that `backward` gives its derivative."""
         if cls.setup_context is not None or keywords:
             inputs = cls._in_order(inputs, keywords)
-        if vmapped.levels and (answer := offer_to_batched(Function, inputs, cls, inputs)) is not NotImplemented:
-            return answer
+        for each in inputs if vmapped.levels else ():
+            if isinstance(each, Tensor) and each._is_batched:  # It takes the call over, even where overrides are off.
+                return each.__torch_function__(Function, (type(each),), (cls, inputs), {})
         ctx = cls._node_type()
         ctx._is_tensor_input = tuple(isinstance(each, Tensor) for each in inputs)
         ctx.needs_input_grad = tuple(isinstance(each, Tensor) and each.requires_grad for each in inputs)

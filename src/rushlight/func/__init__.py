@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from .._names.loading import submodule_loader
-from . import _autograd, _custom
+from . import _custom
 from ._derivatives import grad, grad_and_value, hessian, jacfwd, jacrev, jvp, linearize, vjp
 from ._vmap import vmap
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from .._core import Tensor
 from .._kinds.batched import batch, levels_of, unbatch
+from .._kinds.batching.levels import Level, only_levels, open_levels
+from .._kinds.batching.routes import TAKEN_OVER
 from ..autograd.function import Function, FunctionCtx
 from ..utils._pytree import tree_flatten, tree_leaves, tree_map
-from ._dispatch import TAKEN_OVER
-from ._levels import Level, only_levels, open_levels
 from ._vmap import dim_of_each_leaf
 
 

@@ -11,13 +11,13 @@ from typing import Any
 from .._base.scopes import Setting
 from .._core import Tensor, thread_state
 from .._kinds.batched import batch, unbatch
+from .._kinds.batching.levels import Level
 from .._kinds.dual import DualLevel
 from .._ops.memory.create import ones, ones_like, zeros, zeros_like
 from .._ops.shape.join import cat
 from ..autograd.grad_mode import enable_grad
 from ..utils._pytree import TreeSpec, tree_flatten, tree_leaves, tree_map
 from ._duals import tangent_at, with_tangent
-from ._levels import Level
 from ._tape import Tape
 from ._vmap import vmap
 

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from .. import _core
 from .._base.layouts import contiguous_format
-from .._core import Tensor, set_tangents, tangents_of
+from .._core import Tensor, set_tangents
 from .._kinds import dual_rules as dual_rules  # It installs the hook.
 from .._kinds.batched import batch_all, levels_of, unbatch_all
 from .._kinds.dual import DualLevel, Tangent, outer_tangents, tangent_of
@@ -40,18 +38,3 @@ def without_tangent(tensor: Tensor, level: DualLevel) -> Tensor:
     primal = tensor.view_as(tensor)
     set_tangents(primal._all_samples, outer_tangents(tensor._all_samples, level))
     return primal
-
-
-def pruned(tensor: Tensor, keeps_history: Callable[[Tensor], bool]) -> Tensor:
-    """The tensor with its tangents. Each of them that has a history loses it, unless it `keeps_history`."""
-    rows = tensor._all_samples
-    tangents, is_cut = tangents_of(rows), rows.requires_grad and not keeps_history(rows)
-    if not tangents:
-        return tensor.detach() if is_cut else tensor
-    alias = rows.detach() if is_cut else rows.view_as(rows)
-    kept = {
-        level: each if level.is_recorded else each.replaced(pruned(each.value, keeps_history))
-        for level, each in tangents.items()
-    }
-    set_tangents(alias, kept)
-    return batch_all(alias, levels_of([tensor]))

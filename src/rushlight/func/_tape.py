@@ -13,13 +13,12 @@ from typing import Any
 from .. import _core
 from .._core import Node, Tensor
 from .._kinds.batched import batch_all, unbatch_all
+from .._kinds.batching.levels import only_levels, open_levels
 from .._kinds.dual import with_tangents
 from .._ops.memory.create import zeros_like
+from ..autograd._batched_walk import pruned, send_back
 from ..autograd._walk import AccumulateGrad
 from ..autograd.grad_mode import enable_grad
-from ._duals import pruned
-from ._levels import only_levels, open_levels
-from ._walks import send_back
 
 
 class Gate(Node):

@@ -12,10 +12,10 @@ from .._base.scopes import Setting
 from .._core import Tensor, thread_state
 from .._dispatch.modes import SHOW_PARTS, Rank, stack_with
 from .._kinds.batched import batch, levels_of, unbatch
+from .._kinds.batching.levels import Level, open_levels
+from .._kinds.batching.routes import dispatch, route_of
 from .._ops.shape.join import cat
 from ..utils._pytree import TreeSpec, tree_flatten
-from ._dispatch import dispatch, route_of
-from ._levels import Level, open_levels
 
 
 class _DrawingForEach:

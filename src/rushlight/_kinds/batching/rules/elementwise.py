@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ... import _core
-from ..._base import dtypes as _dtypes
-from ..._core import Tensor
-from ..._dispatch.rules import BROADCASTS, LOOKS_UP, POINTWISE, SAMPLE_BY_SAMPLE
-from .._call import Call, rule
+from .... import _core
+from ...._base import dtypes as _dtypes
+from ...._core import Tensor
+from ...._dispatch.rules import BROADCASTS, LOOKS_UP, POINTWISE, SAMPLE_BY_SAMPLE
+from ..call import Call, rule
 
 
 def _promoted(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple, NoReturn
 
-from ..._base.typing import Ints
-from ..._core import Tensor, wrap_dim
-from ..._dispatch.rules import BY_SLICES, DATA_DEPENDENT_SHAPE, INDEXES, PUTS_AT_INDICES, SCATTERS
-from ..._ops.indexing.subscript import MASK_DTYPES, Indices, picked_place
-from ..._ops.memory.ranges import arange
-from .._call import Call, rule
+from ...._base.typing import Ints
+from ...._core import Tensor, wrap_dim
+from ...._dispatch.rules import BY_SLICES, DATA_DEPENDENT_SHAPE, INDEXES, PUTS_AT_INDICES, SCATTERS
+from ...._ops.indexing.subscript import MASK_DTYPES, Indices, picked_place
+from ...._ops.memory.ranges import arange
+from ..call import Call, rule
 
 
 @rule(DATA_DEPENDENT_SHAPE)

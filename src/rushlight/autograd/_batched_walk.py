@@ -8,15 +8,29 @@ from typing import Any
 
 from .. import _core
 from .._base.scopes import Setting
-from .._core import Node, Tensor
+from .._core import Node, Tensor, set_tangents, tangents_of
 from .._dispatch.definitions import IndexedGrad
 from .._kinds.batched import batch_all, levels_of, spread, unbatch_all
+from .._kinds.batching.levels import Level, only_levels
 from .._ops.memory.create import zeros
 from .._ops.shape.join import stack
-from ..autograd._walk import Edge, Grads, Walk, walk_back
-from ..autograd.function import FunctionCtx
-from ._duals import pruned
-from ._levels import Level, only_levels
+from ._walk import Edge, Grads, Walk, walk_back
+from .function import FunctionCtx
+
+
+def pruned(tensor: Tensor, keeps_history: Callable[[Tensor], bool]) -> Tensor:
+    """The tensor with its tangents. Each of them that has a history loses it, unless it `keeps_history`."""
+    rows = tensor._all_samples
+    tangents, is_cut = tangents_of(rows), rows.requires_grad and not keeps_history(rows)
+    if not tangents:
+        return tensor.detach() if is_cut else tensor
+    alias = rows.detach() if is_cut else rows.view_as(rows)
+    kept = {
+        level: each if level.is_recorded else each.replaced(pruned(each.value, keeps_history))
+        for level, each in tangents.items()
+    }
+    set_tangents(alias, kept)
+    return batch_all(alias, levels_of([tensor]))
 
 
 def _zeros_at(node: Node, index: int, batches: Sequence[int]) -> Tensor:

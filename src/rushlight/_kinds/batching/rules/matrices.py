@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..._core import Tensor
-from ..._dispatch.definitions import operator
-from ..._dispatch.rules import MATMUL, PRODUCT, SOLVES_FACTORED, STACKED, STACKED_BROADCASTING
-from ..._kinds.batched import Batched
-from ..._tensor.nested import map_tensors
-from .._call import Call, rule
+from ...._core import Tensor
+from ...._dispatch.definitions import operator
+from ...._dispatch.rules import MATMUL, PRODUCT, SOLVES_FACTORED, STACKED, STACKED_BROADCASTING
+from ...._tensor.nested import map_tensors
+from ...batched import Batched
+from ..call import Call, rule
 
 
 @operator(batching=MATMUL, linear="input, other")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._core import Tensor
-from ..._dispatch.rules import FOLDS_ALL, FOLDS_INPUT
-from .._call import Call, rule
+from ...._core import Tensor
+from ...._dispatch.rules import FOLDS_ALL, FOLDS_INPUT
+from ..call import Call, rule
 
 
 @rule(FOLDS_INPUT)

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from itertools import count
 from typing import NoReturn
 
-from .._base.generators import vmapped
-from .._base.scopes import Setting
-from .._core import Scope, thread_state
+from ..._base.generators import vmapped
+from ..._base.scopes import Setting
+from ..._core import Scope, thread_state
 
 _orders = count()
 

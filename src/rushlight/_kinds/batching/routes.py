@@ -5,16 +5,16 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from .. import _core
-from .._dispatch.definitions import Role, describe_operator, is_view_in_place
-from .._dispatch.out import write_out
-from .._dispatch.rules import POINTWISE
-from .._dispatch.signatures import is_variadic
-from .._kinds.batched import Batched
-from .._tensor.subclasses import proceed
-from ._call import Call, resolved
-from ._levels import open_levels
-from ._rules import memory, random
+from ... import _core
+from ..._dispatch.definitions import Role, describe_operator, is_view_in_place
+from ..._dispatch.out import write_out
+from ..._dispatch.rules import POINTWISE
+from ..._dispatch.signatures import is_variadic
+from ..._tensor.subclasses import proceed
+from ..batched import Batched
+from .call import Call, resolved
+from .levels import open_levels
+from .rules import memory, random
 
 
 class Route:

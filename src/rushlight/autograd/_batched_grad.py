@@ -7,11 +7,11 @@ from typing import Any
 
 from .._core import Tensor
 from .._kinds.batched import batch, batch_all, levels_of, unbatch, unbatch_all
+from .._kinds.batching import routes as routes  # It gives batched tensors their rules.
+from .._kinds.batching.levels import Level, only_levels, open_levels
 from .._ops.memory.create import ones
-from ..autograd._backward import _edges, _first_gradient, grad
-from ._dispatch import TAKEN_OVER
-from ._levels import Level, only_levels, open_levels
-from ._walks import send_back
+from ._batched_walk import send_back
+from ._seeds import edges_of, seed_for
 
 
 def grad_under_vmap(
@@ -25,15 +25,15 @@ def grad_under_vmap(
         )
     if len(grads) != len(outputs):
         raise RuntimeError(f"got {len(grads)} gradients for {len(outputs)} outputs")
-    _edges(tuple(each._all_samples for each in outputs), "output")
+    edges_of(tuple(each._all_samples for each in outputs), "output")
     seeds = []
     for output, seed in zip(outputs, grads, strict=True):
         if seed is None and output.numel() == 1 and output.dtype.is_floating_point:
             seed = ones(output.shape, dtype=output.dtype, device=output.device)
-        seeds.append(unbatch_all(_first_gradient(output, seed), levels))
+        seeds.append(unbatch_all(seed_for(output, seed), levels))
     rows, targets = (
         [unbatch_all(each, levels) for each in outputs],
-        _edges(tuple(each._all_samples for each in inputs), "input"),
+        edges_of(tuple(each._all_samples for each in inputs), "input"),
     )
     with only_levels(level for level in open_levels() if level not in levels):
         found = send_back(rows, seeds, targets, retain_graph, create_graph)
@@ -50,6 +50,3 @@ def grad_for_each_row(
     with level:
         found = grad_under_vmap(outputs, inputs, [batch(each, level) for each in grads], retain_graph, create_graph)
         return [each if each is None else unbatch(each, level) for each in found]
-
-
-TAKEN_OVER[grad] = grad_under_vmap

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from ... import _core
-from ..._base.layouts import contiguous_format, memory_order, preserve_format
-from ..._base.typing import Ints
-from ..._core import Tensor
-from ..._dispatch.rules import LIKE_INPUT, REPOINTS, SIZED_BESIDE_INPUT, VIEWS_PARTS
-from ..._kinds.batched import Batched
-from .._call import Call, rule
+from .... import _core
+from ...._base.layouts import contiguous_format, memory_order, preserve_format
+from ...._base.typing import Ints
+from ...._core import Tensor
+from ...._dispatch.rules import LIKE_INPUT, REPOINTS, SIZED_BESIDE_INPUT, VIEWS_PARTS
+from ...batched import Batched
+from ..call import Call, rule
 
 
 @rule(LIKE_INPUT)

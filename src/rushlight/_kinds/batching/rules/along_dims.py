@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._base.typing import Ints
-from ..._core import Tensor, wrap_dim, wrap_dims
-from ..._dispatch.rules import ALONG_DIM, ALONG_EXISTING_DIM, REDUCES, TESTS
-from ..._tensor.nested import map_tensors
-from .._call import Call, rule
+from ...._base.typing import Ints
+from ...._core import Tensor, wrap_dim, wrap_dims
+from ...._dispatch.rules import ALONG_DIM, ALONG_EXISTING_DIM, REDUCES, TESTS
+from ...._tensor.nested import map_tensors
+from ..call import Call, rule
 
 DIM_PARAMETERS = ("dim", "dims", "dim0", "dim1", "dim2")
 

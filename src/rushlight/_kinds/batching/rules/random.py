@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._dispatch.rules import (
+from ...._dispatch.rules import (
     DRAWS_BY_SIZE,
     DRAWS_FROM_INPUTS,
     DRAWS_FROM_ROWS,
@@ -12,10 +12,10 @@ from ..._dispatch.rules import (
     DRAWS_ONE_BY_ONE,
     Token,
 )
-from ..._ops.memory.create import empty_like
-from ..._ops.shape.join import stack
-from .._call import Call
-from .._levels import only_levels, open_levels
+from ...._ops.memory.create import empty_like
+from ...._ops.shape.join import stack
+from ..call import Call
+from ..levels import only_levels, open_levels
 
 
 class _Draw(Call):

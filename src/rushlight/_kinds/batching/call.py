@@ -10,15 +10,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .._base.typing import Ints
-from .._core import Tensor
-from .._dispatch.definitions import Role
-from .._dispatch.rules import Token
-from .._kinds.batched import Batched, copy_to_hold, unbatch, wrap
-from .._ops.shape.join import stack
-from .._tensor.nested import map_tensors
-from ..utils._pytree import tree_map
-from ._levels import Level
+from ..._base.typing import Ints
+from ..._core import Tensor
+from ..._dispatch.definitions import Role
+from ..._dispatch.rules import Token
+from ..._ops.shape.join import stack
+from ..._tensor.nested import map_tensors
+from ...utils._pytree import tree_map
+from ..batched import Batched, copy_to_hold, unbatch, wrap
+from .levels import Level
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 SHARED_RULES: dict[Token, Callable[..., Any]] = {}

@@ -1,0 +1,1 @@
+"""How operators run on batched tensors: the levels of `vmap`, the shared rules, and the way to them."""
