@@ -15,7 +15,6 @@ from .._kinds.batching.levels import Level, only_levels
 from .._ops.memory.create import zeros
 from .._ops.shape.join import stack
 from ._walk import Edge, Grads, Walk, walk_back
-from .function import FunctionCtx
 
 
 def pruned(tensor: Tensor, keeps_history: Callable[[Tensor], bool]) -> Tensor:
@@ -63,11 +62,11 @@ class _BatchedWalk:
             hooks = node._hooks
             return node._differentiate(grads, wanted) if hooks is None else hooks.around(node, grads, wanted)
 
-        if not isinstance(node, FunctionCtx):
+        if (function := getattr(node, "_forward_cls", None)) is None:
             results = step(grads)
         else:
             # A function of the older form, without `setup_context`, was not written with batches in mind.
-            is_older = node._forward_cls.setup_context is None and not node._forward_cls.generate_vmap_rule
+            is_older = function.setup_context is None and not function.generate_vmap_rule
             with Setting(_core.thread_state, grad_enabled=self.create_graph):
                 results = self._one_by_one(step, grads) if is_older and all(self.sizes) else step(grads)
         return [self._whole(each, *edge) for each, edge in zip(results, node.next_functions, strict=True)]
