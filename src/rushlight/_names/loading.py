@@ -73,7 +73,7 @@ os.register_at_fork(before=_finish_other_threads_imports)
 
 
 class LookupFinder:
-    """Comes last among the finders, and offers the modules that exist only in `_lookups`."""
+    """Comes last among the finders, and offers the modules that exist only in `lookups`."""
 
     @staticmethod
     def find_spec(name: str, path: Any = None, target: Any = None) -> Any:

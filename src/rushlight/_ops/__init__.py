@@ -1,4 +1,4 @@
-"""The operators, one file to a family. Importing a file defines its operators; `_publish` makes them public."""
+"""The operators, one file to a family. Importing a file defines its operators; `publish.py` makes them public."""
 
 
 def __getattr__(name: str) -> type:

@@ -54,9 +54,8 @@ def hinge_embedding_loss(
 ) -> Tensor:
     """The distance `input` where the target is 1, and what it lacks of `margin` where the target is -1."""
     reduction = chosen_reduction(size_average, reduce, reduction)
-    short, (input,) = widened(input)
     apart = (input.new_full((), margin, dtype=_dtypes.floating(input.dtype)) - input).clamp_min(0)
-    return reduced(where(target != 1, apart, 0) + where(target != -1, input, 0), reduction, short)
+    return reduced(where(target != 1, apart, 0) + where(target != -1, input, 0), reduction)
 
 
 def _soft_cosine(input1: Tensor, input2: Tensor) -> Tensor:
