@@ -31,6 +31,11 @@ class Case:
         return any(each.dtype.startswith(dtypes) for each in self.operands)
 
     @property
+    def target(self):
+        """The operand whose method is called, which may be one of a tuple, or else the first."""
+        return next((each for each in self.operands if self.step.source.startswith(f"{each}.")), self.operands[0])
+
+    @property
     def has_empty(self):
         return any(not each.elements.size for each in self.operands)
 
@@ -98,6 +103,11 @@ def saying(subject, message, source="", also=lambda case: True):
     return Known(subject, lambda case: case.says(message) and case.calls(source) and also(case))
 
 
+def _are_nearly_equal(elements):
+    """Their spread is a few rounding steps, so the direction in which it grows is noise."""
+    return elements.size and 0 < np.ptp(elements) < 1e-15 * np.abs(elements).max()
+
+
 def on_empty(subject, message, source=""):
     return saying(subject, message, source, lambda case: case.has_empty)
 
@@ -141,7 +151,7 @@ REFUSALS = (
     saying("`out=`", "Bad in-place call", r"_\(.*dtype="),
     saying("An in-place operator whose gradient needs the old value", SPOILED),
     saying("Results of `split`, `chunk` and `unbind`", "returns multiple views"),
-    saying(VIEWS, "a leaf Variable", also=lambda case: not case.operands[0].is_leaf),
+    saying(VIEWS, "a leaf Variable", also=lambda case: not case.target.is_leaf),
     saying(
         VIEWS,
         "view was created in no_grad",
@@ -152,6 +162,7 @@ REFUSALS = (
     saying(LAYOUTS, "inconsistent tensor size", "vecdot"),
     on_empty(LAYOUTS, "MKL FFT"),
     saying(LAYOUTS, r"adaptive_avg_pool\dd_backward.*non-zero size"),
+    on_empty(LAYOUTS, r"adaptive_avg_pool3d\(\): .*non-zero size"),
     on_empty(LAYOUTS, r"select\(\): index 0", "_norm|index_reduce"),
     saying(DERIVATIVES, "derivative for .* is not implemented|differentiation for outputs with complex dtype"),
     saying(DERIVATIVES, r"does not have a device|got None|shape '\[0\]' is", "(group|instance|batch|layer)_norm"),
@@ -186,7 +197,7 @@ ASPECTS = {
         saying(
             "Overwritten operands",
             f"{SPOILED}.* for no error",
-            r"matmul|@|linear|inner|tensordot|einsum|kron|conv|_norm|attention|polar|ndtr|\) / v",
+            r"matmul|@|linear|inner|tensordot|einsum|kron|conv|_norm|attention|polar|ndtr|hypot|\) / v",
         ),
     ),
     "form": (
@@ -219,17 +230,20 @@ ASPECTS = {
         saying("Strides", "^False", r"\.to\(.*memory_format"),
         saying("Strides", "^True", r"\.to\(.*memory_format", lambda case: case.has_empty or case.has_open_order),
         on_empty("Strides", "^False", "diff"),
+        saying("`conj`", "^True", "resolve_conj", lambda case: case.operands[0].theirs.is_conj()),
     ),
     "aliasing": (saying("Strides", "^False", r"\.to\(.*memory_format"),),
     "requires_grad": (
         on_empty(DERIVATIVES, "^True", "norm|trapezoid"),
         saying(WRONG_GRADIENTS, "", IN_PLACE_TESTS),
+        saying("Strides", "^False", r"no_grad.*\.to\(.*memory_format"),
     ),
 }
 
 # These elements may differ.
 ELEMENTS = (
     Known(UNDEFINED, lambda case: case.step.is_derivative and np.isnan(case.want)),
+    Known(UNDEFINED, lambda case: case.differentiates(r"\b(std|var)", lambda input, *_: _are_nearly_equal(input))),
     Known(UNDEFINED, lambda case: case.calls("lcm|gcd") and case.got == -case.want),
     Known(UNDEFINED, lambda case: case.calls("median") and case.has_empty and case.has("uint32", "uint64")),
     Known(
@@ -285,6 +299,9 @@ ELEMENTS = (
     Known(WRONG_VALUES, lambda case: case.calls("multi_margin_loss|cross_entropy") and case.has_empty),
     Known(WRONG_VALUES, lambda case: case.calls("gamma") and case.is_within(1e-6)),
     Known(WRONG_GRADIENTS, lambda case: case.differentiates("hardsigmoid") and case.is_within(1e-6)),
+    Known(
+        WRONG_GRADIENTS, lambda case: case.differentiates("block_diag", lambda *blocks: (0,) in map(np.shape, blocks))
+    ),
     Known(WRONG_GRADIENTS, lambda case: case.differentiates("ldexp", lambda *given: given[-1] < 0)),
     Known(WRONG_GRADIENTS, lambda case: case.differentiates("polar", lambda abs, *_: abs < 1e-6)),
     Known(WRONG_GRADIENTS, lambda case: case.differentiates(r"\.logical_\w+_\(")),

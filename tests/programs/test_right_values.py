@@ -44,6 +44,7 @@ F.batch_norm(x[None, None, :, None].permute(0, 2, 1, 4, 3), None, None, training
 F.batch_norm(start, None, None, None, x[0], training=True) ** 2
 F.layer_norm(start, [3], None, x[0]) ** 2
 x[:, :2].scatter(0, tensor([[1, 2]]), x)
+torch.block_diag(x[0, :0], x)
 x[:, :2].scatter_reduce(0, tensor([[1, 2]]), x, "prod", include_self=False)
 (start + 0.01).scatter_reduce(0, tensor([[0, 1, 2]]), x, "amax", include_self=False)
 """
