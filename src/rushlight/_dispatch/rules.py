@@ -41,6 +41,7 @@ VIEWS_PARTS = Token()
 SAMPLE_BY_SAMPLE = Token()  # For a composite whose steps depend on the elements.
 DATA_DEPENDENT_SHAPE = Token()
 REPOINTS = Token()
+QUANTIZES = Token()
 DRAWS_BY_SIZE = Token()
 DRAWS_ONE_BY_ONE = Token()
 DRAWS_LIKE_INPUT = Token()  # Only the form of `input` counts.

@@ -11,7 +11,7 @@ from ..._base.limits import iinfo
 from ..._base.typing import DType, Operand, Tensor
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.fused import fused
-from ..._dispatch.rules import BROADCASTS, FLOAT32_ON_CPU
+from ..._dispatch.rules import BROADCASTS, FLOAT32_ON_CPU, QUANTIZES
 from ..._formula.definition import Coefficient, Value
 from ..._kinds.quantized import Quantizer, along_axis
 from ..checks import check_floating
@@ -50,7 +50,7 @@ def _quantize(input: Tensor, quantizer: Quantizer) -> Tensor:
     return quantizer.wrap(quantizer.encode(input))
 
 
-@composite
+@composite(batching=QUANTIZES)
 def _quantize_one(input: Tensor, scale: float, zero_point: int, dtype: DType) -> Tensor:
     return _quantize(input, Quantizer(dtype, scale, zero_point))
 
@@ -68,7 +68,7 @@ def quantize_per_tensor(input: Any, scale: Operand, zero_point: Operand, dtype: 
     return tuple(_quantize_one(*each, dtype) for each in zip(input, scale, zero_point, strict=True))
 
 
-@composite(method=False)
+@composite(method=False, batching=QUANTIZES)
 def quantize_per_channel(input: Tensor, scales: Tensor, zero_points: Tensor, axis: int, dtype: DType) -> Tensor:
     """`quantize_per_tensor`, with a scale and a zero point for each slice along `axis`."""
     _check_channels(input, scales, zero_points, axis)

@@ -8,7 +8,7 @@ from .... import _core
 from ...._base.layouts import contiguous_format, memory_order, preserve_format
 from ...._base.typing import Ints
 from ...._core import Tensor
-from ...._dispatch.rules import LIKE_INPUT, REPOINTS, SIZED_BESIDE_INPUT, VIEWS_PARTS
+from ...._dispatch.rules import LIKE_INPUT, QUANTIZES, REPOINTS, SIZED_BESIDE_INPUT, VIEWS_PARTS
 from ...batched import Batched
 from ..call import Call, rule
 
@@ -42,3 +42,10 @@ def become_view(call: Call, input: Batched) -> Any:
 @rule(REPOINTS)
 def _repoint(call: Call) -> NoReturn:
     raise RuntimeError(f"vmap: {call.op.__name__}() cannot give a batched tensor other memory, or share its memory")
+
+
+@rule(QUANTIZES)
+def _quantize(call: Call) -> NoReturn:
+    raise RuntimeError(
+        "vmap: a quantized tensor cannot be batched; quantize the result of vmap, or use fake_quantize_*()"
+    )
