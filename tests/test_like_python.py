@@ -9,8 +9,6 @@ import zipfile
 
 import pytest
 
-from rushlight._names.launcher import PATH
-
 FORMS = {
     "script": ["sub/prog.py"],
     "link": ["./link"],
@@ -22,10 +20,10 @@ FORMS = {
     "code": ["-c", "SOURCE"],
     "input": ["-"],
 }
-SURROUNDINGS = f"""
+SURROUNDINGS = """
 import atexit, os, pickle, sys, threading
-print(sys.argv, [each for each in sys.path if each != {PATH!r}], sys.path[0], sys.flags)
-print({{name: value for name, value in sorted(globals().items()) if name in ("__file__", "__cached__", "__package__")}})
+print(sys.argv, [each for each in sys.path if not each.endswith("/launcher/path")], sys.path[0], sys.flags)
+print({name: value for name, value in sorted(globals().items()) if name in ("__file__", "__cached__", "__package__")})
 print(sorted(globals()), type(__builtins__), getattr(__loader__, "__name__", type(__loader__)))
 print(__spec__ and __spec__.name, sys._getframe().f_code.co_filename)
 class Kept:
