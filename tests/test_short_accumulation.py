@@ -1,6 +1,7 @@
 """Sums, means and counts of float16 and bfloat16 are made in float32, and rounded once."""
 
 import math
+import os
 import random
 import subprocess
 import sys
@@ -109,7 +110,9 @@ before = peak()
 {work}
 print(peak() - before)
 """
-    return int(subprocess.check_output([sys.executable, "-c", code]))
+    # AddressSanitizer would hold freed blocks back, and they would count.
+    options = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
+    return int(subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"ASAN_OPTIONS": options}))
 
 
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
