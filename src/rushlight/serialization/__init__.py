@@ -23,8 +23,6 @@ __all__ = [
 ]  # fmt: skip
 
 DEFAULT_PROTOCOL = 2
-# More than either format adds to a record, in headers, padding and its list of records.
-MOST_OVERHEAD = 512
 
 
 def save(
@@ -50,7 +48,7 @@ def save(
 
     if is_path(file):
         sizes = [len(pickled), *(storage.nbytes() for storage in saver.storages)]
-        write_path(os.fsdecode(file), write, sum(sizes) + MOST_OVERHEAD * (len(sizes) + 3))
+        write_path(os.fsdecode(file), write, sum(sizes) + _archive.MOST_OVERHEAD * (len(sizes) + 3))
     else:
         write(Tape(file))
 
@@ -105,7 +103,7 @@ def load(
         opening = stream.read(512)
         stream.seek(start)
         if opening.startswith(_archive.SIGNATURE):
-            return _archive.read(stream, loader, is_mapped)
+            return _archive.read(_archive.Records(stream, is_mapped), loader)
         if _safetensors.begins(opening):
             return _safetensors.read(stream, loader, is_mapped)
         if not _older.begins(opening):

@@ -7,18 +7,32 @@ import os
 import struct
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from .._core import UntypedStorage
 from ..storage import TypedStorage
-from ._files import damaged, map_whole, mapped_part, read_exactly, read_storage, remaining, write_storage
+from ._files import (
+    Tape,
+    check_stream,
+    damaged,
+    is_path,
+    map_whole,
+    mapped_part,
+    read_exactly,
+    read_storage,
+    remaining,
+    write_storage,
+)
 from ._loader import Loader
+from ._paths import write_path
 
 SIGNATURE = b"PK\x03\x04"
 ALIGNMENT = 64
+# More than either format adds to a record, in headers, padding and its list of records.
+MOST_OVERHEAD = 512
 # How many times larger than its place in the file a record can be. PyTorch knows no other methods.
 MOST_EXPANSION = {ZIP_STORED: 1, ZIP_DEFLATED: 1032}
 # A byte of the pickle costs far more to load than a byte of a storage, so it may not expand as far.
@@ -31,10 +45,14 @@ ZIP64_FIELD_SIZE, ZIP64_FROM = 20, 1 << 30
 ZIP_ERRORS = (BadZipFile, EOFError, NotImplementedError, UnicodeDecodeError, struct.error, zlib.error)
 
 
-def write(stream: IO[bytes], pickled: bytes, storages: list[TypedStorage]) -> None:
+def _size(contents: bytes | UntypedStorage) -> int:
+    return len(contents) if isinstance(contents, bytes) else contents.nbytes()
+
+
+def write_records(stream: IO[bytes], records: Mapping[str, bytes | UntypedStorage]) -> None:
     def record(name: str, size: int) -> IO[bytes]:
         entry, is_large = ZipInfo(f"archive/{name}"), size >= ZIP64_FROM
-        header = HEADER.size + len(entry.filename) + EXTRA_FIELD.size + is_large * ZIP64_FIELD_SIZE
+        header = HEADER.size + len(entry.filename.encode()) + EXTRA_FIELD.size + is_large * ZIP64_FIELD_SIZE
         padding = -(stream.tell() + header) % ALIGNMENT
         entry.extra = EXTRA_FIELD.pack(b"FB", padding) + bytes(padding)
         opened = archive.open(entry, "w", force_zip64=is_large)
@@ -43,15 +61,32 @@ def write(stream: IO[bytes], pickled: bytes, storages: list[TypedStorage]) -> No
 
     archive = ZipFile(stream, "w")
     try:
-        for name, contents in ("data.pkl", pickled), ("byteorder", sys.byteorder.encode()), ("version", b"3\n"):
-            with record(name, len(contents)) as opened:
-                opened.write(contents)
-        for key, storage in enumerate(storages):
-            with record(f"data/{key}", storage.nbytes()) as opened:
-                write_storage(opened, storage.untyped())
+        for name, contents in records.items():
+            with record(name, _size(contents)) as opened:
+                opened.write(contents) if isinstance(contents, bytes) else write_storage(opened, contents)
         archive.close()
     finally:
         archive.fp = None  # Closing it after a failure would raise another error in place of the first.
+
+
+def write(stream: IO[bytes], pickled: bytes, storages: list[TypedStorage]) -> None:
+    data = {f"data/{key}": storage.untyped() for key, storage in enumerate(storages)}
+    write_records(stream, {"data.pkl": pickled, "byteorder": sys.byteorder.encode(), "version": b"3\n", **data})
+
+
+def save_records(file: Any, records: Mapping[str, bytes | UntypedStorage]) -> None:
+    """Write an archive to a binary stream, or atomically to a path."""
+
+    def write(stream: Any) -> None:
+        write_records(stream, records)
+        stream.flush()
+
+    if is_path(file):
+        most = sum(_size(contents) + 2 * len(name.encode()) + MOST_OVERHEAD for name, contents in records.items())
+        write_path(os.fsdecode(file), write, most + MOST_OVERHEAD)
+    else:
+        check_stream(file, "save", "write", "flush")
+        write(Tape(file))
 
 
 class _Window:
@@ -110,14 +145,14 @@ def _check_sizes(entries: list[ZipInfo], file_size: int) -> None:
             raise damaged(f"{entry.filename} claims {entry.file_size} bytes, which {entry.compress_size} cannot hold")
 
 
-class _Records:
-    def __init__(self, window: _Window, is_mapped: bool) -> None:
-        self.window, self.archive = window, _first_archive(window)
+class Records:
+    """The records of the archive at which a stream stands, by their names inside its one folder."""
+
+    def __init__(self, stream: IO[bytes], is_mapped: bool = False) -> None:
+        self.window = window = _Window(stream, stream.tell(), remaining(stream))
+        with _reporting_damage():
+            self.archive = _first_archive(window)
         self.entries = {entry.filename.partition("/")[2]: entry for entry in self.archive.infolist()}
-        if "data.pkl" not in self.entries:
-            raise RuntimeError(f"load(): this zip file is not a checkpoint; it holds {self.archive.namelist()[:5]}")
-        if "constants.pkl" in self.entries:
-            raise RuntimeError("load(): this is a TorchScript program, which is not supported; save its state_dict()")
         _check_sizes(self.archive.infolist(), window.size)
         if not any(entry.CRC for entry in self.entries.values()):  # PyTorch can be told to write no checksums.
             for entry in self.entries.values():
@@ -131,11 +166,16 @@ class _Records:
                 f"load(): a file of {self.window.size} bytes would unpack to a {name} of {size}. If you trust it, zip "
                 "it again without compression"
             )
-        with self.archive.open(self.entries[name]) as opened:
+        with _reporting_damage(), self.archive.open(self.entries[name]) as opened:
             return read_exactly(opened, size)
 
-    def storage(self, key: str, nbytes: int) -> UntypedStorage:
-        entry = self.entries.get(f"data/{key}")
+    def check_byte_order(self) -> None:
+        order = self.read("byteorder").decode(errors="replace") if "byteorder" in self.entries else "little"
+        if order != sys.byteorder:
+            raise NotImplementedError(f"load(): the checkpoint was written on a {order}-endian machine")
+
+    def storage(self, key: str, nbytes: int, folder: str = "data") -> UntypedStorage:
+        entry = self.entries.get(f"{folder}/{key}")
         if entry is None or entry.file_size != nbytes:
             found = f"has {entry.file_size}" if entry else "is missing"
             raise damaged(f"storage {key} should have {nbytes} bytes, but {found}")
@@ -156,14 +196,10 @@ class _Records:
         return mapped_part(memory, start, entry.file_size, 16)
 
 
-def read(stream: IO[bytes], loader: Loader, is_mapped: bool) -> Any:
-    window = _Window(stream, stream.tell(), remaining(stream))
-    with _reporting_damage():
-        records = _Records(window, is_mapped)
-        pickled = records.read("data.pkl")
-        order = records.read("byteorder").decode() if "byteorder" in records.entries else "little"
-    if order != sys.byteorder:
-        raise NotImplementedError(f"load(): the checkpoint was written on a {order}-endian machine")
-    result = loader.unpickle(io.BytesIO(pickled), records.storage)
-    window.seek(0, os.SEEK_END)
+def read(records: Records, loader: Loader) -> Any:
+    if "data.pkl" not in records.entries:
+        raise RuntimeError(f"load(): this zip file is not a checkpoint; it holds {records.archive.namelist()[:5]}")
+    records.check_byte_order()
+    result = loader.unpickle(io.BytesIO(records.read("data.pkl")), records.storage)
+    records.window.seek(0, os.SEEK_END)
     return result
