@@ -1,10 +1,9 @@
 // Stable sorting and selection. Elements are compared as unsigned keys in the same order.
 #include <bit>
-#include <numeric>
 
 #include "cpu/families.h"
 #include "cpu/plan.h"
-#include "cpu/threads.h"
+#include "cpu/radix_sort.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -34,14 +33,6 @@ struct Entry {
   Index position() const { return static_cast<Position>(packed); }
   bool operator<(const Entry& other) const { return packed < other.packed; }
 };
-
-// Calls `visit(position)` for each of a line's, and polls for signals on the way along a long one.
-[[gnu::always_inline]] inline void walk(Index count, auto visit) {
-  for (Index at = 0; at < count;) {
-    if (at) poll_signals();
-    for (Index end = std::min(count, at + 16 * kGrain); at < end; ++at) visit(at);
-  }
-}
 
 // Sorts a few entries by counting the smaller ones, which leaves no branch to mispredict.
 constexpr Index kFew = 12;
@@ -98,32 +89,6 @@ struct Wanted {
   }
 };
 
-// Sorts by one digit of the key at a time, from the lowest. Returns whichever buffer holds the result.
-template <class Position, class E>
-E* radix_sort(E* entries, E* spare, Index count) {
-  decltype(entries->key()) varying = 0;
-  for (Index at = 0; at < count; ++at) varying |= entries[at].key() ^ entries[0].key();
-  // The digits cover just the bits that vary, and are as wide as there are entries to pay for their counters.
-  int low = varying ? std::countr_zero(varying) : 0, bits = std::bit_width(varying) - low;
-  if (!bits) return entries;
-  int passes = ceil_div(bits, count < 2048 ? 8 : 11), width = ceil_div(bits, passes), mask = (1 << width) - 1;
-  Position counters[2][1 << 11], *starts = counters[0], *later = counters[1];
-  std::fill_n(later, mask + 1, 0);
-  for (Index at = 0; at < count; ++at) ++later[entries[at].key() >> low & mask];
-  for (int pass = 0; pass < passes; ++pass, low += width) {
-    std::exclusive_scan(later, later + mask + 1, starts, Position{0});
-    std::fill_n(later, mask + 1, 0);
-    walk(count, [&](Index at) {
-      E entry = entries[at];
-      auto digits = entry.key() >> low;
-      spare[starts[digits & mask]++] = entry;
-      if (pass + 1 < passes) ++later[digits >> width & mask];
-    });
-    std::swap(entries, spare);
-  }
-  return entries;
-}
-
 // The first position from `at` on whose element fails `Compare` with `bound`, or else `last`.
 template <class Compare, class T>
 Index skip(const T* elements, Index at, Index last, T bound) {
@@ -168,7 +133,7 @@ void sort_lines(T* values, Index* positions, const T* input, Index lines, Index 
       // The radix sort is stable only while the entries are still in the order of their positions.
       if (keeps_few || kept * 4 < count || count < 16 * Index{sizeof(Key)})
         sort_where(entries, entries + count, Wanted<E>{entries, kept});
-      else entries = radix_sort<Position>(entries, entries + room, count);
+      else entries = radix_sort<Position>(entries, entries + room, count, [](E entry) { return entry.key(); });
       walk(kept, [&](Index rank) {
         positions[line * kept + rank] = entries[rank].position();
         values[line * kept + rank] = elements[entries[rank].position()];

@@ -216,6 +216,60 @@ class Kernels:
     def swap_rows(self, matrices: Tensor, pivots: Tensor, undoes: bool) -> None:
         """Swap each row in turn with its pivot's, or from the last row back. Bad pivots raise."""
 
+    # Sparse tensors, as contiguous indices of int32 or int64. Each index is checked as it is read, and row pointers
+    # must rise from 0 to the number of entries.
+
+    def compress_rows(self, pointers: Tensor, rows: Tensor) -> None:
+        """Find where each row starts in a sorted line of `rows`. Both are matrices of one dtype, line for line."""
+
+    def expand_rows(self, rows: Tensor, pointers: Tensor) -> None:
+        """The inverse of `compress_rows`."""
+
+    def sort_rows(self, pointers: Tensor, order: Tensor, rows: Tensor) -> None:
+        """Find the order that sorts a vector of rows stably, and where each row then starts. Both are int64."""
+
+    def flatten_coordinates(self, out: Tensor, coordinates: Tensor, sizes: Sequence[int]) -> None:
+        """The int64 position in a contiguous tensor that each column of `coordinates` names."""
+
+    def group_coordinates(self, coordinates: Tensor, sizes: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
+        """The distinct columns, sorted; the stable order of all columns; and the pointers to the runs of equal ones."""
+        raise _needs_data()
+
+    # In sparse products the dense matrices are real floats or int64. Values and results are of the dtype that those are
+    # computed in.
+
+    def multiply_compressed(
+        self, out: Tensor, pointers: Tensor, columns: Tensor, values: Tensor | None, dense: Tensor
+    ) -> None:
+        """Multiply a matrix in CSR by a dense one (SpMM). With no `values` its entries are ones."""
+
+    def multiply_scattered(self, out: Tensor, rows: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> None:
+        """The same for a matrix in COO, whose entries come in any order and may repeat."""
+
+    def find_extreme_terms(
+        self, out: Tensor, winners: Tensor | None, pointers: Tensor, columns: Tensor, values: Tensor, dense: Tensor,
+        largest: bool,
+    ) -> None:  # fmt: skip
+        """As `multiply_compressed` in float32 or float64, with the last NaN or the first extreme in place of each sum.
+
+        `winners` gets the entry that it came from. An empty row gives 0 and -1.
+        """
+
+    def sample_product(self, out: Tensor, rows: Tensor, columns: Tensor, left: Tensor, right: Tensor) -> None:
+        """The elements of `left @ right.T` at some coordinates (SDDMM)."""
+
+    def product_pattern(
+        self, left_pointers: Tensor, left_columns: Tensor, right_pointers: Tensor, right_columns: Tensor, width: int
+    ) -> tuple[Tensor, Tensor]:
+        """The int64 pointers and sorted columns of the product of two matrices in CSR, which has `width` columns."""
+        raise _needs_data()
+
+    def sample_sparse_product(
+        self, out: Tensor, pointers: Tensor, columns: Tensor, left_pointers: Tensor, left_columns: Tensor,
+        left_values: Tensor, right_pointers: Tensor, right_columns: Tensor, right_values: Tensor, width: int,
+    ) -> None:  # fmt: skip
+        """The elements of that product at the entries of a third pattern."""
+
     # Histograms and distances, on contiguous tensors.
 
     def bincount(self, totals: Tensor, bins: Tensor, weights: Tensor | None) -> None:

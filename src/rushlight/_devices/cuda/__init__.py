@@ -29,6 +29,7 @@ FAMILIES = (
     "reductions",
     "sequences",
     "sorting",
+    "sparse",
     "spectra",
 )
 
