@@ -25,7 +25,7 @@ from rushlight._names.publish import Pending, exports, families
 
 PACKAGE = Path(__file__).parents[1] / "src" / "rushlight"
 # These gather operators or load names on first use, and their source shows neither to a type checker.
-PACKAGES = "backends cuda distributed fft linalg nn nn.functional nn.utils signal.windows special utils"
+PACKAGES = "backends cuda distributed fft linalg nn nn.functional nn.utils signal.windows sparse special utils"
 # PyTorch's underscore does not keep programs from these.
 ALSO_OFFERED = {"rushlight": ["__version__", "_assert", "_check", "_sample_dirichlet", "_standard_gamma"]}
 

@@ -20,6 +20,7 @@ from . import fft as fft
 from . import func as func
 from . import functional as functional
 from . import futures as futures
+from . import fx as fx
 from . import hub as hub
 from . import library as library
 from . import linalg as linalg
@@ -35,6 +36,7 @@ from . import random as random
 from . import return_types as return_types
 from . import serialization as serialization
 from . import signal as signal
+from . import sparse as sparse
 from . import special as special
 from . import storage as storage
 from . import testing as testing
@@ -85,6 +87,9 @@ ShortStorage: Any
 ShortTensor: Any
 from rushlight._core import Size as Size
 from rushlight._dispatch.schema_types import StringType as StringType
+from rushlight._graph.symbols import SymBool as SymBool
+from rushlight._graph.symbols import SymFloat as SymFloat
+from rushlight._graph.symbols import SymInt as SymInt
 from rushlight._dispatch.overloads import Tag as Tag
 from rushlight._core import Tensor as Tensor
 from rushlight._dispatch.schema_types import TensorType as TensorType
@@ -197,8 +202,20 @@ from rushlight._base.threads import set_num_threads as set_num_threads
 from rushlight._tensor.printing import set_printoptions as set_printoptions
 from rushlight._base.generators import set_rng_state as set_rng_state
 from rushlight._base.dtypes import short as short
-from rushlight._top_level.sparse import sparse_coo_tensor as sparse_coo_tensor
+from rushlight._base.layouts import sparse_bsc as sparse_bsc
+from rushlight._base.layouts import sparse_bsr as sparse_bsr
+from rushlight._base.layouts import sparse_coo as sparse_coo
+from rushlight._base.layouts import sparse_csc as sparse_csc
+from rushlight._base.layouts import sparse_csr as sparse_csr
 from rushlight._base.layouts import strided as strided
+from rushlight._graph.symbols import sym_float as sym_float
+from rushlight._graph.symbols import sym_int as sym_int
+from rushlight._graph.symbols import sym_ite as sym_ite
+from rushlight._graph.symbols import sym_max as sym_max
+from rushlight._graph.symbols import sym_min as sym_min
+from rushlight._graph.symbols import sym_not as sym_not
+from rushlight._graph.symbols import sym_sqrt as sym_sqrt
+from rushlight._graph.symbols import sym_sum as sym_sum
 from rushlight._tensor.exchange import to_dlpack as to_dlpack
 from rushlight._top_level.kinds import typename as typename
 from rushlight._base.dtypes import uint16 as uint16
@@ -219,29 +236,11 @@ PyTorchFileReader: Any
 ScriptModule: Any
 ScriptObject: Any
 Stream: Any
-SymBool: Any
-SymFloat: Any
-SymInt: Any
 ao: Any
 export: Any
-fx: Any
 jagged: Any
 jit: Any
 legacy_contiguous_format: Any
 nested: Any
 onnx: Any
 quantization: Any
-sparse: Any
-sparse_bsc: Any
-sparse_bsr: Any
-sparse_coo: Any
-sparse_csc: Any
-sparse_csr: Any
-sparse_csr_tensor: Any
-sym_float: Any
-sym_int: Any
-sym_ite: Any
-sym_max: Any
-sym_min: Any
-sym_not: Any
-sym_sum: Any

@@ -71,8 +71,10 @@ class Tensor(TensorMethods):
     output_nr: builtins.int
     """Which result of its node this tensor is."""
     layout: Any
-    """Always `strided`: tensors are dense."""
+    """How the elements are stored: `strided`, or one of the sparse layouts."""
     is_sparse: builtins.bool
+    is_sparse_csr: builtins.bool
+    _is_sparse_layout: builtins.bool
     is_nested: builtins.bool
     is_mkldnn: builtins.bool
     is_quantized: builtins.bool
@@ -280,6 +282,7 @@ class ThreadState:
     tangents_enabled: bool
     modes: Any
     dispatch_modes: tuple[Any, ...] | None
+    capture: Any
     packer: Callable[[Any], Any] | None
 
 thread_state: ThreadState
@@ -313,6 +316,7 @@ def would_dispatch(values: Sequence[Any], /) -> bool: ...
 def may_call_kernels() -> bool: ...
 def make_pointwise(owner: Any, result_flags: int, parameters: Sequence[Any], /) -> Pointwise: ...
 def running_operator() -> str | None: ...
+def placed_arguments(op: Operator[Any], arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> tuple[Any, ...]: ...
 def bound_arguments(op: Operator[Any], arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> tuple[Any, ...]: ...
 
 # Modules

@@ -831,6 +831,8 @@ def native_group_norm(input: Tensor, weight: Tensor | None, bias: Tensor | None,
     """`group_norm` of `N` samples of `C` channels of `HxW` elements, the means, and one over the deviations."""
 def native_layer_norm(input: Tensor, normalized_shape: Ints, weight: Tensor | None, bias: Tensor | None, eps: float, *, out: Any = None) -> Any:
     """`layer_norm`, the means, and one over the deviations."""
+def native_norm(input: Tensor, p: Any = 2, dim: Ints | None = None, keepdim: bool = False, dtype: DType | None = None, *, out: Any = None) -> Tensor:
+    """`norm`, of a sparse tensor alone."""
 def ne(input: Tensor, other: Operand, *, out: Any = None) -> Tensor:
     """True where the elements differ."""
 def neg(input: Tensor, *, out: Any = None) -> Tensor:
@@ -977,6 +979,8 @@ def reshape(input: Tensor, shape: Ints, *more: int) -> Tensor:
     """The elements in another shape, where one size may be -1. It is a view if the strides allow, and else a copy."""
 def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: Any = None) -> Tensor:
     """`resize_` to the shape of another tensor."""
+def resize_as_sparse_(input: Tensor, the_template: Tensor) -> Tensor:
+    """Give a sparse tensor the size of another of its layout. A compressed one also takes the other's indices."""
 def resolve_conj(input: Tensor, *, out: Any = None) -> Tensor:
     """A copy if `is_conj()`, and otherwise the tensor itself."""
 def resolve_neg(input: Tensor, *, out: Any = None) -> Tensor:
@@ -1095,6 +1099,22 @@ def softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any = N
     """Exponentiate, and scale each line along `dim` to sum to 1. The input is first cast to `dtype`."""
 def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None, out: Any = None) -> _ValuesIndices:
     """The elements in order along `dim`, and where each came from. The sort is always stable."""
+def sparse_bsc_tensor(compressed_indices: Any, plain_indices: Any, values: Any, size: Ints | None = None, *, dtype: DType | None = None, layout: Any = None, device: DeviceLike | None = None, pin_memory: bool = False, requires_grad: bool = False, check_invariants: bool | None = None, out: Any = None) -> Tensor:
+    """`sparse_compressed_tensor` for compressed columns of blocks, given as `ccol_indices` and `row_indices`."""
+def sparse_bsr_tensor(compressed_indices: Any, plain_indices: Any, values: Any, size: Ints | None = None, *, dtype: DType | None = None, layout: Any = None, device: DeviceLike | None = None, pin_memory: bool = False, requires_grad: bool = False, check_invariants: bool | None = None, out: Any = None) -> Tensor:
+    """`sparse_compressed_tensor` for compressed rows of blocks, given as `crow_indices` and `col_indices`."""
+def sparse_compressed_tensor(compressed_indices: Any, plain_indices: Any, values: Any, size: Ints | None = None, *, dtype: DType | None = None, layout: Any = None, device: DeviceLike | None = None, pin_memory: bool = False, requires_grad: bool = False, check_invariants: bool | None = None, out: Any = None) -> Tensor:
+    """A tensor of the layout CSR, CSC, BSR or BSC, which shares the memory of its three parts.
+
+    Row `i`, or column `i`, has the plain indices and the values from `compressed_indices[i]` up to the next one."""
+def sparse_coo_tensor(indices: Any = None, values: Any = None, size: Ints | None = None, *, dtype: DType | None = None, device: DeviceLike | None = None, pin_memory: bool = False, requires_grad: bool = False, check_invariants: bool | None = None, is_coalesced: bool | None = None, out: Any = None) -> Tensor:
+    """A tensor of zeros but for `values`, each at the place that its column of `indices` names. Repeats add up.
+
+    It shares the memory of both. Given only a size, it stores nothing."""
+def sparse_csc_tensor(compressed_indices: Any, plain_indices: Any, values: Any, size: Ints | None = None, *, dtype: DType | None = None, layout: Any = None, device: DeviceLike | None = None, pin_memory: bool = False, requires_grad: bool = False, check_invariants: bool | None = None, out: Any = None) -> Tensor:
+    """`sparse_compressed_tensor` for compressed columns, given as `ccol_indices` and `row_indices`."""
+def sparse_csr_tensor(compressed_indices: Any, plain_indices: Any, values: Any, size: Ints | None = None, *, dtype: DType | None = None, layout: Any = None, device: DeviceLike | None = None, pin_memory: bool = False, requires_grad: bool = False, check_invariants: bool | None = None, out: Any = None) -> Tensor:
+    """`sparse_compressed_tensor` for compressed rows, given as `crow_indices` and `col_indices`."""
 def split(input: Tensor, split_size_or_sections: Any, dim: int = 0, *, out: Any = None) -> tuple[Tensor, ...]:
     """Consecutive pieces of one size, with a smaller last one if need be; or pieces of the sizes in a list."""
 def split_copy(input: Tensor, split_size_or_sections: Any, dim: int = 0, *, out: Any = None) -> tuple[Tensor, ...]:

@@ -167,18 +167,30 @@ class TensorMethods:
     """The elements that can be read. Under `vmap`, those of the whole batch."""
     _backward_hooks: Any
     """The hooks of `register_hook`, by their handles' ids."""
+    def _coalesced_(self, coalesced: builtins.bool) -> Self:
+        """Declare whether the indices are sorted and distinct."""
     def _conj(self) -> Tensor:
         """A view that shows the conjugates."""
+    def _dimI(self) -> builtins.int:
+        """The older name of `sparse_dim`."""
+    def _dimV(self) -> builtins.int:
+        """The older name of `dense_dim`."""
     _grad_fn: Any
+    def _indices(self) -> Tensor:
+        """The places that a COO tensor stores, coalesced or not."""
     _is_differentiated: builtins.bool
     """Whether what is computed from it now needs derivatives, in either mode."""
     _layout: Any
     def _neg_view(self) -> Tensor:
         """A view that shows the elements negated."""
+    def _nnz(self) -> builtins.int:
+        """How many elements or blocks are stored, in each matrix of a batch. Repeats count."""
     _post_accumulate_grad_hooks: Any
     """The hooks of `register_post_accumulate_grad_hook`, by their handles' ids."""
     def _repr_html_(self) -> str | None:
         """What a notebook shows: the printed tensor, under its summary and a histogram."""
+    def _values(self) -> Tensor:
+        """The values that a COO tensor stores, coalesced or not, with no history."""
     def abs(self) -> Tensor:
         """The distance from zero."""
     def abs_(self) -> Self:
@@ -353,6 +365,8 @@ class TensorMethods:
         """Convert to `torch.uint8`."""
     def cauchy_(self, median: builtins.float = 0.0, sigma: builtins.float = 1.0, *, generator: Generator | None = None) -> Self:
         """Fill with numbers from the Cauchy distribution, half of which lie within `sigma` of `median`."""
+    def ccol_indices(self) -> Tensor:
+        """Where each column's elements start, and where the last ends."""
     def cdouble(self, *, memory_format: Any = None) -> Tensor:
         """Convert to `torch.complex128`."""
     def ceil(self) -> Tensor:
@@ -391,6 +405,10 @@ class TensorMethods:
         """Bring each element into the range from `min` to `max`. Where the bounds cross, `max` wins."""
     def clone(self, *, memory_format: Any = None) -> Tensor:
         """A copy with memory of its own."""
+    def coalesce(self) -> Tensor:
+        """A COO tensor with its indices sorted, and the values of equal ones added up."""
+    def col_indices(self) -> Tensor:
+        """The column of each element of a CSR or BSR tensor."""
     def conj(self) -> Tensor:
         """The complex conjugate, as a view. A real tensor is returned as it is."""
     def conj_physical(self) -> Tensor:
@@ -425,6 +443,8 @@ class TensorMethods:
         """The tensor in main memory."""
     def cross(self, other: Tensor, dim: builtins.int | None = None) -> Tensor:
         """The cross products of the vectors along `dim`, which by default is the first dimension of size 3."""
+    def crow_indices(self) -> Tensor:
+        """Where each row's elements start, and where the last ends."""
     def cuda(self, device: DeviceLike | None = None, non_blocking: builtins.bool = False, memory_format: Any = None) -> Tensor:
         """The tensor on a GPU."""
     def cummax(self, dim: builtins.int) -> _ValuesIndices:
@@ -446,7 +466,7 @@ class TensorMethods:
     def deg2rad_(self) -> Self:
         """Convert degrees to radians."""
     def dense_dim(self) -> builtins.int:
-        """How many dimensions are stored in full, which all of them are."""
+        """How many dimensions are stored in full, after the sparse ones."""
     def dequantize(self) -> Tensor:
         """The float32 values that a quantized tensor stands for."""
     def det(self) -> Tensor:
@@ -668,6 +688,8 @@ class TensorMethods:
         `reduce` is "prod", "mean", "amax" or "amin". Without `include_self`, the targets themselves do not count."""
     def index_select(self, dim: builtins.int, index: Tensor) -> Tensor:
         """The slices along `dim` that the vector `index` names."""
+    def indices(self) -> Tensor:
+        """The places that a coalesced COO tensor stores: a column for each, with a row for each sparse dimension."""
     def inner(self, other: Tensor) -> Tensor:
         """Sum products over the last dimension of both tensors. A 0-d tensor just multiplies."""
     def int(self, *, memory_format: Any = None) -> Tensor:
@@ -676,6 +698,8 @@ class TensorMethods:
         """A copy of the integers. Four-bit ones come packed in pairs, as a vector, the first of a pair in the low bits."""
     def inverse(self) -> Tensor:
         """`linalg.inv`."""
+    def is_coalesced(self) -> builtins.bool:
+        """Whether the indices of a COO tensor are known to be sorted and distinct."""
     def is_complex(self) -> builtins.bool:
         """Whether the elements are complex numbers."""
     def is_conj(self) -> builtins.bool:
@@ -714,8 +738,7 @@ class TensorMethods:
     def is_signed(self) -> builtins.bool:
         """Whether the elements can be negative."""
     is_sparse: Any
-    is_sparse_csr: builtins.bool
-    """Whether the rows are compressed, which they never are."""
+    is_sparse_csr: Any
     is_vulkan: builtins.bool
     """Whether the tensor is on a `vulkan` device."""
     is_xla: builtins.bool
@@ -1089,6 +1112,8 @@ class TensorMethods:
         """`resize` to the shape of `tensor`."""
     def resize_as_(self, the_template: Tensor, *, memory_format: Any = None) -> Self:
         """`resize_` to the shape of another tensor."""
+    def resize_as_sparse_(self, the_template: Tensor) -> Self:
+        """Give a sparse tensor the size of another of its layout. A compressed one also takes the other's indices."""
     def resolve_conj(self) -> Tensor:
         """A copy if `is_conj()`, and otherwise the tensor itself."""
     def resolve_neg(self) -> Tensor:
@@ -1107,6 +1132,8 @@ class TensorMethods:
         """Round to `decimals` places, with halves going to the even neighbour."""
     def round_(self, *, decimals: Number = 0) -> Self:
         """Round to `decimals` places, with halves going to the even neighbour."""
+    def row_indices(self) -> Tensor:
+        """The row of each element of a CSC or BSC tensor."""
     def rsqrt(self) -> Tensor:
         """One over the square root."""
     def rsqrt_(self) -> Self:
@@ -1172,7 +1199,13 @@ class TensorMethods:
     def sort(self, dim: builtins.int = -1, descending: builtins.bool = False, *, stable: builtins.bool | None = None) -> _ValuesIndices:
         """The elements in order along `dim`, and where each came from. The sort is always stable."""
     def sparse_dim(self) -> builtins.int:
-        """How many dimensions are stored sparsely, which none is."""
+        """How many dimensions are stored sparsely. Those of a compressed tensor's batch do not count."""
+    def sparse_mask(self, mask: Tensor) -> Tensor:
+        """A tensor with the layout and the indices of `mask`, and the elements that `input` has there."""
+    def sparse_resize_(self, size: Ints, sparse_dim: builtins.int, dense_dim: builtins.int) -> Self:
+        """Give a COO tensor another size. One that stores anything can only grow."""
+    def sparse_resize_and_clear_(self, size: Ints, sparse_dim: builtins.int, dense_dim: builtins.int) -> Self:
+        """Drop all that a COO tensor stores, and give it another size."""
     def split(self, split_size_or_sections: Any, dim: builtins.int = 0) -> tuple[Tensor, ...]:
         """Consecutive pieces of one size, with a smaller last one if need be; or pieces of the sizes in a list."""
     def split_with_sizes(self, split_sizes: Ints, dim: builtins.int = 0) -> tuple[Tensor, ...]:
@@ -1245,7 +1278,19 @@ class TensorMethods:
     def to(self, *arguments: Any, device: DeviceLike | None = None, dtype: DType | None = None, other: Tensor | None = None, non_blocking: builtins.bool = False, copy: builtins.bool = False, memory_format: Any = None) -> Tensor:
         """Convert to a dtype, a device, both, or those of another tensor. It copies only if it must, or if asked."""
     def to_dense(self, dtype: DType | None = None, *, masked_grad: builtins.bool | None = None) -> Tensor:
-        """The tensor itself, since all are dense, or its conversion to `dtype`. No mask exists for `masked_grad` to use."""
+        """The tensor with its zeros filled in. Its gradient keeps to the stored places, unless `masked_grad` is False."""
+    def to_sparse(self, sparse_dim: builtins.int | None = None, *, layout: Any = None, blocksize: Ints | None = None, dense_dim: builtins.int | None = None) -> Tensor:
+        """The tensor in a sparse layout, by default COO. Its last `dense_dim` dimensions are stored in full."""
+    def to_sparse_bsc(self, blocksize: Ints, dense_dim: builtins.int | None = None) -> Tensor:
+        """The tensor with compressed columns of blocks."""
+    def to_sparse_bsr(self, blocksize: Ints, dense_dim: builtins.int | None = None) -> Tensor:
+        """The tensor with compressed rows of blocks."""
+    def to_sparse_coo(self) -> Tensor:
+        """The tensor as coordinates and values."""
+    def to_sparse_csc(self, dense_dim: builtins.int | None = None) -> Tensor:
+        """The tensor with compressed columns. The matrices of a batch must store equally many elements."""
+    def to_sparse_csr(self, dense_dim: builtins.int | None = None) -> Tensor:
+        """The tensor with compressed rows. The matrices of a batch must store equally many elements."""
     def topk(self, k: builtins.int, dim: builtins.int = -1, largest: builtins.bool = True, sorted: builtins.bool = True) -> _ValuesIndices:
         """The `k` largest or smallest elements along `dim`, and their positions. They always come sorted."""
     def trace(self) -> Tensor:
@@ -1310,6 +1355,8 @@ class TensorMethods:
         """Insert a dimension of size 1."""
     def unsqueeze_(self, dim: builtins.int) -> Self:
         """Insert a dimension of size 1."""
+    def values(self) -> Tensor:
+        """The values that a coalesced or compressed tensor stores, with its memory and its history."""
     def var(self, dim: Any = None, unbiased: builtins.bool | None = None, keepdim: builtins.bool = False, *, correction: Number | None = None) -> Tensor:
         """The variance. The divisor is the count less `correction`, which is 1 by default."""
     def vdot(self, other: Tensor) -> Tensor:

@@ -15,8 +15,8 @@ Options that all of them take:
 - `follows_out=False`: its `dtype` does not default to that of `out=`.
 - `mixes_devices=True`: its tensors may be on different devices.
 - `takes_subclasses=True`: its body gets a subclass as it is, even one that shadows methods.
-- `batching`, `autocast`, `quantized`, `fusion`, `flops`: its rule for each of those. One that several operators share
-  is a token from `_dispatch/rules.py`, which also says where each kind is described.
+- `batching`, `autocast`, `quantized`, `sparse`, `fusion`, `flops`: its rule for each of those. One that several
+  operators share is a token from `_dispatch/rules.py`, which also says where each kind is described.
 - `linear`: the parameters in which it is linear together, so that it gives its own tangents. A product has a group for
   each term of the product rule, as in `"input bias, weight bias"`.
 - `aten`: how it is shown below autograd. See `_aten/showing.py`.
@@ -33,7 +33,6 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from .. import _core
-from .._base.errors import LayoutError
 from .._base.layouts import strided
 from .._core import Tensor
 from .._formula.definition import BOOLEAN, Formula
@@ -55,7 +54,7 @@ OPTIONS = {
     "node": None, "returns": (), "keywords": {}, "differentiable": True, "mixes_devices": False, "name": "",
     "is_elementwise": False, "may_fill_repeats": False, "overload": None, "shortcut": None, "follows_out": True,
     "edges": (), "aten": None, "takes_subclasses": False, "linear": "",
-    "batching": None, "autocast": None, "quantized": None, "fusion": None, "flops": None,
+    "batching": None, "autocast": None, "quantized": None, "sparse": None, "fusion": None, "flops": None,
 }  # fmt: skip
 NATIVE_OPTIONS = ("is_elementwise", "mixes_devices", "may_fill_repeats", "overload", "takes_subclasses")
 
@@ -439,8 +438,9 @@ FACTORY_PARAMETERS = [
 def _define_factory(function: Callable[..., Tensor], options: dict[str, Any]) -> Operator[Any]:
     def create(*arguments: Any, layout: Any, requires_grad: bool, pin_memory: bool, **keywords: Any) -> Tensor:
         if layout is not None and layout is not strided:
-            raise LayoutError(f"only the layout torch.strided is supported, not {layout!r}")
-        made = function(*arguments, **keywords)
+            made = _core.hooks["make_in_layout"](definition.option("sparse"), layout, arguments, keywords)
+        else:
+            made = function(*arguments, **keywords)
         if pin_memory:
             made = made.pin_memory()
         if requires_grad:

@@ -235,6 +235,16 @@ FUNCTIONS = {
         adjoint broadcast_tensors broadcast_to diagonal flatten moveaxis movedim permute ravel reshape squeeze swapaxes
         swapdims t transpose unflatten unsqueeze
     """,
+    "_ops.sparse.accessors": """
+        resize_as_sparse_
+    """,
+    "_ops.sparse.constructors": """
+        sparse_bsc_tensor sparse_bsr_tensor sparse_compressed_tensor sparse_coo_tensor sparse_csc_tensor
+        sparse_csr_tensor
+    """,
+    "_ops.sparse.reductions": """
+        native_norm
+    """,
     "_top_level.embedding_bag": """
         embedding_bag
     """,
@@ -299,7 +309,7 @@ METHODS = {
         apply_ map2_ map_
     """,
     "_ops.memory.queries": """
-        dense_dim is_complex is_floating_point is_nonzero is_same_size is_signed sparse_dim to_dense
+        dense_dim is_complex is_floating_point is_nonzero is_same_size is_signed sparse_dim
     """,
     "_ops.memory.resizing": """
         resize resize_ resize_as resize_as_ set_
@@ -443,6 +453,13 @@ METHODS = {
         adjoint broadcast_to diagonal expand expand_as flatten moveaxis movedim permute ravel reshape reshape_as squeeze
         squeeze_ swapaxes swapaxes_ swapdims swapdims_ t t_ transpose transpose_ unflatten unfold unsqueeze unsqueeze_
         view view_as
+    """,
+    "_ops.sparse.accessors": """
+        _coalesced_ _dimI _dimV _indices _nnz _values ccol_indices coalesce col_indices crow_indices indices
+        is_coalesced resize_as_sparse_ row_indices sparse_resize_ sparse_resize_and_clear_ values
+    """,
+    "_ops.sparse.conversions": """
+        sparse_mask to_dense to_sparse to_sparse_bsc to_sparse_bsr to_sparse_coo to_sparse_csc to_sparse_csr
     """,
     "_top_level.norms": """
         norm

@@ -17,6 +17,7 @@ SWITCHES = """
 """
 ANOMALIES = "is_anomaly_enabled is_anomaly_check_nan_enabled set_anomaly_enabled"
 ASSERTIONS = "_assert _assert_async _check _check_is_size _check_tensor_all _check_tensor_all_with _check_with"
+SYMBOLIC = "SymBool SymFloat SymInt sym_float sym_int sym_ite sym_max sym_min sym_not sym_sqrt sym_sum"
 SCHEMA_TYPES = "BoolType DeviceObjType FloatType IntType ListType NumberType OptionalType StringType TensorType Type"
 FOR_EACH = """
     abs add addcdiv addcmul ceil clamp_max clamp_min cos div erf exp expm1 floor lerp log log1p maximum minimum mul
@@ -37,8 +38,8 @@ OWNERS = {
     **dict.fromkeys(SCHEMA_TYPES.split(), "_dispatch.schema_types"),
     "vmap": "func",
     **dict.fromkeys(("_conj", "_neg_view"), "_ops.numbers.conjugates"),
+    **dict.fromkeys(SYMBOLIC.split(), "_graph.symbols"),
     "compile": "_graph.compile",
-    "sparse_coo_tensor": "_top_level.sparse",
     **dict.fromkeys(ANOMALIES.split(), "autograd.anomaly_mode"),
     "GradScaler": "amp.grad_scaler",
     "AcceleratorError": "cuda",

@@ -16,10 +16,10 @@ from .wrappers import is_wrapper
 
 Tensor.__hash__ = object.__hash__  # type: ignore[method-assign]
 Tensor.nelement, Tensor.ndimension = Tensor.numel, Tensor.dim  # type: ignore[method-assign]
-Tensor._is_batched = False
+Tensor._is_batched = Tensor._is_sparse_layout = False
 # Properties, since an assignment to one of these could have no effect.
 Tensor.layout = property(lambda self: strided)
-for _name in "is_sparse", "is_nested", "is_mkldnn", "is_quantized":
+for _name in "is_sparse", "is_sparse_csr", "is_nested", "is_mkldnn", "is_quantized":
     setattr(Tensor, _name, property(lambda self: False))
 
 
@@ -48,7 +48,7 @@ def _get_data(self: Tensor) -> Tensor:
 def _set_data(self: Tensor, value: Tensor) -> None:
     if not isinstance(value, Tensor):
         refuse_foreign(value)
-    elif value.is_quantized or value.is_sparse:
+    elif value.is_quantized or value._is_sparse_layout:
         raise RuntimeError("a tensor cannot take the data of a quantized or a sparse one, which is of another type")
     elif type(self) is not type(value) and (is_wrapper(self) or is_wrapper(value)):
         raise RuntimeError(
@@ -98,12 +98,6 @@ def element_size(self: Tensor) -> int:
 def get_device(self: Tensor) -> int:
     """The index of the tensor's GPU, or -1."""
     return -1 if self.device.index is None else self.device.index
-
-
-@attribute
-def is_sparse_csr(self: Tensor) -> bool:
-    """Whether the rows are compressed, which they never are."""
-    return False
 
 
 @method

@@ -125,10 +125,10 @@ def format_elements(tensor: Tensor, indent: int) -> str:
     return _lay_out(nested, tensor.ndim, column, indent)
 
 
-def with_notes(prefix: str, elements: str, notes: list[str]) -> str:
+def with_notes(prefix: str, elements: str, notes: list[str], on_new_line: bool = False) -> str:
     """Close the bracket after `notes`, which move to new lines where they do not fit."""
     text = prefix + elements
-    used = len(text.rpartition("\n")[2]) + 2
+    used = options["linewidth"] if on_new_line else len(text.rpartition("\n")[2]) + 2
     for note in notes:
         fits = used + len(note) + 2 <= options["linewidth"]
         text += f", {note}" if fits else f",\n{' ' * len(prefix)}{note}"

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from .. import _core
 from .._base import dtypes as _dtypes
 from .._base.dtypes import set_default_dtype
+from .._base.layouts import sparse_coo, strided
 from .._base.typing import Device, DeviceLike, DType
 from .._core import Size, Tensor, UntypedStorage
 from .._devices import resolve_device
@@ -78,11 +80,28 @@ def construct_tensor(cls: type, arguments: tuple[Any, ...], keywords: dict[str, 
 @method
 def new(self: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
     """The `Tensor` constructor, with this tensor's dtype and device."""
+    if self.is_sparse:
+        return _construct_sparse(self.dtype, self.device, *arguments, **keywords)
     return _construct("new", self.dtype, self.device, *arguments, **keywords)
 
 
-def _type_name(dtype: DType, place: str) -> str:
-    return f"torch.{'' if place == 'cpu' else f'{place}.'}{PREFIXES.get(dtype) or UNLISTED_PREFIXES[dtype]}Tensor"
+def _construct_sparse(dtype: DType, place: DeviceLike, *arguments: Any, device: DeviceLike | None = None) -> Tensor:
+    """From indices, values and perhaps a size, or from sizes alone."""
+    from .._ops.sparse.constructors import sparse_coo_tensor
+
+    if device is not None and resolve_device(device) is not resolve_device(place):
+        raise RuntimeError(f"this type makes tensors on {place}, not on {device}; use torch.sparse_coo_tensor()")
+    if arguments and isinstance(arguments[0], Tensor):
+        if len(arguments) not in (2, 3) or getattr(arguments[1], "dtype", None) is not dtype:
+            raise RuntimeError(f"expected indices, values of {dtype}, and perhaps a size")
+        return sparse_coo_tensor(*arguments, device=place)
+    size = arguments[0] if len(arguments) == 1 and isinstance(arguments[0], Size) else arguments or (0,)
+    return sparse_coo_tensor(size=size, dtype=dtype, device=place)
+
+
+def _type_name(dtype: DType, place: str, is_sparse: bool = False) -> str:
+    prefix = PREFIXES.get(dtype) or UNLISTED_PREFIXES[dtype]
+    return f"torch.{'' if place == 'cpu' else f'{place}.'}{'sparse.' * is_sparse}{prefix}Tensor"
 
 
 class TensorType(type):
@@ -90,44 +109,54 @@ class TensorType(type):
 
     dtype: DType
     is_cuda: bool
+    is_sparse: bool
+    layout: Any
     by_name: dict[str, TensorType] = {}  # noqa: RUF012
 
     def __call__(cls, *arguments: Any, **keywords: Any) -> Tensor:
-        return _construct(cls.__name__, cls.dtype, "cuda" if cls.is_cuda else "cpu", *arguments, **keywords)
+        construct = _construct_sparse if cls.is_sparse else partial(_construct, cls.__name__)
+        return construct(cls.dtype, "cuda" if cls.is_cuda else "cpu", *arguments, **keywords)
 
     def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, Tensor) and TensorType.by_name.get(instance.type()) is cls
+        is_named = isinstance(instance, Tensor) and instance.layout is cls.layout
+        return is_named and TensorType.by_name.get(instance.type()) is cls  # type: ignore[attr-defined]
 
 
-def _tensor_types(place: str) -> dict[str, TensorType]:
+def tensor_types(place: str, is_sparse: bool = False) -> dict[str, TensorType]:
     made = {}
     for dtype, prefix in PREFIXES.items():
         name = f"{prefix}Tensor"
         members = {
             "dtype": dtype,
             "is_cuda": place == "cuda",
-            "layout": Tensor.layout,
-            "is_sparse": False,
-            "__module__": "rushlight" if place == "cpu" else "rushlight.cuda",
+            "layout": sparse_coo if is_sparse else strided,
+            "is_sparse": is_sparse,
+            "__module__": ("rushlight" if place == "cpu" else "rushlight.cuda") + ".sparse" * is_sparse,
             "__doc__": f"Tensors of `{dtype}` on {place}.",
         }
-        made[name] = TensorType.by_name[_type_name(dtype, place)] = TensorType(name, (), members)
+        made[name] = TensorType.by_name[_type_name(dtype, place, is_sparse)] = TensorType(name, (), members)
     return made
 
 
-CPU_TYPES, CUDA_TYPES = _tensor_types("cpu"), _tensor_types("cuda")
+CPU_TYPES, CUDA_TYPES = tensor_types("cpu"), tensor_types("cuda")
 
 
 def _type(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
     """The name of the tensor's typed class; or, given such a class, its name or a dtype, the tensor converted to it."""
     if dtype is None:
-        return _type_name(self.dtype, self.device.type)
+        if self._is_sparse_layout and not self.is_sparse:
+            raise RuntimeError(f"type(): the layout {self.layout} has no typed classes")
+        return _type_name(self.dtype, self.device.type, self.is_sparse)
     if dtype is Tensor or dtype == "torch.Tensor":
         return self.to("cpu", _core.get_default_dtype())
+    if isinstance(dtype, str) and self.is_sparse:
+        dtype = dtype.replace(".sparse.", ".")
     if isinstance(dtype, str) and dtype not in TensorType.by_name:
         raise ValueError(f"type(): {dtype!r} names no tensor type")
     kind = TensorType.by_name[dtype] if isinstance(dtype, str) else dtype
     if isinstance(kind, TensorType):
+        if kind.is_sparse and not self.is_sparse:
+            raise RuntimeError(f"type(): a tensor of the layout {self.layout} cannot become sparse; use to_sparse()")
         return self.to(Device("cuda" if kind.is_cuda else "cpu"), kind.dtype, non_blocking)
     return self.to(dtype=kind)
 
@@ -139,7 +168,7 @@ method(_type)
 def set_default_tensor_type(t: Any, /) -> None:
     """The older form of `set_default_dtype`, which takes a class such as `DoubleTensor`, or its full name."""
     kind = TensorType.by_name.get(t) if isinstance(t, str) else t
-    if not isinstance(kind, TensorType):
+    if not isinstance(kind, TensorType) or kind.is_sparse:
         raise TypeError(f"set_default_tensor_type(): expected a type such as torch.FloatTensor, got {t!r}")
     resolve_device("cuda" if kind.is_cuda else "cpu")
     set_default_dtype(kind.dtype)

@@ -11,6 +11,7 @@ from .._base.scopes import Setting
 from .._core import Tensor, thread_state
 from .._devices.device import device as Device
 from .._dispatch.callbacks import hook
+from .nested import tensors_in
 from .subclasses import has_dispatch, no_dispatch_override, no_override
 
 
@@ -80,6 +81,8 @@ Tensor.__init_subclass__ = classmethod(_init_subclass)  # type: ignore[assignmen
 
 @hook
 def dispatch_operator(op: Any, values: tuple[Any, ...]) -> Any:
+    if sparse := [each for each in tensors_in(values, only_sequences=True) if each._is_sparse_layout]:
+        return sparse[0]._serve(op, values)  # type: ignore[attr-defined]
     from .._aten.showing import route_of
 
     return route_of(op).show(values)
@@ -95,7 +98,14 @@ def _below_autograd(name: str, tensor: Tensor) -> Any:
 
 @hook
 def detach_wrapper(tensor: Tensor) -> Tensor:
-    return _below_autograd("detach", tensor)
+    return tensor._detached() if tensor._is_sparse_layout else _below_autograd("detach", tensor)
+
+
+@hook
+def make_in_layout(*call: Any) -> Tensor:
+    from .._kinds.sparse import memory
+
+    return memory.make_in_layout(*call)
 
 
 @hook

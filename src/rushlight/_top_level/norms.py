@@ -6,11 +6,11 @@ from typing import Any
 
 from .._base.typing import DType, Ints, Tensor
 from .._dispatch.definitions import composite
-from .._dispatch.rules import FLOAT32_ON_GPU
+from .._dispatch.rules import FLOAT32_ON_GPU, REDUCES_STORED
 from .._ops.reductions.norms import vector_norm, widened
 
 
-@composite(follows_out=False, autocast=FLOAT32_ON_GPU)
+@composite(follows_out=False, autocast=FLOAT32_ON_GPU, sparse=REDUCES_STORED)
 def norm(
     input: Tensor, p: Any = "fro", dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:

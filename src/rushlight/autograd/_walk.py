@@ -82,7 +82,7 @@ def add_to_grad(tensor: Tensor, grads: Grads, index: int) -> None:
         if tensor.grad is None:  # Another thread may have got there during the copy.
             tensor.grad = first
             return
-    if _core.is_grad_enabled():
+    if _core.is_grad_enabled() or (tensor.grad._is_sparse_layout and not grads[index]._is_sparse_layout):
         tensor.grad = tensor.grad + grads[index]
     else:
         with _accumulation:
@@ -92,6 +92,8 @@ def add_to_grad(tensor: Tensor, grads: Grads, index: int) -> None:
 
 def _own_copy(grad: Tensor, tensor: Tensor) -> Tensor:
     """The gradient makes the copy, so that a wrapper stays one and a plain tensor does not become one."""
+    if grad._is_sparse_layout or tensor._is_sparse_layout:
+        return grad.clone()
     if grad.stride() == tensor.stride() or not _core.is_dense(tensor):
         return grad.clone()
     return grad.new_empty_strided(tensor.shape, tensor.stride()).copy_(grad)
@@ -105,6 +107,7 @@ class Walk:
     def __init__(self, roots: Sequence[Edge], targets: Sequence[Edge] | None) -> None:
         self.arrived: dict[Node, Grads] = {}
         self.short_additions: dict[Node, int] = {}
+        self.has_sparse = False
         # The nodes that must get gradients, and those of them that must run. None stands for all.
         self.wanted: set[Node] | None = None
         self.running: set[Node] = set()
@@ -135,7 +138,10 @@ class Walk:
                     totals[index] = totals[index].to(wide)
             if type(grad) is IndexedGrad:
                 _add_indexed_grad(totals, index, grad, node, sources)
-            elif totals[index] is None:
+                continue
+            if type(grad) is not Tensor and getattr(grad, "_is_sparse_layout", False):
+                self.has_sparse = True
+            if totals[index] is None:
                 totals[index] = grad
             elif grad is not None:
                 totals[index] = totals[index].add_(grad) if _is_reusable(totals, index) else totals[index] + grad
@@ -217,6 +223,8 @@ def _run_nodes(
                 found.update({(node, index): grad for index, grad in enumerate(grads) if (node, index) in ends})
             if node not in running:
                 continue
+        if walk.has_sparse:
+            grads[:] = [each._for_node(node) if each is not None and each._is_sparse_layout else each for each in grads]
         if hooks is None and not watchers:
             results = node._differentiate(grads, wanted)
         else:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from enum import Flag
-from operator import not_
 from typing import Any, Final
 
 from ..._base.layouts import layout
@@ -16,7 +15,6 @@ from .hints import (
     decorator,
     never,
     nothing,
-    total,
     unchanged,
 )
 
@@ -89,10 +87,7 @@ FORWARDS = {
 # Names that do nothing.
 HINTS: dict[str, dict[str, Any]] = {
     "": {
-        **{name: layout(name) for name in ("sparse_bsc", "sparse_bsr", "sparse_coo", "sparse_csc", "sparse_csr")},
         "jagged": layout("jagged"),
-        "sym_float": float, "sym_int": int, "sym_max": max, "sym_min": min, "sym_not": not_,
-        "sym_ite": lambda b, t, f: t if b else f, "sym_sum": total,
     },
     "_C": {
         **_all(nothing, "_log_api_usage_once _get_tracing_state _jit_set_profiling_executor _jit_set_profiling_mode"),
@@ -135,7 +130,7 @@ HINTS: dict[str, dict[str, Any]] = {
 
 # Names that raise when they are called.
 UNSUPPORTED = {
-    "": "PyTorchFileReader ScriptModule ScriptObject SymBool SymFloat SymInt sparse_csr_tensor",
+    "": "PyTorchFileReader ScriptModule ScriptObject",
     "_C": "Graph ScriptFunction Value _TensorMeta",
     "_custom_ops": "get_ctx",
     "_dynamo": "explain export optimize",
@@ -178,6 +173,5 @@ UNSUPPORTED = {
     "onnx": "export",
     "onnx.symbolic_opset11": "",
     "profiler": "ExecutionTraceObserver",
-    "sparse": "addmm mm softmax sum",
     "utils.cpp_extension": "BuildExtension CppExtension CUDAExtension load load_inline",
 }

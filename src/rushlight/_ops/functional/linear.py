@@ -8,7 +8,7 @@ from typing import Any
 from ... import _core
 from ..._base.typing import Call, Tensor
 from ..._dispatch.definitions import operator
-from ..._dispatch.rules import DOT_OF_ROWS, SHORT
+from ..._dispatch.rules import DOT_OF_ROWS, LINEAR_LAYER, SHORT
 from ..checks import check_same_dtype
 from ..products.bilinear import bilinear
 from ..products.matrix import multiply, show_matmul
@@ -20,6 +20,7 @@ from ..products.matrix import multiply, show_matmul
     autocast=SHORT,
     flops=DOT_OF_ROWS(0),
     linear="input bias, weight bias",
+    sparse=LINEAR_LAYER,
 )
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""

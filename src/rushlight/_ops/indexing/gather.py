@@ -11,7 +11,7 @@ from ..._base.typing import Call, Ints, Number, Operand, Size, Tensor
 from ..._core import kernels, wrap_dim
 from ..._devices.interface import Selection
 from ..._dispatch.definitions import IndexedGrad, composite, mutating, operator
-from ..._dispatch.rules import BY_SLICES, MOVES_ELEMENTS, SCATTERS, WIDEST_ON_GPU
+from ..._dispatch.rules import BY_SLICES, MOVES_ELEMENTS, SCATTERS, SELECTS_SLICES, WIDEST_ON_GPU
 from ..checks import as_indices, check_same_dtype
 from ..memory.create import filled
 from .scattering import scatter_into
@@ -141,7 +141,7 @@ def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
 scatter_add_.derivatives(input=lambda grad: grad, src=scattered_gradient, index=None)
 
 
-@operator(shortcut=_core.cpu.plain_index_select, quantized=MOVES_ELEMENTS, linear="input")
+@operator(shortcut=_core.cpu.plain_index_select, quantized=MOVES_ELEMENTS, linear="input", sparse=SELECTS_SLICES)
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """The slices along `dim` that the vector `index` names."""
     source = _at_least_1d(input)

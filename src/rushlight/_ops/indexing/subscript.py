@@ -16,7 +16,7 @@ from ..._core import is_basic, kernels
 from ..._devices.interface import Selection
 from ..._dispatch.callbacks import hook
 from ..._dispatch.definitions import IndexedGrad, composite, mutating, operator, view
-from ..._dispatch.rules import INDEXES, MOVES_ELEMENTS, PUTS_AT_INDICES, WIDEST_ON_GPU, WRITES_VALUES
+from ..._dispatch.rules import INDEXES, MOVES_ELEMENTS, PUTS_AT_INDICES, SUBSCRIPTS, WIDEST_ON_GPU, WRITES_VALUES
 from ..._tensor.arrays import foreign_operand, is_numpy
 from ..checks import check_same_dtype
 from ..memory.data import as_tensor
@@ -311,7 +311,7 @@ def _are_positions(parts: tuple[Any, ...]) -> bool:
     return all(type(part) is Tensor and part.ndim and part.dtype is _dtypes.int64 for part in parts)
 
 
-@composite(quantized=MOVES_ELEMENTS, shortcut=_core.plain_subscript)
+@composite(quantized=MOVES_ELEMENTS, shortcut=_core.plain_subscript, sparse=SUBSCRIPTS)
 def __getitem__(input: Tensor, key: Any) -> Tensor:
     """Integers, slices, None and the ellipsis give a view. Index tensors, lists and masks give a copy."""
     if is_basic(key):

@@ -8,7 +8,7 @@ from typing import Any
 from ..._base.typing import DType, Ints, Tensor
 from ..._core import reduced_shape, wrap_dim
 from ..._dispatch.definitions import composite, with_node_name
-from ..._dispatch.rules import FLOAT32_ON_CPU, FLOAT32_ON_GPU
+from ..._dispatch.rules import FLOAT32_ON_CPU, FLOAT32_ON_GPU, REDUCES_STORED
 from ..checks import check_inexact, check_matrices
 from ..reductions import norms
 from .checks import check_factorable
@@ -16,7 +16,7 @@ from .inverse import inv_ex
 from .svd import svdvals
 
 
-@composite(keywords={"input": "x"}, follows_out=False, autocast=FLOAT32_ON_GPU)
+@composite(keywords={"input": "x"}, follows_out=False, autocast=FLOAT32_ON_GPU, sparse=REDUCES_STORED)
 def vector_norm(
     x: Tensor, ord: float = 2.0, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:

@@ -11,11 +11,11 @@ from ..._base.typing import Device, DeviceLike, DType, Tensor
 from ..._devices import resolve_device
 from ..._devices.device import CPU
 from ..._dispatch.definitions import composite, operator
-from ..._dispatch.rules import KEEPS_INTEGERS, LIKE_INPUT
+from ..._dispatch.rules import AS_IT_IS, COPIES, KEEPS_INTEGERS, LIKE_INPUT
 from .copies import blank_like, copy_elements, is_contiguous, warn_if_parts_are_lost
 
 
-@operator(mixes_devices=True, shortcut=_core.cpu.plain_to_copy, batching=LIKE_INPUT, linear="input")
+@operator(mixes_devices=True, shortcut=_core.cpu.plain_to_copy, batching=LIKE_INPUT, linear="input", sparse=COPIES)
 def _to_copy(input: Tensor, dtype: DType, device: Device, memory_format: memory_format | None) -> Tensor:
     if input.dtype.is_complex:
         warn_if_parts_are_lost(input.dtype, dtype)
@@ -39,7 +39,7 @@ def _(input: Tensor, dtype: DType, device: Device, memory_format: Any) -> Tensor
     return _core.defer_copy(input, dtype, None)
 
 
-@composite(function=False, keywords={"tensor": "other"}, quantized=KEEPS_INTEGERS)
+@composite(function=False, keywords={"tensor": "other"}, quantized=KEEPS_INTEGERS, sparse=AS_IT_IS)
 def to(
     input: Tensor,
     *arguments: Any,
@@ -85,19 +85,19 @@ def parse_destination(arguments: tuple[Any, ...], device: Any, dtype: Any) -> tu
     return device, dtype, rest
 
 
-@composite(function=False)
+@composite(function=False, sparse=AS_IT_IS)
 def type_as(input: Tensor, other: Tensor) -> Tensor:
     """Convert to the dtype and device of `other`."""
     return to(input, other)
 
 
-@composite(function=False, quantized=KEEPS_INTEGERS)
+@composite(function=False, quantized=KEEPS_INTEGERS, sparse=AS_IT_IS)
 def cpu(input: Tensor, memory_format: memory_format | None = None) -> Tensor:
     """The tensor in main memory."""
     return to(input, device=CPU, memory_format=memory_format)
 
 
-@composite(function=False)
+@composite(function=False, sparse=AS_IT_IS)
 def cuda(
     input: Tensor,
     device: DeviceLike | None = None,
@@ -118,7 +118,7 @@ def _define_cast(name: str, dtype: DType) -> None:
         return input if input.dtype is dtype else _to_copy(input, dtype, input.device, None)
 
     cast.__name__, cast.__doc__ = name, f"Convert to `{dtype}`."
-    composite(function=False)(cast)
+    composite(function=False, sparse=AS_IT_IS)(cast)
 
 
 for _name in "bool", "short", "int", "long", "half", "bfloat16", "float", "double", "chalf", "cfloat", "cdouble":

@@ -19,7 +19,17 @@ from ..._core import kernels
 from ..._devices.device import CPU
 from ..._dispatch.callbacks import hook
 from ..._dispatch.definitions import composite, mutating, no_effect, operator
-from ..._dispatch.rules import AS_IT_IS, BROADCASTS, KEEPS_INTEGERS, LIKE_INPUT, REQUANTIZES
+from ..._dispatch.rules import (
+    AS_IT_IS,
+    BROADCASTS,
+    COPIES,
+    COPIES_INTO,
+    FILLS_STORED,
+    KEEPS_INTEGERS,
+    LIKE_INPUT,
+    REQUANTIZES,
+    ZEROES,
+)
 
 
 def empty_in_format(shape: Ints, dtype: DType, device: DeviceLike | None, format: memory_format | None) -> Tensor:
@@ -47,7 +57,7 @@ def copy_elements(out: Tensor, source: Tensor) -> Tensor:
 
 
 @hook
-@operator(shortcut=_core.cpu.plain_clone, batching=LIKE_INPUT, quantized=KEEPS_INTEGERS, linear="input")
+@operator(shortcut=_core.cpu.plain_clone, batching=LIKE_INPUT, quantized=KEEPS_INTEGERS, linear="input", sparse=COPIES)
 def clone(input: Tensor, *, memory_format: memory_format | None = None) -> Tensor:
     """A copy with memory of its own."""
     if memory_format is not None:
@@ -65,7 +75,7 @@ def _(input: Tensor, memory_format: Any) -> Tensor | None:
     return _core.defer_copy(input, input.dtype, None) if memory_format is None else None
 
 
-@composite(function=False, quantized=AS_IT_IS)
+@composite(function=False, quantized=AS_IT_IS, sparse=AS_IT_IS)
 def is_contiguous(input: Tensor, memory_format: memory_format = contiguous_format) -> bool:
     """Whether the elements lie in memory without gaps, in the order that the format names."""
     if memory_format is contiguous_format or memory_format is preserve_format:
@@ -75,7 +85,7 @@ def is_contiguous(input: Tensor, memory_format: memory_format = contiguous_forma
     return _core.permute(input, memory_order(memory_format, input.ndim))._is_row_major
 
 
-@composite(function=False, quantized=KEEPS_INTEGERS)
+@composite(function=False, quantized=KEEPS_INTEGERS, sparse=AS_IT_IS)
 def contiguous(input: Tensor, memory_format: memory_format = contiguous_format) -> Tensor:
     """The tensor itself if it is contiguous, and otherwise a copy that is."""
     if input._is_row_major if memory_format is contiguous_format else is_contiguous(input, memory_format):
@@ -101,6 +111,7 @@ def fetch_to_cpu(tensor: Tensor) -> Tensor:
     keywords={"other": "src"},
     shortcut=_core.cpu.plain_copy_,
     linear="input src",
+    sparse=COPIES_INTO,
 )
 def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> None:
     """Overwrite the elements with those of `src`, which is broadcast and cast."""
@@ -156,6 +167,7 @@ def _fill(input: Tensor, value: Operand) -> None:
     shortcut=_core.cpu.plain_fill_,
     quantized=REQUANTIZES,
     linear="input value",
+    sparse=FILLS_STORED,
 )
 def fill_(input: Tensor, value: Operand) -> None:
     """Set every element to `value`."""
@@ -174,7 +186,9 @@ def _(call: Call, input: Tensor, value: Any) -> Any:
     return (input if call.writes else call.copy_to_hold(input, value)).copy_(value)
 
 
-@mutating(may_fill_repeats=True, function=True, batching=BROADCASTS, quantized=REQUANTIZES, linear="input")
+@mutating(
+    may_fill_repeats=True, function=True, batching=BROADCASTS, quantized=REQUANTIZES, linear="input", sparse=ZEROES
+)
 def zero_(input: Tensor) -> None:
     """Set every element to zero."""
     kernels(input).fill(input, 0)

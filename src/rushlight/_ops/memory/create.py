@@ -9,7 +9,7 @@ from ..._base.layouts import memory_format
 from ..._base.typing import DeviceLike, DType, Ints, Number, Tensor
 from ..._core import get_default_dtype, kernels
 from ..._dispatch.definitions import factory
-from ..._dispatch.rules import KEEPS_INTEGERS, LIKE_INPUT, SIZED_BESIDE_INPUT
+from ..._dispatch.rules import FILLS_LIKE, KEEPS_INTEGERS, LIKE_INPUT, MAKES_ZEROS, SIZED_BESIDE_INPUT, ZEROS_LIKE
 from .copies import blank_like, empty_in_format, empty_in_order
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def blank_beside(input: Tensor, size: Ints, dtype: DType | None, device: DeviceL
     return _core.empty(size, dtype or input.dtype, input.device if device is None else device)
 
 
-@factory
+@factory(sparse=MAKES_ZEROS)
 def empty(
     size: Ints,
     *,
@@ -38,7 +38,7 @@ def empty(
     return empty_in_format(size, dtype or get_default_dtype(), device, memory_format)
 
 
-@factory(batching=LIKE_INPUT, quantized=KEEPS_INTEGERS)
+@factory(batching=LIKE_INPUT, quantized=KEEPS_INTEGERS, sparse=ZEROS_LIKE)
 def empty_like(
     input: Tensor,
     *,
@@ -50,7 +50,7 @@ def empty_like(
     return blank_like(input, dtype, device, memory_format)
 
 
-@factory(batching=SIZED_BESIDE_INPUT)
+@factory(batching=SIZED_BESIDE_INPUT, sparse=MAKES_ZEROS)
 def new_empty(input: Tensor, size: Ints, *, dtype: DType | None = None, device: DeviceLike | None = None) -> Tensor:
     """A tensor of this dtype and device whose elements are not initialised."""
     return blank_beside(input, size, dtype, device)
@@ -73,7 +73,7 @@ def full(size: Ints, fill_value: Number, *, dtype: DType | None = None, device: 
     return filled(_core.empty(size, dtype or _core.result_type((fill_value,)), device), fill_value)
 
 
-@factory(batching=LIKE_INPUT)
+@factory(batching=LIKE_INPUT, sparse=FILLS_LIKE)
 def full_like(
     input: Tensor,
     fill_value: Number,
@@ -117,7 +117,12 @@ def _constant_factories(name: str, value: int) -> list[Operator[Tensor]]:
     plain.__name__, plain.__doc__ = name, f"A tensor of {name}."
     like.__name__, like.__doc__ = f"{name}_like", f"A tensor of {name} with the shape, dtype and device of `input`."
     beside.__name__, beside.__doc__ = f"new_{name}", f"A tensor of {name} with this dtype and device."
-    return [factory(plain), factory(batching=LIKE_INPUT)(like), factory(batching=SIZED_BESIDE_INPUT)(beside)]
+    sized, alike = (None, FILLS_LIKE) if value else (MAKES_ZEROS, ZEROS_LIKE)
+    return [
+        factory(sparse=sized)(plain),
+        factory(batching=LIKE_INPUT, sparse=alike)(like),
+        factory(batching=SIZED_BESIDE_INPUT, sparse=sized)(beside),
+    ]
 
 
 zeros, zeros_like, new_zeros = _constant_factories("zeros", 0)

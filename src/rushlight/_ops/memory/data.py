@@ -12,6 +12,7 @@ from ..._devices import resolve_device
 from ..._devices.device import CPU
 from ..._dispatch.callbacks import hook
 from ..._dispatch.definitions import composite, factory
+from ..._dispatch.rules import AS_IT_IS
 from ..._dispatch.shown import aten_namespace, is_shown
 from ..._tensor.arrays import from_array_or_scalar, is_numpy, share_array
 from ..._tensor.exchange import from_dlpack
@@ -80,19 +81,19 @@ def copy_data(data: Any, dtype: DType | None, device: DeviceLike | None) -> Tens
     return made if place is CPU else made.to(place)
 
 
-@factory
+@factory(sparse=AS_IT_IS)
 def tensor(data: Any, *, dtype: DType | None = None, device: DeviceLike | None = None) -> Tensor:
     """A new tensor that holds a copy of a number, of nested sequences, of an array or of a tensor."""
     return copy_data(data, dtype, device)
 
 
-@factory
+@factory(sparse=AS_IT_IS)
 def new_tensor(input: Tensor, data: Any, *, dtype: DType | None = None, device: DeviceLike | None = None) -> Tensor:
     """`tensor(data)`, with this tensor's dtype and device."""
     return copy_data(data, dtype or input.dtype, input.device if device is None else device)
 
 
-@composite
+@composite(sparse=AS_IT_IS)
 def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike | None = None) -> Tensor:
     """`data` as a tensor, sharing its memory and its history where the dtype and device allow."""
     data = from_gpu_array(data)
@@ -118,7 +119,7 @@ def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0, r
     return _core.view_storage(storage, dtype, (wanted // dtype.itemsize,), (1,), 0).requires_grad_(requires_grad)
 
 
-@composite
+@composite(sparse=AS_IT_IS)
 def asarray(
     obj: Any,
     *,

@@ -7,10 +7,10 @@ from typing import Any
 from ... import _core
 from ..._base.typing import Call, Tensor
 from ..._dispatch.definitions import composite
-from ..._dispatch.rules import AS_IT_IS, KEEPS_INTEGERS
+from ..._dispatch.rules import AS_IT_IS, DETACHES, KEEPS_INTEGERS
 
 
-@composite(differentiable=False, quantized=KEEPS_INTEGERS)
+@composite(differentiable=False, quantized=KEEPS_INTEGERS, sparse=DETACHES)
 def detach(input: Tensor) -> Tensor:
     """The same memory, with no history."""
     return _core.detach(input)
@@ -21,7 +21,7 @@ def _(call: Call, input: Tensor) -> Any:
     return call.rows(input).detach()
 
 
-@composite(function=True, aten=False, takes_subclasses=True)
+@composite(function=True, aten=False, takes_subclasses=True, sparse=AS_IT_IS)
 def detach_(input: Tensor) -> Tensor:
     """Drop the history, which makes the tensor a leaf."""
     _core.forget_history(input)
@@ -34,7 +34,7 @@ def _(call: Call, input: Any) -> Any:
     return input
 
 
-@composite(quantized=AS_IT_IS, takes_subclasses=True)
+@composite(quantized=AS_IT_IS, takes_subclasses=True, sparse=AS_IT_IS)
 def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
     """Set whether gradients flow to this leaf."""
     input.requires_grad = requires_grad

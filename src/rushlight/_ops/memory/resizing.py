@@ -10,7 +10,7 @@ from ..._base.layouts import memory_format, preserve_format
 from ..._base.typing import Ints, Tensor
 from ..._core import UntypedStorage
 from ..._dispatch.definitions import composite
-from ..._dispatch.rules import REPOINTS
+from ..._dispatch.rules import REPOINTS, RESIZES
 from ..layers.images import has_channels_last, image_format
 from .copies import empty_in_format
 
@@ -34,7 +34,7 @@ def _repoint(
     return input
 
 
-@composite(batching=REPOINTS, takes_subclasses=True)
+@composite(batching=REPOINTS, takes_subclasses=True, sparse=RESIZES)
 def resize_(input: Tensor, size: Ints, *, memory_format: memory_format | None = None) -> Tensor:
     """Change the shape, keeping the elements that lie first in memory. New elements are not initialised."""
     if size == input.shape and memory_format is None:
@@ -45,7 +45,7 @@ def resize_(input: Tensor, size: Ints, *, memory_format: memory_format | None = 
     return _repoint(input, input, Tensor.storage_offset(input), size, strides, "resize_")
 
 
-@composite(function=True, takes_subclasses=True)
+@composite(function=True, takes_subclasses=True, sparse=RESIZES)
 def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: memory_format | None = None) -> Tensor:
     """`resize_` to the shape of another tensor."""
     if memory_format is preserve_format:

@@ -8,7 +8,7 @@ from ..._base import dtypes as _dtypes
 from ..._base.typing import Tensor
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.fused import fused
-from ..._dispatch.rules import BROADCASTS
+from ..._dispatch.rules import BROADCASTS, COMPARES
 from ..._formula.definition import BOOLEAN
 from ..checks import check_same_dtype
 from ..pointwise import comparison, complex_numbers
@@ -41,13 +41,13 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-
     return close | (input.isnan() & other.isnan()) if equal_nan else close
 
 
-@composite
+@composite(sparse=COMPARES)
 def allclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> bool:
     """Whether `isclose` holds everywhere."""
     return bool(isclose(input, other, rtol, atol, equal_nan).all())
 
 
-@composite
+@composite(sparse=COMPARES)
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether the shapes and all the elements are the same."""
     if input.shape != other.shape:

@@ -8,13 +8,13 @@ from ... import _core
 from ..._base import dtypes as _dtypes
 from ..._base.typing import Operand, Tensor
 from ..._dispatch.definitions import composite, operator, view
-from ..._dispatch.rules import BROADCASTS, FLOAT32_ON_CPU, VIEWS_PARTS
+from ..._dispatch.rules import AS_IT_IS, BROADCASTS, FLOAT32_ON_CPU, VIEWS_PARTS
 from ..checks import check_same_dtype
 
 PART_DTYPES = (_dtypes.float16, _dtypes.float32, _dtypes.float64)
 
 
-@view(method=False, batching=VIEWS_PARTS)
+@view(method=False, batching=VIEWS_PARTS, sparse=VIEWS_PARTS)
 def view_as_real(input: Tensor) -> Tensor:
     """A real view of a complex tensor, with a last dimension that holds the two parts."""
     if not input.dtype.is_complex:
@@ -26,7 +26,7 @@ def view_as_real(input: Tensor) -> Tensor:
 view_as_real.derivatives(input=lambda grad: complex(grad[..., 0], grad[..., 1]))
 
 
-@view(method=False, batching=VIEWS_PARTS, autocast=FLOAT32_ON_CPU)
+@view(method=False, batching=VIEWS_PARTS, autocast=FLOAT32_ON_CPU, sparse=VIEWS_PARTS)
 def view_as_complex(input: Tensor) -> Tensor:
     """A complex view of a real tensor whose last dimension holds the two parts."""
     if input.dtype not in PART_DTYPES or input.shape[-1:] != (2,):
@@ -50,13 +50,13 @@ def view_as_complex(input: Tensor) -> Tensor:
 view_as_complex.derivatives(input=lambda grad: view_as_real(grad))
 
 
-@composite(method=False)
+@composite(method=False, sparse=AS_IT_IS)
 def real(input: Tensor) -> Tensor:
     """A view of the real parts. A real tensor is returned as it is."""
     return view_as_real(input).select(-1, 0) if input.dtype.is_complex else input
 
 
-@composite(method=False)
+@composite(method=False, sparse=AS_IT_IS)
 def imag(input: Tensor) -> Tensor:
     """A view of the imaginary parts of a complex tensor."""
     return view_as_real(input).select(-1, 1)

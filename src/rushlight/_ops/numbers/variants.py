@@ -9,7 +9,7 @@ from ..._base import dtypes as _dtypes
 from ..._base.typing import DType, Number, Operand, Tensor
 from ..._dispatch.definitions import composite, operator, with_node_name
 from ..._dispatch.fused import fused
-from ..._dispatch.rules import BROADCASTS
+from ..._dispatch.rules import AS_IT_IS, BROADCASTS, KEEPS_ZERO
 from ..._names.publish import attach
 from ..checks import check_same_dtype
 from ..pointwise import arithmetic, complex_numbers, logic, rounding
@@ -24,13 +24,13 @@ def _division(rounding_mode: str | None) -> Any:
     return DIVISIONS[rounding_mode].operator
 
 
-@composite(aliases=("divide",))
+@composite(aliases=("divide",), sparse=AS_IT_IS)
 def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
     """Divide exactly, or rounding toward zero (`"trunc"`) or down (`"floor"`)."""
     return _division(rounding_mode)(input, other)
 
 
-@composite(aliases=("divide",))
+@composite(aliases=("divide",), sparse=AS_IT_IS)
 def div_(input: Tensor, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
     """`div`, in place."""
     _division(rounding_mode).inplace(input, other)
@@ -43,19 +43,19 @@ attach("__rdiv__", _division(None), is_symbol=True, is_reflected=True)
 attach("__idiv__", _division(None).inplace, is_symbol=True)
 
 
-@composite(method=False)
+@composite(method=False, sparse=AS_IT_IS)
 def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
     """`other - alpha * input`."""
     return arithmetic.sub(other, input, alpha=alpha)
 
 
-@composite
+@composite(sparse=AS_IT_IS)
 def square(input: Tensor) -> Tensor:
     """Multiply each element by itself."""
     return input**2
 
 
-@composite(function=True)
+@composite(function=True, sparse=AS_IT_IS)
 def square_(input: Tensor) -> Tensor:
     """`square`, in place."""
     return input.pow_(2)
@@ -69,7 +69,7 @@ def __invert__(input: Tensor) -> Tensor:
     return input.bitwise_not()
 
 
-@composite(symbol="pos")
+@composite(symbol="pos", sparse=AS_IT_IS)
 def positive(input: Tensor) -> Tensor:
     """The tensor itself."""
     if input.dtype is _dtypes.bool:
@@ -77,7 +77,7 @@ def positive(input: Tensor) -> Tensor:
     return input
 
 
-@composite
+@composite(sparse=KEEPS_ZERO)
 def angle(input: Tensor) -> Tensor:
     """The angle from the positive real axis, in radians."""
     if input.dtype.is_complex:

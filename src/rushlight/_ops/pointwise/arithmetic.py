@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..._dispatch.rules import FLOAT32_ON_GPU, ONE_OPERATION
+from ..._dispatch.rules import ADDS, FLOAT32_ON_GPU, MAPS_LINEARLY, ONE_OPERATION, SCALES, SUBTRACTS
 from ..._formula.definition import FLOATING, ON_NUMBERS, Coefficient, Operand, Value, pointwise
 from ..._formula.primitives import BOOL, COMPLEX, INEXACT
 from ..._formula.trace import kind_of, literal, primitive
@@ -51,7 +51,7 @@ def _refuse_bool(input: Value, remedy: str) -> None:
         raise RuntimeError(f"not defined for bool tensors; use {remedy}")
 
 
-@pointwise(ON_NUMBERS, hot=True, symbol="add", flops=ONE_OPERATION, aten=_tensor_first("add"))
+@pointwise(ON_NUMBERS, hot=True, symbol="add", flops=ONE_OPERATION, aten=_tensor_first("add"), sparse=ADDS)
 def add(input: Operand, other: Operand, *, alpha: Coefficient = 1) -> Value:
     """`input + alpha * other`."""
     total = input + alpha * other
@@ -62,7 +62,7 @@ add.derivatives(input=lambda grad: grad, other=lambda grad, alpha: grad * conj(a
 add.shown_derivatives(input=lambda aten, grad: grad, other=_scaled)
 
 
-@pointwise(ON_NUMBERS, hot=True, symbol="sub", aliases=("subtract",), aten=_show_difference)
+@pointwise(ON_NUMBERS, hot=True, symbol="sub", aliases=("subtract",), aten=_show_difference, sparse=SUBTRACTS)
 def sub(input: Operand, other: Operand, *, alpha: Coefficient = 1) -> Value:
     """`input - alpha * other`."""
     _refuse_bool(input, "^ or logical_xor()")
@@ -73,7 +73,7 @@ sub.derivatives(input=lambda grad: grad, other=lambda grad, alpha: -grad * conj(
 sub.shown_derivatives(input=lambda aten, grad: grad, other=lambda aten, grad, alpha: _scaled(aten, -grad, alpha))
 
 
-@pointwise(symbol="neg", aliases=("negative",))
+@pointwise(symbol="neg", aliases=("negative",), sparse=MAPS_LINEARLY)
 def neg(input: Value) -> Value:
     """Change the sign."""
     _refuse_bool(input, "~ or logical_not()")
@@ -83,7 +83,9 @@ def neg(input: Value) -> Value:
 neg.derivatives(input=lambda grad: -grad)
 
 
-@pointwise(ON_NUMBERS, symbol="mul", aliases=("multiply",), flops=ONE_OPERATION, aten=_tensor_first("mul"))
+@pointwise(
+    ON_NUMBERS, symbol="mul", aliases=("multiply",), flops=ONE_OPERATION, aten=_tensor_first("mul"), sparse=SCALES
+)
 def mul(input: Operand, other: Operand) -> Value:
     """Multiply element by element."""
     return input * other
@@ -93,7 +95,7 @@ mul.derivatives(input=lambda grad, other: grad * conj(other), other=lambda grad,
 mul.shown_derivatives(input=_times_conjugate, other=_times_conjugate)
 
 
-@pointwise(FLOATING | ON_NUMBERS, hot=True, symbol="truediv", aten=_show_quotient)
+@pointwise(FLOATING | ON_NUMBERS, hot=True, symbol="truediv", aten=_show_quotient, sparse=SCALES)
 def true_divide(input: Operand, other: Operand) -> Value:
     """Divide without rounding. Integers give floats."""
     return input / other

@@ -11,13 +11,13 @@ from ..._base import dtypes as _dtypes
 from ..._base.typing import DType, Number, Tensor
 from ..._core import wrap_dim
 from ..._dispatch.definitions import composite, operator, with_node_name
-from ..._dispatch.rules import PRODUCT, SHORT, SHORT_ON_GPU, STEPWISE
+from ..._dispatch.rules import ADDS_PRODUCT, PRODUCT, SHORT, SHORT_ON_GPU, STEPWISE
 from ..checks import check_same_dtype
 from .einsum import einsum
 from .matrix import check_factors, multiply, outer, scaled
 
 
-@operator(inplace=True, function=True, batching=PRODUCT(2, 1), autocast=SHORT_ON_GPU)
+@operator(inplace=True, function=True, batching=PRODUCT(2, 1), autocast=SHORT_ON_GPU, sparse=ADDS_PRODUCT)
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * mat @ vec`. With `beta=0`, `input` is not read."""
     check_factors(mat, vec, 2, 1)

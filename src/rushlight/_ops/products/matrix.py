@@ -9,7 +9,16 @@ from ... import _core
 from ..._base.typing import Ints, Number, Tensor
 from ..._core import kernels
 from ..._dispatch.definitions import composite, operator
-from ..._dispatch.rules import DOT_OF_ROWS, MATMUL, PRODUCT, SHORT, SHORT_ON_GPU, WIDEST_ON_GPU
+from ..._dispatch.rules import (
+    ADDS_PRODUCT,
+    DOT_OF_ROWS,
+    MATMUL,
+    MULTIPLIES,
+    PRODUCT,
+    SHORT,
+    SHORT_ON_GPU,
+    WIDEST_ON_GPU,
+)
 from ..checks import check_same_dtype
 from ..reductions.reduce import product, sum_of
 from ..shape.views import reshape
@@ -106,6 +115,7 @@ def _right_gradient(grad: Tensor, left: Tensor, shape: Ints, is_row_major: bool)
     autocast=SHORT,
     flops=DOT_OF_ROWS(0),
     linear="input, other",
+    sparse=MULTIPLIES,
 )
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """The matrix product. A vector counts as a row on the left and a column on the right; batches broadcast."""
@@ -133,7 +143,12 @@ def show_matmul(aten: Any, input: Tensor, other: Tensor) -> Tensor:
 
 
 @operator(
-    shortcut=_core.cpu.plain_mm, batching=PRODUCT(2, 2), autocast=SHORT, flops=DOT_OF_ROWS(0), linear="input, mat2"
+    shortcut=_core.cpu.plain_mm,
+    batching=PRODUCT(2, 2),
+    autocast=SHORT,
+    flops=DOT_OF_ROWS(0),
+    linear="input, mat2",
+    sparse=MULTIPLIES,
 )
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
     """The product of two matrices."""
@@ -141,14 +156,16 @@ def mm(input: Tensor, mat2: Tensor) -> Tensor:
     return multiply(input, mat2)
 
 
-@operator(batching=PRODUCT(3, 3), autocast=SHORT, flops=DOT_OF_ROWS(0), linear="input, mat2")
+@operator(batching=PRODUCT(3, 3), autocast=SHORT, flops=DOT_OF_ROWS(0), linear="input, mat2", sparse=MULTIPLIES)
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     """The products of two equally long batches of matrices."""
     check_factors(input, mat2, 3, 3)
     return multiply(input, mat2)
 
 
-@operator(shortcut=_core.cpu.plain_mv, batching=PRODUCT(2, 1), autocast=SHORT_ON_GPU, linear="input, vec")
+@operator(
+    shortcut=_core.cpu.plain_mv, batching=PRODUCT(2, 1), autocast=SHORT_ON_GPU, linear="input, vec", sparse=MULTIPLIES
+)
 def mv(input: Tensor, vec: Tensor) -> Tensor:
     """The product of a matrix and a vector."""
     check_factors(input, vec, 2, 1)
@@ -206,7 +223,14 @@ def scaled(grad: Tensor, factor: Number) -> Tensor:
     return grad if factor == 1 else grad * factor.conjugate()
 
 
-@operator(inplace=True, batching=PRODUCT(2, 2), autocast=SHORT, flops=DOT_OF_ROWS(1), linear="input mat1, input mat2")
+@operator(
+    inplace=True,
+    batching=PRODUCT(2, 2),
+    autocast=SHORT,
+    flops=DOT_OF_ROWS(1),
+    linear="input mat1, input mat2",
+    sparse=ADDS_PRODUCT,
+)
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * mat1 @ mat2`. With `beta=0`, `input` is not read."""
     check_factors(mat1, mat2, 2, 2)
@@ -221,7 +245,12 @@ addmm.derivatives(
 
 
 @operator(
-    inplace=True, batching=PRODUCT(3, 3), autocast=SHORT, flops=DOT_OF_ROWS(1), linear="input batch1, input batch2"
+    inplace=True,
+    batching=PRODUCT(3, 3),
+    autocast=SHORT,
+    flops=DOT_OF_ROWS(1),
+    linear="input batch1, input batch2",
+    sparse=ADDS_PRODUCT,
 )
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`addmm` for two equally long batches of matrices."""

@@ -15,7 +15,15 @@ from ..._base.limits import finfo, iinfo
 from ..._base.typing import DeviceLike, DType, Ints, Operand, Tensor
 from ..._core import get_default_dtype, kernels
 from ..._dispatch.definitions import composite, factory, mutating, no_effect, operator
-from ..._dispatch.rules import DRAWS_BY_SIZE, DRAWS_FROM_INPUTS, DRAWS_FROM_ROWS, DRAWS_LIKE_INPUT, DRAWS_ONE_BY_ONE
+from ..._dispatch.rules import (
+    DRAWS_BY_SIZE,
+    DRAWS_FROM_INPUTS,
+    DRAWS_FROM_ROWS,
+    DRAWS_LIKE_INPUT,
+    DRAWS_ONE_BY_ONE,
+    FILLS_LIKE,
+    FILLS_STORED,
+)
 from ..checks import check_floating, check_probability
 from ..memory.copies import blank_like
 from ..numbers.complex_views import view_as_real
@@ -28,7 +36,7 @@ BOUND_KEYWORDS = {"uniform_": {"from": "a", "to": "b"}, "random_": {"from": "sta
 def sampler(function: Callable[..., None]) -> Any:
     """Define an operator that overwrites a tensor with random numbers, through which no gradient passes."""
     name = function.__name__
-    op = mutating(keywords=BOUND_KEYWORDS.get(name, {}), batching=DRAWS_LIKE_INPUT)(function)
+    op = mutating(keywords=BOUND_KEYWORDS.get(name, {}), batching=DRAWS_LIKE_INPUT, sparse=FILLS_STORED)(function)
     op.derivatives(input=no_effect)
     return op
 
@@ -200,7 +208,7 @@ def _define_factories(name: str, doc: str, fill: Callable[[Tensor, float, float,
 
     plain.__name__, plain.__doc__ = name, f"A tensor of {doc}."
     like.__name__, like.__doc__ = f"{name}_like", f"A tensor like `input`, of {doc}."
-    return factory(batching=DRAWS_BY_SIZE)(plain), factory(batching=DRAWS_LIKE_INPUT)(like)
+    return factory(batching=DRAWS_BY_SIZE)(plain), factory(batching=DRAWS_LIKE_INPUT, sparse=FILLS_LIKE)(like)
 
 
 rand, rand_like = _define_factories("rand", "numbers spread evenly from 0 up to but not including 1", _uniform)

@@ -11,7 +11,17 @@ from ..._base.typing import DType, Ints, Size, Tensor
 from ..._core import kernels, reduced_shape, wrap_dims
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.fused import Fused, fused
-from ..._dispatch.rules import FLOAT32, FLOAT32_ON_GPU, REDUCES, REDUCES_DEFERRED, REQUANTIZES, TESTS
+from ..._dispatch.rules import (
+    FLOAT32,
+    FLOAT32_ON_GPU,
+    REDUCES,
+    REDUCES_DEFERRED,
+    REDUCES_STORED,
+    REQUANTIZES,
+    SUMS,
+    SUMS_TO_SIZE,
+    TESTS,
+)
 
 IDENTITIES = {"sum": 0, "prod": 1}
 
@@ -68,6 +78,7 @@ def accumulated(input: Tensor, dtype: DType | None) -> tuple[Tensor, DType]:
     autocast=FLOAT32_ON_GPU,
     fusion=REDUCES_DEFERRED("sum"),
     linear="input",
+    sparse=SUMS,
 )
 def sum(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """Add up the elements, over `dim` or over everything."""
@@ -80,7 +91,7 @@ def sum(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype:
 sum.derivatives(input=lambda grad, input_shape, dim: restore_dims(grad, input_shape, dim).expand(input_shape))
 
 
-@composite(function=False)
+@composite(function=False, sparse=SUMS_TO_SIZE)
 def sum_to_size(input: Tensor, size: Ints) -> Tensor:
     """Sum over the dimensions that broadcasting from `size` would add or stretch."""
     shape, added = input.shape, input.ndim - len(size)
@@ -160,13 +171,13 @@ def all(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor
     return _test("min", input, dim, keepdim)
 
 
-@operator(differentiable=False, batching=TESTS)
+@operator(differentiable=False, batching=TESTS, sparse=REDUCES_STORED)
 def any(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
     """Whether some element is not zero."""
     return _test("max", input, dim, keepdim)
 
 
-@operator(differentiable=False, batching=REDUCES)
+@operator(differentiable=False, batching=REDUCES, sparse=REDUCES_STORED)
 def count_nonzero(input: Tensor, dim: Ints | None = None) -> Tensor:
     """How many elements are not zero."""
     return sum(input if input.dtype is _dtypes.bool else input != 0, dim)

@@ -8,7 +8,7 @@ from ... import _core
 from ..._base.typing import Call, Sequence, Size, Tensor
 from ..._core import kernels, wrap_dim
 from ..._dispatch.definitions import operator
-from ..._dispatch.rules import JOINS
+from ..._dispatch.rules import CONCATENATES, JOINS, STACKS
 from ..layers.images import empty_images, has_channels_last
 
 
@@ -18,7 +18,13 @@ def blank_joined(tensors: Sequence[Tensor], dim: int) -> Tensor:
     return out if out._is_row_major else empty_images(out, out.shape, all(map(has_channels_last, tensors)))
 
 
-@operator(aliases=("concat", "concatenate"), shortcut=_core.cpu.plain_cat, quantized=JOINS, linear="tensors")
+@operator(
+    aliases=("concat", "concatenate"),
+    shortcut=_core.cpu.plain_cat,
+    quantized=JOINS,
+    linear="tensors",
+    sparse=CONCATENATES,
+)
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along a dimension that they have."""
     out = blank_joined(tensors, dim)
@@ -57,7 +63,7 @@ def _(tensors: Sequence[Tensor], dim: int) -> Tensor | None:
     return out
 
 
-@operator(shortcut=_core.cpu.plain_stack, quantized=JOINS, linear="tensors")
+@operator(shortcut=_core.cpu.plain_stack, quantized=JOINS, linear="tensors", sparse=STACKS)
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new dimension."""
     if not tensors:

@@ -11,11 +11,11 @@ from ... import _core
 from ..._base import dtypes as _dtypes
 from ..._base.typing import Ints, Operand, Size, Tensor
 from ..._dispatch.definitions import IndexedGrad, composite, view
-from ..._dispatch.rules import ALONG_EXISTING_DIM, MOVES_ELEMENTS
+from ..._dispatch.rules import ALONG_EXISTING_DIM, MOVES_ELEMENTS, NARROWS, SELECTS, UNBINDS
 from .join import cat, stack
 
 
-@view(shortcut=_core.select, batching=ALONG_EXISTING_DIM, quantized=MOVES_ELEMENTS)
+@view(shortcut=_core.select, batching=ALONG_EXISTING_DIM, quantized=MOVES_ELEMENTS, sparse=SELECTS)
 def select(input: Tensor, dim: int, index: int) -> Tensor:
     """The slice at one position of a dimension, without that dimension."""
     return _core.select(input, dim, index)
@@ -45,7 +45,7 @@ def _(aten: Any, input: Tensor, dim: int, start: int, length: int) -> Tensor:
     return aten.slice.Tensor(input, dim, *_bounds(input.size(dim), start, length))
 
 
-@composite(quantized=MOVES_ELEMENTS)
+@composite(quantized=MOVES_ELEMENTS, sparse=NARROWS)
 def narrow(input: Tensor, dim: int, start: Operand, length: int) -> Tensor:
     """`length` positions of a dimension, from `start` on."""
     _check_not_scalar(input)
@@ -82,7 +82,7 @@ def _piece_numbers(count: int) -> list[int]:
         raise RuntimeError(f"not enough memory for {count} pieces") from None
 
 
-@view(batching=ALONG_EXISTING_DIM, quantized=MOVES_ELEMENTS)
+@view(batching=ALONG_EXISTING_DIM, quantized=MOVES_ELEMENTS, sparse=UNBINDS)
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """All the slices of a dimension."""
     return tuple([_core.select(input, dim, index) for index in _piece_numbers(input.size(dim))])

@@ -9,7 +9,7 @@ from ... import _core
 from ..._base.layouts import contiguous_format
 from ..._base.typing import Call, DType, Ints, Tensor
 from ..._dispatch.definitions import Definition, Role, composite, operator
-from ..._dispatch.rules import BROADCASTS
+from ..._dispatch.rules import BROADCASTS, NARROWS
 from ..memory import history
 from ..numbers import complex_views
 from . import slices, strided, views
@@ -67,7 +67,7 @@ for _function in _alias, _slice, _view:
     _define_copy(_function.__name__[1:], _function)
 
 
-@composite
+@composite(sparse=NARROWS)
 def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """What `narrow` shows, in contiguous memory of its own."""
     if dim >= input.ndim:

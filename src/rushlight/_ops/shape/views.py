@@ -10,7 +10,18 @@ from ..._base.typing import Call, DType, Ints, Sequence, Size, Tensor
 from ..._core import wrap_dim
 from ..._dispatch.definitions import IndexedGrad, composite
 from ..._dispatch.definitions import view as view_operator
-from ..._dispatch.rules import ALONG_DIM, ALONG_EXISTING_DIM, MOVES_ELEMENTS, MOVES_LIKE_OTHER
+from ..._dispatch.rules import (
+    ALONG_DIM,
+    ALONG_EXISTING_DIM,
+    AS_IT_IS,
+    EXPANDS,
+    MOVES_ELEMENTS,
+    MOVES_LIKE_OTHER,
+    PERMUTES,
+    SQUEEZES,
+    TRANSPOSES,
+    UNSQUEEZES,
+)
 from ..._names.publish import attribute
 from ..checks import check_matrices, check_tensors
 
@@ -130,7 +141,7 @@ def ravel(input: Tensor) -> Tensor:
     return view(input.contiguous(), -1)
 
 
-@view_operator(inplace=True, shortcut=_core.squeeze, quantized=MOVES_ELEMENTS)
+@view_operator(inplace=True, shortcut=_core.squeeze, quantized=MOVES_ELEMENTS, sparse=SQUEEZES)
 def squeeze(input: Tensor, dim: Ints | None = None) -> Tensor:
     """Drop the dimensions of size 1, or those of them that `dim` names."""
     return _core.squeeze(input, dim)
@@ -144,7 +155,7 @@ def _(call: Call, input: Tensor, dim: Ints | None) -> Any:
     return call.rows(input).view(call.size, *_core.squeeze(input, dim).shape)
 
 
-@view_operator(inplace=True, shortcut=_core.unsqueeze, quantized=MOVES_ELEMENTS)
+@view_operator(inplace=True, shortcut=_core.unsqueeze, quantized=MOVES_ELEMENTS, sparse=UNSQUEEZES)
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """Insert a dimension of size 1."""
     return _core.unsqueeze(input, dim)
@@ -165,6 +176,7 @@ def _(call: Call, input: Tensor, dim: int) -> Any:
     shortcut=_core.transpose,
     batching=ALONG_DIM,
     quantized=MOVES_ELEMENTS,
+    sparse=TRANSPOSES,
 )
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Swap two dimensions."""
@@ -174,7 +186,7 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 transpose.derivatives(input=lambda grad, dim0, dim1: grad.transpose(dim0, dim1))
 
 
-@view_operator(inplace=True, shortcut=_core.transpose_matrix, quantized=MOVES_ELEMENTS)
+@view_operator(inplace=True, shortcut=_core.transpose_matrix, quantized=MOVES_ELEMENTS, sparse=TRANSPOSES)
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix. Vectors and numbers stay as they are."""
     if input.ndim > 2:
@@ -190,7 +202,7 @@ def _(call: Call, input: Tensor) -> Any:
     return NotImplemented if input.ndim > 2 else input.transpose(0, -1)
 
 
-@view_operator(shortcut=_core.permute, quantized=MOVES_ELEMENTS)
+@view_operator(shortcut=_core.permute, quantized=MOVES_ELEMENTS, sparse=PERMUTES)
 def permute(input: Tensor, dims: Ints) -> Tensor:
     """Put the dimensions in the order `dims`."""
     return _core.permute(input, dims)
@@ -207,7 +219,7 @@ def _(call: Call, input: Tensor, dims: Ints) -> Any:
     return call.rows(input).permute(0, *(wrap_dim(dim, input.ndim) + 1 for dim in dims))
 
 
-@composite(aliases=("moveaxis",), quantized=MOVES_ELEMENTS)
+@composite(aliases=("moveaxis",), quantized=MOVES_ELEMENTS, sparse=AS_IT_IS)
 def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
     """Move dimensions to new places, keeping the order of the others."""
     sources, places = ([wrap_dim(dim, input.ndim) for dim in dims] for dims in (source, destination))
@@ -218,7 +230,7 @@ def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
     return permute(input, [moved[place] if place in moved else next(others) for place in range(input.ndim)])
 
 
-@composite(quantized=MOVES_ELEMENTS)
+@composite(quantized=MOVES_ELEMENTS, sparse=AS_IT_IS)
 def adjoint(input: Tensor) -> Tensor:
     """The conjugate transpose of the last two dimensions."""
     return mT(input).conj()
@@ -273,7 +285,7 @@ def expand_as(input: Tensor, other: Tensor) -> Tensor:
     return expand(input, other.shape)
 
 
-@composite(quantized=MOVES_ELEMENTS)
+@composite(quantized=MOVES_ELEMENTS, sparse=EXPANDS)
 def broadcast_to(input: Tensor, size: Ints) -> Tensor:
     """`expand`, under NumPy's name."""
     return expand(input, size)

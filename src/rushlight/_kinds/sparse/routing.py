@@ -1,0 +1,107 @@
+"""Sends each call that has a sparse argument to its operator's `sparse` rule.
+
+A rule gets the operator, and then all its bound arguments in order. Its steps record the history, unless it
+`keeps_derivatives`. Where overrides are off, as in the backward pass, the call comes here from below autograd instead.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from ... import _core
+from ..._base.errors import name_error
+from ..._base.typing import Tensor
+from ..._core import is_grad_enabled, thread_state
+from ..._dispatch.definitions import full_name, is_view_in_place, listed_node
+from ..._dispatch.out import write_out
+from ..._dispatch.rules import AS_IT_IS, KEEPS_ZERO
+from ..._tensor.nested import tensors_in
+from ..._tensor.subclasses import proceed, without_overrides
+from . import arithmetic, memory, products, reductions, shapes
+from .bridge import become, renamed
+from .calls import Rule, call_with, refuse
+
+RULES: dict[Any, Rule] = {
+    AS_IT_IS: lambda op, *values: call_with(op._body, op, values),
+    **arithmetic.RULES,
+    **memory.RULES,
+    **products.RULES,
+    **reductions.RULES,
+    **shapes.RULES,
+}
+
+
+@cache
+def rule_for(op: Any) -> Rule:
+    option = op._definition.option
+    given = option("sparse") or (KEEPS_ZERO if option("is_elementwise") else refuse)
+    if given is not refuse and is_view_in_place(op):
+        return shapes.viewing_in_place
+    return RULES.get(given, given)
+
+
+def takes_sparse_gradients(op: Any) -> bool:
+    return hasattr(rule_for(op), "keeps_derivatives")
+
+
+def take_over(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    if not hasattr(function, "_definition"):
+        return proceed(function, arguments, keywords)
+    op = getattr(function, "_operator", function)
+    if op is not function and function._is_reflected:
+        arguments = arguments[::-1]
+    try:
+        if "out" in keywords:
+            keywords = dict(keywords)
+            if (out := keywords.pop("out")) is not None:
+                return _write(out, op(*arguments, **keywords), op)
+        return _run(op, _core.bound_arguments(op, arguments, keywords))
+    except Exception as error:
+        name_error(error, op.__name__, ())
+        raise
+
+
+def _run(op: Any, values: tuple[Any, ...]) -> Any:
+    rule = rule_for(op)
+    if not hasattr(rule, "keeps_derivatives"):
+        result = rule(op, *values)
+        if isinstance(result, Tensor) and result.grad_fn is not None and rule is not RULES[AS_IT_IS]:
+            _name_node(result, op, values)
+        return result
+    if is_grad_enabled() and any(each.requires_grad for each in tensors_in(values)):
+        return without_overrides(call_with, op, op, values)
+    result = rule(op, *values)
+    if op.__name__[-1] == "_":
+        _core.count_write(values[0], op.__name__)
+    return result
+
+
+def serve_below_overrides(op: Any, values: tuple[Any, ...]) -> Any:
+    """A primitive has recorded its node by now."""
+    outer = thread_state.grad_enabled, thread_state.overrides_enabled
+    thread_state.grad_enabled, thread_state.overrides_enabled = outer[0] and op._definition.is_composite, True
+    try:
+        return rule_for(op)(op, *values)
+    finally:
+        thread_state.grad_enabled, thread_state.overrides_enabled = outer
+
+
+def _name_node(result: Tensor, op: Any, values: tuple[Any, ...]) -> None:
+    if any(result is each for each in values) and op.__name__[-1] != "_":
+        return
+    name = op._definition.option("node") or listed_node(op) or f"{full_name(op).title().replace('_', '')}Backward0"
+    if name := name if isinstance(name, str) else name(*values):
+        renamed(result, name)
+
+
+def _write(out: Any, result: Any, op: Any) -> Any:
+    if not isinstance(out, Tensor) or not isinstance(result, Tensor):
+        raise TypeError("out= must be a tensor, as the result must")
+    if is_grad_enabled() and (out.requires_grad or result.requires_grad):
+        raise RuntimeError("out= cannot record gradients, but one of the tensors requires them")
+    if out.layout is not result.layout:
+        raise RuntimeError(f"a result of the layout {result.layout} cannot be stored in a tensor of {out.layout}")
+    if not out._is_sparse_layout:
+        return write_out(result, out)
+    return become(out, memory.to_hold(out, result), op.__name__)

@@ -1,0 +1,18 @@
+# Written by tools/generate_stubs.py.
+# ruff: noqa
+# fmt: off
+"""Functions of sparse tensors, whose gradients keep to the stored places."""
+from typing import Any
+from rushlight._arguments import Ints
+from rushlight._core import Tensor
+from rushlight._base.dtypes import dtype as DType
+
+from rushlight.sparse._checking import check_sparse_tensor_invariants as check_sparse_tensor_invariants
+def log_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any = None) -> Tensor:
+    """The logarithm of `softmax`, at the stored places."""
+def softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any = None) -> Tensor:
+    """The softmax of the stored elements along `dim`. The others count as minus infinity, and stay zero."""
+def spdiags(diagonals: Tensor, offsets: Tensor, shape: Ints, layout: Any = None, *, out: Any = None) -> Tensor:
+    """A matrix with each row of `diagonals` on the diagonal that its offset names. Element `j` goes in column `j`."""
+def sum(input: Tensor, dim: Ints | None = None, dtype: DType | None = None, *, out: Any = None) -> Tensor:
+    """Add up the elements over `dim`. It is dense if no sparse dimension is left. Only stored places get a gradient."""

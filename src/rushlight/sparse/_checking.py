@@ -1,0 +1,46 @@
+"""The switch for the constructors' further checks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from .._base.scopes import Setting
+from .._kinds.sparse.invariants import Checking
+
+
+class check_sparse_tensor_invariants(Setting):
+    """A `with` block or a decorator, in which constructors also check that indices are as sorted as they claim.
+
+    That indices are in range is checked either way.
+    """
+
+    __module__ = "rushlight.sparse"
+
+    def __init__(self, enable: bool = True) -> None:
+        super().__init__(Checking, is_on=enable)
+        self.state = enable
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def checked(*arguments: Any, **keywords: Any) -> Any:
+            with type(self)(self.state):
+                return function(*arguments, **keywords)
+
+        return checked
+
+    @staticmethod
+    def is_enabled() -> bool:
+        """Whether the checks are on."""
+        return Checking.is_on
+
+    @staticmethod
+    def enable() -> None:
+        """Turn the checks on."""
+        Checking.is_on = True
+
+    @staticmethod
+    def disable() -> None:
+        """Turn the checks off."""
+        Checking.is_on = False
