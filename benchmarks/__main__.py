@@ -13,7 +13,10 @@ from .processes import LIBRARIES, Worker, check_memory, check_peak, check_sharin
 from .scaling import check_scaling
 
 # Each is a module that defines `GROUP`.
-GROUPS = ("overhead", "pointwise", "reduce", "movement", "matmul", "half", "linalg", "models", "fusion", "transforms")
+GROUPS = (
+    *("overhead", "pointwise", "reduce", "movement", "matmul", "half", "linalg"),
+    *("models", "fusion", "transforms", "sparse"),
+)
 CHECKS = {
     "memory": check_memory,
     "peak": check_peak,
@@ -36,7 +39,8 @@ def agree(a: list[float], b: list[float] | None) -> bool:
 
 
 def time_case(case: str, group: Group, workers: list[Worker], limits: Limits, rounds: int) -> Timing:
-    expected, *results = (worker.ask("check", case) for worker in workers)
+    spellings = case, case, (group.in_scipy or {}).get(case) or case
+    expected, *results = (worker.ask("check", source) for worker, source in zip(workers, spellings, strict=False))
     if not agree(expected, results[0]):
         sys.exit(f"the results of {case} differ:\n{expected}\n{results[0]}")
     times = [[worker.ask("time", case) for worker in workers[:2]] for _ in range(rounds)]
@@ -44,7 +48,7 @@ def time_case(case: str, group: Group, workers: list[Worker], limits: Limits, ro
     matches_numpy = any(name in case for name in group.matches_numpy)
     # The signs of a factorisation may differ.
     has_numpy = results[-1] is not None and len(results) > 1 and (matches_numpy or agree(expected, results[-1]))
-    numpy = workers[2].ask("time", case) if has_numpy else math.nan
+    numpy = workers[2].ask("time", spellings[2]) if has_numpy else math.nan
     share = limits.least_seconds(*workers[1].ask("work", case)) / ours if group.is_streaming else math.nan
     microseconds = " ".join(f"{seconds * 1e6:10.2f}" for seconds in (theirs, ours, numpy))
     row = f"  {case[:64]:64} {microseconds} {theirs / ours:7.2f}x {share:6.0%}"
@@ -79,7 +83,8 @@ def main() -> int:
     timings = {}
     for name, group in groups.items():
         workers = [Worker(library) for library in (*LIBRARIES, *["numpy"] * (not arguments.no_numpy))]
-        print(f"{name:66} {'PyTorch µs':>10} {'ours':>10} {'NumPy':>10} {'ratio':>8} {'limit':>6}")
+        third = "SciPy" if group.in_scipy else "NumPy"
+        print(f"{name:66} {'PyTorch µs':>10} {'ours':>10} {third:>10} {'ratio':>8} {'limit':>6}")
         for worker in workers:
             worker.ask("setup", group.setup)
         if cases := [case for case in group.cases if arguments.only in case]:

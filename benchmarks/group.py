@@ -16,3 +16,4 @@ class Group(NamedTuple):
     worst: float = 0  # The least ratio of any one case.
     is_streaming: bool = False  # Each case reads its tensors and writes its result once, so bandwidth bounds it.
     matches_numpy: tuple[str, ...] = ()  # Cases that contain one of these also pass at NumPy's time plus a tenth.
+    in_scipy: dict[str, str] | None = None  # SciPy stands in for NumPy, and spells these cases in its own way.

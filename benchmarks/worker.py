@@ -10,6 +10,8 @@ import time
 import timeit
 from typing import Any
 
+import scipy
+
 ROUND_SECONDS = 0.008
 
 
@@ -17,6 +19,18 @@ def parts(result: Any) -> list[Any]:
     if isinstance(result, dict):
         return parts(list(result.values()))
     return [part for each in result for part in parts(each)] if isinstance(result, tuple | list) else [result]
+
+
+def for_scipy(matrix: Any) -> Any:
+    if matrix.is_sparse:
+        return scipy.sparse.coo_array((matrix._values().numpy(), tuple(matrix._indices().numpy())), matrix.shape)
+    layout = str(matrix.layout)[-3:]
+    indices = (
+        (matrix.row_indices, matrix.ccol_indices) if layout == "csc" else (matrix.col_indices, matrix.crow_indices)
+    )
+    return getattr(scipy.sparse, f"{layout}_array")(
+        tuple(each().numpy() for each in (matrix.values, *indices)), matrix.shape
+    )
 
 
 class Side:
@@ -38,7 +52,8 @@ class Side:
         self.names = {"torch": torch, "m": m}
         exec(source, self.names)
         if self.is_numpy:
-            self.names = {name: self._for_numpy(value) for name, value in self.names.items()} | {"torch": self.library}
+            self.names = {name: self._for_numpy(value) for name, value in self.names.items()}
+            self.names |= {"torch": self.library, "scipy": scipy}
 
     def _for_numpy(self, value: Any) -> Any:
         if hasattr(value, "cache_info"):
@@ -46,15 +61,25 @@ class Side:
         if isinstance(value, list):
             return [self._for_numpy(each) for each in value]
         if isinstance(value, self.torch.Tensor):
-            return None if value.requires_grad or value.dtype == self.torch.bfloat16 else value.numpy()
+            if value.requires_grad or value.dtype == self.torch.bfloat16:
+                return None
+            return value.numpy() if value.layout == self.torch.strided else for_scipy(value)
         return None if callable(value) else value
+
+    def _elements(self, result: Any) -> Any:
+        """A vector of them. Of a sparse result, it has the stored ones by size, since their order may differ."""
+        if self.is_numpy and scipy.sparse.issparse(result):
+            return self.torch.as_tensor(result.data).flatten().sort().values
+        tensor = self.torch.as_tensor(0 if result is None else result).detach()
+        if tensor.layout == self.torch.strided:
+            return tensor.flatten()
+        return (tensor.coalesce() if tensor.is_sparse else tensor).values().flatten().sort().values
 
     def check(self, source: str) -> list[float] | None:
         """A few numbers that two libraries agree on only if their results do. None if NumPy lacks the operation."""
         self.torch.manual_seed(0)
         try:
-            results = parts(eval(source, self.names))
-            flats = [self.torch.as_tensor(0 if part is None else part).detach().flatten() for part in results]
+            flats = [self._elements(part) for part in parts(eval(source, self.names))]
         except Exception:
             if self.is_numpy:
                 return None

@@ -369,6 +369,8 @@ def dropout(input: Tensor, p: float, train: bool, *, out: Any = None) -> Tensor:
     """In training, zero each element with probability `p`, and scale up the rest."""
 def dropout_(input: Tensor, p: float, train: bool) -> Tensor:
     """In training, zero each element with probability `p`, and scale up the rest."""
+def dsmm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
+    """`mm`, under an older name."""
 def dsplit(input: Tensor, indices_or_sections: Any, *, out: Any = None) -> tuple[Tensor, ...]:
     """Split along the third dimension, into equal parts or at the positions in a list."""
 def dstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
@@ -380,7 +382,7 @@ def einsum(*args: Any, out: Any = None) -> Tensor:
 def embedding(weight: Tensor, indices: Tensor, padding_idx: int = -1, scale_grad_by_freq: bool = False, sparse: bool = False, *, out: Any = None) -> Tensor:
     """The rows of `weight` that `indices` names. The row `padding_idx` gets no gradient.
 
-    With `sparse=True` the lookup works, but asking for its gradient raises."""
+    With `sparse=True` the gradient is a sparse tensor, which stores a row for each index."""
 def embedding_bag(weight: Tensor, indices: Tensor, offsets: Tensor, scale_grad_by_freq: bool = False, mode: int = 0, sparse: bool = False, per_sample_weights: Tensor | None = None, include_last_offset: bool = False, padding_idx: int | None = None, *, out: Any = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """`nn.functional.embedding_bag`, where `mode` counts through sum, mean and maximum.
 
@@ -487,7 +489,7 @@ def full(size: Ints, fill_value: Number, *, dtype: DType | None = None, device: 
 def full_like(input: Tensor, fill_value: Number, *, dtype: DType | None = None, device: DeviceLike | None = None, memory_format: Any = None, layout: Any = None, requires_grad: bool = False, pin_memory: bool | None = False, out: Any = None) -> Tensor:
     """A tensor like `input` that holds `fill_value` everywhere."""
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False, out: Any = None) -> Tensor:
-    """Pick along `dim` the elements that `index` names."""
+    """Pick along `dim` the elements that `index` names. With `sparse_grad` the gradient is a sparse tensor."""
 def gcd(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The greatest common divisor of two integers. That of two zeros is 0."""
 def gcd_(input: Tensor, other: Tensor) -> Tensor:
@@ -550,8 +552,12 @@ def histogram(input: Tensor, bins: Any = 100, *, range: Any = None, weight: Tens
     Equal bins cover `range`, or else the elements. With `density` the histogram integrates to 1."""
 def histogramdd(input: Tensor, bins: Any, range: Any = None, weight: Tensor | None = None, density: bool = False, *, out: Any = None) -> tuple[Tensor, tuple[Tensor, ...]]:
     """`histogram` of points whose coordinates run along the last dimension. `range` lists a pair for each."""
+def hsmm(mat1: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
+    """A sparse matrix times a dense one, as a hybrid tensor that stores a dense row for each row in use."""
 def hsplit(input: Tensor, indices_or_sections: Any, *, out: Any = None) -> tuple[Tensor, ...]:
     """Split a vector, or another tensor along its second dimension, into equal parts or at the positions in a list."""
+def hspmm(mat1: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
+    """A sparse matrix times a dense one, as a hybrid tensor that stores a dense row for each row in use."""
 def hstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """Join vectors end to end, or other tensors along their second dimension."""
 def hypot(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
@@ -1037,6 +1043,8 @@ def rsqrt_(input: Tensor) -> Tensor:
     """One over the square root."""
 def rsub(input: Tensor, other: Operand, *, alpha: Number = 1, out: Any = None) -> Tensor:
     """`other - alpha * input`."""
+def saddmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Any = None) -> Tensor:
+    """`beta * input + alpha * smm(mat1, mat2)`, for a sparse `input`. The sum is not coalesced."""
 def scalar_tensor(s: Number, *, dtype: DType | None = None, device: DeviceLike | None = None, layout: Any = None, requires_grad: bool = False, pin_memory: bool | None = False, out: Any = None) -> Tensor:
     """A 0-d tensor that holds `s`."""
 def scatter(input: Tensor, dim: int, index: Tensor, src: Operand, *, reduce: str | None = None, out: Any = None) -> Tensor:
@@ -1095,6 +1103,8 @@ def slice_scatter(input: Tensor, src: Tensor, dim: int = 0, start: int | None = 
     """A copy with `src` in the slice `start:end:step` of a dimension."""
 def slogdet(input: Tensor, *, out: Any = None) -> _SignLogabsdet:
     """`linalg.slogdet`."""
+def smm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
+    """A sparse matrix times a dense one, as a sparse matrix that stores the whole of each row in use."""
 def softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any = None) -> Tensor:
     """Exponentiate, and scale each line along `dim` to sum to 1. The input is first cast to `dtype`."""
 def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None, out: Any = None) -> _ValuesIndices:
@@ -1123,6 +1133,8 @@ def split_with_sizes(input: Tensor, split_sizes: Ints, dim: int = 0, *, out: Any
     """Consecutive pieces of these sizes."""
 def split_with_sizes_copy(input: Tensor, split_sizes: Ints, dim: int = 0, *, out: Any = None) -> tuple[Tensor, ...]:
     """What the view `split_with_sizes` shows, in contiguous memory of its own."""
+def spmm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
+    """`mm`, under an older name."""
 def sqrt(input: Tensor, *, out: Any = None) -> Tensor:
     """The square root."""
 def sqrt_(input: Tensor) -> Tensor:
@@ -1135,6 +1147,8 @@ def squeeze(input: Tensor, dim: Ints | None = None, *more: int) -> Tensor:
     """Drop the dimensions of size 1, or those of them that `dim` names."""
 def squeeze_copy(input: Tensor, dim: Ints | None = None, *more: int, out: Any = None) -> Tensor:
     """What the view `squeeze` shows, in contiguous memory of its own."""
+def sspaddmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Any = None) -> Tensor:
+    """`beta * input + alpha * smm(mat1, mat2)`, for a sparse `input`. The sum is not coalesced."""
 def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None) -> Tensor:
     """Join tensors of one shape along a new dimension."""
 def std(input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Number | None = None, out: Any = None) -> Tensor:

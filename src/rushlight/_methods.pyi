@@ -597,7 +597,7 @@ class TensorMethods:
     def frexp(self) -> _MantissaExponent:
         """Split each element into a mantissa, from 0.5 up to 1 in magnitude, and the int32 power of two that scales it."""
     def gather(self, dim: builtins.int, index: Tensor, *, sparse_grad: builtins.bool = False) -> Tensor:
-        """Pick along `dim` the elements that `index` names."""
+        """Pick along `dim` the elements that `index` names. With `sparse_grad` the gradient is a sparse tensor."""
     def gcd(self, other: Tensor) -> Tensor:
         """The greatest common divisor of two integers. That of two zeros is 0."""
     def gcd_(self, other: Tensor) -> Self:
@@ -1138,6 +1138,8 @@ class TensorMethods:
         """One over the square root."""
     def rsqrt_(self) -> Self:
         """One over the square root."""
+    def saddmm(self, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+        """`beta * input + alpha * smm(mat1, mat2)`, for a sparse `input`. The sum is not coalesced."""
     def scatter(self, dim: builtins.int, index: Tensor, src: Operand, *, reduce: str | None = None) -> Tensor:
         """Write each element of `src`, or one number, to the position along `dim` that `index` names."""
     def scatter_(self, dim: builtins.int, index: Tensor, src: Operand, *, reduce: str | None = None) -> Self:
@@ -1194,6 +1196,8 @@ class TensorMethods:
         """A copy with `src` in the slice `start:end:step` of a dimension."""
     def slogdet(self) -> _SignLogabsdet:
         """`linalg.slogdet`."""
+    def smm(self, mat2: Tensor) -> Tensor:
+        """A sparse matrix times a dense one, as a sparse matrix that stores the whole of each row in use."""
     def softmax(self, dim: builtins.int, dtype: DType | None = None) -> Tensor:
         """Exponentiate, and scale each line along `dim` to sum to 1. The input is first cast to `dtype`."""
     def sort(self, dim: builtins.int = -1, descending: builtins.bool = False, *, stable: builtins.bool | None = None) -> _ValuesIndices:
@@ -1222,6 +1226,8 @@ class TensorMethods:
         """Drop the dimensions of size 1, or those of them that `dim` names."""
     def squeeze_(self, dim: Ints | None = None, *more: builtins.int) -> Self:
         """Drop the dimensions of size 1, or those of them that `dim` names."""
+    def sspaddmm(self, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+        """`beta * input + alpha * smm(mat1, mat2)`, for a sparse `input`. The sum is not coalesced."""
     def std(self, dim: Any = None, unbiased: builtins.bool | None = None, keepdim: builtins.bool = False, *, correction: Number | None = None) -> Tensor:
         """The standard deviation. The divisor is the count less `correction`, which is 1 by default."""
     def stft(self, n_fft: builtins.int, hop_length: builtins.int | None = None, win_length: builtins.int | None = None, window: Tensor | None = None, center: builtins.bool = True, pad_mode: str = 'reflect', normalized: builtins.bool = False, onesided: builtins.bool | None = None, return_complex: builtins.bool | None = None, align_to_window: builtins.bool | None = None) -> Tensor:

@@ -242,6 +242,9 @@ FUNCTIONS = {
         sparse_bsc_tensor sparse_bsr_tensor sparse_compressed_tensor sparse_coo_tensor sparse_csc_tensor
         sparse_csr_tensor
     """,
+    "_ops.sparse.products": """
+        dsmm hsmm hspmm saddmm smm spmm sspaddmm
+    """,
     "_ops.sparse.reductions": """
         native_norm
     """,
@@ -460,6 +463,9 @@ METHODS = {
     """,
     "_ops.sparse.conversions": """
         sparse_mask to_dense to_sparse to_sparse_bsc to_sparse_bsr to_sparse_coo to_sparse_csc to_sparse_csr
+    """,
+    "_ops.sparse.products": """
+        saddmm smm sspaddmm
     """,
     "_top_level.norms": """
         norm

@@ -2,11 +2,12 @@
 
 from .._names.publish import claim as _claim
 from .._ops.sparse.constructors import spdiags
+from .._ops.sparse.products import addmm, mm, sampled_addmm
 from .._ops.sparse.reductions import log_softmax, softmax, sum
 from .._tensor.typed import tensor_types as _tensor_types
 from ._checking import check_sparse_tensor_invariants
 
-__all__ = ["check_sparse_tensor_invariants", "log_softmax", "softmax", "spdiags", "sum"]
+__all__ = ["addmm", "check_sparse_tensor_invariants", "log_softmax", "mm", "sampled_addmm", "softmax", "spdiags", "sum"]
 
 globals().update(_tensor_types("cpu", is_sparse=True))
 _claim(globals())
