@@ -26,8 +26,8 @@ LAYERS = {
     """,
     "package": ". _names.index _names.lazy_names _names.namespace",
     "built on the package": """
-        _tensor_str accelerator amp backends.cuda compiler cpu cuda library masked ops overrides random return_types
-        testing types version utils._selective utils._swap utils.checkpoint utils.dlpack
+        __config__ _tensor_str accelerator amp backends.cuda compiler cpu cuda library masked ops overrides random
+        return_types testing types version utils._selective utils._swap utils.checkpoint utils.dlpack
         debug profiler autograd.anomaly_mode autograd.profiler autograd.graph autograd._mutation
     """,
     "transforms": "func autograd.forward_ad autograd.functional autograd.gradcheck",
@@ -35,6 +35,7 @@ LAYERS = {
     "modules": "nn func._modules _graph.compile.module",
     "built on modules": """
         __main__ _aten.only _names.lookups.adapters _top_level array_api distributed.optim distributions functional hub
+        _graph.torchscript jit
         optim serialization utils.data utils.flop_counter utils.module_tracker utils.model_zoo utils.tensorboard
     """,
 }

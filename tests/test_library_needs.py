@@ -68,6 +68,21 @@ def test_swapping_tensors():
         rushlight.utils.swap_tensors(rushlight.ones(1, requires_grad=True) * 2, rushlight.ones(1))
 
 
+@pytest.mark.parametrize("force_newline", [False, True])
+def test_the_parts_of_printing(force_newline):
+    def printed(lib):
+        parts = lib._tensor_str
+        text = "Edges(" + parts._tensor_str(lib.arange(36).view(2, 18), 6)
+        return parts._add_suffixes(text, ["nnz=18", "sort_order=row"], 6, force_newline), parts.PRINT_OPTS.threshold
+
+    assert printed(rushlight) == printed(torch)
+
+
+def test_the_configuration_as_text():
+    assert rushlight.__version__ in rushlight.__config__.show()
+    assert f"Threads: {rushlight.get_num_threads()}," in rushlight.__config__.parallel_info()
+
+
 def test_print_options_for_a_block():
     with rushlight._tensor_str.printoptions(precision=1):
         assert repr(rushlight.tensor(0.25001)) == "tensor(0.3)"

@@ -78,6 +78,12 @@ def _rebuild_qtensor(
     return quantized.Quantizer(storage.dtype, scale, zero_point, axis[0]).wrap(integers)
 
 
+def _rebuild_sparse_tensor(layout: Any, data: tuple[Any, ...]) -> Tensor:
+    from ._kinds.sparse.pickling import rebuild
+
+    return rebuild(layout, data)
+
+
 def _rebuild_device_tensor_from_cpu_tensor(data: Tensor, dtype: DType, device: Any, requires_grad: bool) -> Tensor:
     """PyTorch saves the tensors of XLA and its kin through the CPU. None of those devices is here, so they stay."""
     if not isinstance(data, Tensor) or data.numel() * data.element_size() > data.untyped_storage().nbytes():

@@ -10,7 +10,7 @@ from .launching import HERE, launch, output_of, run, run_tests_on
 
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_collectives_and_training(ranks):
-    run_tests_on(ranks, "collectives.py", "training.py", timeout=170)
+    run_tests_on(ranks, "collectives.py", "training.py", "sparse.py", timeout=170)
 
 
 @pytest.mark.skipif("RUSHLIGHT_HUGE" not in os.environ, reason="it needs 9 GB, so only .ci/full runs it")

@@ -33,7 +33,7 @@ def submodule_loader(package: str, owners: dict[str, str] | None = None) -> Call
         if owners and name in owners:
             found = namespace[name] = getattr(import_module(f"{package}.{owners[name]}"), name)
             return found
-        if name.isidentifier() and (not name.startswith("__") or name == "__future__"):
+        if name.isidentifier() and (not name.startswith("__") or name in ("__config__", "__future__")):
             try:
                 return import_module(f"{package}.{name}")
             except ModuleNotFoundError as error:

@@ -95,7 +95,7 @@ def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
     if not self.is_leaf:
         raise RuntimeError("only a leaf tensor can be deep-copied, since its history cannot; use detach() or clone()")
     if is_wrapper(self):
-        form = self.shape, self.stride(), self.storage_offset(), self.dtype, self.device
+        form = self.shape, Tensor.stride(self), self.storage_offset(), self.dtype, self.device
         copy = memo[id(self)] = _core.make_wrapper(type(self), *form)
         copy.requires_grad = self.requires_grad
     else:

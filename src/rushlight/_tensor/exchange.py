@@ -13,6 +13,8 @@ DLPACK_CPU, DLPACK_CUDA = (1, 0), 2
 
 
 def _exportable(tensor: Tensor, copy: bool | None) -> Tensor:
+    if tensor._is_sparse_layout:
+        raise BufferError(f"a tensor of the layout {tensor.layout} cannot be exported; use to_dense()")
     # Some consumers abort on a negative stride, and none can be told of a conjugation.
     must_copy = min(tensor.stride(), default=0) < 0 or tensor._flips
     if tensor._flips and copy is False:

@@ -53,9 +53,13 @@ def reduce_tensor(tensor: Tensor, typed: Typing = typed, keeps_class: bool = Fal
     kind, state = type(tensor), saved_state(tensor)
     if state is not None and _leads_back(tensor, state):
         return *_with_state(tensor, typed, keeps_class, None), state
-    if kind is Tensor and state is None:
+    if state is None and (kind is Tensor or (tensor._is_sparse_layout and not _is_parameter(tensor))):
         return _reduce_plain(tensor, tensor.requires_grad, typed)
     return _with_state(tensor, typed, keeps_class, state)
+
+
+def _is_parameter(tensor: Tensor) -> bool:
+    return isinstance(tensor, _utils.parameter_class())
 
 
 def _leads_back(tensor: Tensor, state: Any) -> bool:
@@ -73,7 +77,9 @@ def _leads_back(tensor: Tensor, state: Any) -> bool:
 
 def _with_state(tensor: Tensor, typed: Typing, keeps_class: bool, state: Any) -> Reduced:
     kind, data, parameter = type(tensor), memory_of(tensor), _utils.parameter_class()
-    if is_wrapper(tensor):
+    if tensor._is_sparse_layout:
+        kind, data = parameter if _is_parameter(tensor) else Tensor, tensor.detach()
+    elif is_wrapper(tensor):
         form = data.dtype, tuple(data.shape), data.stride(), data.storage_offset(), data.layout, data.device
         return _utils._rebuild_from_type_v2, (
             _utils._rebuild_wrapper_subclass, kind, (kind, *form, tensor.requires_grad), state
@@ -94,6 +100,10 @@ def _with_state(tensor: Tensor, typed: Typing, keeps_class: bool, state: Any) ->
 
 
 def _reduce_plain(tensor: Tensor, requires_grad: bool, typed: Typing) -> Reduced:
+    if tensor._is_sparse_layout:
+        from .._kinds.sparse.pickling import parts_of
+
+        return _utils._rebuild_sparse_tensor, (tensor.layout, parts_of(tensor, requires_grad))
     tensor, dtype = _forward(tensor), tensor.dtype
     if tensor.is_meta:
         return _utils._rebuild_meta_tensor_no_storage, (dtype, tuple(tensor.shape), tensor.stride(), requires_grad)

@@ -62,6 +62,11 @@ def memory_of(tensor: Tensor) -> Tensor:
         return _core.detach(tensor)
 
 
+def stored_values(tensor: Any) -> Tensor:
+    """The values that a sparse tensor stores, with no history. Any other tensor stands for itself."""
+    return tensor._stored if tensor._is_sparse_layout else tensor
+
+
 def wrapper_like(cls: type, model: Tensor) -> Tensor:
     """A wrapper of the class `cls` with the form of `model`."""
     return _core.make_wrapper(cls, model.shape, model.stride(), model.storage_offset(), model.dtype, model.device)

@@ -9,6 +9,7 @@ from typing import Any
 import rushlight
 
 from .._base.typing import Tensor
+from .._tensor.wrappers import stored_values
 
 __all__ = ["GradScaler"]
 
@@ -76,7 +77,7 @@ class GradScaler:
         with rushlight.no_grad():
             for grad in grads:
                 grad.mul_(inverse)
-            self._was_finite[id(optimizer)] = _are_finite(grads)
+            self._was_finite[id(optimizer)] = _are_finite([*map(stored_values, grads)])
 
     def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
         """Unscale the gradients if that is still to do, and take the optimizer's step if they are all finite."""

@@ -10,6 +10,7 @@ from typing import Any
 from .. import _core
 from .._base.scopes import Setting
 from .._core import Tensor
+from .._tensor.wrappers import stored_values
 from ..utils._python_dispatch import TorchDispatchMode
 from ._packing import saved_tensors_hooks
 
@@ -28,7 +29,7 @@ class _CopyOnWrite(TorchDispatchMode):
 
     def pack(self, tensor: Tensor) -> _Kept:
         kept = _Kept(tensor)
-        self.uncopied.setdefault(id(tensor.untyped_storage()), weakref.WeakSet()).add(kept)
+        self.uncopied.setdefault(id(stored_values(tensor).untyped_storage()), weakref.WeakSet()).add(kept)
         return kept
 
     @staticmethod
@@ -49,7 +50,7 @@ class _CopyOnWrite(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
     def _copy_sharers(self, tensor: Tensor) -> None:
-        for kept in self.uncopied.pop(id(tensor.untyped_storage()), ()):
+        for kept in self.uncopied.pop(id(stored_values(tensor).untyped_storage()), ()):
             with Setting(_core.thread_state, grad_enabled=False):
                 kept.tensor = self.unpack(kept).clone()
             kept.version = kept.tensor._version

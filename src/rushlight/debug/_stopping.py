@@ -10,6 +10,7 @@ from typing import Any
 from .._core import Node, Scope, Tensor
 from .._dispatch.definitions import Role
 from .._dispatch.watching import Run, own_watchers
+from .._tensor.wrappers import stored_values
 from ..autograd._walk import AccumulateGrad
 from ._faults import FINITE, INFINITY, NAN, leaves, worst
 from ._origin import Origin
@@ -23,6 +24,8 @@ MOVING = """
     hstack index_copy index_fill index_put index_select masked_fill masked_scatter masked_select pad pin_memory put
     ravel repeat repeat_interleave requires_grad reshape reshape_as roll rot90 scatter select_scatter set setitem
     slice_scatter stack take take_along_dim tile to tril triu type type_as vstack where
+    sparse_bsc_tensor sparse_bsr_tensor sparse_compressed_tensor sparse_coo_tensor sparse_csc_tensor sparse_csr_tensor
+    to_dense to_sparse to_sparse_bsc to_sparse_bsr to_sparse_coo to_sparse_csc to_sparse_csr values
 """
 # Like the factories, these make what they are told to.
 CREATING = "as_tensor", "asarray", "frombuffer", "resize_", "resize_as_"
@@ -52,7 +55,11 @@ def _by_name(op: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> d
 
 
 def _storages(value: Any) -> set[int]:
-    return {id(Tensor.untyped_storage(each._all_samples)) for _, each in leaves(value) if isinstance(each, Tensor)}
+    return {
+        id(Tensor.untyped_storage(stored_values(each._all_samples)))
+        for _, each in leaves(value)
+        if isinstance(each, Tensor)
+    }
 
 
 class NanWatcher(OriginWatcher):

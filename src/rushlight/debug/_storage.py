@@ -149,6 +149,8 @@ def draw_storage(*tensors: Tensor, **named: Tensor) -> Drawing:
         raise TypeError("draw_storage(): expected at least one tensor")
     for _, tensor in given:
         check_tensor("draw_storage", tensor)
+        if tensor._is_sparse_layout:
+            raise TypeError(f"draw_storage(): a tensor of the layout {tensor.layout} has no storage; draw its values")
     with unnoticed():
         groups = grouped(given)
         text, picture = "\n\n".join(map(_as_text, groups)), _as_svg(groups)

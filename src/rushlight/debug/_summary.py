@@ -10,6 +10,7 @@ from .. import _core
 from .._base import dtypes as _dtypes
 from .._base.scopes import Setting
 from .._core import Tensor
+from .._tensor.wrappers import stored_values
 
 PIECE = 1 << 20  # Elements that are looked at together, which bounds the memory taken.
 BYTE_UNITS = "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"
@@ -21,7 +22,11 @@ def unnoticed() -> Setting:
 
 
 def elements(tensor: Tensor) -> Tensor:
-    """A plain tensor of what this one holds: under `vmap` the whole batch, and of expanded elements only one."""
+    """A plain tensor of what this one holds: under `vmap` the whole batch, and of expanded elements only one.
+
+    Of a sparse tensor it has the stored values.
+    """
+    tensor = stored_values(tensor)
     tensor = tensor._all_samples
     tensor = _core.alias_as(tensor.dequantize() if tensor.is_quantized else tensor, Tensor)
     if 0 not in tensor.stride():
@@ -104,10 +109,13 @@ def _contents(tensor: Tensor, stats: Statistics, repeats: int) -> Iterator[str]:
 
 def one_line(tensor: Tensor, stats: Statistics | None, is_sample: bool = False) -> str:
     whole, parts = tensor._all_samples, []
+    values = stored_values(whole)
+    if values is not whole:
+        parts.append(f"{whole.layout._name} with {values.numel():,} stored")
     if stats and stats.count:
-        contents = ", ".join(_contents(tensor, stats, 1 if is_sample else whole.numel() // stats.count))
+        contents = ", ".join(_contents(tensor, stats, 1 if is_sample else values.numel() // stats.count))
         parts.append(f"in a sample of {stats.count:,}: {contents}" if is_sample else contents)
-    own, held = whole.nbytes, Tensor.untyped_storage(whole).nbytes()
+    own, held = values.nbytes, Tensor.untyped_storage(values).nbytes()
     parts.append(format_bytes(own) + (f" (storage {format_bytes(held)})" if held != own else ""))
     if whole.requires_grad:
         parts.append(whole.grad_fn.name() if whole.grad_fn else "requires grad")
@@ -124,7 +132,8 @@ def check_tensor(function: str, value: object) -> None:
 def summary(tensor: Tensor) -> str:
     """The dtype, shape, range, mean, NaN count, memory and history of a tensor, in one line.
 
-    The range and the mean leave out NaN and the infinities, which are counted. Every element is read.
+    The range and the mean leave out NaN and the infinities, which are counted. Every element is read. For a sparse
+    tensor, the figures are those of the values that it stores.
     """
     check_tensor("summary", tensor)
     with unnoticed():

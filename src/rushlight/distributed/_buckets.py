@@ -7,10 +7,12 @@ from itertools import chain, repeat
 from typing import Any
 
 from .. import _core
+from .._base.dtypes import int64
 from .._core import Tensor
+from .._ops.sparse.constructors import sparse_coo_tensor
 from ._collectives import Group, broadcast
 from ._groups import get_rank
-from ._staging import bare
+from ._staging import bare, check_tensors
 
 MEBIBYTE = 1 << 20
 
@@ -42,8 +44,9 @@ def carve(vector: Tensor, run: Sequence[Tensor]) -> list[Tensor]:
     return [bare(part.view(tensor.shape)) for part, tensor in zip(parts, run, strict=True)]
 
 
-def broadcast_all(tensors: Iterable[Tensor], root: int, group: Group) -> None:
+def broadcast_all(tensors: Sequence[Tensor], root: int, group: Group) -> None:
     """Copy tensors from a rank, counted within the group. The small ones travel together."""
+    check_tensors("broadcast", tensors)
     small: list[Tensor] = []
     for tensor in map(bare, tensors):
         if tensor.nbytes < MEBIBYTE // 4:
@@ -68,8 +71,40 @@ class GradBucket:
 
     def __init__(self, index: int, parameters: list[Tensor], is_last: bool) -> None:
         self._index, self._parameters, self._is_last = index, parameters, is_last
-        self._buffer = self._home = room_for(parameters)
-        self._parts = carve(self._home, parameters)
+        self._make_room()
+
+    def _make_room(self) -> None:
+        self._buffer = self._home = room_for(self._parameters)
+        self._parts: list[Any] = carve(self._home, self._parameters)
+
+    def _check(self, grad: Tensor) -> None:
+        if grad._is_sparse_layout:
+            raise RuntimeError(
+                f"the gradient of a parameter of shape {list(grad.shape)} is sparse, which DistributedDataParallel "
+                "expects only of an Embedding or an EmbeddingBag that had sparse=True when it was wrapped"
+            )
+
+    def _collect(self, is_absent: bool) -> None:
+        """Take this rank's gradients. One that is absent has none."""
+        for parameter, part in zip(self._parameters, self._parts, strict=True):
+            if (grad := parameter.grad) is None or is_absent:
+                part.zero_()
+            elif grad is not part:
+                self._check(grad)
+                part.copy_(grad)
+
+    def _deliver(self, used: set[Tensor], shares_memory: bool) -> None:
+        """Give the averages to the parameters that any rank used."""
+        for parameter, part in zip(self._parameters, self._parts, strict=True):
+            grad = parameter.grad
+            if parameter not in used or grad is part:
+                continue
+            if shares_memory:
+                parameter.grad = part
+            elif grad is None:
+                parameter.grad = _core.empty_like(parameter, parameter.dtype, parameter.device).copy_(part)
+            else:
+                bare(grad).copy_(part)
 
     def index(self) -> int:
         """Its place in the order of sending."""
@@ -94,3 +129,33 @@ class GradBucket:
     def gradients(self) -> list[Tensor]:
         """The parts of the vector, in the parameters' shapes."""
         return carve(self._buffer, self._parameters)
+
+
+class SparseBucket(GradBucket):
+    """The sparse gradient of one table, which is its own buffer and takes no room between passes."""
+
+    def _make_room(self) -> None:
+        self._parts = [None]
+
+    def _check(self, grad: Tensor) -> None:
+        if not grad.is_sparse or grad.sparse_dim() != 1:
+            raise RuntimeError(
+                f"a table of shape {list(grad.shape)} has sparse=True, but its gradient is not made of sparse rows; "
+                "if another layer shares its weight, pass sparse=False"
+            )
+
+    def _collect(self, is_absent: bool) -> None:
+        (table,) = self._parameters
+        if (grad := table.grad) is None or is_absent:
+            rows, values = table.new_empty((1, 0), dtype=int64), table.new_empty((0, *table.shape[1:]))
+            grad = sparse_coo_tensor(rows, values, table.shape)
+        self._check(grad)
+        self._buffer = self._home = grad.clone()
+
+    def _deliver(self, used: set[Tensor], shares_memory: bool) -> None:
+        if self._parameters[0] in used:
+            self._parameters[0].grad = self._home
+
+    def gradients(self) -> list[Tensor]:
+        """The gradient."""
+        return [self._buffer]

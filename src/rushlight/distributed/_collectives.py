@@ -33,9 +33,22 @@ def _reduce(name: str, tensor: Tensor, op: ReduceOp, group: ProcessGroup, root: 
     return group._collective(call, _reductions.all_reduce(group._channel, vector, op), stage, [tensor], async_op)
 
 
+def _reduce_sparse(tensor: Tensor, op: ReduceOp, group: ProcessGroup, async_op: bool) -> Any:
+    check_tensors("all_reduce", (tensor._values(),))
+    check_op("all_reduce", op, tensor.dtype)
+    if op not in (ReduceOp.SUM, ReduceOp.AVG):
+        raise ValueError(f"all_reduce(): a sparse tensor takes SUM or AVG, not {op.name}")
+    form = f"{list(tensor.shape)} of {tensor.dtype} with {tensor.sparse_dim()} sparse dimensions"
+    stage = group._stage("all_reduce")
+    steps = _reductions.all_reduce_sparse(group._channel, tensor, op, stage)
+    return group._collective(f"all_reduce({op.name}) of {form}", steps, stage, [tensor], async_op)
+
+
 @for_members
 def all_reduce(tensor: Tensor, op: ReduceOp = ReduceOp.SUM, group: Group = None, async_op: bool = False) -> Any:
-    """Replace `tensor` on every rank by the combination of all of them."""
+    """Replace `tensor` on every rank by the combination of all of them. A COO tensor takes `SUM` and `AVG`."""
+    if isinstance(tensor, Tensor) and tensor.is_sparse:
+        return _reduce_sparse(tensor, op, group, async_op)
     return _reduce("all_reduce", tensor, op, group, None, async_op)
 
 

@@ -17,12 +17,11 @@ from .._core import Tensor
 from ..autograd._ending import ending
 from ..autograd.grad_mode import no_grad
 from ..futures import Future
-from ._buckets import GradBucket, in_runs
+from ._buckets import GradBucket, SparseBucket, in_runs
 from ._collectives import all_reduce
 from ._groups import ProcessGroup
 from ._objects import broadcast_object_list
 from ._reductions import ReduceOp
-from ._staging import bare
 from ._work import advance
 
 
@@ -41,6 +40,7 @@ class Reducer:
         self.group, self.limits = group._twin, limits
         self.shares_memory, self.may_use_none = shares_memory, may_use_none
         self.parameters: list[Tensor] = []
+        self.sparse: set[Tensor] = set()  # The parameters whose gradients are sparse.
         self.hook: Callable[[GradBucket], Future[Tensor]] | None = None
         self.is_armed = False  # Whether the backward pass is to communicate.
         self.is_absent = False  # Whether this rank has run out of data, and only keeps the others company.
@@ -57,8 +57,12 @@ class Reducer:
             weakref.finalize(self, handle.remove)
 
     def _arrange(self, order: list[Tensor]) -> None:
-        runs = in_runs(order, self.limits)
-        self.buckets = [GradBucket(index, run, run is runs[-1]) for index, run in enumerate(runs)]
+        runs = in_runs((each for each in order if each not in self.sparse), self.limits)
+        runs += [[each] for each in order if each in self.sparse]
+        self.buckets = [
+            (SparseBucket if run[0] in self.sparse else GradBucket)(index, run, run is runs[-1])
+            for index, run in enumerate(runs)
+        ]
         self.places = {
             parameter: (bucket._index, part)
             for bucket in self.buckets
@@ -101,11 +105,7 @@ class Reducer:
 
     @no_grad()
     def _send(self, bucket: GradBucket) -> Any:
-        for parameter, part in zip(bucket._parameters, bucket._parts, strict=True):
-            if parameter.grad is None or self.is_absent:
-                part.zero_()
-            elif parameter.grad is not part:
-                part.copy_(parameter.grad)
+        bucket._collect(self.is_absent)
         if self.hook is None:
             return all_reduce(bucket._home, ReduceOp.AVG, self.group, async_op=True)
         for earlier in self.current.sent[-1:]:
@@ -121,16 +121,7 @@ class Reducer:
             bucket._home.copy_(result)
         if self.scale != 1 and not self.hook:
             bucket._home.mul_(self.scale)
-        for parameter, part in zip(bucket._parameters, bucket._parts, strict=True):
-            grad = parameter.grad
-            if parameter not in used or grad is part:
-                continue
-            if self.shares_memory:
-                parameter.grad = part
-            elif grad is None:
-                parameter.grad = _core.empty_like(parameter, parameter.dtype, parameter.device).copy_(part)
-            else:
-                bare(grad).copy_(part)
+        bucket._deliver(used, self.shares_memory)
 
     @no_grad()
     def finish(self) -> None:

@@ -12,8 +12,13 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from .. import _core
+from .._base.dtypes import int64
+from .._base.scopes import Setting
 from .._base.typing import DType
 from .._core import Tensor
+from .._ops.memory.data import tensor as from_data
+from .._ops.sparse.constructors import sparse_coo_tensor
+from ._staging import Stage
 from ._work import Steps
 
 if TYPE_CHECKING:
@@ -74,3 +79,25 @@ def all_reduce(channel: Channel, vector: Tensor, op: ReduceOp) -> Steps:
         yield from reduce_scatter(channel, own, list(parts.values()), op)
         del parts[channel.rank]
         yield from channel.exchange(dict.fromkeys(parts, own), parts)
+
+
+def _join(channel: Channel, own: Tensor, counts: list[int], stage: Stage) -> Steps:
+    """Returns every rank's `own`, joined in order along the first dimension, where they have so many slices."""
+    sent = stage.for_reading(own)
+    whole = sent.new_empty((sum(counts), *own.shape[1:]))
+    received = {peer: part.view(-1) for peer, part in enumerate(whole.split(counts))}
+    yield from channel.exchange(dict.fromkeys(received, sent), received)
+    return whole.to(own.device)
+
+
+def all_reduce_sparse(channel: Channel, tensor: Tensor, op: ReduceOp, stage: Stage) -> Steps:
+    """Every rank gets the stored elements of all, and adds them up in the same order."""
+    own = tensor.detach().coalesce()
+    count = from_data([own._nnz()], dtype=int64, device="cpu")
+    counts = (yield from _join(channel, count, [1] * channel.size, stage)).tolist()
+    indices = yield from _join(channel, own._indices().T, counts, stage)
+    values = yield from _join(channel, own._values(), counts, stage)
+    # Steps run in inference mode, and the tensor must not be left with parts that were made in it.
+    with Setting(_core.thread_state, inference=tensor.is_inference(), grad_enabled=False):
+        total = sparse_coo_tensor(indices.T, values.to(values.dtype._computed_as), tensor.shape).coalesce()
+        tensor.copy_(_averaged(total, op, channel.size).to(tensor.dtype))

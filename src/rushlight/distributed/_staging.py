@@ -18,6 +18,11 @@ def check_tensors(name: str, tensors: Iterable[Tensor]) -> None:
             raise TypeError(f"{name}(): expected a tensor, not {type(tensor).__name__}")
         if tensor.is_quantized or (not tensor.is_cpu and tensor.is_meta):
             raise NotImplementedError(f"{name}(): a tensor of {tensor.dtype} on {tensor.device} cannot be sent")
+        if tensor._is_sparse_layout:
+            raise RuntimeError(
+                f"{name}(): a tensor of the layout {tensor.layout} cannot be sent. all_reduce() takes COO, "
+                "and the functions for objects take any layout"
+            )
 
 
 def bare(tensor: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from .._dispatch.fused import Fused, specialize
 from .._formula.definition import Value
 from .._ops.memory.create import full_like
 from .._ops.numbers.complex_views import view_as_real
-from ..autograd.grad_mode import enable_grad, no_grad
+from ..autograd.grad_mode import enable_grad, no_grad, set_grad_enabled
 from ._first_order import FirstOrderOptimizer, Group
 
 
@@ -88,29 +88,25 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
         raise NotImplementedError
 
     def _step_group(self, group: Group) -> None:
-        buffers = self._buffers(group)
-        advance, states, is_recorded = self._advance, self.state, group["differentiable"]
-        current, params = None, group["params"]
+        params = group["params"]
         grads = [param.grad for param in params]
-        tensors = [*params, *grads]
-        needs_operators = is_recorded or _core.would_dispatch(tensors) or _core.may_have_tangents(tensors)
+        for at, grad in enumerate(grads):
+            if grad is not None and grad._is_sparse_layout:
+                with set_grad_enabled(bool(group.get("differentiable"))):
+                    self._step_sparsely(group, params[at], grad)
+                grads[at] = None
+        self._step_densely(group, params, grads)
+
+    def _step_densely(self, group: Group, params: list[Tensor], grads: list[Any]) -> None:
+        buffers, current = self._buffers(group), None
+        needs_operators = _needs_operators(group, [*params, *grads])
         for param, grad in zip(params, grads, strict=True):
             if grad is None:
                 continue
-            form = advance(group, param), param.dtype, kernels(param)
-            shape, wide = param.shape, form[1]._computed_as
-            targets = [param]
-            for name in buffers:
-                buffer = states[param].get(name)
-                if buffer is None or buffer.shape != shape:
-                    buffer = self._start_buffer(param, name, buffers[name])
-                elif buffer.dtype is not wide and wide is not form[1]:
-                    buffer = states[param][name] = buffer.to(wide)
-                targets.append(buffer)
-            if grad.shape != shape:
-                raise RuntimeError(f"a parameter of shape {list(shape)} has a gradient of shape {list(grad.shape)}")
+            form = self._advance(group, param), param.dtype, kernels(param)
+            targets = self._targets(param, grad, buffers)
             if form[1].is_complex:
-                grad, *targets = (_as_real(each, is_recorded) for each in (grad, *targets))
+                grad, *targets = (_as_real(each, group["differentiable"]) for each in (grad, *targets))
             if needs_operators or param._flips:
                 self._update_by_operators(group, form[0], buffers, targets, grad)
                 continue
@@ -118,6 +114,36 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
                 current, update = form, Update(self._formula, self._all_terms(group, form[0]), buffers, param)
             grad = begin_writes(targets, grad, "Optimizer.step")
             update.run(update.kernel, targets, [grad, *targets, *update.coefficients])
+
+    def _step_sparsely(self, group: Group, param: Tensor, grad: Tensor) -> None:
+        """Update only the elements that the gradient stores: gather them with their state, and scatter them back."""
+        buffers, grad = self._buffers(group), grad.to(grad.dtype._computed_as).to_sparse().coalesce()
+        stage, wholes = self._advance(group, param), self._targets(param, grad, buffers)
+        places = tuple(grad.indices())
+        parts = [whole[places] for whole in wholes]
+        values, *targets = (view_as_real(each) if each.is_complex() else each for each in (grad.values(), *parts))
+        if _needs_operators(group, [values, *targets]):
+            self._update_by_operators(group, stage, buffers, targets, values)
+        else:
+            update = Update(self._formula, self._all_terms(group, stage), buffers, param)
+            update.run(update.kernel, targets, [values, *targets, *update.coefficients])
+        for whole, part in zip(wholes, parts, strict=True):
+            whole[places] = part
+
+    def _targets(self, param: Tensor, grad: Tensor, buffers: dict[str, float]) -> list[Tensor]:
+        """The parameter and its buffers."""
+        targets, shape, dtype = [param], param.shape, param.dtype
+        if grad.shape != shape:
+            raise RuntimeError(f"a parameter of shape {list(shape)} has a gradient of shape {list(grad.shape)}")
+        wide = dtype._computed_as
+        for name in buffers:
+            buffer = self.state[param].get(name)
+            if buffer is None or buffer.shape != shape:
+                buffer = self._start_buffer(param, name, buffers[name])
+            elif (buffer.dtype is not wide and wide is not dtype) or buffer._is_sparse_layout:
+                buffer = self.state[param][name] = buffer.to_dense().to(wide)
+            targets.append(buffer)
+        return targets
 
     def _all_terms(self, group: Group, stage: Any) -> dict[str, Any]:
         shared = {"lr": group["lr"], "eps": group.get("eps"), "weight_decay": group.get("weight_decay") or None}
@@ -138,7 +164,7 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
         self, group: Group, stage: Any, buffers: dict[str, float], targets: list[Tensor], grad: Tensor
     ) -> None:
         """Without the fused kernel, gradients can flow through the step, and modes and wrappers see it."""
-        with enable_grad() if group["differentiable"] else no_grad():
+        with enable_grad() if group.get("differentiable") else no_grad():
             given = self._all_terms(group, stage)
             wide = targets[0].dtype._computed_as
             copies = (each.to(wide, copy=True) for each in targets)
@@ -146,6 +172,10 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
             results = self._formula.function(*map(given.get, _parameter_names(self._formula)))
             for target, result in zip(targets, results, strict=True):
                 target.copy_(result)
+
+
+def _needs_operators(group: Group, tensors: list[Tensor]) -> bool:
+    return group.get("differentiable") or _core.would_dispatch(tensors) or _core.may_have_tangents(tensors)
 
 
 def _as_real(tensor: Tensor, is_recorded: bool) -> Tensor:

@@ -90,6 +90,8 @@ class FirstOrderOptimizer(Optimizer):
         if closure is not None:
             with enable_grad():
                 loss = closure()
+        for group in self.param_groups:
+            self._check_layouts(group)
         was_recording, thread_state.grad_enabled = thread_state.grad_enabled, False  # `no_grad` costs a microsecond.
         try:
             for group in self.param_groups:
@@ -97,6 +99,15 @@ class FirstOrderOptimizer(Optimizer):
         finally:
             thread_state.grad_enabled = was_recording
         return loss
+
+    def _check_layouts(self, group: Group) -> None:
+        """Refuse gradients of the wrong layout, before anything has changed."""
+        for param in group["params"]:
+            if (grad := param.grad) is not None and grad._is_sparse_layout:
+                self._check_sparse(group, param)
+
+    def _check_sparse(self, group: Group, param: Tensor) -> None:
+        raise RuntimeError(f"{type(self).__name__} does not support sparse gradients; SparseAdam, Adagrad and SGD do")
 
     def _step_group(self, group: Group) -> None:
         raise NotImplementedError

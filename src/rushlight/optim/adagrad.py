@@ -25,7 +25,7 @@ def _update(
 
 
 class Adagrad(ElementwiseOptimizer):
-    """Divides the gradient by the root of the sum of all its squares so far."""
+    """Divides the gradient by the root of the sum of all its squares so far. It takes sparse gradients too."""
 
     _formula = _update
 
@@ -58,6 +58,10 @@ class Adagrad(ElementwiseOptimizer):
         """Move the sums to memory that other processes can share."""
         for state in self.state.values():
             state["sum"].share_memory_()
+
+    def _check_sparse(self, group: Group, param: Tensor) -> None:
+        if group["weight_decay"]:
+            raise RuntimeError("weight_decay is not compatible with sparse gradients, since it changes every element")
 
     def _buffers(self, group: Group) -> dict[str, float]:
         return {"sum": group["initial_accumulator_value"]}

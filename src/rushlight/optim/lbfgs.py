@@ -36,7 +36,7 @@ class _Objective:
             loss = self.closure()
         self.calls += 1
         grads = (param.new_zeros(param.shape) if param.grad is None else param.grad for param in self.params)
-        flat = cat([_real(grad).reshape(-1) for grad in grads])
+        flat = cat([_real(grad.to_dense()).reshape(-1) for grad in grads])
         return loss, flat.to(flat.dtype._computed_as)
 
     def move(self, direction: Tensor, distance: float) -> None:

@@ -27,7 +27,10 @@ def _update(
 
 
 class SGD(ElementwiseOptimizer):
-    """Steps against the gradient, or with `momentum` against a decaying sum of the gradients so far."""
+    """Steps against the gradient, or with `momentum` against a decaying sum of the gradients so far.
+
+    It takes sparse gradients too, and their sum is then sparse.
+    """
 
     _formula = _update
 
@@ -63,3 +66,22 @@ class SGD(ElementwiseOptimizer):
     def _terms(self, group: Group, stage: bool) -> dict[str, Any]:
         share = 1 - group["dampening"] if stage else None
         return {"momentum": group["momentum"] or None, "share": share, "nesterov": bool(group["nesterov"])}
+
+    def _check_sparse(self, group: Group, param: Tensor) -> None:
+        if group["weight_decay"] and not param._is_sparse_layout:
+            raise RuntimeError("weight_decay is not compatible with sparse gradients, since it changes every element")
+
+    def _step_sparsely(self, group: Group, param: Tensor, grad: Tensor) -> None:
+        """Momentum also moves elements that this gradient lacks, so the step is arithmetic on whole sparse tensors."""
+        grad = -grad if group["maximize"] else grad
+        if group["weight_decay"]:
+            grad = grad + param * group["weight_decay"]
+        if momentum := group["momentum"]:
+            state, grad = self.state[param], grad.to(grad.dtype._computed_as)
+            earlier = state.get("momentum_buffer")
+            velocity = grad.clone() if earlier is None else (earlier * momentum).add(grad, alpha=1 - group["dampening"])
+            state["momentum_buffer"] = velocity = velocity.coalesce() if velocity.is_sparse else velocity
+            grad = (velocity * momentum).add(grad) if group["nesterov"] else velocity
+        if isinstance(lr := group["lr"], Tensor):
+            grad, lr = grad * lr.squeeze(), 1
+        param.add_(grad, alpha=-lr)

@@ -8,9 +8,8 @@ from importlib import import_module
 from typing import Any
 
 from .. import return_types
-from .._base.layouts import layout, strided
+from .._base.layouts import layout
 from .._core import Tensor
-from .._names.lookups.table import HINTS
 
 OURS, THEIRS = "rushlight", "torch"
 RESULTS = "torch.return_types"
@@ -79,7 +78,7 @@ def find_ours(module: str, name: str) -> Any:
 
 def _get_layout(name: str) -> layout:
     """Checkpoints name this function."""
-    found = strided if name == str(strided) else HINTS[""].get(name.removeprefix(f"{THEIRS}."))
+    found = getattr(sys.modules[OURS], name.removeprefix(f"{THEIRS}."), None)
     if not isinstance(found, layout):
         raise NotImplementedError(f"the layout {name} is not supported")
     return found

@@ -53,7 +53,7 @@ PLAIN: dict[str, Any] = {
     **_numpy.FUNCTIONS,
 }  # fmt: skip
 REBUILT = """
-    tensor tensor_v2 tensor_v3 parameter parameter_with_state qtensor meta_tensor_no_storage
+    tensor tensor_v2 tensor_v3 parameter parameter_with_state qtensor sparse_tensor meta_tensor_no_storage
     device_tensor_from_cpu_tensor device_tensor_from_numpy xla_tensor wrapper_subclass
 """
 CONSTANTS = """
@@ -108,7 +108,8 @@ class safe_globals:
 def _entry(item: Any) -> tuple[str, Any]:
     if isinstance(item, tuple):
         return item[1], item[0]
-    return ".".join(saved_name(item) or (item.__module__, item.__qualname__)), item
+    name = getattr(item, "__qualname__", None) or item.__name__
+    return ".".join(saved_name(item) or (item.__module__, name)), item
 
 
 def allowed_by_name() -> dict[str, Any]:

@@ -13,6 +13,7 @@ from .._base.typing import DType, Tensor
 from .._ops.memory.coordinates import unravel_index
 from .._ops.memory.data import as_tensor
 from .._tensor.arrays import is_numpy
+from .._tensor.wrappers import stored_values
 
 # The relative and the absolute tolerance. Integers must be equal.
 TOLERANCES = {
@@ -23,6 +24,11 @@ TOLERANCES = {
 }
 Number = bool | int | float | complex
 NUMBER_DTYPES = {bool: _dtypes.bool, int: _dtypes.int64, float: _dtypes.float64, complex: _dtypes.complex128}
+
+
+def _indices_of(sparse: Any) -> dict[str, Tensor]:
+    pattern = sparse._pattern
+    return ({} if sparse.is_sparse else {"compressed indices": pattern.pointers}) | {"indices": pattern.indices}
 
 
 def _tolerances(dtype: DType) -> tuple[float, float]:
@@ -105,7 +111,22 @@ class Comparison:
                 return f"The attribute '{name}' differs: got {got}, expected {wanted}."
         if actual.is_quantized and actual.qscheme() is not expected.qscheme():
             return f"The schemes differ: got {actual.qscheme()}, expected {expected.qscheme()}."
-        return None if actual.is_meta or expected.is_meta else self._value_fault(actual, expected)
+        if actual.is_meta or expected.is_meta:
+            return None
+        if actual._is_sparse_layout and actual.layout is expected.layout:
+            return self._sparse_fault(actual, expected)
+        return self._value_fault(*(each.to_dense() if each._is_sparse_layout else each for each in (actual, expected)))
+
+    def _sparse_fault(self, actual: Tensor, expected: Tensor) -> str | None:
+        """Both must store the same places, in the same order."""
+        got, wanted = ({**_indices_of(each), "values": stored_values(each)} for each in (actual, expected))
+        for name, part in got.items():
+            if part.shape != wanted[name].shape:
+                return f"The sparse {name} differ in shape: got {part.shape}, expected {wanted[name].shape}."
+            comparison = self if name == "values" else Comparison(True, (0, 0), False, [])
+            if fault := comparison._value_fault(part, wanted[name]):
+                return fault.replace("Tensor-likes", f"The sparse {name}", 1)
+        return None
 
     def _value_fault(self, actual: Tensor, expected: Tensor) -> str | None:
         rtol, atol = self.tolerances or map(max, _tolerances(actual.dtype), _tolerances(expected.dtype))

@@ -18,11 +18,14 @@ MAXIMUM = 2
 def _table_backward(
     grad: Tensor, indices: Tensor, rows: int, padding_idx: int, by_frequency: bool, sparse: bool = False
 ) -> Tensor:
-    if sparse:
-        raise NotImplementedError("embedding_backward(): sparse is not supported")
     return transposed(
-        lambda table: torch.embedding(table, indices, padding_idx, by_frequency), grad, (rows, grad.size(-1))
+        lambda table: torch.embedding(table, indices, padding_idx, by_frequency, sparse), grad, (rows, grad.size(-1))
     )
+
+
+@implements("embedding_sparse_backward")
+def _sparse_table_backward(grad: Tensor, indices: Tensor, rows: int, padding_idx: int, by_frequency: bool) -> Tensor:
+    return _table_backward(grad, indices, rows, padding_idx, by_frequency, sparse=True)
 
 
 @implements("_embedding_bag _embedding_bag_forward_only")
@@ -35,11 +38,9 @@ def _bags(*values: Any) -> Sequence[Tensor]:
 def _bags_backward(grad: Tensor, indices: Tensor, offsets: Tensor, *rest: Any) -> Tensor:
     _, sizes, winners, rows, by_frequency, mode, sparse, scales, padding_idx = rest
     shape, has_last = (rows, grad.size(1)), len(offsets) > len(grad)
-    if sparse:
-        raise NotImplementedError("_embedding_bag_backward(): sparse is not supported")
     if mode == MAXIMUM:
         return grad.new_zeros(shape).scatter_add_(0, winners.long(), grad.masked_fill(sizes[: len(grad), None] == 0, 0))
-    settings = by_frequency, mode, False, scales, has_last, padding_idx
+    settings = by_frequency, mode, sparse, scales, has_last, padding_idx
     return transposed(lambda table: _bags(table, indices, offsets, *settings)[0], grad, shape)
 
 

@@ -32,4 +32,4 @@ def gradient(forward: Callable[[Tensor], Tensor], grad: Tensor, input: Tensor) -
 
 def transposed(linear: Callable[[Tensor], Tensor], grad: Tensor, shape: Ints) -> Tensor:
     """The gradient of a linear map, which needs only the shape of its input."""
-    return gradient(linear, grad, grad.new_zeros(shape))
+    return gradient(linear, grad, grad.new_zeros(()).expand(shape))

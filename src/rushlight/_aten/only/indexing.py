@@ -46,7 +46,7 @@ def _index_select_backward(grad: Tensor, shape: Ints, dim: int, index: Tensor) -
 @implements("gather_backward")
 def _gather_backward(grad: Tensor, input: Tensor, dim: int, index: Tensor, sparse_grad: bool) -> Tensor:
     if sparse_grad:
-        raise NotImplementedError("gather_backward(): sparse_grad is not supported")
+        return gradient(lambda source: source.gather(dim, index, sparse_grad=True), grad, input)
     return grad.new_zeros(input.shape).scatter_add_(dim, index, grad)
 
 

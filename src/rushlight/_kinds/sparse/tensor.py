@@ -11,6 +11,8 @@ from ..._base.layouts import sparse_coo, sparse_csr
 from ..._base.typing import Tensor
 from .pattern import Pattern
 
+OWN_ATTRIBUTES = "_pattern", "_stored", "_pending", "_is_param"
+
 
 @cache
 def _routing() -> Any:
@@ -119,6 +121,15 @@ class SparseTensor(Tensor):
         self._pattern.mapped(Tensor.share_memory_)
         self._stored.share_memory_()
         return self
+
+    def __getstate__(self) -> Any:
+        """The program's own attributes. The parts are pickled as arguments, and a parameter as one."""
+        return {name: value for name, value in vars(self).items() if name not in OWN_ATTRIBUTES} or None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if taken := [name for name in state if name in OWN_ATTRIBUTES or hasattr(SparseTensor, name)]:
+            raise RuntimeError(f"a saved sparse tensor cannot replace its {taken[0]}")
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         from .printing import describe

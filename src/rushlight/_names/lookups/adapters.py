@@ -5,7 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from ..._base.typing import Device, Tensor
+from ..._devices.device import get_default_device
 from ..._ops.memory.casts import parse_destination
+
+
+def default_device_type() -> str:
+    return get_default_device().type
 
 
 def grouped_mm(input: Tensor, mat2: Tensor, offs: Tensor | None = None, **options: Any) -> Tensor:

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from enum import Flag
-from typing import Any, Final
+from typing import Any
 
 from ..._base.layouts import layout
 from .hints import (
-    Finished,
     NullContext,
     Settings,
-    annotate,
-    conforms,
     decorator,
     never,
     nothing,
@@ -23,21 +20,38 @@ def _all(value: Any, names: str) -> dict[str, Any]:
     return dict.fromkeys(names.split(), value)
 
 
+_SCRIPT_CLASSES = {
+    **{name: f".jit:{name}" for name in ("ScriptFunction", "ScriptModule")},
+    **{name: f"._graph.torchscript.objects:{name}" for name in ("ScriptMethod", "ScriptObject")},
+}
+
+SPARSE_HELPERS = """
+    _coalesce _convert_indices_from_coo_to_csr _convert_indices_from_csr_to_coo _sparse_broadcast_to _sparse_csr_sum
+    _sparse_sparse_matmul _sparse_sum _validate_sparse_bsc_tensor_args _validate_sparse_bsr_tensor_args
+    _validate_sparse_compressed_tensor_args _validate_sparse_coo_tensor_args _validate_sparse_csc_tensor_args
+    _validate_sparse_csr_tensor_args _indices_copy _values_copy ccol_indices_copy col_indices_copy crow_indices_copy
+    indices_copy row_indices_copy values_copy
+"""
+
 # Other names for things that exist, by their place in the package.
 ALIASES = {
     "": {
         "Event": ".cuda:Event", "Stream": ".cuda:Stream", "legacy_contiguous_format": ":contiguous_format",
-        "_int_mm": ".ops:aten._int_mm",
+        **_SCRIPT_CLASSES,
+        "_int_mm": ".ops:aten._int_mm", "_segment_reduce": ":segment_reduce",
+        **{name: f".ops:aten.{name}" for name in SPARSE_HELPERS.split()},
         "_grouped_mm": "._names.lookups.adapters:grouped_mm",
         "_softmax_backward_data": "._ops.layers.softmax:softmax_backward",
     },
     "_C": {
         "Generator": ":Generator", "TensorBase": ":Tensor", "_TensorBase": ":Tensor", "device": ":device",
+        **_SCRIPT_CLASSES,
         "_LinAlgError": ".linalg:LinAlgError", "_VariableFunctionsClass": ":",
         **{
             name: f".autograd._passes:{name}"
             for name in ("_current_autograd_node", "_current_graph_task_id", "_will_engine_execute_node")
         },
+        "_get_default_device": "._names.lookups.adapters:default_device_type",
         "_get_accelerator": "._top_level.device_modules:_get_accelerator",
         "_disabled_torch_function_impl": "._tensor.subclasses:no_override",
         "_disabled_torch_dispatch_impl": "._tensor.subclasses:no_dispatch_override",
@@ -55,6 +69,8 @@ ALIASES = {
         for verb in ("get_swap", "set_swap", "get_overwrite", "set_overwrite")
         for name in [f"{verb}_module_params_on_conversion"]
     },
+    "_jit_internal": {name: f".jit:{name}" for name in ("Final", "export", "ignore", "is_scripting", "unused")},
+    "jit": {"Future": ".futures:Future", "_fork": ".jit:fork", "_wait": ".jit:wait"},
     "_library.custom_ops": {name: f".library:{name}" for name in ("CustomOpDef", "custom_op")},
     "_library.infer_schema": {"infer_schema": ".library:infer_schema"},
     "library": {"impl_abstract": ".library:register_fake"},
@@ -102,22 +118,16 @@ HINTS: dict[str, dict[str, Any]] = {
     "_dynamo._trace_wrapped_higher_order_op": {"TransformGetItemToIndex": NullContext},
     "_dynamo.utils": {"is_compile_supported": never},
     "_inductor": {"config": Settings()},
-    "_jit_internal": {**_all(decorator, "_copy_to_script_wrapper export ignore unused"), "is_scripting": never},
+    "_jit_internal": {"_copy_to_script_wrapper": decorator},
     "backends.quantized": {"engine": "none", "supported_engines": ["none"]},
     "cuda": {"is_current_stream_capturing": never},
     "distributed.elastic.multiprocessing.errors": {"record": unchanged},
     "distributed.rpc": {"is_available": never},
-    "fx": {"wrap": unchanged},
-    "fx._symbolic_trace": {"is_fx_tracing": never},
     "fx.experimental.symbolic_shapes": _all(bool, "guard_or_false guard_or_true statically_known_true"),
     "jit": {
-        **_all(unchanged, "Attribute freeze optimize_for_inference script trace trace_module"),
-        **_all(decorator, "export ignore interface script_if_tracing unused"),
-        **_all(decorator, "_overload _overload_method _script_if_tracing"),
-        **_all(never, "is_scripting is_tracing onednn_fusion_enabled"),
+        **_all(decorator, "_overload _overload_method _script_if_tracing script_if_tracing"), "onednn_fusion_enabled": never,
         **_all(nothing, "enable_onednn_fusion set_fusion_strategy"),
         **_all(NullContext, "fuser optimized_execution strict_fusion"),
-        "annotate": annotate, "isinstance": conforms, "fork": Finished, "wait": Finished.wait, "Final": Final,
     },
     "jit.annotations": {
         **_all(tuple, "BroadcastingList1 BroadcastingList2 BroadcastingList3"),
@@ -130,8 +140,8 @@ HINTS: dict[str, dict[str, Any]] = {
 
 # Names that raise when they are called.
 UNSUPPORTED = {
-    "": "PyTorchFileReader ScriptModule ScriptObject",
-    "_C": "Graph ScriptFunction Value _TensorMeta",
+    "": "PyTorchFileReader",
+    "_C": "Graph Value _TensorMeta",
     "_custom_ops": "get_ctx",
     "_dynamo": "explain export optimize",
     "_higher_order_ops.associative_scan": "associative_scan",
@@ -161,11 +171,6 @@ UNSUPPORTED = {
     "distributed.tensor.placement_types": "_StridedShard",
     "export": "Dim ExportedProgram export load save",
     "func": "functionalize",
-    "fx": "Graph GraphModule Interpreter Node Proxy Tracer symbolic_trace",
-    "fx.graph_module": "GraphModule _CodeOnlyModule _USER_PRESERVED_ATTRIBUTES_KEY _copy_attr",
-    "fx.node": "Node Target",
-    "fx.proxy": "Proxy",
-    "jit": "Error RecursiveScriptModule ScriptFunction ScriptModule TracerWarning load save script_method",
     "library": "get_ctx get_kernel triton_op wrap_triton",
     "masked": "MaskedTensor as_masked_tensor masked_tensor",
     "nested": "as_nested_tensor nested_tensor",
@@ -173,5 +178,6 @@ UNSUPPORTED = {
     "onnx": "export",
     "onnx.symbolic_opset11": "",
     "profiler": "ExecutionTraceObserver",
+    "sparse": "SparseSemiStructuredTensor spsolve to_sparse_semi_structured",
     "utils.cpp_extension": "BuildExtension CppExtension CUDAExtension load load_inline",
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..._base.typing import Tensor
+from ..._base.typing import Size, Tensor
 from ..._core import kernels
 from ..._dispatch.definitions import IndexedGrad, composite, operator
 from ..._dispatch.rules import SAMPLE_BY_SAMPLE
@@ -107,6 +107,7 @@ def _for_each_index(grad: Tensor, bounds: Tensor, count: int) -> Callable[[slice
 
 def _table_gradient(
     grad: Tensor,
+    weight_shape: Size,
     indices: Tensor,
     bounds: Tensor,
     scales: Tensor | None,
@@ -115,15 +116,19 @@ def _table_gradient(
     by_frequency: bool,
     sparse: bool,
     winners: Tensor,
-) -> IndexedGrad:
+) -> IndexedGrad | Tensor:
     if mode == "max" and len(indices):
         return elements_grad(grad.masked_fill(winners < 0, 0), 0, indices[winners])
-    grad = grad.to(grad.dtype._computed_as)
+    dtype, grad = grad.dtype, grad.to(grad.dtype._computed_as)
     if mode == "mean":
         grad = grad / bag_sizes(indices, bounds, padding).clamp_(min=1)[:, None]
     of_bags = _for_each_index(grad, bounds, len(indices))
     rows_of = of_bags if scales is None else lambda run: of_bags(run) * scales[run, None]
-    return lookup.table_gradient(rows_of, _runs(len(indices), grad), indices, padding, by_frequency, sparse)
+    if sparse:
+        in_bags = slice(None if bounds.is_meta else int(bounds[-1]))
+        rows = rows_of(in_bags).to(dtype)
+        return lookup.sparse_table_gradient(rows, indices[in_bags], weight_shape, padding, by_frequency)
+    return lookup.table_gradient(rows_of, _runs(len(indices), grad), indices, padding, by_frequency)
 
 
 def _scales_gradient(grad: Tensor, weight: Tensor, indices: Tensor, bounds: Tensor, padding: int) -> Tensor:

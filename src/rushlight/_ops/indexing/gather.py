@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ... import _core
+from ..._base.dtypes import int64
 from ..._base.errors import SliceIndexError
 from ..._base.layouts import contiguous_format
 from ..._base.typing import Call, Ints, Number, Operand, Size, Tensor
@@ -14,6 +15,7 @@ from ..._dispatch.definitions import IndexedGrad, composite, mutating, operator
 from ..._dispatch.rules import BY_SLICES, MOVES_ELEMENTS, SCATTERS, SELECTS_SLICES, WIDEST_ON_GPU
 from ..checks import as_indices, check_same_dtype
 from ..memory.create import filled
+from ..memory.ranges import arange
 from .scattering import scatter_into
 
 
@@ -53,9 +55,7 @@ def select_slices(input: Tensor, dim: int, index: Tensor, wraps: bool = False) -
 
 @operator(linear="input")
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
-    """Pick along `dim` the elements that `index` names."""
-    if sparse_grad:
-        raise NotImplementedError("sparse gradients are not supported")
+    """Pick along `dim` the elements that `index` names. With `sparse_grad` the gradient is a sparse tensor."""
     out = _core.empty(index.shape, input.dtype, input.device)
     source = _at_least_1d(input)
     kernels(input).gather(_at_least_1d(out), source, select_elements(source, dim, _at_least_1d(index)))
@@ -66,7 +66,22 @@ def elements_grad(grad: Tensor, dim: int, index: Tensor) -> IndexedGrad:
     return IndexedGrad.scattering(grad, lambda total, values: total.scatter_add_(dim, index, values))
 
 
-gather.derivatives(input=elements_grad, index=None)
+def _gather_gradient(grad: Tensor, input_shape: Size, dim: int, index: Tensor, sparse_grad: bool) -> Any:
+    if not sparse_grad:
+        return elements_grad(grad, dim, index)
+    from ..._kinds.sparse.bridge import sparse_from
+    from ..._kinds.sparse.pattern import coo
+
+    coordinates = index.new_empty((len(input_shape), index.numel()), dtype=int64)
+    if coordinates.numel():
+        index = _at_least_1d(index)
+        for at, row in enumerate(coordinates.view(-1, *index.shape)):
+            along = arange(index.size(at), device=index.device).view(-1, *[1] * (index.ndim - at - 1))
+            row.copy_(index if at == dim % index.ndim else along)
+    return sparse_from(coo(coordinates, input_shape), grad.reshape(-1))
+
+
+gather.derivatives(input=_gather_gradient, index=None)
 
 
 @gather.rule("batching")

@@ -22,7 +22,7 @@ def embedding(
 ) -> Tensor:
     """The rows of `weight` that `indices` names. The row `padding_idx` gets no gradient.
 
-    With `sparse=True` the lookup works, but asking for its gradient raises.
+    With `sparse=True` the gradient is a sparse tensor, which stores a row for each index.
     """
     check_ndim("weight", weight, 2)
     ndim = indices.ndim
@@ -37,17 +37,23 @@ def _frequencies(indices: Tensor, rows: int) -> Tensor:
     return indices.new_zeros(rows).index_add_(0, indices, indices.new_ones(indices.shape)).index_select(0, indices)
 
 
+def sparse_table_gradient(rows: Tensor, indices: Tensor, shape: Size, padding: int, by_frequency: bool) -> Tensor:
+    """Stores one of `rows` for each of a vector of `indices` that is not the padding."""
+    from ..._kinds.sparse.bridge import sparse_from
+    from ..._kinds.sparse.pattern import coo
+
+    if by_frequency:
+        raise RuntimeError("scale_grad_by_freq is not supported with sparse gradients")
+    if padding >= 0 and not indices.is_meta:
+        kept = (indices != padding).nonzero().view(-1)
+        rows, indices = rows.index_select(0, kept), indices.index_select(0, kept)
+    return sparse_from(coo(indices.long()[None], shape), rows)
+
+
 def table_gradient(
-    rows_of: Callable[[slice], Tensor],
-    runs: list[slice],
-    indices: Tensor,
-    padding: int,
-    by_frequency: bool,
-    sparse: bool,
+    rows_of: Callable[[slice], Tensor], runs: list[slice], indices: Tensor, padding: int, by_frequency: bool
 ) -> IndexedGrad:
     """Adds a row for each of a vector of `indices`. `rows_of` makes those of one of the `runs` that cover it."""
-    if sparse:
-        raise NotImplementedError("sparse gradients are not supported; pass sparse=False")
 
     def add_into(total: Tensor) -> None:
         frequencies = _frequencies(indices, len(total)) if by_frequency else None
@@ -77,8 +83,10 @@ def _weight_gradient(
         return aten.embedding_dense_backward.default(grad, indices, weight_shape[0], padding_idx, scale_grad_by_freq)
     indices = indices.reshape(-1)
     rows = grad.reshape(len(indices), grad.size(-1))
-    if scale_grad_by_freq or sparse:
-        return table_gradient(lambda _: rows, [slice(None)], indices, padding_idx, scale_grad_by_freq, sparse)
+    if sparse:
+        return sparse_table_gradient(rows, indices, weight_shape, padding_idx, scale_grad_by_freq)
+    if scale_grad_by_freq:
+        return table_gradient(lambda _: rows, [slice(None)], indices, padding_idx, scale_grad_by_freq)
     if padding_idx >= 0:
         rows = rows.masked_fill((indices == padding_idx)[:, None], 0)
     return IndexedGrad.scattering(rows, lambda total, values: total.index_add_(0, indices, values))

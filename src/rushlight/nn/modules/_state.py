@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..._base.errors import refuse_foreign
 from ..._core import Tensor
+from ..._tensor.wrappers import stored_values
 from ...autograd.grad_mode import no_grad
 from ...utils._swap import conversion, swap_tensors
 from ...utils.hooks import RemovableHandle, _add_hook
@@ -230,10 +231,12 @@ class Stateful(Members):
     def _apart(self, state: Mapping[str, Any]) -> dict[str, Any]:
         """`state`, with copies of any of the module's own tensors that stand under other keys."""
         own = dict([*self.named_parameters(remove_duplicate=False), *self.named_buffers(remove_duplicate=False)])
-        memory, apart = {each.untyped_storage() for each in own.values()}, OrderedDict(state)
+        memory, apart = {stored_values(each).untyped_storage() for each in own.values()}, OrderedDict(state)
         for key, saved in state.items():
-            is_own = isinstance(saved, Tensor) and saved.untyped_storage() in memory and not is_lazy(saved)
-            if is_own and not (key in own and saved.is_set_to(own[key])):
+            is_own = (
+                isinstance(saved, Tensor) and stored_values(saved).untyped_storage() in memory and not is_lazy(saved)
+            )
+            if is_own and not (key in own and stored_values(saved).is_set_to(stored_values(own[key]))):
                 apart[key] = saved.detach().clone()
         return apart
 

@@ -21,6 +21,7 @@ from ...distributed._reducer import Reducer
 from ...distributed.algorithms.join import Join, Joinable, JoinHook
 from ...utils._pytree import tree_map_only
 from ..modules.module import Module
+from ..modules.sparse import Embedding, EmbeddingBag
 from ..parameter import is_lazy
 
 __all__ = ["DistributedDataParallel"]
@@ -119,6 +120,8 @@ class DistributedDataParallel(Module, Joinable):
     def _make_reducer(self) -> None:
         options = self._bucket_limits, self.gradient_as_bucket_view, self.find_unused_parameters
         self.reducer = Reducer(self.process_group, *options)
+        tables = (each for each in self.module.modules() if isinstance(each, Embedding | EmbeddingBag) and each.sparse)
+        self.reducer.sparse.update(each.weight for each in tables)
         self._has_buffers = bool(self._shared(self.module.named_buffers()))
         self._frozen = self._shared(self.module.named_parameters())
         self._notice_thawed()

@@ -13,6 +13,7 @@ from ..._ops.memory.create import ones, zeros
 from ..._ops.reductions.norms import scaled_norm, vector_norm
 from ..._ops.reductions.rescaling import times_scaled, unit_scale
 from ..._ops.shape.join import stack
+from ..._tensor.wrappers import stored_values
 from ...autograd.grad_mode import no_grad
 
 Tensors = Tensor | Iterable[Tensor]
@@ -26,12 +27,20 @@ def _gradients(parameters: Tensors) -> list[Tensor]:
     return [grad for each in _listed(parameters) if (grad := each.grad) is not None]
 
 
+def _elements(tensor: Tensor, order: float) -> Tensor:
+    """A dense tensor with the same norm. Of the zeros that a sparse one leaves out, one is enough."""
+    if not tensor._is_sparse_layout:
+        return tensor
+    values = (tensor.coalesce() if tensor.is_sparse else tensor).values()
+    return values.new_zeros(1) if order < 0 and values.numel() < tensor.numel() else values
+
+
 def _total_norm(tensors: list[Tensor], order: float, error_if_nonfinite: bool) -> tuple[Tensor, Tensor, Tensor]:
     """The norm, then the norm of the tensors times a scale, which is in range, and that scale."""
     if not tensors:
         return zeros(()), zeros(()), ones(())
     device, dtype = tensors[0].device, reduce(promote_types, {each.dtype for each in tensors}).to_real()
-    _, *columns = zip(*[scaled_norm(each, order, None) for each in tensors], strict=True)
+    _, *columns = zip(*[scaled_norm(_elements(each, order), order, None) for each in tensors], strict=True)
     lengths, scales = (
         stack([each.view(()) if each.device is device else each.view(()).to(device) for each in column])
         for column in columns
@@ -52,7 +61,7 @@ def _clip(gradients: list[Tensor], max_norm: float, length: Tensor, scale: Tenso
     scale, factor = scale.masked_fill(is_short, 1), factor.masked_fill(is_short, 1)
     multiply_ = times_scaled.operator.inplace
     for grad in gradients:
-        multiply_(grad, scale.to(grad.device), factor.to(grad.device))
+        multiply_(stored_values(grad), scale.to(grad.device), factor.to(grad.device))
 
 
 @no_grad()

@@ -39,7 +39,8 @@ class _Pickler(pickle.Pickler):
             return _copy_out, (value.requires_grad, *self._copy_in(_core.detach(value))), saved_state(value)
         if type(value) is UntypedStorage and value.device.type == "cpu":
             return _copy_out_storage, self._copy_in(as_bytes(value))
-        if isinstance(value, Tensor):  # A subclass may have its own way to be pickled.
+        # A subclass may have its own way to be pickled. The parts of a sparse tensor come here one by one.
+        if isinstance(value, Tensor) and not value._is_sparse_layout:
             return _without_neighbours(value).__reduce_ex__(pickle.HIGHEST_PROTOCOL)
         return NotImplemented
 
