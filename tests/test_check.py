@@ -144,7 +144,8 @@ def g():
 import torch
 from torch.jit import ScriptModule, save, script
 isinstance(model, ScriptModule), script(model), torch.finfo(torch.float8_e5m2), torch.jit.TracerWarning("a")
-save(model, "file")  # torch.jit.save is only a name: calling it raises
+save(model, "file")
+torch.func.functionalize(f)  # torch.func.functionalize is only a name: calling it raises
 class Mine(torch.fx.Tracer): ...  # torch.fx.Tracer is only a name: calling it raises
 torch.SymInt()  # torch.SymInt is only a name: calling it raises
 x.to(torch.float8_e5m2)  # torch.float8_e5m2 is only a name: no tensor can be made with it

@@ -54,8 +54,6 @@ def test_hints_change_nothing():
     assert jit.script(layer) is jit.trace(layer, rushlight.ones(1)) is jit.ignore(drop=True)(layer) is layer
     assert jit.unused(abs) is rushlight._dynamo.disable(abs) is abs and not jit.is_scripting()
     assert isinstance(jit.unused(property(abs)), property)
-    with pytest.raises(AttributeError, match="TorchScript is not supported"):
-        jit.script(layer).save("layer.pt")
     assert rushlight.distributed.tensor.Shard(dim=0).dim == 0
     assert jit.wait(jit.fork(max, 1, 2)) == jit.annotate(int, 2) == 2
     with rushlight.profiler.record_function("step"), rushlight._dynamo.config.patch(verbose=True):

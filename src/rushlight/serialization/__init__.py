@@ -68,6 +68,18 @@ def _is_weights_only(asked: bool | None, pickle_module: Any) -> bool:
     return pickle_module is None and not is_waived
 
 
+def _read_script(records: _archive.Records, map_location: MapLocation, weights_only: bool) -> Any:
+    if weights_only:
+        raise RuntimeError(
+            "load(): this is a TorchScript archive, which holds code as well as weights; use torch.jit.load(), or pass "
+            "weights_only=False"
+        )
+    from .._graph.torchscript.reading import read
+
+    warnings.warn("load(): this is a TorchScript archive, so it is read as torch.jit.load() does", stacklevel=2)
+    return read(records, map_location)
+
+
 def load(
     f: FileLike,
     map_location: MapLocation = None,
@@ -103,7 +115,9 @@ def load(
         opening = stream.read(512)
         stream.seek(start)
         if opening.startswith(_archive.SIGNATURE):
-            return _archive.read(_archive.Records(stream, is_mapped), loader)
+            if "constants.pkl" in (records := _archive.Records(stream, is_mapped)).entries:
+                return _read_script(records, map_location, weights_only)
+            return _archive.read(records, loader)
         if _safetensors.begins(opening):
             return _safetensors.read(stream, loader, is_mapped)
         if not _older.begins(opening):

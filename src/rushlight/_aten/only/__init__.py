@@ -16,5 +16,8 @@ from . import (
     queries,
     random,
     resampling,
+    sequences,
+    sparse,
+    transformer,
     views,
 )

@@ -38,9 +38,7 @@ class Members(Hooked):
                 if cls.__getattr__ is _GETATTR and cls.__getattribute__ is object.__getattribute__:
                     find_members_natively(self)  # From now on, for all instances of its class.
                 return own[table][name]
-        # `jit.script` returns the module itself, so this is where an attempt to save the script arrives.
-        advice = "; saving TorchScript is not supported, so use torch.save" if name == "save" else ""
-        raise AttributeError(f"'{cls.__name__}' object has no attribute '{name}'{advice}")
+        raise AttributeError(f"'{cls.__name__}' object has no attribute '{name}'")
 
     def _table_of(self, name: str) -> str | None:
         own = self.__dict__

@@ -1,0 +1,1 @@
+"""TorchScript: its archives, and an interpreter of the code in them."""

@@ -1,0 +1,94 @@
+"""The methods of lists and dicts. A list's mutating methods give it back, as its schemas say."""
+
+from __future__ import annotations
+
+from functools import cmp_to_key
+from typing import Any
+
+from ...._core import Tensor
+from ..objects import ScriptObject, attribute, method
+from .table import builtin, checked_length
+
+CONTAINERS = list, tuple, dict, str
+
+builtin("len", (*CONTAINERS, Tensor))(len)
+builtin("__getitem__ select prim::TupleIndex prim::StringIndex", CONTAINERS)(lambda container, key: container[key])
+builtin("__getitem__ prim::ModuleContainerIndex", ScriptObject)(lambda modules, key: attribute(modules, str(key)))
+builtin("__contains__", CONTAINERS)(lambda container, item: item in container)
+builtin("slice", (list, str))(lambda whole, start=None, end=None, step=1: whole[start:end:step])
+builtin("list Size", (list, str))(list)
+builtin("prim::rangelist")(lambda count: list(range(checked_length(count))))
+builtin("hash")(lambda value: value if isinstance(value, int) else hash(value))
+builtin("prim::id")(lambda value: 0 if value is None else id(value))
+builtin("all", list)(all)
+builtin("any", list)(any)
+builtin("sum", list)(sum)
+for _name in "clear", "copy", "count", "extend", "index", "insert", "pop", "remove", "reverse":
+    builtin(_name, list)(getattr(list, _name))
+for _name in "clear", "copy", "get", "pop", "setdefault", "update":
+    builtin(_name, dict)(getattr(dict, _name))
+builtin("dict")(lambda pairs=(): dict(pairs))
+builtin("keys", dict)(list)
+builtin("values", dict)(lambda mapping: list(dict.values(mapping)))
+builtin("items", dict)(lambda mapping: list(dict.items(mapping)))
+
+
+@builtin("popitem", dict)
+def _pop_first(mapping: dict[Any, Any]) -> tuple[Any, Any]:
+    """Unlike Python's, which takes the last."""
+    if not mapping:
+        raise KeyError("popitem(): the dict is empty")
+    key = next(iter(mapping))
+    return key, dict.pop(mapping, key)
+
+
+@builtin("_set_item", (list, dict))
+def _set_item(container: Any, key: Any, value: Any) -> Any:
+    container[key] = value
+    return container
+
+
+@builtin("Delete", (list, dict))
+def _delete(container: Any, key: Any) -> None:
+    del container[key]
+
+
+@builtin("append", list)
+def _append(items: list[Any], item: Any) -> list[Any]:
+    list.append(items, item)
+    return items
+
+
+@builtin("add_", list)
+def _extend(items: list[Any], more: list[Any]) -> list[Any]:
+    list.extend(items, more)
+    return items
+
+
+@builtin("mul_", list)
+def _repeat(items: list[Any], count: int) -> list[Any]:
+    checked_length(len(items) * count)
+    items *= count
+    return items
+
+
+def _is_less(a: Any, b: Any) -> bool:
+    if isinstance(a, tuple):
+        return next((_is_less(*pair) for pair in zip(a, b, strict=True) if _differ(*pair)), False)
+    return method(a, "__lt__").call([a, b]) if isinstance(a, ScriptObject) else bool(a < b)
+
+
+def _differ(a: Any, b: Any) -> bool:
+    return _is_less(a, b) or _is_less(b, a)
+
+
+@builtin("sort", list)
+def _sort(items: list[Any], reverse: bool = False) -> None:
+    is_plain = items and isinstance(items[0], (int, float, str))
+    list.sort(items, key=None if is_plain else cmp_to_key(lambda a, b: -_is_less(a, b)), reverse=reverse)
+
+
+@builtin("sorted", list)
+def _sorted(items: list[Any]) -> list[Any]:
+    _sort(copy := list(items))
+    return copy
