@@ -6,6 +6,7 @@ import builtins
 from typing import Any
 
 from .. import _core
+from .offering import offered_to_proxies
 
 BY_NAME: dict[str, dtype] = {}
 
@@ -107,6 +108,7 @@ def set_default_dtype(d: dtype, /) -> None:
     _core.set_default_dtype(d)
 
 
+@offered_to_proxies
 def promote_types(type1: dtype, type2: dtype) -> dtype:
     """The narrowest dtype that two tensors of these dtypes would be combined in."""
     return _core.promote_types(type1, type2)

@@ -7,6 +7,7 @@ import warnings
 from typing import Any
 
 from .._base.generators import Generator
+from .._base.offering import offered_to_proxies
 from .._base.typing import Tensor
 from .._ops.memory.create import empty_like
 from .._ops.random.draws import randperm
@@ -28,12 +29,14 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     return _GAINS[nonlinearity]
 
 
+@offered_to_proxies
 @no_grad()
 def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None) -> Tensor:
     """Draw uniformly between `a` and `b`."""
     return tensor.uniform_(a, b, generator=generator)
 
 
+@offered_to_proxies
 @no_grad()
 def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None) -> Tensor:
     """Draw from a normal distribution."""
@@ -74,6 +77,7 @@ def trunc_normal_(
     return tensor.copy_(values)
 
 
+@offered_to_proxies
 @no_grad()
 def constant_(tensor: Tensor, val: float) -> Tensor:
     """Fill with one number."""
@@ -148,6 +152,7 @@ def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | Non
     return _spread(tensor, gain, sum(_calculate_fan_in_and_fan_out(tensor)) / 2, False, generator)
 
 
+@offered_to_proxies
 def kaiming_uniform_(
     tensor: Tensor,
     a: float = 0,

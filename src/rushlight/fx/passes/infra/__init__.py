@@ -1,0 +1,5 @@
+"""The common form of passes."""
+
+from ...._names.loading import submodule_loader as _submodule_loader
+
+__getattr__ = _submodule_loader(__name__)
