@@ -12,7 +12,7 @@ import torch
 import rushlight
 from tests import samples  # noqa: F401
 from tests.compare import as_array, assert_same, assert_same_form, leaves
-from tests.table import ROWS, Bad, Named, T
+from tests.table import ROWS, SPARSE_ROWS, Bad, Named, T
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 every_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
@@ -38,8 +38,8 @@ def find(lib, name):
     return functools.reduce(getattr, name.split("."), lib)
 
 
-def build(lib, case, dtype, strided=False, finish=lambda tensor, spec: tensor):
-    rng = np.random.default_rng(0)
+def build(lib, case, dtype, strided=False, finish=lambda tensor, spec: tensor, seed=0):
+    rng = np.random.default_rng(seed)
 
     def convert(value):
         if isinstance(value, T):
@@ -271,7 +271,7 @@ def test_gradients(row):
 
 
 def public_operators():
-    for name in "linalg", "fft", "special", "nn.functional":
+    for name in "linalg", "fft", "special", "sparse", "nn.functional":
         if any(module.name == name.partition(".")[0] for module in pkgutil.iter_modules(rushlight.__path__)):
             yield from (
                 (f"{name}.{key}", value) for key, value in vars(importlib.import_module(f"rushlight.{name}")).items()
@@ -283,7 +283,7 @@ def public_operators():
 def test_every_operator_has_a_row_and_a_docstring():
     tested = {
         find(rushlight, name)._definition
-        for row in ROWS
+        for row in (*ROWS, *SPARSE_ROWS)
         for name in (row.name, *row.covers)
         if hasattr(find(rushlight, name), "_definition")
     }

@@ -46,12 +46,24 @@ PyObject* enter(Operator& op, PyObject* const* given, Index count, PyObject* nam
   return result || was_intercepted ? result : blame(op, {given, given + count + (names ? Py_SIZE(names) : 0)});
 }
 
-PyObject* call_operator(PyObject* self, PyObject* const* given, size_t flagged_count, PyObject* names) {
-  Operator& op = *static_cast<Operator*>(self);
+inline PyObject* call_as(PyObject* self, Operator& op, PyObject* const* given, size_t flagged_count, PyObject* names) {
   Index count = PyVectorcall_NARGS(flagged_count);
   return enter(
       op, given, count, names, [&] { return offer_call(self, given, count, names); },
       [&] { return bind_and_run(op, given, count, names); });
+}
+
+PyObject* call_operator(PyObject* self, PyObject* const* given, size_t flagged_count, PyObject* names) {
+  return call_as(self, *static_cast<Operator*>(self), given, flagged_count, names);
+}
+
+// Another name for an operator is offered as itself, as a method is, so a trace keeps the name that was used.
+PyObject* call_alias(PyObject* self, PyObject* const* given, size_t flagged_count, PyObject* names) {
+  static PyObject* const key = PyUnicode_InternFromString("_operator");
+  return guarded([&] {
+    Ref<> op = own(PyObject_GetAttr(self, key));
+    return call_as(self, as_instance<Operator>(op), given, flagged_count, names);
+  });
 }
 
 // The second operand of a Python operator, or null if the operation is left to that object.
@@ -114,6 +126,12 @@ Ref<Operator> make_operator(PyObject* name) {
   return share(op.release());
 }
 
+Ref<Operator> make_alias(PyObject* name) {
+  Ref<Operator> alias = make_operator(name);
+  alias->vectorcall = call_alias;
+  return alias;
+}
+
 Ref<Method> make_method(PyObject* op, bool is_symbol, bool is_reflected) {
   Ref<Method> method = own<Method>(PyType_GenericAlloc(method_type, 0));
   method->vectorcall = call_method;
@@ -130,13 +148,16 @@ Ref<Method> make_overridable(PyObject* function) {
   return share(method.release());
 }
 
-// The arguments of a call as the body would get them, for modes and overrides.
+// The arguments of a call as the body would get them, for modes and overrides. Or only in that order, unconverted.
+template <bool kConverts>
 Ref<> bound_arguments(PyObject* op, PyObject* given, PyObject* keywords) {
   if (!PyTuple_Check(given) || !PyDict_Check(keywords)) fail(PyExc_TypeError, "expected a tuple and a dict");
   Ref<> names = own(PySequence_Tuple(keywords));
   Ref<> values = own(PySequence_Concat(given, own(PySequence_Tuple(own(PyDict_Values(keywords))))));
+  const Signature& signature = as_instance<Operator>(op).definition().signature;
+  if (!kConverts) return signature.placed(items(values).data(), Py_SIZE(given), names);
   Arguments arguments;
-  as_instance<Operator>(op).definition().signature.bind(items(values).data(), Py_SIZE(given), names, arguments);
+  signature.bind(items(values).data(), Py_SIZE(given), names, arguments);
   return make_tuple(arguments.values.size(), [&](Index at) { return share(arguments[at]); });
 }
 
@@ -176,9 +197,11 @@ void define_operators(Module& module) {
   Operator::type = define_callable<Operator>(module, "rushlight._core.Operator", 0, nullptr);
   method_type = define_callable<Method>(module, "rushlight._core.Method", Py_TPFLAGS_METHOD_DESCRIPTOR, bind_method);
   module.def<make_operator>("make_operator");
+  module.def<make_alias>("make_alias");
   module.def<make_method>("make_method");
   module.def<make_overridable>("make_overridable");
-  module.def<bound_arguments>("bound_arguments");
+  module.def<bound_arguments<true>>("bound_arguments");
+  module.def<bound_arguments<false>>("placed_arguments");
   module.def<running_operator>("running_operator");
 }
 

@@ -95,6 +95,7 @@ void define_modes(Module& module) {
       Mode<&ThreadState::sees_opaque>::named("sees_opaque"),
       Mode<&ThreadState::modes>::named("modes"),
       Mode<&ThreadState::dispatch_modes>::named("dispatch_modes"),
+      Mode<&ThreadState::capture>::named("capture"),
       Mode<&ThreadState::packer>::named("packer"),
       property<are_tangents_enabled, enable_tangents>("tangents_enabled"),
       {},

@@ -120,7 +120,8 @@ Signature::Signature(PyObject* description)
   }
 }
 
-void Signature::bind(PyObject* const* given, Index count, PyObject* names, Arguments& bound) const {
+[[gnu::always_inline]] inline void Signature::place(PyObject* const* given, Index count, PyObject* names,
+                                                    Arguments& bound) const {
   Index total = parameters.size();
   bound.values.append({given, given + std::min(count, positional)});
   bound.values.resize(total + 1, nullptr);
@@ -141,8 +142,18 @@ void Signature::bind(PyObject* const* given, Index count, PyObject* names, Argum
   }
   if (bound.values.back() != Py_None) bound.out = bound.values.back();
   bound.values.pop_back();
+}
 
-  for (Index at = 0; at < total; ++at) {
+Ref<> Signature::placed(PyObject* const* given, Index count, PyObject* names) const {
+  Arguments bound;
+  place(given, count, names, bound);
+  return make_tuple(parameters.size(),
+                    [&](Index at) { return or_none(bound[at] ? bound[at] : parameters[at].fallback.get()); });
+}
+
+void Signature::bind(PyObject* const* given, Index count, PyObject* names, Arguments& bound) const {
+  place(given, count, names, bound);
+  for (Index at = 0, total = parameters.size(); at < total; ++at) {
     const Parameter& parameter = parameters[at];
     PyObject* value = bound[at];
     if (!value) {

@@ -20,6 +20,8 @@ struct Parameter {
 struct Signature {
   explicit Signature(PyObject* description);
   void bind(PyObject* const* given, Index count, PyObject* names, Arguments& bound) const;
+  // The arguments in the parameters' order, unchecked.
+  Ref<> placed(PyObject* const* given, Index count, PyObject* names) const;
 
   std::vector<Parameter> parameters;
   Index positional;
@@ -28,6 +30,9 @@ struct Signature {
   bool takes_early_factor;  // The last parameter may come second, as in the older `add_(alpha, other)`.
   Ref<> positions;          // By keyword, aliases included. `out` stands one past the last parameter.
   Ref<> keyword_only;
+
+ private:
+  void place(PyObject* const* given, Index count, PyObject* names, Arguments& bound) const;
 };
 
 // A tensor or a Python number for `object`, or null.

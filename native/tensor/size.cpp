@@ -6,8 +6,29 @@ namespace {
 
 PyTypeObject* size_type;
 
+// Whether it is a size that records its arithmetic.
+bool is_symbolic(PyObject* size) {
+  static PyObject* const name = PyUnicode_InternFromString("_is_symbolic");
+  return !PyLong_CheckExact(size) && _PyType_Lookup(Py_TYPE(size), name);
+}
+
+Ref<> blank_size(Index length) {
+  Ref<> size = own(PyType_GenericAlloc(size_type, length));
+#if PY_VERSION_HEX >= 0x030E0000
+  reinterpret_cast<PyTupleObject*>(size.get())->ob_hash = -1;
+#endif
+  return size;
+}
+
 PyObject* from_iterable(PyObject* iterable) {
-  return guarded([&] { return make_size(as_dims(own(PySequence_Tuple(own(iterable))))).release(); });
+  return guarded([&] {
+    Ref<> given = own(PySequence_Tuple(own(iterable)));
+    if (std::ranges::none_of(items(given), is_symbolic)) return make_size(as_dims(given)).release();
+    Ref<> size = blank_size(Py_SIZE(given.get()));
+    for (Index at = 0; PyObject* each : items(given))
+      PyTuple_SET_ITEM(size.get(), at++, (is_symbolic(each) ? share(each) : to_python(as_index(each))).release());
+    return size.release();
+  });
 }
 
 PyObject* construct(PyTypeObject*, PyObject* arguments, PyObject* keywords) {
@@ -22,7 +43,7 @@ PyObject* subscript(PyObject* size, PyObject* key) {
 PyObject* join(PyObject* left, PyObject* right) {
   if (!PyTuple_Check(left) || !PyTuple_Check(right)) Py_RETURN_NOTIMPLEMENTED;
   PyObject* joined = PyTuple_Type.tp_as_sequence->sq_concat(left, right);
-  auto is_integer = [](PyObject* size) { return PyLong_Check(size); };
+  auto is_integer = [](PyObject* size) { return PyLong_Check(size) || is_symbolic(size); };
   return joined && std::ranges::all_of(items(joined), is_integer) ? from_iterable(joined) : joined;
 }
 
@@ -41,22 +62,22 @@ void destroy(PyObject* size) {
   Py_DECREF(size_type);
 }
 
-Index numel(const Dims& sizes) {
+Ref<> numel(PyObject* shape) {
+  if (std::ranges::any_of(items(shape), is_symbolic))
+    return call(attribute(own(PyImport_ImportModule("math")), "prod"), shape);
+  const Dims sizes = as_dims(shape);
   Index count = 1;
   for (Index size : sizes)
     if (__builtin_mul_overflow(count, size, &count))
       fail(PyExc_RuntimeError, "the product of ", sizes, " overflows 64 bits");
-  return count;
+  return to_python(count);
 }
 
 }  // namespace
 
 Ref<> make_size(DimSpan sizes) {
   Dims held = sizes;
-  Ref<> size = own(PyType_GenericAlloc(size_type, held.size()));
-#if PY_VERSION_HEX >= 0x030E0000
-  reinterpret_cast<PyTupleObject*>(size.get())->ob_hash = -1;
-#endif
+  Ref<> size = blank_size(held.size());
   for (Index at = 0; at < held.size(); ++at) PyTuple_SET_ITEM(size.get(), at, to_python(held[at]).release());
   return size;
 }

@@ -62,7 +62,15 @@ PyObject* construct(PyTypeObject* type, PyObject* arguments, PyObject* keywords)
   return guarded([&] { return hook(reinterpret_cast<PyObject*>(type), arguments, or_none(keywords)).release(); });
 }
 
+bool is_capturing() { return thread_state.modes && thread_state.capture; }
+
+// What the capture says of the tensor's layout. `reader` names one of its methods.
+[[gnu::cold]] Ref<> captured(const char* reader, Tensor& tensor) {
+  return call(attribute(thread_state.capture, reader), &tensor);
+}
+
 Py_ssize_t length(Tensor* tensor) {
+  if (tensor->ndim && is_capturing()) return guarded([&] { return as_index(captured("length_of", *tensor)); });
   if (tensor->ndim) return tensor->shape()[0];
   PyErr_SetString(PyExc_TypeError, "a 0-d tensor has no len()");
   return -1;
@@ -83,23 +91,27 @@ PyObject* per_dimension(Tensor* tensor, PyObject* const* arguments, Py_ssize_t c
     Index named = names ? Py_SIZE(names) : 0;
     if (count + named > 1 || (named && as_text(items(names)[0]) != "dim" && as_text(items(names)[0]) != "axis"))
       fail(PyExc_TypeError, kSizes ? "size" : "stride", "() takes one optional argument, dim");
+    Ref<> symbolic = is_capturing() ? captured(kSizes ? "sizes_of" : "strides_of", *tensor) : Ref<>();
     if (count + named == 0 || arguments[0] == Py_None)
-      return (kSizes ? make_size(values()) : to_python(values())).release();
+      return (symbolic ? std::move(symbolic) : kSizes ? make_size(values()) : to_python(values())).release();
     Index dim = as_index(arguments[0]);
     if (!tensor->ndim) fail(PyExc_IndexError, "dimension ", dim, " was asked of a tensor that has no dimensions");
-    return to_python(values()[wrap_dim(dim, tensor->ndim)]).release();
+    dim = wrap_dim(dim, tensor->ndim);
+    return (symbolic ? own(PySequence_GetItem(symbolic, dim)) : to_python(values()[dim])).release();
   });
 }
 
-Ref<> shape(Tensor& tensor) { return make_size(tensor.shape()); }
+Ref<> shape(Tensor& tensor) { return is_capturing() ? captured("sizes_of", tensor) : make_size(tensor.shape()); }
 Index ndim(Tensor& tensor) { return tensor.ndim; }
-Index numel(Tensor& tensor) { return tensor.numel(); }
+Ref<> numel(Tensor& tensor) { return is_capturing() ? captured("numel_of", tensor) : to_python(tensor.numel()); }
 DType dtype(Tensor& tensor) { return tensor.dtype; }
 Device device(Tensor& tensor) { return tensor.device(); }
 bool is_cpu(Tensor& tensor) { return tensor.is_cpu(); }
 bool is_row_major(Tensor& tensor) { return tensor.is_contiguous(); }
 bool is_inference(Tensor& tensor) { return tensor.is_inference; }
-Index storage_offset(Tensor& tensor) { return tensor.offset; }
+Ref<> storage_offset(Tensor& tensor) {
+  return is_capturing() ? captured("offset_of", tensor) : to_python(tensor.offset);
+}
 Ref<> untyped_storage(Tensor& tensor) { return share(tensor.storage); }
 Ref<> base(Tensor& tensor) { return or_none(tensor.base); }
 Index flips(Tensor& tensor) { return tensor.flags & kFlips; }
@@ -128,9 +140,11 @@ Ref<Tensor> make_wrapper(PyObject* type, const Dims& shape, const Dims& strides,
     fail(PyExc_TypeError, type, " is not a subclass of Tensor");
   if (shape.size() != strides.size())
     fail(PyExc_RuntimeError, "the shape ", shape, " does not match the strides ", strides);
-  check_shape(shape, dtype);
+  // A sparse tensor may have more elements than their bytes could be counted for.
+  check_shape(shape, DType::Bool);
   Index end = extent(shape, strides).end;
-  Ref<Storage> storage = Storage::reserve(end > 0 ? std::max<Index>(offset + end, 0) * itemsize(dtype) : 0, device);
+  Index cells = end > 0 ? std::clamp<Index>(offset + end, 0, INT64_MAX / itemsize(dtype)) : 0;
+  Ref<Storage> storage = Storage::reserve(cells * itemsize(dtype), device);
   storage->is_hollow = true;
   storage->data = nullptr;
   return make_tensor(storage, dtype, shape, strides, offset, subclass);

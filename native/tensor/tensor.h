@@ -23,6 +23,7 @@ struct ThreadState {
   bool sees_opaque = false;            // A derivative rule is running on tensors that no kernel can take.
   PyObject* modes = nullptr;           // The stack of those above autograd.
   PyObject* dispatch_modes = nullptr;  // A tuple of those below it.
+  PyObject* capture = nullptr;         // Answers reads of sizes, while it is among those modes.
   PyObject* packer = nullptr;          // Turns what a node saves into a function that gives it back.
   PyObject* running_name = nullptr;    // Of the outermost operator, for errors that are found after it has returned.
 };

@@ -7,6 +7,7 @@ from contextlib import ContextDecorator
 from functools import partial
 from typing import Any, TypeVar
 
+from ._core import thread_state
 from ._graph.compile import BACKENDS, switches, wrap
 from ._graph.compile import compile as compile
 from ._graph.compile.fusion import fuse
@@ -16,11 +17,16 @@ STANCES = ("default", "force_eager", "eager_on_recompile", "fail_on_recompile", 
 
 
 def is_compiling() -> bool:
-    """Always False. Libraries ask in order to avoid what a tracer cannot follow, and there is no tracer."""
+    """Whether `export` is capturing. Libraries ask in order to avoid what a graph cannot hold, and `compile` has none."""
+    return getattr(thread_state.capture, "kind", None) == "export"
+
+
+is_exporting = is_compiling
+
+
+def is_dynamo_compiling() -> bool:
+    """Always False: nothing here reads a program's bytecode."""
     return False
-
-
-is_dynamo_compiling = is_exporting = is_compiling
 
 
 def disable(fn: Any = None, recursive: bool = True, *, reason: str | None = None) -> Any:

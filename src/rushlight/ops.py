@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from ._aten.namespace import aten as aten
 from ._aten.namespace import prim as prim
+from ._graph.control_flow import HIGHER_ORDER
 from .library._overload import PACKETS
 
 
@@ -23,6 +25,9 @@ class _Space:
             raise AttributeError(
                 f"ops.{self.__name__}.{name} is not supported: only torch.library can define such operators here"
             ) from None
+
+
+higher_order = SimpleNamespace(**HIGHER_ORDER)
 
 
 def load_library(path: str) -> NoReturn:

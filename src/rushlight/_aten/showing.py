@@ -17,9 +17,9 @@ from .._dispatch.definitions import Role, submodule_of
 from .._dispatch.overloads import OpOverload, below_autograd, is_recorded
 from .._dispatch.schema import FunctionSchema, Mismatch
 from .._dispatch.shown import are_ordinary
-from .._dispatch.signatures import Kind, Parameter, is_variadic
+from .._dispatch.signatures import Kind, is_variadic
 from .namespace import aten
-from .naming import default_names, pair_parameters
+from .naming import check_unpaired, default_names, in_form_of, pair_parameters, paired_values
 
 SCHEMA_TYPES = {Kind.TENSOR: "Tensor", Kind.TENSORS: "Tensor[]"}
 
@@ -31,7 +31,7 @@ class Form:
         self._op = op
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(aten, _in_form_of(self._op, name))
+        return getattr(aten, in_form_of(self._op, name))
 
 
 class Route:
@@ -46,7 +46,7 @@ class Route:
         self.rule = option if callable(option) and (is_first_form or not self.is_composite) else None
         self.namespace = aten if is_first_form else Form(op)
         self.is_hidden, self.shows_parts = option is False, option is True and is_first_form
-        names = [_in_form_of(op, option)] if isinstance(option, str) else default_names(op)
+        names = [in_form_of(op, option)] if isinstance(option, str) else default_names(op)
         # The functions of `nn.functional`, and private ones that need a rule, only resemble their namesakes.
         is_functional = self.is_composite and submodule_of(definition.function.__module__) == "functional"
         if (is_functional and option is None) or (self.rule and definition.name.startswith("_")):
@@ -78,8 +78,8 @@ class Route:
                 results = self.op._definition.function(**named)
             if results is NotImplemented:
                 results = self._show_as_named(named)
-            if results is NotImplemented and not self.is_composite:
-                results = self._show_with_tensors(named)
+            if results is NotImplemented and not self.is_composite and self.overloads:
+                results = self._show_as_named(named | self.numbers_as_tensors(named))
             if results is NotImplemented and not self.is_composite:
                 results = self.private._dispatch(*self.private._arranged(named))
         return tuple(results) if type(results) is list else results
@@ -94,42 +94,26 @@ class Route:
             made.requires_grad = True
         return made
 
-    def _show_with_tensors(self, named: dict[str, Any]) -> Any:
+    def numbers_as_tensors(self, named: dict[str, Any]) -> dict[str, Any]:
         """Where ATen takes no numbers for operands, they become 0-d tensors of the dtype that the operands share."""
         operands = {each.name: named[each.name] for each in self.parameters if each.kind == Kind.OPERAND}
         numbers = {name: value for name, value in operands.items() if isinstance(value, int | float | complex)}
-        if not numbers or not self.overloads:
-            return NotImplemented
+        if not numbers:
+            return {}
         promoted = [named[each.name] for each in self.parameters if each.annotation in ("Operand", "Value")]
-        dtype = _core.result_type([each for each in promoted if each is not None])
+        dtype = _core.result_type([getattr(each, "hint", each) for each in promoted if each is not None])
         device = next((each.device for each in named.values() if isinstance(each, _core.Tensor)), resolve_device(None))
-        made = {name: aten.scalar_tensor.default(value, dtype=dtype, device=device) for name, value in numbers.items()}
-        return self._show_as_named(named | made)
+        return {name: aten.scalar_tensor.default(value, dtype=dtype, device=device) for name, value in numbers.items()}
 
     def _show_as_named(self, named: dict[str, Any]) -> Any:
         for overload, pairs in self.overloads:
             try:
-                call = overload._arranged(self._translated(overload._schema, pairs, named))
+                check_unpaired(self.parameters, pairs, named)
+                call = overload._arranged(paired_values(overload._schema, pairs, named))
             except Mismatch:
                 continue
             return overload._dispatch(*call)
         return NotImplemented
-
-    def _translated(self, schema: FunctionSchema, pairs: dict[str, Parameter], named: dict[str, Any]) -> dict[str, Any]:
-        paired = {each.name for each in pairs.values()}
-        for each in self.parameters:
-            if each.name not in paired and each.name in named and not _is_default(named[each.name], each):
-                raise Mismatch(each.name)
-        values = {}
-        for argument in schema.arguments:
-            value = named.get(pairs[argument.name].name) if argument.name in pairs else None
-            if value is None and not argument.type.endswith("?"):
-                if not argument.has_default_value():
-                    raise Mismatch(argument.name)
-                value = argument.default_value
-            is_lone = type(value) is tuple and len(value) == 1 and "[" not in argument.type
-            values[argument.name] = value[0] if is_lone else value  # type: ignore[index]
-        return values
 
     @cached_property
     def private(self) -> OpOverload:
@@ -140,14 +124,6 @@ class Route:
         ]
         schema = FunctionSchema(f"rushlight::{self.op.__name__.lstrip('_')}({', '.join(declared)}) -> Any{alias}")
         return OpOverload(schema, lambda *values, **keywords: self.op(**schema.bind(values, keywords)))
-
-
-def _in_form_of(op: Any, name: str) -> str:
-    return name.removesuffix("_") + "_" * (op.__name__.endswith("_") and not op.__name__.endswith("__"))
-
-
-def _is_default(value: Any, parameter: Parameter) -> bool:
-    return value is parameter.default or (type(value) is type(parameter.default) and value == parameter.default)
 
 
 route_of = cache(Route)

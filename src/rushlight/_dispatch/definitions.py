@@ -20,6 +20,7 @@ Options that all of them take:
 - `linear`: the parameters in which it is linear together, so that it gives its own tangents. A product has a group for
   each term of the product rule, as in `"input bias, weight bias"`.
 - `aten`: how it is shown below autograd. See `_aten/showing.py`.
+- `graph`: how it is captured, where that is not as its namesake in ATen. See `_graph/capture/translation.py`.
 
 An option that is a function can also be given afterwards, by decorating it with `@op.rule("option")`.
 """
@@ -53,7 +54,7 @@ OPTIONS = {
     "aliases": (), "symbol": "", "inplace": False, "outplace": False, "function": True, "method": True, "public": True,
     "node": None, "returns": (), "keywords": {}, "differentiable": True, "mixes_devices": False, "name": "",
     "is_elementwise": False, "may_fill_repeats": False, "overload": None, "shortcut": None, "follows_out": True,
-    "edges": (), "aten": None, "takes_subclasses": False, "linear": "",
+    "edges": (), "aten": None, "graph": None, "onnx": None, "takes_subclasses": False, "linear": "",
     "batching": None, "autocast": None, "quantized": None, "sparse": None, "fusion": None, "flops": None,
 }  # fmt: skip
 NATIVE_OPTIONS = ("is_elementwise", "mixes_devices", "may_fill_repeats", "overload", "takes_subclasses")

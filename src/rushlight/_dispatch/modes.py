@@ -17,7 +17,7 @@ SHOW_PARTS = NotImplemented
 class Rank:
     """Modes are asked in this order, however their blocks nest. Within a rank the innermost comes first."""
 
-    WATCHER, FUNCTION_MODE, AUTOCAST, VMAP, WATCHER_OF_PARTS = range(5)
+    WATCHER, FUNCTION_MODE, AUTOCAST, VMAP, WATCHER_OF_PARTS, CAPTURE = range(6)
 
 
 class Mode(Protocol):

@@ -39,6 +39,7 @@ OWNERS = {
     "vmap": "func",
     **dict.fromkeys(("_conj", "_neg_view"), "_ops.numbers.conjugates"),
     **dict.fromkeys(SYMBOLIC.split(), "_graph.symbols"),
+    **dict.fromkeys(("cond", "while_loop"), "_graph.control_flow"),
     "compile": "_graph.compile",
     **dict.fromkeys(ANOMALIES.split(), "autograd.anomaly_mode"),
     "GradScaler": "amp.grad_scaler",

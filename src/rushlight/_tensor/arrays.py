@@ -50,6 +50,8 @@ def from_array_or_scalar(value: Any) -> Tensor:
 @hook
 def foreign_operand(value: object) -> Any:
     """The tensor or Python number that stands for `value` in arithmetic, or None."""
+    if hasattr(type(value), "_is_symbolic"):  # A capture is offered the call with the number itself.
+        return value.hint  # type: ignore[attr-defined]
     if not is_numpy(value, "ndarray", "generic") or value.dtype.kind not in "biufc":  # type: ignore[attr-defined]
         return None
     return from_array_or_scalar(value) if is_numpy(value, "ndarray") else value.item()  # type: ignore[attr-defined]

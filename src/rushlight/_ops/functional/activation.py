@@ -35,7 +35,7 @@ for _own in gelu, softplus, leaky_relu_, elu_, hardtanh_:
     _own.__module__ = __name__
 
 
-@composite
+@composite(graph="log_sigmoid")
 def logsigmoid(input: Tensor) -> Tensor:
     """The logarithm of `sigmoid`, accurate in both tails."""
     return activation.logsigmoid.operator(input.contiguous())

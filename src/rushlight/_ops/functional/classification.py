@@ -102,7 +102,7 @@ def _(call: Call, input: Tensor, target: Tensor, weight: Tensor | None, ignore_i
     return loss.to(input.dtype)
 
 
-@composite(autocast=FLOAT32)
+@composite(autocast=FLOAT32, graph="nll_loss_nd")
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -131,7 +131,7 @@ def nll_loss(
     return loss(input, target.long(), weight, ignore_index, chosen_reduction(size_average, reduce, reduction))
 
 
-@composite(autocast=FLOAT32)
+@composite(autocast=FLOAT32, graph="cross_entropy_loss")
 def cross_entropy(
     input: Tensor,
     target: Tensor,

@@ -89,7 +89,7 @@ _unfold.derivatives(input=lambda grad, input_shape, geometry: _fold(grad, input_
 _fold.derivatives(input=lambda grad, geometry: _unfold(grad, geometry))
 
 
-@composite
+@composite(graph="im2col")
 def unfold(
     input: Tensor, kernel_size: Ints, dilation: Ints = (1,), padding: Ints = (0,), stride: Ints = (1,)
 ) -> Tensor:
@@ -99,7 +99,7 @@ def unfold(
     return _unfold(input, _geometry(kernel_size, stride, padding, dilation))
 
 
-@composite
+@composite(graph="col2im")
 def fold(
     input: Tensor,
     output_size: Ints,

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 from ..._base.typing import Tensor
 from ..._dispatch.definitions import composite, with_node_name
+from ..._dispatch.rules import AS_IT_IS
 from ..layers.dropout import drop
 
 
@@ -15,7 +18,7 @@ def _checked(p: float) -> float:
     return p
 
 
-@composite
+@composite(sparse=AS_IT_IS)
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """In training, zero each element with probability `p`, and scale up the rest to keep the mean."""
     return drop(input, _checked(p), training, inplace)
@@ -65,5 +68,25 @@ def feature_alpha_dropout(input: Tensor, p: float = 0.5, training: bool = False,
     """`alpha_dropout` of whole channels."""
     return drop(input, _checked(p), training, inplace, by_channel=True, is_alpha=True)
 
+
+def _captured_as(name: str, batched_ndim: int = 0) -> Callable[..., Tensor]:
+    def rule(aten: Any, input: Tensor, p: float, training: bool, inplace: bool) -> Tensor:
+        apply = getattr(aten, name + "_" * inplace).default
+        if not batched_ndim or input.ndim == batched_ndim:
+            return apply(input, _checked(p), training)
+        return apply(input.unsqueeze(0), _checked(p), training).squeeze(0)
+
+    return rule
+
+
+for _op, _rule in {
+    dropout: _captured_as("dropout"),
+    dropout1d: _captured_as("feature_dropout", 3),
+    dropout2d: _captured_as("feature_dropout"),
+    dropout3d: _captured_as("feature_dropout", 5),
+    alpha_dropout: _captured_as("alpha_dropout"),
+    feature_alpha_dropout: _captured_as("feature_alpha_dropout"),
+}.items():
+    _op.rule("graph")(_rule)
 
 __all__ = ["alpha_dropout", "dropout", "dropout1d", "dropout2d", "dropout3d", "feature_alpha_dropout"]

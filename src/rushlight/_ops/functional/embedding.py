@@ -216,4 +216,18 @@ def embedding_bag(
     return reduce_bags(input, weight, offsets, max_norm, norm_type, *options)[0]
 
 
+@embedding_bag.rule("graph")
+def _(aten: Any, input: Tensor, weight: Tensor, offsets: Tensor | None, *options: Any) -> Tensor:
+    max_norm, norm_type, by_frequency, mode, sparse, scales, has_last_offset, padding_idx = options
+    if mode not in (modes := ("sum", "mean", "max")) or (offsets is None) != (input.ndim == 2):
+        return NotImplemented
+    if offsets is None:
+        offsets = aten.arange.default(input.size(0), dtype=input.dtype, device=input.device) * input.size(1)
+        input, scales, has_last_offset = input.reshape(-1), None if scales is None else scales.reshape(-1), False
+    if max_norm is not None:
+        lookup.embedding_renorm_(weight.detach(), input, max_norm, norm_type)
+    settings = by_frequency, modes.index(mode), sparse, scales, has_last_offset, padding_idx
+    return aten.embedding_bag.padding_idx(weight, input, offsets, *settings)[0]
+
+
 __all__ = ["embedding", "embedding_bag"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from math import floor
 from operator import index
 from typing import Any, NamedTuple
 
@@ -59,14 +60,18 @@ def _resize(input: Tensor, resizing: Resizing, transposed: bool) -> Tensor:
     return _core.permute(values, (0, input.ndim - 1, *range(1, input.ndim - 1))) if is_channels_last else values
 
 
+def _aten_name(filter: str, dims: int, antialias: bool) -> str:
+    kind = {"linear": ("", "bi", "tri")[dims - 1] + "linear", "cubic": "bicubic"}.get(filter, filter)
+    name = f"upsample_{kind.replace('-', '_')}{dims}d{'_aa' * antialias}"
+    return f"_{name}" if antialias or "exact" in name else name
+
+
 @_resize.rule("aten")
 def _(aten: Any, input: Tensor, resizing: Resizing, transposed: bool) -> Tensor:
     first, dims = resizing.stretches[0], input.ndim - 2
     if first.filter == "area":
         return NotImplemented
-    kind = {"linear": ("", "bi", "tri")[dims - 1] + "linear", "cubic": "bicubic"}.get(first.filter, first.filter)
-    name = f"upsample_{kind.replace('-', '_')}{dims}d{'_aa' * first.antialias}"
-    name = f"_{name}" if first.antialias or "exact" in name else name
+    name = _aten_name(first.filter, dims, first.antialias)
     sizes = [each.after for each in resizing.stretches]
     settings = [first.align_corners, *resizing.factors] if first.filter in RADII else resizing.factors
     if not transposed:
@@ -155,6 +160,24 @@ def interpolate(
         _stretch(filter, *each, bool(align_corners), antialias) for each in zip(space, sizes, factors, strict=True)
     ]
     return _resize(input, Resizing(_node(mode, sizes, antialias), stretches, factors), False)
+
+
+@interpolate.rule("graph")
+def _(
+    aten: Any, input: Tensor, size: Any, factor: Any, mode: str, aligns: bool | None, recomputes: Any, antialias: bool
+) -> Tensor:
+    filter, ranks = MODES.get(mode, ("", ()))
+    if (size is None) == (factor is None) or input.ndim - 2 not in ranks:
+        return NotImplemented
+    given = _for_each_dimension("size" if factor is None else "scale_factor", factor if size is None else size, input)
+    numbers = [_core.thread_state.capture.number_in(each) if isinstance(each, Tensor) else each for each in given]
+    size, factor = (numbers, None) if factor is None else (None, numbers)
+    if factor and (recomputes or mode == "area"):
+        size, factor = [floor(before * each) for before, each in zip(input.shape[2:], factor, strict=True)], None
+    if mode == "area":
+        return getattr(aten, f"adaptive_avg_pool{input.ndim - 2}d").default(input, size)
+    resize = getattr(aten, _aten_name(filter, input.ndim - 2, antialias)).vec
+    return resize(input, size, *[bool(aligns)] * (filter in RADII), factor)
 
 
 def _warn_of_old_name(name: str) -> None:

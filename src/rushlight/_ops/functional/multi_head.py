@@ -146,7 +146,7 @@ def multi_head_attention_forward(
         projected = _project((query, key, value), in_proj_weight, in_proj_bias)
 
     def split_heads(rows: Tensor) -> Tensor:
-        return rows.reshape(len(rows), samples, num_heads, head_width).permute(1, 2, 0, 3)
+        return rows.reshape(rows.size(0), samples, num_heads, head_width).permute(1, 2, 0, 3)
 
     def memory(rows: Tensor, static: Tensor | None, extra: Tensor | None) -> Tensor:
         parts = [split_heads(rows)]
@@ -168,7 +168,7 @@ def multi_head_attention_forward(
     if key_padding_mask is not None and not is_batched:
         key_padding_mask = key_padding_mask[None]
     is_causal = is_causal and key_padding_mask is None and not need_weights and not added
-    scores = (samples, num_heads, len(query), keys.size(2) - added)
+    scores = (samples, num_heads, query.size(0), keys.size(2) - added)
     mask = None if is_causal else _merged_mask(attn_mask, key_padding_mask, scores, query.dtype)
     if mask is not None and added:
         mask = cat([mask, mask.new_zeros(*mask.shape[:-1], added)], -1)
@@ -181,8 +181,8 @@ def multi_head_attention_forward(
         attention = attention if is_batched else attention.squeeze(0)
     else:
         mixed = scaled_dot_product_attention(queries, keys, values, mask, dropout_p, is_causal)
-    out = linear(mixed.permute(2, 0, 1, 3).reshape(len(query) * samples, width), out_proj_weight, out_proj_bias)
-    out = out.view(len(query), samples, out.size(1))
+    out = linear(mixed.permute(2, 0, 1, 3).reshape(query.size(0) * samples, width), out_proj_weight, out_proj_bias)
+    out = out.view(query.size(0), samples, out.size(1))
     return out if is_batched else out.squeeze(1), attention
 
 

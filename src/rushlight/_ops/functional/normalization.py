@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from ..._base.typing import Tensor
 from ..._dispatch.definitions import composite
@@ -58,6 +59,11 @@ def batch_norm(
     return normalization.batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps, False)
 
 
+@batch_norm.rule("graph")
+def _(aten: Any, input: Tensor, mean: Any, variance: Any, weight: Any, bias: Any, *settings: Any) -> Tensor:
+    return aten.batch_norm.default(input, weight, bias, mean, variance, *settings, False)
+
+
 @composite
 def instance_norm(
     input: Tensor,
@@ -75,6 +81,11 @@ def instance_norm(
     return normalization.instance_norm(
         input, weight, bias, running_mean, running_var, use_input_stats, momentum, eps, False
     )
+
+
+@instance_norm.rule("graph")
+def _(aten: Any, input: Tensor, mean: Any, variance: Any, weight: Any, bias: Any, *settings: Any) -> Tensor:
+    return aten.instance_norm.default(input, weight, bias, mean, variance, *settings, False)
 
 
 @composite
@@ -96,6 +107,13 @@ def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: flo
     if input.dtype.is_floating_point:
         return (input / (total * (alpha / size) + k) ** beta).to(input.dtype)
     return input / (total // size * alpha + k) ** beta
+
+
+@local_response_norm.rule("graph")
+def _(aten: Any, input: Tensor, size: int, alpha: float, beta: float, k: float) -> Tensor:
+    squares = aten.constant_pad_nd.default(input.square(), [0, 0] * (input.ndim - 2) + [size // 2, (size - 1) // 2])
+    total = sum(squares[:, at : at + 1 - size or None] for at in range(size))
+    return input / (total * (alpha / size) + k) ** beta
 
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "local_response_norm", "rms_norm"]

@@ -45,6 +45,11 @@ def _define_max_pool(dims: int, suffix: str = "") -> Operator[Any]:
             return tuple(find_maxima(input, grid, MAX_POOL_NODE))
         return maxima(input, grid, MAX_POOL_NODE)
 
+    @max_pool.rule("graph")
+    def _(aten: Any, input: Tensor, kernel_size: Ints, stride: Ints | None, *settings: Any) -> Any:
+        ending = "_with_indices" if settings[-1] else suffix
+        return getattr(aten, f"max_pool{dims}d{ending}").default(input, kernel_size, stride or (), *settings[:-1])
+
     return max_pool
 
 
@@ -91,6 +96,15 @@ def _define_lp_pool(dims: int) -> Operator[Tensor]:
         norms = (means.masked_fill(means == 0, 0) * prod(each.end for each in grid)).pow(root)
         return rounded(norms, short if values is wide else input.dtype)
 
+    @lp_pool.rule("graph")
+    def _(aten: Any, input: Tensor, norm_type: float, kernel_size: Ints, stride: Ints | None, ceil_mode: bool) -> Any:
+        kernel = per_dimension("kernel_size", kernel_size, dims)
+        if abs(norm_type) == inf:
+            sign, pool = 1 if norm_type > 0 else -1, getattr(aten, f"max_pool{dims}d").default
+            return sign * pool(sign * input.abs(), kernel, stride or (), 0, 1, ceil_mode)
+        means = getattr(aten, f"avg_pool{dims}d").default(input.pow(norm_type), kernel, stride or (), 0, ceil_mode)
+        return (means.masked_fill(means == 0, 0) * prod(kernel)).pow(1 / norm_type)
+
     return lp_pool
 
 
@@ -114,6 +128,10 @@ def _define_adaptive_avg_pool(dims: int) -> Operator[Tensor]:
         """The means of windows that are spread evenly to give `output_size`, in which None keeps the input's size."""
         return adaptive_average(input, dims, _output_size(input, dims, output_size))
 
+    @adaptive_avg_pool.rule("graph")
+    def _(aten: Any, input: Tensor, output_size: Any) -> Tensor:
+        return getattr(aten, f"adaptive_avg_pool{dims}d").default(input, _output_size(input, dims, output_size))
+
     return adaptive_avg_pool
 
 
@@ -127,12 +145,22 @@ def _define_adaptive_max_pool(dims: int, suffix: str = "") -> Operator[Any]:
         found = adaptive_maxima(input, dims, _output_size(input, dims, output_size))
         return found if return_indices or suffix else found[0]
 
+    @adaptive_max_pool.rule("graph")
+    def _(aten: Any, input: Tensor, output_size: Any, return_indices: bool) -> Any:
+        found = getattr(aten, f"adaptive_max_pool{dims}d").default(input, _output_size(input, dims, output_size))
+        return found if return_indices or suffix else found[0]
+
     return adaptive_max_pool
 
 
 @operator(batching=FOLDS_ALL)
 def _unpool(input: Tensor, indices: Tensor, size: Ints) -> Tensor:
     return place(input, indices, size, False)
+
+
+@_unpool.rule("graph")
+def _(aten: Any, input: Tensor, indices: Tensor, size: Ints) -> Any:
+    return aten.max_unpool3d.default(input, indices, size, [1] * 3, [0] * 3) if len(size) == 3 else NotImplemented
 
 
 @_unpool.rule("aten")

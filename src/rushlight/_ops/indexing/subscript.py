@@ -122,7 +122,7 @@ def _plain_part(part: Any) -> Any:
     return bool(part) if part.dtype in MASK_DTYPES else part.item()
 
 
-def _parts_of(key: Any) -> list[Any]:
+def _spread_key(key: Any) -> Sequence[Any]:
     # A short list that holds more than numbers is an old spelling of a tuple.
     nested = Tensor | list | tuple | slice | type(...) | None
     is_spread = (
@@ -130,18 +130,18 @@ def _parts_of(key: Any) -> list[Any]:
         and len(key) < 32
         and any(isinstance(part, nested) or is_numpy(part, "ndarray") for part in key)
     )
-    return [_plain_part(part) for part in (key if is_spread or isinstance(key, tuple) else (key,))]
+    return key if is_spread or isinstance(key, tuple) else (key,)
+
+
+def dims_taken(part: Any) -> int:
+    if isinstance(part, Tensor):
+        return part.ndim if part.dtype in MASK_DTYPES else 1
+    return int(not (part is None or part is Ellipsis or isinstance(part, bool)))
 
 
 def _split_key(input: Tensor, key: Any) -> tuple[Tensor, list[Tensor | None]]:
     """The view that the basic parts of `key` select, and the tensors that index that view."""
-    parts = _parts_of(key)
-
-    def dims_taken(part: Any) -> int:
-        if isinstance(part, Tensor):
-            return part.ndim if part.dtype in MASK_DTYPES else 1
-        return int(not (part is None or part is Ellipsis or isinstance(part, bool)))
-
+    parts = [_plain_part(part) for part in _spread_key(key)]
     unnamed = input.ndim - sum(map(dims_taken, parts))
     if unnamed < 0:
         raise IndexError(f"too many indices ({input.ndim - unnamed}) for a tensor of shape {list(input.shape)}")

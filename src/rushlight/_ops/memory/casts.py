@@ -65,6 +65,20 @@ def to(
     return _to_copy(input, dtype, device, memory_format)
 
 
+@to.rule("graph")
+def _(aten: Any, input: Tensor, arguments: Any, device: Any, dtype: Any, other: Any, *options: Any) -> Tensor:
+    non_blocking, copy, format = options
+    if given := arguments if other is None else (other, *arguments):
+        device, dtype, flags = parse_destination(given, device, dtype)
+        copy = copy or flags[1:] == [True]
+    # A device that the tensor is on already stays out of the graph, which then runs wherever its weights are.
+    if device is not None and (device := resolve_device(device)) is not input.device:
+        return aten.to.device(input, device, dtype or input.dtype, non_blocking, copy, format)
+    if dtype is None and format is None and not copy:
+        return input
+    return aten.to.dtype(input, dtype or input.dtype, False, copy, format)
+
+
 def _is_plainly_in(input: Tensor, format: memory_format) -> bool:
     """Images of one channel are contiguous in both formats; their strides tell later operators which is meant."""
     return is_contiguous(input, format) and (format is contiguous_format or input.stride(1) == 1)
@@ -118,7 +132,8 @@ def _define_cast(name: str, dtype: DType) -> None:
         return input if input.dtype is dtype else _to_copy(input, dtype, input.device, None)
 
     cast.__name__, cast.__doc__ = name, f"Convert to `{dtype}`."
-    composite(function=False, sparse=AS_IT_IS)(cast)
+    op = composite(function=False, sparse=AS_IT_IS)(cast)
+    op.rule("graph")(lambda aten, input, format: to(input, dtype, memory_format=format))
 
 
 for _name in "bool", "short", "int", "long", "half", "bfloat16", "float", "double", "chalf", "cfloat", "cdouble":

@@ -184,17 +184,25 @@ def _from_sublists(arguments: tuple[Any, ...]) -> tuple[str, tuple[Any, ...]]:
     return equation, arguments[::2]
 
 
-@composite(autocast=STEPWISE)
-def einsum(*args: Any) -> Tensor:
-    """Sum products over the subscripts that an equation such as `"ij,jk->ik"` leaves out of its output.
-
-    Instead of an equation, each operand may be followed by a list of integer subscripts.
-    """
+def _equation_and_operands(args: tuple[Any, ...]) -> tuple[str, Any]:
     if len(args) < 2:
         raise ValueError("expected an equation and at least one operand")
     equation, operands = (args[0], args[1:]) if isinstance(args[0], str) else _from_sublists(args)
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
         operands = tuple(operands[0])
     check_tensors(operands)
+    return equation, operands
+
+
+@composite(autocast=STEPWISE)
+def einsum(*args: Any) -> Tensor:
+    """Sum products over the subscripts that an equation such as `"ij,jk->ik"` leaves out of its output.
+
+    Instead of an equation, each operand may be followed by a list of integer subscripts.
+    """
+    equation, operands = _equation_and_operands(args)
     compute, node = _plan(equation, tuple([(operand.shape, operand.dtype) for operand in operands]))
     return with_node_name(compute(operands), node)
+
+
+einsum.rule("graph")(lambda aten, args: aten.einsum.default(*_equation_and_operands(args)))

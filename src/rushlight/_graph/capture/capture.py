@@ -1,0 +1,404 @@
+"""Runs a program on its example inputs, and keeps a node and a form for each tensor that it makes."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any, NoReturn
+
+from ... import _core
+from ..._aten.namespace import aten
+from ..._base.layouts import strided
+from ..._base.scopes import Setting
+from ..._core import Size, Tensor, thread_state
+from ..._dispatch.modes import Rank, stack_with
+from ..._dispatch.overloads import OpOverload, Tag
+from ..._tensor.nested import map_tensors, tensors_in
+from ...autograd.function import Function
+from ...fx.graph import Graph
+from ...fx.node import Node, map_aggregate
+from ...nn.modules.module import Module
+from ..abstract import FakeTensor
+from ..expressions import Expression, interval_of
+from ..symbols import Symbolic, expression_of, is_symbolic, symbolic
+from . import frames
+from .extremes import symbolic_extremes
+from .limits import guard_limits
+from .mode import CaptureMode
+from .probes import Form, Probes, static_form
+from .scopes import Scope, Value, description_of
+from .translation import Call, hints_of
+from .undo import Undo
+
+_FUNCTION_FORWARD = Function._run_forward.__code__
+_STATISTICS = ("running_mean", "running_var")  # The schemas of the norm layers do not declare these writes.
+
+
+class CaptureError(RuntimeError):
+    """The graph would not do what the program does."""
+
+
+class Capture:
+    """Add the inputs, call the program inside `running`, and `finish` with its results.
+
+    `root`'s tensors become `get_attr` nodes under their own paths. A composite operator whose ATen overload `keeps`
+    rejects is captured in parts. A subclass says what happens when Python wants the value of a size or of a tensor.
+    """
+
+    kind = "capture"
+
+    def __init__(
+        self, root: Module | None, probes: Probes, keeps: Callable[[OpOverload], bool] = lambda overload: True
+    ) -> None:
+        self.root, self.probes, self.keeps = root, probes, keeps
+        self.scope = self.outermost = Scope()
+        self.undo = Undo(root)
+        self.is_running = False
+        self.constants: set[str] = set()  # The paths that `root` does not have.
+        self._mode = CaptureMode(self)
+        self._failure: Exception | None = None
+        self._values: dict[int, Value] = {}
+        self._by_storage: dict[int, list[Value]] = {}
+        self._paths: dict[int, str] = {}
+        self._state: set[int] = set()
+        self._modules: dict[int, str] = {}
+        self._stacks: dict[FrameType, dict[str, Any]] = {}
+        self._had_grad = _core.is_grad_enabled()
+        for prefix, module in root.named_modules() if root is not None else ():
+            self._modules[id(module)] = prefix
+            for name, member in (*module._parameters.items(), *module._buffers.items(), *vars(module).items()):
+                if isinstance(member, Tensor):
+                    self._paths.setdefault(id(member), f"{prefix}.{name}".removeprefix("."))
+            self._state.update(map(id, (*module._parameters.values(), *module._buffers.values())))
+
+    @property
+    def graph(self) -> Graph:
+        return self.outermost.graph
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """What the graph's `get_attr` nodes read, by path."""
+        return self.outermost.attributes
+
+    # What a subclass decides.
+
+    def guard(self, condition: Any, use: str) -> None:
+        """The program goes on as if `condition` held, because it has converted a number to a Python `use`."""
+        raise NotImplementedError
+
+    def read(self, method: str, tensor: Tensor, run: Callable[[], Any]) -> Any:
+        """The program wants the elements, by a method such as `item` or `numpy`."""
+        raise NotImplementedError
+
+    def as_tensor(self, number: Symbolic) -> Tensor | None:
+        """What stands for a size that the program uses as a tensor."""
+        return None
+
+    def probes_dropped(self) -> None:
+        """The program has ruled out some sizes."""
+
+    # Running.
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        modes = stack_with(Rank.CAPTURE, [self._mode])
+        state = Setting(thread_state, modes=modes, capture=self, defers=False)
+        with symbolic_extremes(), Setting(self, is_running=True), state:
+            yield
+        if self._failure:  # The program has caught it.
+            raise self._failure
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        with Setting(self, is_running=False), Setting(thread_state, modes=None, capture=None):
+            yield
+
+    def refuse(self, reason: str) -> NoReturn:
+        self._failure = CaptureError(f"{self.kind}: {reason}\n  {frames.users_line()}")
+        raise self._failure
+
+    def add_input(self, name: str, tensor: Tensor, sizes: Sequence[Expression] | None) -> Tensor:
+        """The tensor to call the program with. Without `sizes` it is opaque."""
+        form = Form(tensor.dtype, ()) if sizes is None else self.probes.form_of_input(tensor, sizes)
+        own = alias_of(tensor)
+        self.undo.watch(tensor)
+        self.bind(own, self.scope.placeholder(name), form, sizes)
+        return own
+
+    def add_number(self, name: str, expression: Expression, value: Any) -> Any:
+        """The number to call the program with."""
+        number = symbolic(expression, value, self)
+        number.source = self.scope.placeholder(name, description_of(number))
+        return number
+
+    def add_constant(self, tensor: Tensor) -> Tensor:
+        path = self._paths.get(id(tensor))
+        if path is None:
+            path = self.outermost.unused_path("lifted_tensor", lambda path: hasattr(self.root, path))
+            self.constants.add(path)
+        with self.paused():
+            self.undo.watch(tensor)
+            value = self.bind(tensor, self.outermost.attribute(path, tensor), static_form(tensor))
+        value.is_constant = id(tensor) not in self._state and not tensor.requires_grad
+        return tensor
+
+    def finish(self, results: Sequence[Any]) -> None:
+        """End the graph that is being written, with a tuple of these."""
+        with self.paused():
+            self.scope.graph.output(self.scope.argument(self.operands(tuple(results))))
+
+    # Tensors.
+
+    def bind(
+        self, tensor: Tensor, node: Node, form: Form, sizes: Sequence[Expression] | None = None, related: Any = ()
+    ) -> Value:
+        """From now on `node` stands for `tensor`."""
+        own = [
+            size if isinstance(size, int) else self._read_from(node, size, tensor.shape[dim], aten.sym_size.int, dim)
+            for dim, size in enumerate(self.probes.sizes_of(form, tensor.ndim, related) if sizes is None else sizes)
+        ]
+        node.meta["val"] = FakeTensor.like(tensor, [*map(description_of, own)])
+        value = self._values[id(tensor)] = Value(tensor, node, form, Size(own))
+        self._by_storage.setdefault(_storage_id(tensor), []).append(value)
+        return value
+
+    def _read_from(self, node: Node, expression: Expression, hint: int, target: Any, *arguments: int) -> Any:
+        number = symbolic(expression, hint, self)
+        number.source = target, (node, *arguments)
+        return number
+
+    def sharers_of(self, tensor: Tensor) -> Sequence[Value]:
+        """The values over the same memory."""
+        return self._by_storage.get(_storage_id(tensor), ())
+
+    def find(self, tensor: Tensor) -> Value | None:
+        """None for a tensor that the program has not been given or made by an operator."""
+        if value := self._values.get(id(tensor)):
+            return value
+        sharers = self.sharers_of(tensor) if id(tensor) not in self._paths else ()
+        if not sharers or all(each.node.op == "get_attr" for each in sharers):
+            return None
+        # `Function.apply`, `as_subclass` and `Parameter` make aliases without an operator.
+        with self.paused():
+            for value in reversed(sharers):
+                if (value.tensor.dtype, value.tensor._layout) == (tensor.dtype, tensor._layout):
+                    alias = Value(tensor, value.node, value.form, value.sizes, value.is_constant, value.is_detached)
+                    return self._values.setdefault(id(tensor), alias)
+        self._refuse_outside("a view that was made without an operator")
+
+    def value_of(self, tensor: Tensor) -> Value:
+        if value := self.find(tensor):
+            return value
+        if self._mode.opened and id(tensor) not in self._paths and id(tensor) not in self._mode.given:
+            self._refuse_outside("a tensor that was made without an operator")
+        return self._values[id(self.add_constant(tensor))]
+
+    def _refuse_outside(self, what: str) -> NoReturn:
+        opened = self._mode.opened
+        self.refuse(f"{opened[0].__name__}() cannot be captured" if opened else f"{what} cannot be captured")
+
+    def is_constant(self, tensor: Tensor) -> bool:
+        return self.value_of(tensor).is_constant
+
+    def operands(self, call: Any) -> Any:
+        def operand(leaf: Any) -> Any:
+            if isinstance(leaf, Tensor):
+                return self.value_of(leaf)
+            return leaf.hint if is_symbolic(leaf) and leaf.owner is not self else leaf
+
+        return map_aggregate(call, operand)
+
+    # Calls.
+
+    def add_node(self, target: Any, arguments: tuple[Any, ...], keywords: Any = None, name: str | None = None) -> Node:
+        node = self.scope.graph.call_function(target, *self.scope.argument((arguments, keywords or {})), name=name)
+        node.meta.update(val=None, nn_module_stack=self._module_stack(), stack_trace=frames.users_line())
+        return node
+
+    def _module_stack(self) -> dict[str, Any]:
+        """For each of `root`'s modules that is running, outermost first, its path and its class."""
+        new, stack = [], {}
+        for frame in frames.frames():
+            if (known := self._stacks.get(frame)) is not None:
+                stack = known
+                break
+            new.append(frame)
+        for frame in reversed(new):
+            owner = frame.f_locals.get("self") if frame.f_code.co_varnames[:1] == ("self",) else None
+            if (path := self._modules.get(id(owner))) is not None and path not in stack:
+                stack = {**stack, path: (path, f"{type(owner).__module__}.{type(owner).__qualname__}")}
+            if not frames.is_ours(frame) or owner is not None:
+                self._stacks[frame] = stack
+        return stack
+
+    def _is_without_grad(self) -> bool:
+        """Whether the program has turned gradients off. In a `Function` they follow `forward`'s operators."""
+        if _core.is_grad_enabled() or not self._had_grad:
+            return False
+        return not any(frame.f_code is _FUNCTION_FORWARD for frame in frames.frames())
+
+    def _detached(self, leaf: Any) -> Any:
+        if type(leaf) is not Value or leaf.is_detached or leaf.is_constant or not leaf.form.dtype._is_inexact:
+            return leaf
+        node = self.add_node(aten.detach.default, (leaf,), name="detach")
+        node.meta["val"] = leaf.node.meta["val"]
+        return Value(leaf.tensor, node, leaf.form, leaf.sizes, is_detached=True)
+
+    def record(self, target: OpOverload, call: Call, run: Callable[[], Any]) -> Any:
+        """Add a call to the graph. `run` makes it on the example's values."""
+        operands, leaves = self.operands(call), []  # type: ignore[var-annotated]
+        map_aggregate(operands, lambda leaf: leaves.append(leaf) if type(leaf) is Value or is_symbolic(leaf) else None)
+        written = self._written(target, operands)
+        is_constant = Tag.nondeterministic_seeded not in target.tags and all(  # type: ignore[attr-defined]
+            type(each) is Value and each.is_constant for each in leaves
+        )
+        with self.paused():
+            for value in written:
+                self.before_write(value, is_constant)
+            results = run()
+        guard_limits(self, target, call, results)
+        is_detached = self._is_without_grad()
+        with self.paused():
+            node = self.add_node(
+                target, *map_aggregate(operands, self._detached) if is_detached else operands, target._opname
+            )
+            targets = {id(each.tensor): each for each in written}
+            given = {id(each.tensor) for each in leaves if type(each) is Value} - targets.keys()
+            # What the program takes for two tensors must not become one, as `x` and `x.contiguous()` may be here.
+            results = map_tensors(lambda each: alias_of(each) if id(each) in given else each, results)
+            tensors, living = tensors_in(results), self.probes.living
+            if all(id(each) in targets for each in tensors) and Tag.inplace_view not in target.tags:  # type: ignore[attr-defined]
+                forms = [targets[id(each)].form for each in tensors]
+            else:
+                described = map_aggregate(operands, lambda leaf: leaf.form if type(leaf) is Value else leaf)
+                forms = self.probes.infer(target, described, hints_of(call), tensors)
+            related = [
+                expression_of(size) for each in leaves for size in (each.sizes if type(each) is Value else [each])
+            ]
+            for tensor, own, form in zip(tensors, self.result_nodes(node, target, results), forms, strict=True):
+                before = targets.get(id(tensor))
+                keeps_sizes = before is not None and form is before.form
+                value = self.bind(
+                    tensor, own, form, [*map(expression_of, before.sizes)] if keeps_sizes else None, related
+                )  # type: ignore[union-attr]
+                value.is_constant, value.is_detached = is_constant, is_detached
+                if is_detached and keeps_sizes:
+                    self._values[id(tensor)] = before  # type: ignore[assignment]
+            if not isinstance(node.meta["val"], Tensor) and tensors:
+                self._describe_results(node, target)
+        if self.probes.living is not living:
+            self.probes_dropped()
+        return results
+
+    def _written(self, target: OpOverload, operands: Any) -> list[Value]:
+        schema = target._schema
+        names = [each.name for each in schema.arguments if each.is_write or each.name in _STATISTICS]
+        values = schema.bind(*operands) if names else {}
+        if not schema.is_mutable and not values.get("training", values.get("use_input_stats")):
+            return []
+        found = [values[name] if isinstance(values[name], list) else [values[name]] for name in names]
+        return [each for several in found for each in several if type(each) is Value]
+
+    def before_write(self, value: Value, is_constant: bool) -> None:
+        if value.node.graph is not self.scope.graph or (self.scope.outer and value.node.op == "placeholder"):
+            self.refuse("a function of cond() or while_loop() must not write to a tensor from outside; clone it")
+        self.undo.save(value.tensor)
+        for each in () if is_constant else self.sharers_of(value.tensor):
+            each.is_constant = False
+
+    def result_nodes(self, node: Node, target: OpOverload | None, results: Any) -> list[Node]:
+        """A node for each tensor among a call's results. ATen's operator may give more than ours."""
+        returns = target._schema.returns if target else ()
+        if len(returns) == 1 and not returns[0].type.endswith("]"):
+            return [node]
+        picked = []
+        for at, each in enumerate(results if isinstance(results, tuple | list) else [results]):
+            if isinstance(each, Tensor | tuple | list):
+                part = self.add_node(operator.getitem, (node, at))
+                picked += [part] if isinstance(each, Tensor) else self.result_nodes(part, None, each)
+        return picked
+
+    def _describe_results(self, node: Node, target: OpOverload | None) -> None:
+        for user in node.users:
+            if user.users and user.meta["val"] is None:
+                self._describe_results(user, None)
+        parts = [user.meta["val"] for user in node.users if user.target is operator.getitem]
+        count = len(target._schema.returns) if target else 1
+        node.meta["val"] = parts if count == 1 else (*parts, *[None] * (count - len(parts)))
+
+    # Numbers.
+
+    def derive(self, function: Callable[..., Any], operands: tuple[Any, ...], made: Symbolic) -> Any:
+        made.owner, made.source = self, (function, self.operands(operands))
+        return made
+
+    def data_number(self, node: Node, value: Any) -> Any:
+        """The number that `node` gives, which no size determines."""
+        number = symbolic(self.probes.data_symbol(value, -math.inf), value, self)
+        number.source, node.meta["val"] = node, description_of(number)
+        return number
+
+    def read_number(self, target: OpOverload, call: Call, run: Callable[[], Any]) -> Any:
+        """The number that an operator such as `item` finds in tensors."""
+        with self.paused():
+            value = run()
+            if all(map(self.is_constant, tensors_in(call))):
+                return value
+            if isinstance(value, complex):
+                self.refuse("a complex number cannot be read from a tensor")
+            return self.data_number(self.add_node(target, *self.operands(call), target._opname), value)
+
+    def number_in(self, tensor: Tensor) -> Any:
+        """A tensor that stands for a number, as in `x[:n]`, is read on each call."""
+        return self.read_number(aten.item.default, ((tensor,), {}), tensor.item)
+
+    def assume(self, condition: Any, message: str) -> Node:
+        """Have the graph raise unless `condition` holds."""
+        self.scope.facts.add(condition.expression)
+        return self.add_node(aten._assert_scalar.default, (condition, message), name="_assert_scalar")
+
+    def holds(self, expression: Expression) -> bool:
+        """Whether it is known to be true."""
+        return expression in self.scope.facts or interval_of(expression)[0] > 0
+
+    # The native core asks these.
+
+    def sizes_of(self, tensor: Tensor) -> Size:
+        if tensor._is_batched:
+            return tensor._rows.shape[1:]  # type: ignore[no-any-return, attr-defined]
+        if value := self.find(tensor):
+            return value.sizes
+        with self.paused():
+            return tensor.shape
+
+    def length_of(self, tensor: Tensor) -> int:
+        size = self.sizes_of(tensor)[0]
+        return size._fixed("length") if is_symbolic(size) else size  # type: ignore[attr-defined, no-any-return]
+
+    def numel_of(self, tensor: Tensor) -> int:
+        return math.prod(self.sizes_of(tensor))
+
+    def _layout_of(self, tensor: Tensor, plain: Callable[[], Any], target: Any, *arguments: int) -> Any:
+        value = self.find(tensor)
+        with self.paused():
+            if not value or value.form.is_static:
+                return plain()
+            return self._read_from(value.node, self.probes.new_symbol(), plain(), target, *arguments)
+
+    def strides_of(self, tensor: Tensor) -> tuple[int, ...]:
+        read = [lambda dim=dim: tensor.stride(dim) for dim in range(tensor.ndim)]
+        return tuple(self._layout_of(tensor, each, aten.sym_stride.int, dim) for dim, each in enumerate(read))
+
+    def offset_of(self, tensor: Tensor) -> int:
+        return self._layout_of(tensor, tensor.storage_offset, aten.sym_storage_offset.default)  # type: ignore[no-any-return]
+
+
+def _storage_id(tensor: Tensor) -> int:
+    return id(Tensor.untyped_storage(tensor)) if tensor.layout is strided and not tensor.is_quantized else id(tensor)
+
+
+def alias_of(tensor: Tensor) -> Tensor:
+    return tensor[...] if tensor.layout is strided else tensor.detach()
