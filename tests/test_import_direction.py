@@ -36,6 +36,7 @@ LAYERS = {
     "built on modules": """
         __main__ _aten.only _names.lookups.adapters _top_level array_api distributed.optim distributions functional hub
         _graph.torchscript jit
+        _graph.interpreting _graph.pt2
         optim serialization utils.data utils.flop_counter utils.module_tracker utils.model_zoo utils.tensorboard
     """,
 }

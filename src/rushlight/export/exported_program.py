@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 
 from .._core import Tensor
+from .._graph.interpreting import InterpretedModule
 from ..fx.graph import Graph
 from ..fx.graph_module import GraphModule
-from ..nn import Module
+from ..nn.modules.module import Module
 from ..utils._pytree import TreeSpec
+from ._unlifting import unlift
 from .graph_signature import ArgumentSpec, ExportGraphSignature, InputKind, InputSpec
 
 __all__ = ["ExportedProgram", "ModuleCallEntry", "ModuleCallSignature"]
@@ -72,15 +75,21 @@ class ExportedProgram:
         example_inputs: tuple[tuple[Any, ...], dict[str, Any]] | None = None,
         constants: dict[str, Tensor] | None = None,
     ) -> None:
-        self.graph_module = GraphModule(root, graph)
+        self.graph_module: GraphModule = InterpretedModule(root, graph)
         if isinstance(root, GraphModule):
             self.graph_module.meta.update(root.meta)
         self.graph_signature, self.module_call_graph = graph_signature, module_call_graph
         self.state_dict, self.constants = state_dict, constants or {}
-        self.range_constraints, self.example_inputs = range_constraints, example_inputs
-        # Further conditions on the inputs, which PyTorch's files state in Python's syntax.
-        self._guards_code: Sequence[str] = ()
+        self.range_constraints = range_constraints
+        if example_inputs is not None:
+            self.example_inputs = example_inputs
+        self._read_examples: Callable[[], Any] | None = None
         self.validate()
+
+    @cached_property
+    def example_inputs(self) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
+        """The `(args, kwargs)` of the capture. A file's are read on first use, as `load(weights_only=True)` would."""
+        return self._read_examples() if self._read_examples else None
 
     @property
     def graph(self) -> Graph:
@@ -146,17 +155,21 @@ class ExportedProgram:
                 raise ValueError(f"the program has {found} {what}, but its signature states {stated}")
         if [each.type for each in (in_spec, *in_spec.children())] != [tuple, tuple, dict]:
             raise ValueError(f"the form of a call must be that of (args, kwargs), unlike {in_spec}")
+        if not all(type(key) is str for key in in_spec.child(1).context):
+            raise ValueError(f"a call's keywords must be strings, unlike {in_spec.child(1).context}")
         for spec in signature.input_specs:
             if spec.target is not None:
                 self._value_of(spec)
+        held = {spec.target or spec.arg.name for spec in signature.input_specs}
+        for output in signature.output_specs:
+            if output.kind.name.endswith("_MUTATION") and output.target not in held:
+                raise ValueError(f"the program writes to {output.target!r}, which is not among its inputs")
 
     def module(self, check_guards: bool = True) -> GraphModule:
         """A module that is called as the original was. It shares the program's weights, and checks its inputs.
 
         Without `check_guards` it checks their forms and sizes, but not the further conditions in a file of PyTorch's.
         """
-        from ._unlifting import unlift
-
         return unlift(self, check_guards)
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict, defaultdict, deque, namedtuple
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from types import UnionType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -64,7 +64,21 @@ class NodeDef(NamedTuple):
     flatten_with_keys_fn: Callable[[Any], tuple[list[tuple[Any, Any]], Context]] | None
 
 
+class _SerializeNodeDef(NamedTuple):
+    """The name under which a type of container is saved, and the functions that take its context to JSON and back."""
+
+    serialized_type_name: str
+    to_dumpable_context: Callable[[Context], Any] | None = None
+    from_dumpable_context: Callable[[Any], Context] | None = None
+
+
 SUPPORTED_NODES: dict[Any, NodeDef] = {}
+SUPPORTED_SERIALIZED_TYPES: dict[Any, _SerializeNodeDef] = {}
+SERIALIZED_TYPE_TO_PYTHON_TYPE: dict[str, Any] = {}
+
+
+def _name_type(cls: Any, name: str, *converters: Any) -> None:
+    SUPPORTED_SERIALIZED_TYPES[cls], SERIALIZED_TYPE_TO_PYTHON_TYPE[name] = _SerializeNodeDef(name, *converters), cls
 
 
 def register_pytree_node(
@@ -79,14 +93,59 @@ def register_pytree_node(
 ) -> None:
     """Make `cls` a container. `flatten_fn` gives its children and a context, from which `unflatten_fn` rebuilds it.
 
-    The other options concern only `treespec_dumps`, which does not exist here.
+    Only a type with a `serialized_type_name` can be saved. A context that JSON cannot hold needs the two converters.
     """
     if cls in SUPPORTED_NODES:
         raise ValueError(f"register_pytree_node(): {cls} is registered already")
+    if (to_dumpable_context is None) != (from_dumpable_context is None):
+        raise ValueError("register_pytree_node(): give both to_dumpable_context and from_dumpable_context, or neither")
     SUPPORTED_NODES[cls] = NodeDef(cls, flatten_fn, unflatten_fn, flatten_with_keys_fn)
+    if serialized_type_name is not None:
+        _name_type(cls, serialized_type_name, to_dumpable_context, from_dumpable_context)
 
 
 _register_pytree_node = register_pytree_node
+
+
+def _deregister_pytree_node(cls: Any) -> None:
+    del SUPPORTED_NODES[cls]
+    if named := SUPPORTED_SERIALIZED_TYPES.pop(cls, None):
+        SERIALIZED_TYPE_TO_PYTHON_TYPE.pop(named.serialized_type_name, None)
+
+
+def register_dataclass(
+    cls: Any,
+    *,
+    field_names: list[str] | None = None,
+    drop_field_names: list[str] | None = None,
+    serialized_type_name: str | None = None,
+) -> None:
+    """Make a dataclass a container of the fields that are not None. Those in `drop_field_names` must be None."""
+    dropped = drop_field_names or []
+    names = [each.name for each in fields(cls) if each.init] if field_names is None else field_names
+
+    def flatten(instance: Any) -> tuple[list[Any], Context]:
+        if lost := [name for name in dropped if getattr(instance, name, None) is not None]:
+            raise ValueError(f"the field {lost[0]} of {cls.__name__} is dropped, so it must be None")
+        values = {name: getattr(instance, name) for name in names if name not in dropped}
+        present = [name for name, value in values.items() if value is not None]
+        return [values[name] for name in present], [present, [name for name in values if name not in present]]
+
+    def unflatten(values: Iterable[Any], context: Context) -> Any:
+        return cls(**_dict_unflatten(values, context[0]), **dict.fromkeys(context[1]))
+
+    def flatten_with_keys(instance: Any) -> tuple[list[tuple[Any, Any]], Context]:
+        values, context = flatten(instance)
+        return list(zip(map(GetAttrKey, context[0]), values, strict=True)), context
+
+    register_pytree_node(
+        cls, flatten, unflatten, serialized_type_name=serialized_type_name, flatten_with_keys_fn=flatten_with_keys
+    )
+
+
+def _register_namedtuple(cls: Any, *, serialized_type_name: str) -> None:
+    """Give a named tuple the name under which it is saved."""
+    _name_type(cls, serialized_type_name)
 
 
 def _dict_flatten(mapping: Any) -> tuple[list[Any], Context]:
@@ -115,6 +174,7 @@ def _register_builtin(
         return list(zip(steps, flatten(node)[0], strict=True)), context(node)
 
     SUPPORTED_NODES[cls] = NodeDef(cls, flatten, rebuild, flatten_with_keys)
+    _name_type(cls, "torch.Size" if cls is Size else f"{cls.__module__}.{cls.__name__}")
 
 
 _register_builtin(tuple, lambda node: None, lambda values, _: tuple(values))
@@ -132,6 +192,39 @@ _register_builtin(
 _register_builtin(
     namedtuple, type, lambda values, cls: tuple.__new__(cls, values), lambda node: map(GetAttrKey, node._fields)
 )
+
+# A saved form names its factory, and nothing is ever imported to find one.
+_FACTORIES = {each.__name__: each for each in (bool, dict, float, int, list, set, str, tuple)}
+
+
+def _dump_defaultdict(context: Context) -> Any:
+    factory, keys = context
+    if factory not in _FACTORIES.values():
+        raise NotImplementedError(f"only a defaultdict of a built-in type can be saved, not one of {factory!r}")
+    return {"default_factory_module": "builtins", "default_factory_name": factory.__name__, "dict_context": keys}
+
+
+def _load_defaultdict(saved: Any) -> Context:
+    module, name = saved["default_factory_module"], saved["default_factory_name"]
+    if module != "builtins" or name not in _FACTORIES:
+        raise NotImplementedError(f"only a defaultdict of a built-in type can be loaded, not one of {module}.{name}")
+    return [_FACTORIES[name], saved["dict_context"]]
+
+
+def _named(cls: Any) -> _SerializeNodeDef:
+    if cls not in SUPPORTED_SERIALIZED_TYPES:
+        raise NotImplementedError(f"{cls} cannot be saved until it is registered with a serialized_type_name")
+    return SUPPORTED_SERIALIZED_TYPES[cls]
+
+
+def _type_named(name: str) -> Any:
+    if name not in SERIALIZED_TYPE_TO_PYTHON_TYPE:
+        raise NotImplementedError(f"no container is registered under the name {name!r}")
+    return SERIALIZED_TYPE_TO_PYTHON_TYPE[name]
+
+
+_name_type(defaultdict, "collections.defaultdict", _dump_defaultdict, _load_defaultdict)
+_name_type(namedtuple, "collections.namedtuple", lambda cls: _named(cls).serialized_type_name, _type_named)
 
 
 def _get_node_type(tree: PyTree) -> Any:
@@ -350,3 +443,51 @@ def key_get(obj: Any, kp: KeyPath) -> Any:
     for step in kp:
         obj = step.get(obj)
     return obj
+
+
+def _dump_node(spec: TreeSpec) -> dict[str, Any]:
+    import json
+
+    name, to_dumpable, _ = _named(spec.type)
+    if to_dumpable:
+        return {"type": name, "context": to_dumpable(spec.context)}
+    text = json.dumps(spec.context)
+    if spec.type in (dict, OrderedDict) and json.loads(text) != spec.context:
+        raise TypeError(f"the keys {spec.context} would not be the same once they had been saved as JSON")
+    return {"type": name, "context": text}
+
+
+def _load_node(saved: dict[str, Any]) -> tuple[Any, Context]:
+    import json
+
+    cls = _type_named(saved["type"])
+    return cls, (_named(cls).from_dumpable_context or json.loads)(saved["context"])
+
+
+def treespec_dumps(treespec: TreeSpec, protocol: int | None = None, *, _dump_node: Any = _dump_node) -> str:
+    """A form as JSON text."""
+    import json
+
+    def dump(spec: TreeSpec) -> dict[str, Any]:
+        node = {"type": None, "context": None} if spec.is_leaf() else _dump_node(spec)
+        return {**node, "children_spec": list(map(dump, spec.children_specs))}
+
+    if protocol not in (None, 1):
+        raise ValueError(f"treespec_dumps(): the only protocol is 1, not {protocol}")
+    return json.dumps([1, dump(treespec)])
+
+
+def treespec_loads(serialized: str, *, _load_node: Any = _load_node) -> TreeSpec:
+    """The inverse of `treespec_dumps`. The types must be registered already."""
+    import json
+
+    def load(saved: dict[str, Any]) -> TreeSpec:
+        if saved["type"] is None:
+            return _LEAF
+        cls, context = _load_node(saved)
+        return TreeSpec(cls, context, list(map(load, saved["children_spec"])))
+
+    protocol, root = json.loads(serialized)
+    if protocol != 1:
+        raise ValueError(f"treespec_loads(): the only protocol is 1, not {protocol}")
+    return load(root)

@@ -15,6 +15,7 @@ implements("sym_size")(Tensor.size)
 implements("sym_stride")(Tensor.stride)
 implements("sym_numel")(Tensor.numel)
 implements("sym_storage_offset")(Tensor.storage_offset)
+implements("_print")(print)
 implements("_is_all_true")(torch.all)
 implements("_is_any_true")(torch.any)
 for _name in "is_leaf", "output_nr", "retains_grad", "_version":
