@@ -265,6 +265,7 @@ class _PyTreeCodeGen(CodeGen):
     def gen_fn_def(self, free_vars: list[str], maybe_return_annotation: str) -> str:
         given = self.pytree_info.orig_args
         leaves = [re.sub(r"^\*+|\s*[:=].*", "", each, flags=re.DOTALL) for each in free_vars if each != "*"]
+        leaves = ["self", *leaves] if given[:1] == ["self"] != leaves[:1] else leaves
         trees = ", ".join(each.lstrip("*") for each in given)
         unpacking = f"\n    {', '.join(leaves)}, = fx_pytree.tree_flatten_spec([{trees}], self._in_spec)"
         return super().gen_fn_def(given, maybe_return_annotation) + unpacking * bool(leaves)
@@ -275,7 +276,8 @@ class _PyTreeCodeGen(CodeGen):
         return f"return pytree.tree_unflatten({output_args!r}, self._out_spec)"
 
     def process_inputs(self, *args: Any) -> Any:
-        return fx_pytree.tree_flatten_spec(args, self.pytree_info.in_spec)
+        owner = [None] * (self.pytree_info.orig_args[:1] == ["self"])  # The module has no placeholder.
+        return fx_pytree.tree_flatten_spec([*owner, *args], self.pytree_info.in_spec)[len(owner) :]
 
     def process_outputs(self, outputs: Any) -> Any:
         return outputs if self.pytree_info.out_spec is None else self.pytree_info.out_spec.unflatten(outputs)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import warnings
 from collections.abc import Callable
-from functools import partial
 from itertools import count
 from types import FunctionType
 from typing import Any
@@ -130,7 +129,7 @@ def create_inputs(tracer: TracerBase, function: Any, owner: list[Any], concrete_
     ]
     plain = _taking_all_by_position(function, parameters)
     if not all(map(tree_is_leaf, args)):
-        return _flattening(tracer, partial(plain, *owner), names, args)
+        return _flattening(tracer, plain, ["self"] * len(owner) + names, [*owner, *args])
     if signature.return_annotation is not signature.empty:
         plain.__annotations__ = {"return": signature.return_annotation}
     return plain, [*owner, *args]

@@ -60,8 +60,7 @@ def _spread(op: Operator[Any], signature: inspect.Signature, args: Any, kwargs: 
     args, kwargs = [], {}
     for name, parameter in signature.parameters.items():
         if parameter.kind is parameter.VAR_POSITIONAL:
-            rest = given.get(name, ())
-            args += rest[0] if len(rest) == 1 and isinstance(rest[0], list | tuple) else rest
+            args += given.get(name, ())
         elif parameter.default is parameter.empty and parameter.kind is not parameter.KEYWORD_ONLY:
             args.append(given[name])
         elif name in given:
@@ -69,6 +68,8 @@ def _spread(op: Operator[Any], signature: inspect.Signature, args: Any, kwargs: 
         elif name != "cudnn_enable" and (name != "out" or op.__name__ in _SHOWS_OUT):
             default = parameter.default
             kwargs[name] = default[0] if isinstance(default, tuple) and len(default) == 1 else default
+    if op.__name__ == "einsum" and len(args) == 2 and isinstance(args[0], str) and isinstance(args[1], list | tuple):
+        args[1:] = args[1]
     if op.__name__ == "norm":
         kwargs["dtype"] = kwargs.pop("dtype")
     return tuple(args), kwargs

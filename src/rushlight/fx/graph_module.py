@@ -34,7 +34,7 @@ def _has_attr(owner: Any, path: str) -> bool:
     return True
 
 
-def _assign_attr(value: Any, owner: Module, path: str, is_persistent: bool = True) -> None:
+def _assign_attr(value: Any, owner: Module, path: str) -> None:
     """Set the attribute at a dotted path, making plain modules on the way. A tensor becomes a buffer."""
     *parents, name = path.split(".")
     for parent in parents:
@@ -44,15 +44,14 @@ def _assign_attr(value: Any, owner: Module, path: str, is_persistent: bool = Tru
     if getattr(owner, name, None) is value:
         return
     if isinstance(value, Tensor) and not isinstance(value, Parameter):
-        owner.register_buffer(name, value, is_persistent)
+        owner.register_buffer(name, value)
     else:
         setattr(owner, name, value)
 
 
 def _copy_attr(source: Module, owner: Module, path: str) -> None:
-    parent, _, name = path.rpartition(".")
-    unsaved = getattr(_get_attr(source, parent) if parent else source, "_non_persistent_buffers_set", ())
-    _assign_attr(_get_attr(source, path), owner, path, name not in unsaved)
+    """As in PyTorch, a buffer is saved from then on, so that the state dicts of both have the same keys."""
+    _assign_attr(_get_attr(source, path), owner, path)
 
 
 class _CodeOnlyModule(Module):

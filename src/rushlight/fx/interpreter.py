@@ -27,7 +27,8 @@ class Interpreter:
         self.env: dict[Node, Any] = {}
         self.name = "Interpreter"
         self.extra_traceback = True
-        self.user_to_last_uses = last_uses(list(self.graph.nodes))
+        freed = last_uses(list(self.graph.nodes))
+        self.user_to_last_uses = {user: [each for each in freed[user] if each is not user] for user in freed}
 
     def run(self, *args: Any, initial_env: dict[Node, Any] | None = None, enable_io_processing: bool = True) -> Any:
         """The graph's result. The nodes in `initial_env` have their values already, and are not run."""
@@ -41,10 +42,10 @@ class Interpreter:
                     if self.extra_traceback:
                         error.add_note(f"While executing {node.format_node()}\n{node.stack_trace or ''}".rstrip())
                     raise
-            if node.op == "output":
-                return self.graph.process_outputs(self.env[node]) if enable_io_processing else self.env[node]
             for each in self.user_to_last_uses.get(node, ()) if self.garbage_collect_values else ():
                 del self.env[each]
+            if node.op == "output":
+                return self.graph.process_outputs(self.env[node]) if enable_io_processing else self.env[node]
         return None
 
     def boxed_run(self, args_list: list[Any]) -> Any:

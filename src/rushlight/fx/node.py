@@ -219,6 +219,7 @@ class Node:
             return f"return {self._args[0]}"
         kind = "" if self.type is None else f"{_get_qualified_name(self.type) or repr(self.type)} "
         target = self.target if isinstance(self.target, str) else _get_qualified_name(self.target) or self.target
+        target = f"builtins.{target}" if getattr(self.target, "__module__", "") == "builtins" else target
         line = f"%{self} : {kind}[num_users={len(self.users)}] = {self.op}[target={target}]"
         if self.op in ("placeholder", "get_attr"):
             return f"{line}(default={self._args[0]})" if self._args else line

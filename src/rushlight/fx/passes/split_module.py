@@ -101,15 +101,21 @@ def split_module(
 
     outer, members, values = Graph(), dict[str, Any](), dict[Node, Node]()
     outer.set_codegen(m.graph._codegen)
+
+    def value_of(node: Node) -> Node:
+        if node not in values:
+            values[node] = outer.node_copy(node, value_of)
+            if node.op == "get_attr":
+                members[node.target] = _get_attr(m, node.target)
+        return values[node]
+
     for node in m.graph.nodes:
-        if node.op in ("placeholder", "get_attr"):
-            values[node] = outer.node_copy(node, values.__getitem__)
-        if node.op == "get_attr":
-            members[node.target] = _get_attr(m, node.target)
+        if node.op == "placeholder" or (node.op == "get_attr" and not keep_original_order):
+            value_of(node)
     for partition in _in_running_order(partitions, keep_original_order):
         members[partition.submod_name] = extracted(partition)
-        call = outer.call_module(partition.submod_name, tuple(values[node] for node in partition.inputs))
+        call = outer.call_module(partition.submod_name, tuple(map(value_of, partition.inputs)))
         is_whole = len(partition.outputs) == 1 and not tuple_return
         values.update({node: call if is_whole else Proxy(call)[at].node for at, node in enumerate(partition.outputs)})
-    outer.output(map_arg(m.graph.output_node().args[0], values.__getitem__))
+    outer.output(map_arg(m.graph.output_node().args[0], value_of))
     return GraphModule(members, outer)
