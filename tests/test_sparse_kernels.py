@@ -9,12 +9,13 @@ import pytest
 import rushlight as torch
 from rushlight._ops.indexing.sparse_indices import (
     compress_rows,
+    coordinates_rise,
     expand_rows,
     flatten_coordinates,
     group_coordinates,
     sort_rows,
 )
-from rushlight._ops.products.sparse import coalesce_entries, extreme_terms, product_pattern, sddmm, spgemm, spmm
+from rushlight._ops.products.sparse import coalesce_entries, extreme_terms, sampled_spgemm, sddmm, spgemm, spmm
 
 DTYPES = [
     "bool",
@@ -125,7 +126,9 @@ def test_extreme_terms_and_the_first_entries_that_give_them(device, dtype, large
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int32", "complex128"])
-@pytest.mark.parametrize("sizes", [(30, 20, 25, 90), (5, 4, 3, 0), (40, 300, 300_000, 200), (60, 50, 5000, 700)])
+@pytest.mark.parametrize(
+    "sizes", [(30, 20, 25, 90), (5, 4, 3, 0), (40, 300, 300_000, 200), (60, 50, 5000, 700), (9, 6, 90, 150)]
+)
 def test_products_of_two_sparse_matrices(device, sizes, dtype):
     height, depth, width, entries = sizes
     a, b = Matrix(height, depth, entries, device, "int32", dtype), Matrix(depth, width, entries, device, dtype=dtype)
@@ -134,11 +137,11 @@ def test_products_of_two_sparse_matrices(device, sizes, dtype):
     for row, inner, value in zip(a.row, a.column, a.value, strict=True):
         for at in range(b.pointer[inner], b.pointer[inner + 1]):
             expected[row, b.column[at]] = expected.get((row, b.column[at]), 0) + value * b.value[at]
-    pointers, columns = pattern = product_pattern(left, right, width)
+    values, pointers, columns = spgemm(a.values, b.values, left, right, width)
     assert list(zip(expand_rows(pointers, len(columns)).tolist(), columns.tolist(), strict=True)) == sorted(expected)
-    assert_equal(spgemm(a.values, b.values, left, right, pattern, width), [expected[key] for key in sorted(expected)])
+    assert_equal(values, [expected[key] for key in sorted(expected)])
     other = Matrix(height, width, 50, device)
-    sampled = spgemm(a.values, b.values, left, right, (other.pointers, other.columns), width)
+    sampled = sampled_spgemm(a.values, b.values, left, right, (other.pointers, other.columns), width)
     assert_equal(sampled, [expected.get(key, 0) for key in zip(other.row, other.column, strict=True)])
 
 
@@ -208,12 +211,13 @@ def every_kernel(a, dense):
         ("rows columns", lambda: spmm(a.values, dense[:, :1], a.rows, a.columns, "", size)),
         ("rows columns", lambda: sddmm(dense, dense, a.rows, a.columns, "")),
         ("pointers columns", lambda: extreme_terms(a.values, dense, *pattern, True, True)),
-        ("pointers columns", lambda: product_pattern(pattern, pattern, size)),
-        ("pointers columns", lambda: spgemm(a.values, a.values, pattern, pattern, pattern, size)),
+        ("pointers columns", lambda: spgemm(a.values, a.values, pattern, pattern, size)),
+        ("pointers columns", lambda: sampled_spgemm(a.values, a.values, pattern, pattern, pattern, size)),
         ("rows", lambda: compress_rows(a.rows, size)),
         ("pointers", lambda: expand_rows(a.pointers, len(a.rows))),
         ("columns", lambda: sort_rows(a.columns, size)),
         ("rows columns", lambda: flatten_coordinates(pairs(), (size, size))),
+        ("rows columns", lambda: coordinates_rise(pairs(), (size, size))),
         ("rows columns", lambda: coalesce_entries(pairs(), a.values, (size, size))),
     ]
 
@@ -245,8 +249,12 @@ def test_bad_indices_raise_on_any_thread():
     check_bad_indices(Matrix(9000, 9000, 60_000), 20)
 
 
-def test_unsorted_rows_raise(device):
+def test_one_entry_out_of_order_is_found(device):
     for at in 1, 1024, 1500:
+        pairs = torch.arange(1501, device=device).repeat(2, 1)
+        assert coordinates_rise(pairs, (1501, 1501))
+        pairs[:, at] -= 1
+        assert not coordinates_rise(pairs, (1501, 1501))
         rows = torch.ones(1501, dtype=torch.int64, device=device)
         rows[at:] = 0
         with pytest.raises(RuntimeError, match="not in order"):
@@ -275,7 +283,7 @@ def test_derivatives_of_any_order(dtype):
         (lambda x, y: spmm(x, y, *left, "rows", 4), (7,), (3, 2)),
         (lambda x, y: spmm(x, y, a.columns, a.rows, "", 3), (7,), (4, 2)),
         (lambda x, y: sddmm(x, y, *left, "rows"), (4, 2), (3, 2)),
-        (lambda x, y: spgemm(x, y, left, right, product_pattern(left, right, 5), 5), (7,), (6,)),
+        (lambda x, y: spgemm(x, y, left, right, 5)[0], (7,), (6,)),
         (lambda x: coalesce_entries(a.columns[None], x, (3,))[1].square(), (7, 2)),
     ]
     if not dtype.is_complex:

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/plan.h"
+#include "tensor/tensor.h"
 
 namespace rushlight::cpu {
 
@@ -91,6 +92,21 @@ class RowPointers {
     visit(first, std::min(kSparseChunk, end - first));
   }
 }
+
+// Uninitialised memory from the caching allocator, where fresh pages would cost more than a pass over them. It is made
+// and freed with the GIL held.
+template <class T>
+class Buffer {
+ public:
+  explicit Buffer(Index count)
+      : owner_(empty({count, Index{sizeof(T)}}, DType::UInt8, Device::kCpu)), data_(owner_->array().as<T>()) {}
+  T* data() const { return data_; }
+  T& operator[](Index at) const { return data_[at]; }
+
+ private:
+  Ref<Tensor> owner_;
+  T* data_;
+};
 
 // Raises unless the array is a contiguous matrix.
 void check_matrix(const Array& array);

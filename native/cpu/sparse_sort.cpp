@@ -6,17 +6,6 @@
 namespace rushlight::cpu {
 namespace {
 
-// Large buffers come from the caching allocator, since fresh pages would cost more than a pass over them.
-template <class T>
-class Buffer {
- public:
-  explicit Buffer(Index count) : owner_(empty({count, Index{sizeof(T)}}, DType::UInt8, Device::kCpu)) {}
-  T* data() const { return reinterpret_cast<T*>(owner_->data()); }
-
- private:
-  Ref<Tensor> owner_;
-};
-
 // A stable counting sort, in which each thread counts a block of the entries. `read(to, first, count)` gives their
 // buckets, and `place(entry, slot)` moves one. `starts` gets the first slot of each bucket, and then `entries`.
 void counting_sort(auto* starts, Index buckets, Index entries, auto read, auto place) {

@@ -20,11 +20,11 @@ struct Offsets {
     indices.read(items, first, count);
     if (width != 1)
       for (Index at = 0; at < count; ++at) items[at] *= width;
-    std::fill_n(items + count, kLookAhead, 0);
+    std::fill_n(items + count, 2 * kLookAhead, 0);
   }
   Index operator[](Index at) const { return items[at]; }
 
-  Index items[kSparseChunk + kLookAhead];
+  Index items[kSparseChunk + 2 * kLookAhead];
 };
 
 RUSHLIGHT_INLINE void prefetch(const auto* row, Index count) {
@@ -99,19 +99,26 @@ struct RowProduct {
   }
 
   // All terms are formed first, so that a row shorter than a vector is summed without a branch.
-  void sum_for_vector(T* out, const Stored* dense) const {
+  [[gnu::noinline]] void sum_for_vector(T* out, const Stored* dense) const {
     using V = Vec<T>;
+    auto [first_row, rows, starts, continues] = chunk;
+    Index first = chunk.first(), count = chunk.size();
     T terms[kSparseChunk + kLanes<T>];
-    for (Index at = 0, count = chunk.size(); at < count; ++at) terms[at] = values[at] * convert<T>(dense[columns[at]]);
-    store(terms + chunk.size(), V{});
-    for (Index row = 0, first = chunk.first(); row < chunk.rows; ++row) {
-      Index at = chunk.starts[row] - first, end = chunk.starts[row + 1] - first;
-      V sums = splat<V>(zero);
-      for (; at + kLanes<T> < end; at += kLanes<T>) sums += load(terms + at);
-      sums = first_lanes<V>(end - at) ? sums + load(terms + at) : sums;
-      T total = fold_lanes(sums, std::plus());
-      out[row] = chunk.continues ? out[row] + total : total;
+    for (Index at = 0; at < count; at += kLanes<T> / 2) {
+      const Index* offsets = columns.items + at;
+      store(terms + at, make_lanes<Vec<T, kLanes<T> / 2>>([=](int lane) { return convert<T>(dense[offsets[lane]]); }));
     }
+    for (Index at = 0; at < count; ++at) terms[at] *= values[at];
+    store(terms + count, V{});
+    T earlier = continues ? *out : 0;
+    V zeros = splat<V>(zero);
+    for (Index row = 0; row < rows; ++row) {
+      Index at = starts[row] - first, end = starts[row + 1] - first;
+      V sums = zeros;
+      for (; at + kLanes<T> < end; at += kLanes<T>) sums += load(terms + at);
+      out[row] = fold_lanes(first_lanes<V>(end - at) ? sums + load(terms + at) : sums, std::plus());
+    }
+    if (continues) *out += earlier;
   }
 };
 
@@ -274,18 +281,36 @@ void find_extreme_terms(const Array& out, const Maybe& winners, const Array& poi
   });
 }
 
+// The sums of neighbouring lanes: those of `a`, and then those of `b`.
+template <class V>
+RUSHLIGHT_INLINE V add_neighbours(V a, V b) {
+  return shuffle(a, b, [](int at) { return 2 * at; }) + shuffle(a, b, [](int at) { return 2 * at + 1; });
+}
+
+// Dot products come four at a time, which share their branches and the summing of their lanes.
 template <class Stored, class T = Sum<Stored>>
-RUSHLIGHT_INLINE T dot(const Stored* a, const Stored* b, Index width) {
-  constexpr Index kStep = kLanes<T>;
-  Vec<T> even{}, odd{};
-  Index at = 0;
-  for (; at + 2 * kStep <= width; at += 2 * kStep) {
-    even = multiply_add(load_wide(a + at), load_wide(b + at), even);
-    odd = multiply_add(load_wide(a + at + kStep), load_wide(b + at + kStep), odd);
+[[gnu::noinline]] void dot_rows(T* out, const Stored* left, const Offsets& rows, const Stored* right,
+                                const Offsets& columns, Index count, Index width) {
+  using V = Vec<T>;
+  constexpr int kGroup = std::min(kLanes<T>, 4);
+  for (Index first = 0; first < count; first += kGroup) {
+    V sums[kGroup] = {};
+    auto add_terms = [&](Index at, auto read) __attribute__((always_inline)) {
+#pragma GCC unroll 4
+      for (int entry = 0; entry < kGroup; ++entry) {
+        __builtin_prefetch(right + columns[first + entry + kLookAhead] + at);
+        sums[entry] =
+            multiply_add(read(left + rows[first + entry] + at), read(right + columns[first + entry] + at), sums[entry]);
+      }
+    };
+    Index at = 0;
+    for (; at + kLanes<T> <= width; at += kLanes<T>) add_terms(at, [](const Stored* from) { return load_wide(from); });
+    if (at < width) add_terms(at, [=](const Stored* from) { return load_some_wide(from, width - at); });
+    V totals = add_neighbours(sums[0], sums[1]);
+    if constexpr (kGroup == 4) totals = add_neighbours(totals, add_neighbours(sums[2], sums[3]));
+    for (int lanes = kLanes<T>; lanes > kGroup; lanes /= 2) totals = add_neighbours(totals, totals);
+    store_some(out + first, totals, std::min<Index>(count - first, kGroup));
   }
-  if (at + kStep <= width) even = multiply_add(load_wide(a + at), load_wide(b + at), even), at += kStep;
-  if (at < width) odd = multiply_add(load_some_wide(a + at, width - at), load_some_wide(b + at, width - at), odd);
-  return fold_lanes(even + odd, std::plus());
 }
 
 void sample_product(const Array& out, const Array& rows, const Array& columns, const Array& left, const Array& right) {
@@ -303,14 +328,8 @@ void sample_product(const Array& out, const Array& rows, const Array& columns, c
         Offsets row(of_left, first, count, width), column(of_right, first, count, width);
         const Stored *a = left.as<Stored>(), *b = right.as<Stored>();
         T* to = dots + first;
-        if (width == 1) {
-          for (Index at = 0; at < count; ++at) to[at] = convert<T>(a[row[at]]) * convert<T>(b[column[at]]);
-          return;
-        }
-        for (Index at = 0, fetched = std::min<Index>(width, 512 / sizeof(Stored)); at < count; ++at) {
-          prefetch(b + column[at + kLookAhead], fetched);
-          to[at] = dot(a + row[at], b + column[at], width);
-        }
+        if (width > 1) return dot_rows(to, a, row, b, column, count, width);
+        for (Index at = 0; at < count; ++at) to[at] = width ? convert<T>(a[row[at]]) * convert<T>(b[column[at]]) : 0;
       });
     });
   });

@@ -220,7 +220,7 @@ class Kernels:
     # must rise from 0 to the number of entries.
 
     def compress_rows(self, pointers: Tensor, rows: Tensor) -> None:
-        """Find where each row starts in a sorted line of `rows`. Both are matrices of one dtype, line for line."""
+        """Find where each row starts among sorted `rows`, of the same dtype. Leading dimensions are batches."""
 
     def expand_rows(self, rows: Tensor, pointers: Tensor) -> None:
         """The inverse of `compress_rows`."""
@@ -230,6 +230,9 @@ class Kernels:
 
     def flatten_coordinates(self, out: Tensor, coordinates: Tensor, sizes: Sequence[int]) -> None:
         """The int64 position in a contiguous tensor that each column of `coordinates` names."""
+
+    def coordinates_rise(self, out: Tensor, coordinates: Tensor, sizes: Sequence[int]) -> None:
+        """One bool: whether each of those positions is above the one before it."""
 
     def group_coordinates(self, coordinates: Tensor, sizes: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
         """The distinct columns, sorted; the stable order of all columns; and the pointers to the runs of equal ones."""
@@ -258,10 +261,11 @@ class Kernels:
     def sample_product(self, out: Tensor, rows: Tensor, columns: Tensor, left: Tensor, right: Tensor) -> None:
         """The elements of `left @ right.T` at some coordinates (SDDMM)."""
 
-    def product_pattern(
-        self, left_pointers: Tensor, left_columns: Tensor, right_pointers: Tensor, right_columns: Tensor, width: int
-    ) -> tuple[Tensor, Tensor]:
-        """The int64 pointers and sorted columns of the product of two matrices in CSR, which has `width` columns."""
+    def multiply_sparse(
+        self, left_pointers: Tensor, left_columns: Tensor, left_values: Tensor, right_pointers: Tensor,
+        right_columns: Tensor, right_values: Tensor, width: int,
+    ) -> tuple[Tensor, Tensor, Tensor]:  # fmt: skip
+        """Multiply two matrices in CSR (SpGEMM), for the pointers, sorted columns and values of one of `width`."""
         raise _needs_data()
 
     def sample_sparse_product(

@@ -13,13 +13,14 @@ from .kernel import THREADS, WARP, Kernel, blocks_for, power_of_two
 
 __all__ = [
     "compress_rows",
+    "coordinates_rise",
     "expand_rows",
     "find_extreme_terms",
     "flatten_coordinates",
     "group_coordinates",
     "multiply_compressed",
     "multiply_scattered",
-    "product_pattern",
+    "multiply_sparse",
     "sample_product",
     "sample_sparse_product",
     "sort_rows",
@@ -48,45 +49,50 @@ def _row_pointers(pointers: Tensor, rows: int, entries: int) -> tuple[Any, ...]:
 
 
 def compress_rows(pointers: Tensor, rows: Tensor) -> None:
-    (lines, entries), size = rows.shape, pointers.size(1)
+    lines, entries, size = math.prod(rows.shape[:-1]), rows.size(-1), pointers.size(-1)
     checks = _bound(rows, size - 1), gpu_of(rows).faults.site(RuntimeError, UNSORTED)
     blocks = blocks_for(lines * max(entries, size))
     _compress_rows[pointers.dtype](blocks, THREADS, pointers, rows.long(), lines, entries, *checks)
 
 
 def expand_rows(rows: Tensor, pointers: Tensor) -> None:
-    (lines, entries), count = rows.shape, pointers.size(1) - 1
+    lines, entries, count = math.prod(rows.shape[:-1]), rows.size(-1), pointers.size(-1) - 1
     given = _row_pointers(pointers, count, entries)
     _expand_rows[rows.dtype](blocks_for(lines * max(entries, count)), THREADS, rows, given, lines)
 
 
 def _expanded(pointers: Tensor, entries: int) -> Tensor:
-    rows = pointers.new_empty((1, entries))
-    expand_rows(rows, pointers[None])
-    return rows[0]
+    rows = pointers.new_empty(entries)
+    expand_rows(rows, pointers)
+    return rows
 
 
 def _compressed(rows: Tensor, count: int) -> Tensor:
-    pointers = rows.new_empty((1, count + 1))
-    compress_rows(pointers, rows[None])
-    return pointers[0]
+    pointers = rows.new_empty(count + 1)
+    compress_rows(pointers, rows)
+    return pointers
 
 
 def sort_rows(pointers: Tensor, order: Tensor, rows: Tensor) -> None:
     rising = rows.new_empty(rows.shape)
     gpu_of(rows).sort(rising, order, rows, False)
-    compress_rows(pointers[None], rising[None])
+    compress_rows(pointers, rising)
 
 
-def _flattened(coordinates: Sequence[Tensor], sizes: Sequence[int], out: Tensor) -> Tensor:
-    out.zero_()
-    for along, size in zip(coordinates, sizes, strict=True):
+def _flattened(coordinates: Tensor, sizes: Sequence[int]) -> Tensor:
+    out = coordinates.new_zeros(coordinates.size(1), dtype=_dtypes.int64)
+    for along, size in zip(coordinates.unbind(), sizes, strict=True):
         _append_coordinate[along.dtype](blocks_for(len(out)), THREADS, out, along, len(out), _bound(along, size))
     return out
 
 
 def flatten_coordinates(out: Tensor, coordinates: Tensor, sizes: Sequence[int]) -> None:
-    _flattened(coordinates.unbind(), sizes, out)
+    out.copy_(_flattened(coordinates, sizes))
+
+
+def coordinates_rise(out: Tensor, coordinates: Tensor, sizes: Sequence[int]) -> None:
+    positions = _flattened(coordinates, sizes)
+    out.copy_((positions[1:] > positions[:-1]).all())
 
 
 def _runs(keys: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -101,8 +107,7 @@ def _runs(keys: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 def group_coordinates(coordinates: Tensor, sizes: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
     if math.prod(sizes) >= 1 << 63:
         raise RuntimeError(f"the shape {list(sizes)} has too many elements")
-    keys = coordinates.new_empty(coordinates.size(1), dtype=_dtypes.int64)
-    _, order, bounds = _runs(_flattened(coordinates.unbind(), sizes, keys))
+    _, order, bounds = _runs(_flattened(coordinates, sizes))
     return coordinates.index_select(1, order[bounds[:-1]]), order, bounds
 
 
@@ -138,45 +143,44 @@ def sample_product(out: Tensor, rows: Tensor, columns: Tensor, left: Tensor, rig
 # The product of two sparse matrices expands its terms, sorts them, and compresses them.
 
 
-def _keys(pointers: Tensor, columns: Tensor, width: int) -> Tensor:
-    out = columns.new_empty(len(columns), dtype=_dtypes.int64)
-    return _flattened((_expanded(pointers, len(columns)), columns), (len(pointers) - 1, width), out)
+def _positions(pointers: Tensor, columns: Tensor, width: int) -> Tensor:
+    pairs = columns.new_empty((2, len(columns)), dtype=_dtypes.int64)
+    pairs[0], pairs[1] = _expanded(pointers, len(columns)), columns
+    return _flattened(pairs, (len(pointers) - 1, width))
 
 
-def _terms(
-    left_pointers: Tensor, left_columns: Tensor, right_pointers: Tensor, right_columns: Tensor, width: int
-) -> tuple[Tensor, Tensor, Tensor]:
-    """For each term: the position in the product, and the entries of the two factors."""
-    rows = _expanded(left_pointers, len(left_columns)).long()
-    # These only check the indices.
-    _keys(left_pointers, left_columns, len(right_pointers) - 1), _keys(right_pointers, right_columns, width)
+def _product(
+    left_pointers: Tensor, left_columns: Tensor, left_values: Tensor, right_pointers: Tensor, right_columns: Tensor,
+    right_values: Tensor, width: int,
+) -> tuple[Tensor, Tensor]:  # fmt: skip
+    """The rising positions of its entries, and their values."""
+    depth = len(right_pointers) - 1
+    rows = _positions(left_pointers, left_columns, depth) // max(depth, 1)
+    columns = _positions(right_pointers, right_columns, width) % max(width, 1)
     starts = rows.new_zeros(len(rows) + 1)
     starts[1:] = right_pointers.diff().index_select(0, left_columns).cumsum(0)
+    # For each term, its entries in the two factors.
     left = _expanded(starts, int(starts[-1]))
     right = starts.new_empty(len(left))
     gpu_of(right).fill_range(right, 0, 1)
     right += (right_pointers.index_select(0, left_columns) - starts[:-1])[left]
-    return rows[left] * width + right_columns[right], left, right
+    positions, order, bounds = _runs(rows[left] * width + columns[right])
+    sums = left_values.new_empty((len(positions), 1))
+    multiply_compressed(sums, bounds, right[order], left_values[left[order]], right_values[:, None])
+    return positions, sums.view(-1)
 
 
-def product_pattern(
-    left_pointers: Tensor, left_columns: Tensor, right_pointers: Tensor, right_columns: Tensor, width: int
-) -> tuple[Tensor, Tensor]:
-    keys = _runs(_terms(left_pointers, left_columns, right_pointers, right_columns, width)[0])[0]
-    return _compressed(keys // max(width, 1), len(left_pointers) - 1), keys % max(width, 1)
+def multiply_sparse(left_pointers: Tensor, *others: Any) -> tuple[Tensor, Tensor, Tensor]:
+    (positions, values), width = _product(left_pointers, *others), max(others[-1], 1)
+    return _compressed(positions // width, len(left_pointers) - 1), positions % width, values
 
 
-def sample_sparse_product(
-    out: Tensor, pointers: Tensor, columns: Tensor, left_pointers: Tensor, left_columns: Tensor, left_values: Tensor,
-    right_pointers: Tensor, right_columns: Tensor, right_values: Tensor, width: int,
-) -> None:  # fmt: skip
-    keys, left, right = _terms(left_pointers, left_columns, right_pointers, right_columns, width)
-    (distinct, order, bounds), wanted = _runs(keys), _keys(pointers, columns, width)
-    if not len(distinct):
+def sample_sparse_product(out: Tensor, pointers: Tensor, columns: Tensor, *factors: Any) -> None:
+    wanted, (positions, values) = _positions(pointers, columns, factors[-1]), _product(*factors)
+    if not len(positions):
         out.zero_()
         return
-    sums, places = out.new_empty((len(distinct), 1)), wanted.new_empty(len(wanted))
-    multiply_compressed(sums, bounds, right[order], left_values[left[order]], right_values[:, None])
-    gpu_of(out).search_sorted(places, distinct, wanted, False)
-    places.clamp_(max=len(distinct) - 1)
-    out.copy_(sums[places, 0].where(distinct[places] == wanted, 0))
+    places = wanted.new_empty(len(wanted))
+    gpu_of(out).search_sorted(places, positions, wanted, False)
+    places.clamp_(max=len(positions) - 1)
+    out.copy_(values[places].where(positions[places] == wanted, 0))

@@ -8,13 +8,19 @@ from typing import Any
 from ... import _core
 from ..._base import dtypes as _dtypes
 from ..._base.layouts import layout as Layout
-from ..._base.layouts import sparse_coo, sparse_csr
+from ..._base.layouts import sparse_coo, sparse_csc, sparse_csr
 from ..._base.typing import DType, Tensor
 from ..._core import Node
-from ..._ops.indexing.sparse_indices import compress_rows, flatten_coordinates, group_coordinates
+from ..._ops.indexing.sparse_indices import (
+    compress_rows,
+    expand_rows,
+    flatten_coordinates,
+    group_coordinates,
+    sort_rows,
+)
 from ..._ops.products.sparse import coalesce_entries
-from .bridge import Bridge, dense, named, sample, sorted_entries, sparse_from, values_of
-from .pattern import BLOCKED, BY_COLUMNS, Pattern, coo, rises, unravel
+from .bridge import Bridge, dense, named, sample, sparse_from, values_of
+from .pattern import BLOCKED, BY_COLUMNS, Pattern, coo, is_sorted, unravel
 from .tensor import SparseTensor, wrap
 
 
@@ -23,9 +29,9 @@ def as_coo(tensor: Any) -> SparseTensor:
     pattern = tensor._pattern
     if pattern.layout is sparse_coo:
         return tensor
-    coordinates = pattern.coordinates()
-    is_sorted = pattern.layout is sparse_csr and rises(flatten_coordinates(coordinates, pattern.shape))
-    return sparse_from(coo(coordinates, pattern.shape, is_sorted), pattern.flat(values_of(tensor)))
+    coordinates = pattern.coordinates() if pattern.blocksize else pattern.cells()
+    is_coalesced = is_sorted(coordinates, pattern.shape) and pattern.layout is sparse_csr
+    return sparse_from(coo(coordinates, pattern.shape, is_coalesced), pattern.flat(values_of(tensor)))
 
 
 def check_blocksize(shape: tuple[int, ...], layout: Layout, blocksize: tuple[int, ...]) -> None:
@@ -65,8 +71,12 @@ def compress(tensor: Any, layout: Layout, blocksize: tuple[int, ...], index_dtyp
     source = tensor._pattern
     shape, index_dtype = source.shape, index_dtype or source.indices.dtype
     check_blocksize(shape, layout, blocksize)
+    if len(shape) == 2 and {source.layout, layout} == {sparse_csr, sparse_csc}:
+        return _recompressed(tensor, layout, index_dtype)
     if layout is sparse_csr:
-        cells, _, rows = sorted_entries(tensor)
+        cells, rows = source.coordinates() if source.blocksize else source.cells(), source.flat(values_of(tensor))
+        if not (source.is_coalesced and is_sorted(cells, shape)):
+            cells, rows = coalesce_entries(cells, rows, shape)
     else:
         cells, rows = source.coordinates(), source.flat(values_of(tensor))
         order, grid = _major_first(len(shape), layout), shape
@@ -79,6 +89,15 @@ def compress(tensor: Any, layout: Layout, blocksize: tuple[int, ...], index_dtyp
             cells, rows = coalesce_entries(cells[order], rows, [grid[dim] for dim in order])
     pattern = _compressed(cells, shape, layout, blocksize, index_dtype)
     return sparse_from(pattern, rows.unflatten(0, pattern.indices.shape) if pattern.batch else rows)
+
+
+def _recompressed(tensor: Any, layout: Layout, index_dtype: DType) -> SparseTensor:
+    """From CSR to CSC or back, by a counting sort."""
+    source = tensor._pattern
+    pointers, order = sort_rows(source.indices, source.shape[layout in BY_COLUMNS])
+    indices = expand_rows(source.pointers, source.nnz).index_select(0, order)
+    pattern = Pattern(layout, source.shape, indices.to(index_dtype), True, pointers.to(index_dtype))
+    return sparse_from(pattern, values_of(tensor).index_select(0, order))
 
 
 def _in_blocks(
@@ -97,7 +116,9 @@ def in_layout_of(tensor: Any, model: Pattern) -> SparseTensor:
     return compress(tensor, model.layout, model.blocksize, model.indices.dtype)
 
 
-class ToDenseBackward0(Bridge):
+class Masking(Bridge):
+    """The gradient keeps to the places of a pattern, or else only takes its layout."""
+
     is_masked: bool
 
     def _backward(self, grads: list[Any]) -> tuple[Tensor | None]:
@@ -111,16 +132,20 @@ class ToDenseBackward0(Bridge):
         return (sparse_from(pattern, sample(grad, pattern)),)
 
 
+def masking(input: Tensor, result: Tensor, pattern: Pattern, name: str, is_masked: bool = True) -> Tensor:
+    if input.requires_grad and _core.is_grad_enabled():
+        node = named(Masking, name)()
+        node.is_masked = is_masked
+        node.record(input, result, pattern)
+    return result
+
+
 def densify(tensor: Any, is_masked: bool) -> Tensor:
     pattern = tensor._pattern
     positions, rows = pattern.positions(), pattern.flat(tensor._stored)
     total = rows.new_zeros(tensor.shape)
     total.view(math.prod(pattern.shape), *rows.shape[1:]).index_add_(0, positions, rows)
-    if tensor.requires_grad and _core.is_grad_enabled():
-        node = ToDenseBackward0()
-        node.is_masked = is_masked
-        node.record(tensor, total, pattern)
-    return total
+    return masking(tensor, total, pattern, "ToDenseBackward0", is_masked)
 
 
 class Converted(Node):
@@ -166,6 +191,8 @@ def _from_dense(input: Tensor, layout: Layout, blocksize: tuple[int, ...], dense
     if layout is sparse_coo:
         pattern = coo(is_stored.nonzero().t().contiguous(), shape, True)
     else:
+        if input.ndim < 2:
+            raise IndexError(f"the layout {layout} needs two dimensions, but the shape is {list(input.shape)}")
         check_blocksize(shape, layout, blocksize)
         if blocksize:
             grid = shape[-2] // blocksize[0], blocksize[0], shape[-1] // blocksize[1], blocksize[1]
@@ -173,6 +200,15 @@ def _from_dense(input: Tensor, layout: Layout, blocksize: tuple[int, ...], dense
         cells = is_stored.permute(_major_first(ndim, layout)).nonzero().t()
         pattern = _compressed(cells, shape, layout, blocksize, _dtypes.int64)
     return sparse_from(pattern, sample(input, pattern).contiguous())
+
+
+def in_layout_like(dense: Tensor, model: Any) -> Tensor:
+    return convert(dense, model.layout, model._pattern.blocksize, model.dense_dim())
+
+
+def storing_everything(model: Any) -> Tensor:
+    """Ones, in the shape and the layout of a sparse tensor."""
+    return in_layout_like(model._stored.new_ones(model.shape), model)
 
 
 def empty_pattern(

@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from ..._base.layouts import sparse_coo, sparse_csr
+from ..._base.layouts import sparse_bsr, sparse_coo, sparse_csr
 from ..._base.typing import Tensor
 from ..._ops.indexing.sparse_indices import compress_rows, flatten_coordinates, sort_rows
+from ..._ops.memory.ranges import arange
 from ..._ops.products.sparse import COLUMNS, NEITHER, ROWS, TRANSPOSED, coordinates_of, spmm
+from ..._ops.shape.join import stack
 from .bridge import values_of
 
 
@@ -57,3 +59,19 @@ def matrix_of(tensor: Any) -> Matrix:
     rows, columns = (coordinates[dim].add(matrices, alpha=shape[dim]) for dim in (-2, -1))
     is_sorted = pattern.is_coalesced and pattern.layout in (sparse_coo, sparse_csr)
     return Matrix(pattern.flat(values), rows, columns, NEITHER, count * shape[-2], count * shape[-1], is_sorted)
+
+
+def sparse_times(tensor: Any, dense: Tensor, is_transposed: bool) -> Tensor:
+    """`matrix_of(tensor)`, or its transpose, times a dense matrix."""
+    pattern = tensor._pattern
+    if not pattern.blocksize or tensor.ndim != 2 or (pattern.layout is sparse_bsr) == is_transposed:
+        matrix = matrix_of(tensor)
+        return (matrix.transposed() if is_transposed else matrix).times(dense)
+    # The rows at one height in their blocks make a matrix in CSR, and all of those have one pattern.
+    blocks = values_of(tensor).mT if is_transposed else values_of(tensor)
+    width, height = blocks.size(2), tensor.size(int(is_transposed)) // blocks.size(1)
+    starts = flatten_coordinates(pattern.indices[None], (len(dense) // width,)) * width
+    columns = (starts[:, None] + arange(width, device=starts.device)).view(-1)
+    pointers = pattern.pointers.long().clamp(-1, pattern.nnz + 1) * width
+    products = [spmm(rows.flatten(), dense, pointers, columns, ROWS, height) for rows in blocks.unbind(1)]
+    return stack(products, 1).flatten(0, 1)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ..._base.layouts import layout as Layout
 from ..._base.layouts import sparse_bsc, sparse_bsr, sparse_coo, sparse_csc, sparse_csr
 from ..._base.typing import Device, Tensor
-from ..._ops.indexing.sparse_indices import expand_rows, flatten_coordinates
+from ..._ops.indexing.sparse_indices import coordinates_rise, expand_rows, flatten_coordinates
 from ..._ops.memory.ranges import arange
 from ..._ops.shape.join import cat, stack
 
@@ -82,7 +82,7 @@ class Pattern(NamedTuple):
 
     def coordinates(self) -> Tensor:
         """The checked coordinates of each stored element, as columns, in the order of the values."""
-        flatten_coordinates(cells := self.cells(), self.grid)
+        coordinates_rise(cells := self.cells(), self.grid)
         if not self.blocksize:
             return cells
         size = math.prod(self.blocksize)
@@ -108,8 +108,9 @@ class Pattern(NamedTuple):
         pointers = self.pointers if self.pointers is None else function(self.pointers)
         return Pattern(self.layout, self.shape, function(self.indices), self.is_coalesced, pointers, self.blocksize)
 
-    def copy_to(self, device: Device) -> Pattern:
-        return self.mapped(Tensor.clone if device is self.indices.device else lambda each: each.to(device))
+    def copy(self, device: Device | None = None) -> Pattern:
+        """A result that is no view needs indices of its own, since a program may write to them."""
+        return self.mapped(Tensor.clone if device in (None, self.indices.device) else lambda each: each.to(device))
 
 
 def coo(indices: Tensor, shape: tuple[int, ...], is_coalesced: bool = False) -> Pattern:
@@ -131,3 +132,8 @@ def unravel(positions: Tensor, shape: tuple[int, ...]) -> Tensor:
 def rises(positions: Tensor) -> bool:
     """Whether each is above the one before it."""
     return positions.is_meta or bool((positions[1:] > positions[:-1]).all())
+
+
+def is_sorted(coordinates: Tensor, shape: tuple[int, ...]) -> bool:
+    """Whether the positions of these columns rise. It checks their range too."""
+    return coordinates.is_meta or bool(coordinates_rise(coordinates, shape))

@@ -19,13 +19,13 @@ from ..._ops.checks import check_same_dtype
 from ..._ops.indexing.sparse_indices import expand_rows
 from ..._ops.precision import widened
 from ..._ops.products.matrix import bmm, check_factors, mm
-from ..._ops.products.sparse import product_pattern, spgemm
+from ..._ops.products.sparse import spgemm
 from ..._ops.shape.join import stack
 from ..._tensor.subclasses import without_overrides
 from .bridge import FromValues, become, sparse_from
 from .calls import Rule
 from .conversions import Converted
-from .matrices import matrix_of
+from .matrices import matrix_of, sparse_times
 from .memory import to_hold
 from .pattern import Pattern, coo
 
@@ -54,8 +54,7 @@ def _sparse_by_sparse(a: Any, b: Any) -> Tensor:
         raise NotImplementedError(f"not implemented for batches of the layouts {a.layout} and {b.layout}")
     (left_values, left), (right_values, right) = matrix_of(a).in_csr(), matrix_of(b).in_csr()
     shape = a.size(0), b.size(1)
-    pointers, columns = product_pattern(left, right, shape[1])
-    values = spgemm(left_values, right_values, left, right, (pointers, columns), shape[1])
+    values, pointers, columns = spgemm(left_values, right_values, left, right, shape[1])
     if a.layout is sparse_coo:
         return sparse_from(coo(stack([expand_rows(pointers, len(columns)), columns]), shape, True), values)
     return sparse_from(Pattern(sparse_csr, shape, columns, True, pointers), values)
@@ -68,11 +67,11 @@ def _of_matrices(a: Any, b: Any, is_sampled: bool) -> Tensor:
     if a._is_sparse_layout and b._is_sparse_layout:
         return _sparse_by_sparse(a, b)
     if a.ndim == 2:
-        return matrix_of(a).times(b) if a._is_sparse_layout else matrix_of(b).transposed().times(a.t()).t().contiguous()
+        return sparse_times(a, b, False) if a._is_sparse_layout else sparse_times(b, a.t(), True).t().contiguous()
     (count, rows, _), columns = a.shape, b.size(2)
     if a._is_sparse_layout:
-        return matrix_of(a).times(b.flatten(0, 1)).view(count, rows, columns)
-    return matrix_of(b).transposed().times(a.mT.flatten(0, 1)).view(count, columns, rows).mT.contiguous()
+        return sparse_times(a, b.flatten(0, 1), False).view(count, rows, columns)
+    return sparse_times(b, a.mT.flatten(0, 1), True).view(count, columns, rows).mT.contiguous()
 
 
 def _in_one_batch(factor: Any, batch: tuple[int, ...]) -> Tensor:

@@ -2,38 +2,32 @@
 
 from __future__ import annotations
 
-import math
-
 from ..._base import dtypes as _dtypes
 from ..._base.typing import Ints, Tensor
-from ..._core import kernels
+from ..._core import empty, kernels
 from ..._dispatch.definitions import operator
-
-
-def _lines(indices: Tensor) -> Tensor:
-    return indices.contiguous().view(math.prod(indices.shape[:-1]), indices.size(-1))
 
 
 @operator(public=False, differentiable=False)
 def compress_rows(rows: Tensor, row_count: int) -> Tensor:
     """The pointers to where each row starts among the sorted `rows`. Leading dimensions are batches."""
-    pointers = rows.new_empty((*rows.shape[:-1], row_count + 1))
-    kernels(rows).compress_rows(_lines(pointers), _lines(rows))
+    pointers = empty((*rows.shape[:-1], row_count + 1), rows.dtype, rows.device)
+    kernels(rows).compress_rows(pointers, rows.contiguous())
     return pointers
 
 
 @operator(public=False, differentiable=False)
 def expand_rows(pointers: Tensor, entries: int) -> Tensor:
     """The row of each entry: the inverse of `compress_rows`."""
-    rows = pointers.new_empty((*pointers.shape[:-1], entries))
-    kernels(rows).expand_rows(_lines(rows), _lines(pointers))
+    rows = empty((*pointers.shape[:-1], entries), pointers.dtype, pointers.device)
+    kernels(rows).expand_rows(rows, pointers.contiguous())
     return rows
 
 
 @operator(public=False, differentiable=False, returns=("pointers", "order"))
 def sort_rows(rows: Tensor, row_count: int) -> tuple[Tensor, Tensor]:
     """The row pointers of entries that come in any order, and the int64 order that sorts them stably."""
-    pointers, order = (rows.new_empty(size, dtype=_dtypes.int64) for size in (row_count + 1, len(rows)))
+    pointers, order = (empty((size,), _dtypes.int64, rows.device) for size in (row_count + 1, len(rows)))
     kernels(rows).sort_rows(pointers, order, rows.contiguous())
     return pointers.to(rows.dtype), order
 
@@ -41,8 +35,16 @@ def sort_rows(rows: Tensor, row_count: int) -> tuple[Tensor, Tensor]:
 @operator(public=False, differentiable=False)
 def flatten_coordinates(coordinates: Tensor, sizes: Ints) -> Tensor:
     """The int64 position, in a contiguous tensor of these sizes, that each column of `coordinates` names."""
-    out = coordinates.new_empty(coordinates.size(1), dtype=_dtypes.int64)
+    out = empty((coordinates.size(1),), _dtypes.int64, coordinates.device)
     kernels(out).flatten_coordinates(out, coordinates.contiguous(), sizes)
+    return out
+
+
+@operator(public=False, differentiable=False)
+def coordinates_rise(coordinates: Tensor, sizes: Ints) -> Tensor:
+    """One bool: whether the columns are sorted and distinct. It is also the cheapest check of their range."""
+    out = empty((), _dtypes.bool, coordinates.device)
+    kernels(out).coordinates_rise(out, coordinates.contiguous(), sizes)
     return out
 
 

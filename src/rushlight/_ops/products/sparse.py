@@ -6,11 +6,10 @@ A matrix is given by `rows` and `columns`, and `compressed` says which of the tw
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
 from ..._base import dtypes as _dtypes
 from ..._base.typing import DType, Ints, Sequence, Tensor
-from ..._core import kernels
+from ..._core import empty, kernels
 from ..._dispatch.definitions import operator
 from ..checks import check_same_dtype
 from ..indexing.sparse_indices import expand_rows, group_coordinates, sort_rows
@@ -44,12 +43,6 @@ def _complex(real: Tensor, imag: Tensor) -> Tensor:
     return out
 
 
-def _by_parts(multiply: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
-    """Apply a real product to complex values. In its results, the parts of the other factor lie side by side."""
-    first, second = multiply(values.real), multiply(values.imag)
-    return _complex(first[..., ::2] - second[..., 1::2], first[..., 1::2] + second[..., ::2])
-
-
 def coordinates_of(rows: Tensor, columns: Tensor, compressed: str) -> tuple[Tensor, Tensor]:
     """The row and the column of each entry."""
     if compressed == ROWS:
@@ -60,19 +53,22 @@ def coordinates_of(rows: Tensor, columns: Tensor, compressed: str) -> tuple[Tens
 @operator(public=False, linear="values, dense")
 def spmm(values: Tensor, dense: Tensor, rows: Tensor, columns: Tensor, compressed: str, height: int) -> Tensor:
     """A sparse matrix of `height` rows times a dense one. Entries may repeat, and come in any order."""
-    check_same_dtype(values, dense)
-    factor, wide = _as_factor(dense), _summed_as(dense.dtype)
+    dtype = dense.dtype
+    if values.dtype is not dtype:
+        check_same_dtype(values, dense)
+    if dtype.is_complex:
+        # In a real product, the two parts of the dense factor lie side by side.
+        factor, wide = _as_factor(dense), values.to(dtype._computed_as)
+        first, second = (spmm(part, factor, rows, columns, compressed, height) for part in (wide.real, wide.imag))
+        return _complex(first[:, ::2] - second[:, 1::2], first[:, 1::2] + second[:, ::2]).to(dtype)
+    wide = _summed_as(dtype)
+    scales, factor = (values if wide is dtype else values.to(wide)).contiguous(), _as_factor(dense)
+    out = empty((height, dense.size(1)), wide, dense.device)
     if compressed == ROWS:
-        kernel, indices = kernels(dense).multiply_compressed, (rows.contiguous(), columns.contiguous())
+        kernels(out).multiply_compressed(out, rows.contiguous(), columns.contiguous(), scales, factor)
     else:
-        kernel, indices = kernels(dense).multiply_scattered, coordinates_of(rows, columns, compressed)
-
-    def multiply(scales: Tensor) -> Tensor:
-        out = scales.new_empty((height, factor.size(1)))
-        kernel(out, *indices, scales.contiguous(), factor)
-        return out
-
-    return (_by_parts(multiply, values.to(wide)) if wide.is_complex else multiply(values.to(wide))).to(dense.dtype)
+        kernels(out).multiply_scattered(out, *coordinates_of(rows, columns, compressed), scales, factor)
+    return out if wide is dtype else out.to(dtype)
 
 
 @operator(public=False, linear="left, right")
@@ -82,7 +78,7 @@ def sddmm(left: Tensor, right: Tensor, rows: Tensor, columns: Tensor, compressed
     (rows, columns), factor = coordinates_of(rows, columns, compressed), _as_factor(left)
 
     def sample(other: Tensor) -> Tensor:
-        out = factor.new_empty(len(rows), dtype=factor.dtype._computed_as)
+        out = empty(rows.shape, factor.dtype._computed_as, factor.device)
         kernels(out).sample_product(out, rows, columns, factor, _as_factor(other))
         return out
 
@@ -150,7 +146,7 @@ extreme_terms.derivatives(values=_extreme_gradients, dense=_extreme_gradients)
 def sum_runs(values: Tensor, order: Tensor, bounds: Tensor) -> Tensor:
     """The segmented sum of `values[order]`, whose runs start at `bounds`."""
     slices = _as_factor(values.reshape(len(values), math.prod(values.shape[1:])))
-    out = slices.new_empty((len(bounds) - 1, slices.size(1)), dtype=slices.dtype._computed_as)
+    out = empty((len(bounds) - 1, slices.size(1)), slices.dtype._computed_as, slices.device)
     kernels(out).multiply_compressed(out, bounds, order, None, slices)
     if values.dtype.is_complex:
         out = _complex(out[:, ::2], out[:, 1::2])
@@ -168,15 +164,8 @@ def coalesce_entries(coordinates: Tensor, values: Tensor, sizes: Ints) -> tuple[
     return distinct, sum_runs(values, order, bounds)
 
 
-@operator(public=False, differentiable=False, returns=("pointers", "columns"))
-def product_pattern(left: Sequence[Tensor], right: Sequence[Tensor], width: int) -> tuple[Tensor, Tensor]:
-    """Where the product of two matrices in CSR has entries. Each is given by its pointers and its columns."""
-    indices = [each.contiguous() for each in (*left, *right)]
-    return kernels(indices[0]).product_pattern(*indices, width)  # type: ignore[no-any-return]
-
-
 @operator(public=False, linear="left_values, right_values")
-def spgemm(
+def sampled_spgemm(
     left_values: Tensor,
     right_values: Tensor,
     left: Sequence[Tensor],
@@ -214,7 +203,7 @@ def _left_gradient(
     width: int,
 ) -> Tensor:
     values, pattern = _adjoint(right_values, right, width)
-    return spgemm(grad, values, wanted, pattern, left, len(right[0]) - 1)
+    return sampled_spgemm(grad, values, wanted, pattern, left, len(right[0]) - 1)
 
 
 def _right_gradient(
@@ -226,7 +215,31 @@ def _right_gradient(
     width: int,
 ) -> Tensor:
     values, pattern = _adjoint(left_values, left, len(right[0]) - 1)
-    return spgemm(values, grad, pattern, wanted, right, width)
+    return sampled_spgemm(values, grad, pattern, wanted, right, width)
 
 
-spgemm.derivatives(left_values=_left_gradient, right_values=_right_gradient)
+sampled_spgemm.derivatives(left_values=_left_gradient, right_values=_right_gradient)
+
+
+@operator(public=False, returns=("values", "pointers", "columns"))
+def spgemm(
+    left_values: Tensor, right_values: Tensor, left: Sequence[Tensor], right: Sequence[Tensor], width: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The product of two matrices in CSR. A pattern is the pointers and the columns."""
+    check_same_dtype(left_values, right_values)
+    a, b = (each.to(_summed_as(each.dtype)).real for each in (left_values, right_values))
+    factors = (each.contiguous() for each in (*left, a, *right, b))
+    pointers, columns, values = kernels(a).multiply_sparse(*factors, width)
+    if left_values.dtype.is_complex:
+        values = sampled_spgemm(left_values, right_values, left, right, (pointers, columns), width)
+    return values.to(left_values.dtype), pointers, columns
+
+
+spgemm.derivatives(
+    left_values=lambda grad, right_values, left, right, pointers, columns, width: _left_gradient(
+        grad, right_values, left, right, (pointers, columns), width
+    ),
+    right_values=lambda grad, left_values, left, right, pointers, columns, width: _right_gradient(
+        grad, left_values, left, right, (pointers, columns), width
+    ),
+)

@@ -6,7 +6,7 @@ from ... import _core
 from ..._base.layouts import sparse_csr
 from ..._base.typing import Number, Tensor
 from ..._dispatch.definitions import composite
-from ..._dispatch.rules import AS_IT_IS, SHORT
+from ..._dispatch.rules import SHORT
 from ..._kinds.sparse.bridge import coalesced, renamed, sparse_from, values_of
 from ..._kinds.sparse.conversions import as_coo, compress
 from ..._kinds.sparse.matrices import matrix_of
@@ -51,7 +51,7 @@ def _reduce_terms(sparse: Tensor, dense: Tensor, reduce: str) -> Tensor:
     return rounded(sums.div_(pattern[0].diff().clamp_(min=1)[:, None].to(sums.dtype)), short)
 
 
-@composite(public=False, sparse=AS_IT_IS, autocast=SHORT)
+@composite(public=False, autocast=SHORT)
 def mm(sparse: Tensor, dense: Tensor, reduce: str | None = None) -> Tensor:
     """The product of two matrices, of which either or both are sparse. Only stored elements get a gradient.
 
@@ -64,14 +64,14 @@ def mm(sparse: Tensor, dense: Tensor, reduce: str | None = None) -> Tensor:
     return renamed(multiply(sparse, dense, True), node if sparse._is_sparse_layout else "TransposeBackward0")
 
 
-@composite(public=False, sparse=AS_IT_IS, autocast=SHORT)
+@composite(public=False, autocast=SHORT)
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * mm(mat1, mat2)`."""
     check_factors(mat1, mat2, 2, 2)
     return renamed(add_product(input, mat1, mat2, beta, alpha, True), "SparseAddmmBackward0")
 
 
-@composite(public=False, sparse=AS_IT_IS)
+@composite(public=False)
 def sampled_addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * mat1 @ mat2`, computed only where `input` stores an element. Batches broadcast."""
     pattern_of(input)
@@ -96,13 +96,13 @@ def sampled_addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1
     return sparse_from(source._pattern, source._pattern.unflat(values), "SparseSampledAddmmBackward0")
 
 
-@composite(method=False, aliases=("dsmm",), sparse=AS_IT_IS, autocast=SHORT)
+@composite(method=False, aliases=("dsmm",), autocast=SHORT)
 def spmm(input: Tensor, mat2: Tensor) -> Tensor:
     """`mm`, under an older name."""
     return matrix.mm(input, mat2)
 
 
-@composite(method=False, aliases=("hsmm",), sparse=AS_IT_IS)
+@composite(method=False, aliases=("hsmm",))
 def hspmm(mat1: Tensor, mat2: Tensor) -> Tensor:
     """A sparse matrix times a dense one, as a hybrid tensor that stores a dense row for each row in use."""
     _check_sparse_by_dense(mat1, mat2)
@@ -113,7 +113,7 @@ def hspmm(mat1: Tensor, mat2: Tensor) -> Tensor:
     return sparse_from(coo(rows, (stored.height,)), products)
 
 
-@composite(sparse=AS_IT_IS)
+@composite
 def smm(input: Tensor, mat2: Tensor) -> Tensor:
     """A sparse matrix times a dense one, as a sparse matrix that stores the whole of each row in use."""
     hybrid, width = hspmm(input, mat2), mat2.size(1)
@@ -122,7 +122,7 @@ def smm(input: Tensor, mat2: Tensor) -> Tensor:
     return sparse_from(coo(indices, hybrid.shape), values_of(hybrid).flatten())
 
 
-@composite(aliases=("saddmm",), sparse=AS_IT_IS)
+@composite(aliases=("saddmm",))
 def sspaddmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * smm(mat1, mat2)`, for a sparse `input`. The sum is not coalesced."""
     pattern_of(input)

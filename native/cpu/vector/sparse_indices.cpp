@@ -1,0 +1,135 @@
+// The conversions between a row for each entry (COO), row pointers (CSR) and flat positions.
+#include <atomic>
+
+#include "cpu/families.h"
+#include "cpu/sparse.h"
+#include "cpu/vector/simd.h"
+
+namespace rushlight::cpu::ISA {
+namespace {
+
+constexpr TypeList<int32_t, int64_t> kIndexTypes;
+
+// Both arrays have a line for each matrix of a batch. Returns how many there are.
+Index check_batch(const Array& pointers, const Array& rows) {
+  if (!rows.ndim() || !pointers.ndim() || !pointers.shape.back())
+    fail(PyExc_RuntimeError, "expected at least one compressed index");
+  Dims shape = rows.shape;
+  shape.back() = pointers.shape.back();
+  check_form(rows, rows.dtype, rows.shape);
+  check_form(pointers, rows.dtype, shape);
+  if (rows.dtype == DType::Int32 && std::max(rows.shape.back(), shape.back() - 2) > INT32_MAX)
+    fail(PyExc_RuntimeError, "int32 cannot count ", rows.shape.back(), " elements in ", shape.back() - 1, " rows");
+  return pointers.numel() / shape.back();
+}
+
+// Each entry that opens a row writes the pointer to it, and to the empty rows before it.
+template <class T>
+void compress_chunk(T* pointers, const Indices& rows, Index first, Index count) {
+  Index row[kSparseChunk + 2], changes[kSparseChunk + 1], found = 0, signs = 0;
+  row[0] = -1;
+  rows.read(row + !first, first - !!first, count + !!first);
+  if (first + count == rows.size()) row[++count] = rows.bound();
+  for (Index at = 0; at < count; ++at) signs |= row[at + 1] - row[at];
+  if (signs < 0) fail(PyExc_RuntimeError, "the sparse indices are not in order, though they must be");
+#pragma GCC unroll 4
+  for (Index at = 0; at < count; ++at) {
+    changes[found] = at;
+    found += row[at] != row[at + 1];
+  }
+  for (Index at : std::span(changes, found)) {
+    pointers[row[at + 1]] = first + at;
+    pointers[row[at] + 1] = first + at;
+    if (row[at + 1] - row[at] > 2) std::fill(pointers + row[at] + 2, pointers + row[at + 1], first + at);
+  }
+}
+
+void compress_rows(const Array& pointers, const Array& rows) {
+  Index batch = check_batch(pointers, rows), size = pointers.shape.back(), entries = rows.shape.back();
+  dispatch(kIndexTypes, rows.dtype, [&]<class T>() {
+    for (Index line = 0; line < batch; ++line) {
+      Indices given(rows, line, entries, size - 1);
+      T* out = pointers.as<T>() + line * size;
+      if (!entries) std::fill_n(out, size, 0);
+      parallel_for(entries, 2, [&](Index begin, Index end) {
+        for_each_chunk(begin, end, [&](Index first, Index count) { compress_chunk(out, given, first, count); });
+      });
+    }
+  });
+}
+
+// Rows are written in groups of a fixed size, which the next row overwrites in part, so short ones cost no branch.
+template <class T>
+void expand_chunk(T* rows, const RowChunk& chunk) {
+  constexpr Index kGroup = 16;
+  T expanded[kSparseChunk + kGroup];
+  auto [first_row, count, starts, continues] = chunk;
+  for (Index at = 0, first = chunk.first(); at < count; ++at) {
+    T *to = expanded + (starts[at] - first), *end = expanded + (starts[at + 1] - first);
+    do {
+      for (Index lane = 0; lane < kGroup; lane += kLanes<T>) store(to + lane, splat<Vec<T>>(first_row + at));
+    } while ((to += kGroup) < end);
+  }
+  std::copy_n(expanded, chunk.size(), rows + chunk.first());
+}
+
+void expand_rows(const Array& rows, const Array& pointers) {
+  Index batch = check_batch(pointers, rows), entries = rows.shape.back();
+  dispatch(kIndexTypes, rows.dtype, [&]<class T>() {
+    for (Index line = 0; line < batch; ++line)
+      RowPointers(pointers, line, pointers.shape.back(), entries).for_each_chunk(1, [&](const RowChunk& chunk) {
+        expand_chunk(rows.as<T>() + line * entries, chunk);
+      });
+  });
+}
+
+// Returns how many columns there are.
+Index check_coordinates(const Array& coordinates, const Dims& sizes) {
+  check_matrix(coordinates);
+  check_form(coordinates, coordinates.dtype, Dims{sizes.size(), coordinates.shape[1]});
+  return coordinates.shape[1];
+}
+
+void flatten_chunk(Index* positions, const Array& coordinates, const Dims& sizes, Index first, Index count) {
+  if (sizes.empty()) std::fill_n(positions, count, 0);
+  for (Index dim = 0, along[kSparseChunk + 1]; dim < sizes.size(); ++dim) {
+    Indices(coordinates, dim, coordinates.shape[1], sizes[dim]).read(dim ? along : positions, first, count);
+    if (!dim) continue;
+    for (Index at = 0, size = sizes[dim]; at < count; ++at) positions[at] = positions[at] * size + along[at];
+  }
+}
+
+void flatten_coordinates(const Array& out, const Array& coordinates, const Dims& sizes) {
+  Index entries = check_coordinates(coordinates, sizes), *positions = elements<Index>(out, entries);
+  parallel_for(entries, sizes.size(), [&](Index begin, Index end) {
+    for_each_chunk(begin, end, [&](Index first, Index count) {
+      flatten_chunk(positions + first, coordinates, sizes, first, count);
+    });
+  });
+}
+
+void coordinates_rise(const Array& out, const Array& coordinates, const Dims& sizes) {
+  Index entries = check_coordinates(coordinates, sizes);
+  std::atomic<bool> rises = true;
+  parallel_for(entries, sizes.size(), [&](Index begin, Index end) {
+    for_each_chunk(begin, end, [&](Index first, Index count) {
+      Index positions[kSparseChunk + 1], signs = 0;
+      count += first + count < entries;
+      flatten_chunk(positions, coordinates, sizes, first, count);
+      for (Index at = 1; at < count; ++at) signs |= positions[at] - positions[at - 1] - 1;
+      if (signs < 0) rises = false;
+    });
+  });
+  *elements<Bool>(out, 1) = {rises};
+}
+
+}  // namespace
+
+RUSHLIGHT_KERNELS(sparse_indices) {
+  module.def<compress_rows>("compress_rows");
+  module.def<expand_rows>("expand_rows");
+  module.def<flatten_coordinates>("flatten_coordinates");
+  module.def<coordinates_rise>("coordinates_rise");
+}
+
+}  // namespace rushlight::cpu::ISA

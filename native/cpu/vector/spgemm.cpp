@@ -1,0 +1,212 @@
+// The product of two sparse matrices (SpGEMM), row by row after Gustavson.
+#include <functional>
+#include <numeric>
+
+#include "cpu/families.h"
+#include "cpu/sparse.h"
+#include "cpu/vector/simd.h"
+
+namespace rushlight::cpu::ISA {
+namespace {
+
+using Column = int32_t;
+constexpr auto kValueTypes = kFloats + TypeList<int64_t>{};
+
+// A checked copy of a pattern in CSR, since a product comes back to the rows of its right factor many times.
+struct Pattern {
+  Pattern(const Array& given_pointers, const Array& given_columns, Index width)
+      : rows(given_pointers.numel() - 1), entries(given_columns.numel()), starts(rows + 1), columns(entries) {
+    if (std::max(rows, width) > INT32_MAX)
+      fail(PyExc_RuntimeError, "a factor of ", rows, " by ", width, " is too large");
+    RowPointers(given_pointers, entries).read(starts.data(), 0, rows);
+    Indices given(given_columns, width);
+    parallel_for(entries, 1, [&](Index begin, Index end) {
+      for_each_chunk(begin, end, [&](Index first, Index count) {
+        Index wide[kSparseChunk];
+        given.read(wide, first, count);
+        std::copy_n(wide, count, &columns[first]);
+      });
+    });
+  }
+
+  Index rows, entries;
+  Buffer<Index> starts;
+  Buffer<Column> columns;
+};
+
+class Factors {
+ public:
+  Factors(const Array& left_pointers, const Array& left_columns, const Array& right_pointers,
+          const Array& right_columns, Index width)
+      : right(right_pointers, right_columns, width),
+        left(left_pointers, left_columns, right.rows),
+        work_(left.entries + 1) {
+    Index total = work_[0] = 0;
+    for (Index at = 0; at < left.entries; ++at)
+      work_[at + 1] = total += right.starts[left.columns[at] + 1] - right.starts[left.columns[at]] + 2;
+  }
+
+  // Calls `body(begin, end)` on a few ranges of rows with like numbers of terms. Each needs a dense row of its own.
+  void share_out(const std::function<void(Index, Index)>& body) const {
+    Index work = work_[left.entries], ranges = std::clamp<Index>(work / kGrain, 1, 2 * thread_count());
+    auto row_at = [&](Index range) {
+      auto is_before = [&](Index start) { return work_[start] < work / ranges * range; };
+      return range == ranges
+                 ? left.rows
+                 : std::partition_point(&left.starts[0], &left.starts[left.rows], is_before) - &left.starts[0];
+    };
+    parallel_for(ranges, (4 * work + left.rows) / ranges,
+                 [&](Index begin, Index end) { body(row_at(begin), row_at(end)); });
+  }
+
+  // Calls `visit(column, left_entry, right_entry)` for each term of one row of the product, in order.
+  RUSHLIGHT_INLINE void for_each_term(Index row, auto visit) const {
+    const Index* starts = right.starts.data();
+    const Column *inners = left.columns.data(), *columns = right.columns.data();
+    Index first = left.starts[row], last = left.starts[row + 1];
+    for (Index entry = first; entry < last; ++entry)
+      for (Index inner = inners[entry], at = starts[inner], end = starts[inner + 1]; at < end; ++at)
+        visit(columns[at], entry, at);
+    if (work_[first] / kPollPeriod != work_[last] / kPollPeriod) poll_signals();
+  }
+
+  Pattern right, left;
+
+ private:
+  static constexpr Index kPollPeriod = Index{1} << 20;
+  Buffer<Index> work_;  // That of all the left factor's entries before each.
+};
+
+// Sorts the distinct columns of one row of the product.
+class ColumnSorter {
+ public:
+  explicit ColumnSorter(Index width) : words_(ceil_div(width, 64)), groups_(ceil_div(width, 64 * 64)) {}
+
+  // Calls `place(rank, column)` for each. A vector's worth past their end must be readable.
+  RUSHLIGHT_INLINE void sort(const Column* columns, Index count, auto place) {
+    bool is_few = count * count <= kLanes<Column> * (4 * count + std::ssize(groups_));
+    is_few ? sort_few(columns, count, place) : sort_many(columns, count, place);
+  }
+
+ private:
+  // By counting the smaller ones, which leaves no branch to mispredict.
+  RUSHLIGHT_INLINE static void sort_few(const Column* columns, Index count, auto place) {
+    for (Index first = 0; first < count; first += kLanes<Column>) {
+      Vec<Column> own = load(columns + first), smaller{};
+      for (Index other = 0; other < count; ++other) smaller = columns[other] < own ? smaller + 1 : smaller;
+      Column ranks[kLanes<Column>];
+      store(ranks, smaller);
+      for (Index at = first; at < std::min(count, first + kLanes<Column>); ++at) place(ranks[at - first], columns[at]);
+    }
+  }
+
+  // Through a bitmap, and one above it of the words in use.
+  RUSHLIGHT_INLINE void sort_many(const Column* columns, Index count, auto place) {
+    uint64_t *words = words_.data(), *groups = groups_.data();
+    for (uint32_t column : std::span(columns, count)) {
+      words[column / 64] |= uint64_t{1} << column % 64;
+      groups[column / (64 * 64)] |= uint64_t{1} << column / 64 % 64;
+    }
+    for (Index group = 0, rank = 0, size = groups_.size(); group < size; ++group)
+      for (uint64_t used = std::exchange(groups[group], 0); used; used &= used - 1) {
+        Index word = group * 64 + std::countr_zero(used);
+        for (uint64_t bits = std::exchange(words[word], 0); bits; bits &= bits - 1)
+          place(rank++, word * 64 + std::countr_zero(bits));
+      }
+  }
+
+  std::vector<uint64_t> words_, groups_;
+};
+
+Ref<Tensor> count_entries(const Factors& factors, Index width) {
+  Ref<Tensor> pointers = empty({factors.left.rows + 1}, DType::Int64, Device::kCpu);
+  Index* starts = pointers->array().as<Index>();
+  starts[0] = 0;
+  factors.share_out([&](Index begin, Index end) {
+    std::vector<int32_t> last_rows(width, -1);
+    int32_t* seen = last_rows.data();
+    for (Index row = begin; row < end; ++row) {
+      Index count = 0;
+      factors.for_each_term(row,
+                            [&](Column column, Index, Index) { count += std::exchange(seen[column], row) != row; });
+      starts[row + 1] = count;
+    }
+  });
+  std::partial_sum(starts, starts + factors.left.rows + 1, starts);
+  return pointers;
+}
+
+template <class T>
+[[gnu::noinline]] void multiply_rows(Index* columns, T* values, const Index* starts, const Factors& factors, const T* a,
+                                     const T* b, Index width, Index begin, Index end) {
+  struct Cell {
+    int32_t last_row = -1;
+    T sum;
+  };
+  std::vector<Cell> dense_row(width);
+  Scratch list((width + kLanes<Column>)*sizeof(Column));
+  ColumnSorter sorter(width);
+  Cell* cells = dense_row.data();
+  Column* found = list.as<Column>();
+  for (Index row = begin; row < end; ++row) {
+    Index count = 0, first = starts[row];
+    factors.for_each_term(row, [&](Column column, Index left, Index right) {
+      if (cells[column].last_row != row) cells[found[count++] = column] = {static_cast<int32_t>(row), 0};
+      cells[column].sum += a[left] * b[right];
+    });
+    sorter.sort(found, count, [=](Index rank, Index column) {
+      columns[first + rank] = column;
+      values[first + rank] = cells[column].sum;
+    });
+  }
+}
+
+Ref<> multiply_sparse(const Array& left_pointers, const Array& left_columns, const Array& left_values,
+                      const Array& right_pointers, const Array& right_columns, const Array& right_values, Index width) {
+  Factors factors(left_pointers, left_columns, right_pointers, right_columns, width);
+  Ref<Tensor> pointers = count_entries(factors, width);
+  const Index* starts = pointers->array().as<Index>();
+  Ref<Tensor> columns = empty({starts[factors.left.rows]}, DType::Int64, Device::kCpu),
+              values = empty({columns->numel()}, left_values.dtype, Device::kCpu);
+  dispatch(kValueTypes, left_values.dtype, [&]<class T>() {
+    const T *a = elements<T>(left_values, factors.left.entries), *b = elements<T>(right_values, factors.right.entries);
+    Array sorted = columns->array(), out = values->array();
+    factors.share_out([&](Index begin, Index end) {
+      multiply_rows(sorted.as<Index>(), out.as<T>(), starts, factors, a, b, width, begin, end);
+    });
+  });
+  return pack(pointers, columns, values);
+}
+
+void sample_sparse_product(const Array& out, const Array& pointers, const Array& columns, const Array& left_pointers,
+                           const Array& left_columns, const Array& left_values, const Array& right_pointers,
+                           const Array& right_columns, const Array& right_values, Index width) {
+  Factors factors(left_pointers, left_columns, right_pointers, right_columns, width);
+  Pattern wanted(pointers, columns, width);
+  if (wanted.rows != factors.left.rows) fail(PyExc_RuntimeError, "the pattern and the product differ in their rows");
+  dispatch(kValueTypes, out.dtype, [&]<class T>() {
+    T* results = elements<T>(out, wanted.entries);
+    const T *a = elements<T>(left_values, factors.left.entries), *b = elements<T>(right_values, factors.right.entries);
+    factors.share_out([&](Index begin, Index end) {
+      std::vector<T> row_sums(width);
+      T* sums = row_sums.data();
+      for (Index row = begin; row < end; ++row) {
+        Index first = wanted.starts[row], last = wanted.starts[row + 1];
+        if (first == last) continue;
+        // What gathers in the other columns is never read.
+        for (Index at = first; at < last; ++at) sums[wanted.columns[at]] = 0;
+        factors.for_each_term(row, [=](Column column, Index left, Index right) { sums[column] += a[left] * b[right]; });
+        for (Index at = first; at < last; ++at) results[at] = sums[wanted.columns[at]];
+      }
+    });
+  });
+}
+
+}  // namespace
+
+RUSHLIGHT_KERNELS(spgemm) {
+  module.def<multiply_sparse>("multiply_sparse");
+  module.def<sample_sparse_product>("sample_sparse_product");
+}
+
+}  // namespace rushlight::cpu::ISA
