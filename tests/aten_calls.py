@@ -16,6 +16,11 @@ from tests.table import ROWS
 from tests.test_operators import ERRORS, build, find, good_cases, tracked
 
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+# PyTorch crashes on guessed indices, so `test_sparse.py` calls these.
+SPARSE = (
+    r"(?!.*(embedding|gather)).*(sparse_|_sparse|coalesce|_convert_indices).*"
+    r"|_?(nnz|dim[IV]|to_dense|values|(c?row_|c?col_)?indices)(_copy)?\..*"
+)
 # By type, a value that is unlike the defaults.
 GUESSES = {
     "number": 2, "int": 1, "float": 0.25, "bool": True, "List[int]": [1], "ScalarType": torch.float32,
@@ -275,7 +280,10 @@ def gathered(most, dtypes):
     for made in written_out():
         known.add(made.name, [*known.get(made.name, ()), made])
     names = [each.__name__ for each in our_overloads() if has_kernel(each) and each.__name__ not in known]
-    for name in sorted(names, key=lambda name: any(each.is_out for each in parameters(name))):
+    for name in sorted(
+        (name for name in names if not re.fullmatch(SPARSE, name)),
+        key=lambda name: any(each.is_out for each in parameters(name)),
+    ):
         if made := by_schema(name, known):
             known.add(name, [made])
     return known

@@ -16,8 +16,21 @@ def leaves(value):
     return [leaf for part in value for leaf in leaves(part)] if isinstance(value, list | tuple) else [value]
 
 
+def is_sparse(value):
+    return "sparse" in str(getattr(value, "layout", ""))
+
+
+def parts_of(tensor):
+    """The index tensors of a sparse tensor, and its values."""
+    if tensor.is_sparse:
+        return tensor._indices(), tensor._values()
+    if str(tensor.layout)[-1] == "r":
+        return tensor.crow_indices(), tensor.col_indices(), tensor.values()
+    return tensor.ccol_indices(), tensor.row_indices(), tensor.values()
+
+
 def as_array(tensor):
-    tensor = tensor.detach().clone()
+    tensor = tensor.detach().to_dense().clone()
     wide = tensor.cdouble() if tensor.is_complex() else tensor.double() if tensor.is_floating_point() else tensor
     return wide.resolve_conj().resolve_neg().numpy()
 
@@ -25,6 +38,7 @@ def as_array(tensor):
 def assert_same_form(ours, theirs):
     assert isinstance(ours, rushlight.Tensor)
     assert (tuple(ours.shape), str(ours.dtype)) == (tuple(theirs.shape), str(theirs.dtype))
+    assert str(ours.layout) == str(theirs.layout)
 
 
 def assert_same(ours, theirs, slack=1):

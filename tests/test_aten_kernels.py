@@ -9,7 +9,7 @@ import torch
 import rushlight
 from rushlight._aten.kernels import REGISTERED, _public_function
 from rushlight.utils._python_dispatch import TorchDispatchMode
-from tests.aten_calls import copied, gathered, has_kernel, our_overloads, variations
+from tests.aten_calls import SPARSE, copied, gathered, has_kernel, our_overloads, variations
 from tests.compare import assert_same, assert_same_form, leaves
 from tests.test_operators import ERRORS, find
 
@@ -25,14 +25,13 @@ NOT_COMPARED = {
     r"_standard_gamma_grad.*": "PyTorch's is a rough approximation",
     r"binary_cross_entropy.*\.(out|grad_input)": "PyTorch does not resize the target",
     r"pixel_unshuffle.*": "PyTorch keeps the shape of an empty input",
-    r"sparse_coo_tensor.*": "the results are sparse",
 }
 UNCALLED = {
     r"(add|badd|b)?b?mm\.dtype.*|pin_memory.*|record_stream.*": "PyTorch has them only on a GPU",
     r"_scaled_dot_product_efficient.*": "PyTorch has them only on a GPU, so they have a test of their own",
     r"(q_|qscheme|int_repr|dequantize\.tensors|quantize_per).*": "their arguments or targets are quantized",
     r"set_?\.source_Storage.*": "they take a storage",
-    r"sparse_coo_tensor.*": "the results are sparse",
+    SPARSE: "they take or give sparse tensors",
     r"retain_grad.*": "it takes a tensor with a history",
 }
 # The options that raise here, which the variations find.

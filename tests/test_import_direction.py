@@ -22,12 +22,12 @@ LAYERS = {
     "operators": "_ops _tensor _utils storage utils._python_dispatch _dispatch _aten _kinds",
     "built on operators": """
         _kinds.dual_rules autograd _graph linalg fft special signal
-        _ops.older_linalg _ops.functional.linear_cross_entropy _ops.functional.recurrence
+        _ops.older_linalg _ops.recurrent _ops.functional.linear_cross_entropy _ops.functional.recurrence
     """,
     "package": ". _names.index _names.lazy_names _names.namespace",
     "built on the package": """
         __config__ _tensor_str accelerator amp backends.cuda compiler cpu cuda library masked ops overrides random
-        return_types testing types version utils._selective utils._swap utils.checkpoint utils.dlpack
+        return_types sparse testing types version utils._selective utils._swap utils.checkpoint utils.dlpack
         debug profiler autograd.anomaly_mode autograd.profiler autograd.graph autograd._mutation
     """,
     "transforms": "func autograd.forward_ad autograd.functional autograd.gradcheck",
@@ -36,6 +36,7 @@ LAYERS = {
     "built on modules": """
         __main__ _aten.only _names.lookups.adapters _top_level array_api distributed.optim distributions functional hub
         _graph.torchscript jit
+        fx
         _graph.interpreting _graph.pt2
         optim serialization utils.data utils.flop_counter utils.module_tracker utils.model_zoo utils.tensorboard
     """,
@@ -48,6 +49,9 @@ EXCEPTIONS = {
     ("_aten.kernels", "_aten.only"): "ATen's kernels are written in the public operators, which are shown as ATen's",
     ("_devices", "_devices.cuda"): "a back end is built on the registry that loads it",
     ("_kinds.quantized", "_kinds.quantized_rules"): "the class must find its rules even if only a pickle imported it",
+    ("_kinds.sparse.tensor", "_kinds.sparse.routing"): "so must this one",
+    ("_tensor.wrappers", "_kinds.sparse.memory"): "any factory may be asked for a sparse layout",
+    ("_tensor.typed", "_ops.sparse.constructors"): "the older classes include sparse ones",
     ("_tensor.printing", "debug._notebook"): "a notebook asks the tensor itself for its picture",
     (
         "_graph.compile",
@@ -55,6 +59,7 @@ EXCEPTIONS = {
     ): "`compile` wraps a module in a module, and `Module.compile` calls `compile`",
     ("array_api._array", "array_api"): "the standard has an array know its namespace",
     ("distributed._job", "distributed._groups"): "groups start the job when they need it, and it closes them at exit",
+    ("fx.graph_module", "fx._retracing"): "PyTorch's pickles look for their maker here, and hold only code to trace",
     ("_utils", "nn.parameter"): "PyTorch's pickles look for the maker of parameters here",
     ("storage", "serialization"): "PyTorch's pickles look for the loader of storages here",
 }

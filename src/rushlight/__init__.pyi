@@ -16,18 +16,21 @@ from . import cuda as cuda
 from . import debug as debug
 from . import distributed as distributed
 from . import distributions as distributions
+from . import export as export
 from . import fft as fft
 from . import func as func
 from . import functional as functional
 from . import futures as futures
 from . import fx as fx
 from . import hub as hub
+from . import jit as jit
 from . import library as library
 from . import linalg as linalg
 from . import masked as masked
 from . import mps as mps
 from . import multiprocessing as multiprocessing
 from . import nn as nn
+from . import onnx as onnx
 from . import ops as ops
 from . import optim as optim
 from . import overrides as overrides
@@ -112,6 +115,7 @@ from rushlight._graph.compile import compile as compile
 from rushlight._base.dtypes import complex128 as complex128
 from rushlight._base.dtypes import complex32 as complex32
 from rushlight._base.dtypes import complex64 as complex64
+from rushlight._graph.control_flow import cond as cond
 from rushlight._base.layouts import contiguous_format as contiguous_format
 from rushlight._base.generators import default_generator as default_generator
 from rushlight._devices.device import device as device
@@ -224,6 +228,7 @@ from rushlight._base.dtypes import uint64 as uint64
 from rushlight._base.dtypes import uint8 as uint8
 from rushlight._base.switches import use_deterministic_algorithms as use_deterministic_algorithms
 from rushlight.func._vmap import vmap as vmap
+from rushlight._graph.control_flow import while_loop as while_loop
 from rushlight.torch_version import __version__ as __version__
 from rushlight._top_level.assertions import _assert as _assert
 from rushlight._top_level.assertions import _check as _check
@@ -233,14 +238,13 @@ def _standard_gamma(input: Tensor, generator: Generator | None = None, *, out: A
     """Positive numbers from the gamma distributions that have these shapes and rate 1."""
 Event: Any
 PyTorchFileReader: Any
+ScriptFunction: Any
+ScriptMethod: Any
 ScriptModule: Any
 ScriptObject: Any
 Stream: Any
 ao: Any
-export: Any
 jagged: Any
-jit: Any
 legacy_contiguous_format: Any
 nested: Any
-onnx: Any
 quantization: Any

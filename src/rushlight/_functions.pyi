@@ -197,6 +197,8 @@ def cartesian_prod(*tensors: Tensor, out: Any = None) -> Tensor:
     """Every way to take one element from each vector, one row each."""
 def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None) -> Tensor:
     """Join tensors along a dimension that they have."""
+def ccol_indices_copy(input: Tensor, *, out: Any = None) -> Tensor:
+    """What `ccol_indices` shows, in contiguous memory of its own."""
 def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = 'use_mm_for_euclid_dist_if_necessary', *, out: Any = None) -> Tensor:
     """The `p`-norm distance from each row of `x1` to each row of `x2`. Leading dimensions broadcast.
 
@@ -240,6 +242,8 @@ def clip_(input: Tensor, min: Operand | None = None, max: Operand | None = None)
     """Bring each element into the range from `min` to `max`. Where the bounds cross, `max` wins."""
 def clone(input: Tensor, *, memory_format: Any = None, out: Any = None) -> Tensor:
     """A copy with memory of its own."""
+def col_indices_copy(input: Tensor, *, out: Any = None) -> Tensor:
+    """What `col_indices` shows, in contiguous memory of its own."""
 def column_stack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """Join tensors along their second dimension. A vector counts as a column."""
 def combinations(input: Tensor, r: int = 2, with_replacement: bool = False, *, out: Any = None) -> Tensor:
@@ -313,6 +317,8 @@ def cov(input: Tensor, *, correction: int = 1, fweights: Tensor | None = None, a
     `fweights` says how often each observation was made, and `aweights` how much it matters."""
 def cross(input: Tensor, other: Tensor, dim: int | None = None, *, out: Any = None) -> Tensor:
     """The cross products of the vectors along `dim`, which by default is the first dimension of size 3."""
+def crow_indices_copy(input: Tensor, *, out: Any = None) -> Tensor:
+    """What `crow_indices` shows, in contiguous memory of its own."""
 def ctc_loss(log_probs: Tensor, targets: Tensor, input_lengths: Any, target_lengths: Any, blank: int = 0, reduction: int = 0, zero_infinity: bool = False, *, out: Any = None) -> Tensor:
     """`nn.functional.ctc_loss`, with `reduction` counting through none, mean and sum."""
 def cummax(input: Tensor, dim: int, *, out: Any = None) -> _ValuesIndices:
@@ -588,6 +594,8 @@ def index_reduce(input: Tensor, dim: int, index: Tensor, source: Tensor, reduce:
     `reduce` is "prod", "mean", "amax" or "amin". Without `include_self`, the targets themselves do not count."""
 def index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) -> Tensor:
     """The slices along `dim` that the vector `index` names."""
+def indices_copy(input: Tensor, *, out: Any = None) -> Tensor:
+    """What `indices` shows, in contiguous memory of its own."""
 def inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """Sum products over the last dimension of both tensors. A 0-d tensor just multiplies."""
 def instance_norm(input: Tensor, weight: Tensor | None, bias: Tensor | None, running_mean: Tensor | None, running_var: Tensor | None, use_input_stats: bool, momentum: float, eps: float, cudnn_enabled: bool, *, out: Any = None) -> Tensor:
@@ -667,7 +675,7 @@ def linspace(start: Operand, end: Operand, steps: int, *, dtype: DType | None = 
 def lobpcg(A: Tensor, k: int | None = None, B: Tensor | None = None, X: Tensor | None = None, n: int | None = None, iK: Tensor | None = None, niter: int | None = None, tol: float | None = None, largest: bool | None = None, method: str | None = None, tracker: Any = None, ortho_iparams: Any = None, ortho_fparams: Any = None, ortho_bparams: Any = None, *, out: Any = None) -> tuple[Tensor, Tensor]:
     """The `k` largest eigenvalues, or smallest, and their vectors V, for which `A @ V` is `B @ V` times the values.
 
-    A is symmetric and B positive-definite. All tensors are dense, so it solves directly: that meets any `tol` and
+    A is symmetric and B positive-definite. It solves directly, so both must be dense. That meets any `tol` and
     `niter`, and needs no start `X`, preconditioner `iK` or `method`. There are no steps for a `tracker` to see."""
 def log(input: Tensor, *, out: Any = None) -> Tensor:
     """The natural logarithm."""
@@ -1031,6 +1039,8 @@ def round(input: Tensor, *, decimals: Number = 0, out: Any = None) -> Tensor:
     """Round to `decimals` places, with halves going to the even neighbour."""
 def round_(input: Tensor, *, decimals: Number = 0) -> Tensor:
     """Round to `decimals` places, with halves going to the even neighbour."""
+def row_indices_copy(input: Tensor, *, out: Any = None) -> Tensor:
+    """What `row_indices` shows, in contiguous memory of its own."""
 def row_stack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """Join tensors along their first dimension. A vector counts as a row."""
 def rrelu(input: Tensor, lower: float = 0.125, upper: float = 0.3333333333333333, training: bool = False, generator: Generator | None = None, *, out: Any = None) -> Tensor:
@@ -1270,6 +1280,8 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """Insert a dimension of size 1."""
 def unsqueeze_copy(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
     """What the view `unsqueeze` shows, in contiguous memory of its own."""
+def values_copy(input: Tensor, *, out: Any = None) -> Tensor:
+    """What `values` shows, in contiguous memory of its own."""
 def vander(x: Tensor, N: int | None = None, increasing: bool = False, *, out: Any = None) -> Tensor:
     """The matrix whose columns are the powers of a vector, from the power `N - 1` down to 0 unless `increasing`."""
 def var(input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Number | None = None, out: Any = None) -> Tensor:

@@ -73,7 +73,7 @@ REQUANTIZES = Token()
 WRITES_VALUES = Token()
 
 # `sparse=`, resolved in `_kinds/sparse/routing.py`, as `AS_IT_IS` and `VIEWS_PARTS` are too. An element-wise operator
-# needs none, and any other with none refuses sparse tensors.
+# needs none, nor does a composite that needs none under `vmap`. Any other with none refuses sparse tensors.
 KEEPS_ZERO = Token()  # Element-wise. A call that would not map zero to zero is refused.
 MAPS_LINEARLY = Token()
 FILLS_STORED = Token()

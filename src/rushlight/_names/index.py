@@ -160,6 +160,9 @@ FUNCTIONS = {
     "_ops.random.samplers": """
         binomial poisson
     """,
+    "_ops.recurrent": """
+        gru gru_cell lstm lstm_cell rnn_relu rnn_relu_cell rnn_tanh rnn_tanh_cell
+    """,
     "_ops.reductions.calculus": """
         cumulative_trapezoid diff gradient trapezoid trapz
     """,
@@ -236,7 +239,7 @@ FUNCTIONS = {
         swapdims t transpose unflatten unsqueeze
     """,
     "_ops.sparse.accessors": """
-        resize_as_sparse_
+        ccol_indices_copy col_indices_copy crow_indices_copy indices_copy resize_as_sparse_ row_indices_copy values_copy
     """,
     "_ops.sparse.constructors": """
         sparse_bsc_tensor sparse_bsr_tensor sparse_compressed_tensor sparse_coo_tensor sparse_csc_tensor
@@ -260,9 +263,6 @@ FUNCTIONS = {
     """,
     "_top_level.norms": """
         frobenius_norm norm norm_except_dim nuclear_norm
-    """,
-    "_top_level.recurrent": """
-        gru gru_cell lstm lstm_cell rnn_relu rnn_relu_cell rnn_tanh rnn_tanh_cell
     """,
     "_top_level.spectrograms": """
         istft stft

@@ -10,6 +10,12 @@ from .._dispatch.definitions import composite
 from .._dispatch.rules import FLOAT32_ON_CPU
 from .._ops.checks import check_inexact, check_matrices
 from .._ops.random.draws import randn
+from .._ops.shape.stacking import with_ndim
+
+
+def _times(A: Tensor, M: Tensor | None, factor: Tensor) -> Tensor:
+    """`(A - M) @ factor`, without the difference, which would be dense."""
+    return A @ factor if M is None else A @ factor - M @ (factor.sum(-2, True) if M.size(-1) == 1 else factor)
 
 
 @composite(autocast=FLOAT32_ON_CPU)
@@ -19,13 +25,16 @@ def svd_lowrank(
     """Estimate the `q` largest singular values of `A - M` as `(U, S, V)`. Each of `niter` rounds refines them."""
     check_matrices(A)
     check_inexact(A)
-    A = A if M is None else A - M
+    if M is not None and not A._is_sparse_layout:
+        A, M = A - M, None
+    M = M if M is None else with_ndim(M, 2)
+    adjoints = A.mH, M if M is None else M.mH
     if A.size(-2) < A.size(-1):
-        return svd_lowrank(A.mH, q, niter)[::-1]
-    basis = linalg.qr(A @ randn(A.size(-1), 6 if q is None else q, dtype=A.dtype, device=A.device))[0]
+        return svd_lowrank(adjoints[0], q, niter, adjoints[1])[::-1]
+    basis = linalg.qr(_times(A, M, randn(A.size(-1), 6 if q is None else q, dtype=A.dtype, device=A.device)))[0]
     for _ in range(2 if niter is None else niter):
-        basis = linalg.qr(A @ linalg.qr(A.mH @ basis)[0])[0]
-    u, values, vh = linalg.svd(basis.mH @ A, False)
+        basis = linalg.qr(_times(A, M, linalg.qr(_times(*adjoints, basis))[0]))[0]
+    u, values, vh = linalg.svd(basis.mH @ A if M is None else _times(*adjoints, basis).mH, False)
     return basis @ u, values, vh.mH
 
 
@@ -37,6 +46,8 @@ def pca_lowrank(A: Tensor, q: int | None = None, center: bool = True, niter: int
     q = min(6, most) if q is None else q
     if not 0 <= q <= most or niter < 0:
         raise ValueError(f"q must be from 0 to {most} and niter at least 0, but they are {q} and {niter}")
+    if center and A._is_sparse_layout:
+        return svd_lowrank(A, q, niter, A.sum(-2, True).to_dense() / A.size(-2))
     return svd_lowrank(A, q, niter, A.mean(-2, True) if center else None)
 
 
@@ -65,7 +76,7 @@ def lobpcg(
 ) -> tuple[Tensor, Tensor]:
     """The `k` largest eigenvalues, or smallest, and their vectors V, for which `A @ V` is `B @ V` times the values.
 
-    A is symmetric and B positive-definite. All tensors are dense, so it solves directly: that meets any `tol` and
+    A is symmetric and B positive-definite. It solves directly, so both must be dense. That meets any `tol` and
     `niter`, and needs no start `X`, preconditioner `iK` or `method`. There are no steps for a `tracker` to see.
     """
     if tracker is not None:

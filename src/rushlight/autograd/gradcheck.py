@@ -13,6 +13,7 @@ from typing import Any
 import rushlight
 
 from .._core import Tensor
+from .._kinds.sparse.conversions import in_layout_like, storing_everything
 from ..func._derivatives import jvp, jvp_of_rows
 from ..func._vmap import vmap
 from ._backward import grad
@@ -50,7 +51,7 @@ def _is_tracked(value: Any) -> bool:
 
 def _as_reals(tensor: Tensor) -> Tensor:
     """A new float64 vector of the tensor's parts."""
-    tensor = tensor.detach()
+    tensor = tensor.detach().to_dense()
     return (rushlight.view_as_real(tensor) if tensor.is_complex() else tensor).double().flatten().clone()
 
 
@@ -134,6 +135,28 @@ def _check_absent_gradients(output: Tensor, inputs: Sequence[Tensor]) -> None:
         raise GradcheckError("the backward pass gives gradients other than zero when it gets none")
 
 
+def _on_dense_tensors(func: Callable[..., Any], inputs: tuple[Any, ...], is_masked: bool) -> tuple[Any, Any]:
+    """The function and its inputs, with dense tensors in place of the sparse ones that it takes and gives."""
+    sparse = {at: each.detach() for at, each in enumerate(inputs) if _is_tracked(each) and each._is_sparse_layout}
+
+    def restored(dense: Tensor, model: Tensor) -> Tensor:
+        if is_masked:
+            return dense.sparse_mask(model.coalesce() if model.is_sparse else model)
+        # The gradients are taken where the input has not moved, and must then be right beyond what it stores.
+        is_unmoved = dense.equal(model.to_dense())
+        return in_layout_like(dense, model) if is_unmoved else dense.sparse_mask(storing_everything(model))
+
+    def on_dense(*given: Any) -> tuple[Any, ...]:
+        results = _as_tuple(
+            func(*(restored(each, sparse[at]) if at in sparse else each for at, each in enumerate(given)))
+        )
+        return tuple(each.to_dense(masked_grad=is_masked) if isinstance(each, Tensor) else each for each in results)
+
+    return on_dense, tuple(
+        sparse[at].to_dense().requires_grad_() if at in sparse else each for at, each in enumerate(inputs)
+    )
+
+
 def gradcheck(
     func: Callable[..., Any],
     inputs: Any,
@@ -156,14 +179,14 @@ def gradcheck(
 
     The defaults suit float64. `fast_mode` compares along one random direction, not along every element.
     `check_forward_ad` compares the forward mode too, and the two batched checks also run each mode under `vmap`.
-    Gradients always have their input's dtype and no tensor is sparse, so `check_grad_dtypes` and `masked` have nothing
-    more to check.
+    With `masked`, a sparse input moves only at the places that it stores. Gradients always have their input's dtype, so
+    `check_grad_dtypes` has nothing more to check.
     """
     if not check_backward_ad and not check_forward_ad:
         raise AssertionError("gradcheck(): at least one of check_backward_ad and check_forward_ad must be set")
     if (check_batched_grad and not check_backward_ad) or (check_batched_forward_grad and not check_forward_ad):
         raise AssertionError("gradcheck(): a mode can be checked on batches only if it is checked itself")
-    inputs = _as_tuple(inputs)
+    func, inputs = _on_dense_tensors(func, _as_tuple(inputs), bool(masked))
     tracked = {at: each for at, each in enumerate(inputs) if _is_tracked(each)}
     if not tracked:
         raise ValueError("gradcheck(): none of the inputs is a tensor that requires gradients")
@@ -240,6 +263,8 @@ def gradgradcheck(
     inputs = _as_tuple(inputs)
 
     def drawn(like: Tensor) -> Tensor:
+        if like._is_sparse_layout:
+            return drawn(like.detach().to_dense()).detach().sparse_mask(like.detach()).requires_grad_()
         pairs = like.new_empty((*like.shape, 2)).uniform_(-1, 1)[..., 0]
         return (pairs if gen_non_contig_grad_outputs else pairs.clone()).detach().requires_grad_()
 

@@ -5,9 +5,19 @@ from .._ops.sparse.constructors import spdiags
 from .._ops.sparse.products import addmm, mm, sampled_addmm
 from .._ops.sparse.reductions import log_softmax, softmax, sum
 from .._tensor.typed import tensor_types as _tensor_types
-from ._checking import check_sparse_tensor_invariants
+from ._checking import as_sparse_gradcheck, check_sparse_tensor_invariants
 
-__all__ = ["addmm", "check_sparse_tensor_invariants", "log_softmax", "mm", "sampled_addmm", "softmax", "spdiags", "sum"]
+__all__ = [
+    "addmm",
+    "as_sparse_gradcheck",
+    "check_sparse_tensor_invariants",
+    "log_softmax",
+    "mm",
+    "sampled_addmm",
+    "softmax",
+    "spdiags",
+    "sum",
+]
 
 globals().update(_tensor_types("cpu", is_sparse=True))
 _claim(globals())

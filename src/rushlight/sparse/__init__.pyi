@@ -10,6 +10,7 @@ from rushlight._base.dtypes import dtype as DType
 
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Any = None) -> Tensor:
     """`beta * input + alpha * mm(mat1, mat2)`."""
+from rushlight.sparse._checking import as_sparse_gradcheck as as_sparse_gradcheck
 from rushlight.sparse._checking import check_sparse_tensor_invariants as check_sparse_tensor_invariants
 def log_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any = None) -> Tensor:
     """The logarithm of `softmax`, at the stored places."""
@@ -25,3 +26,6 @@ def spdiags(diagonals: Tensor, offsets: Tensor, shape: Ints, layout: Any = None,
     """A matrix with each row of `diagonals` on the diagonal that its offset names. Element `j` goes in column `j`."""
 def sum(input: Tensor, dim: Ints | None = None, dtype: DType | None = None, *, out: Any = None) -> Tensor:
     """Add up the elements over `dim`. It is dense if no sparse dimension is left. Only stored places get a gradient."""
+SparseSemiStructuredTensor: Any
+spsolve: Any
+to_sparse_semi_structured: Any

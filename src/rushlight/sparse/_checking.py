@@ -1,4 +1,4 @@
-"""The switch for the constructors' further checks."""
+"""Checks of indices and of gradients."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from functools import wraps
 from typing import Any
 
 from .._base.scopes import Setting
+from .._base.typing import Tensor
+from .._kinds.sparse.conversions import storing_everything
 from .._kinds.sparse.invariants import Checking
 
 
@@ -44,3 +46,18 @@ class check_sparse_tensor_invariants(Setting):
     def disable() -> None:
         """Turn the checks off."""
         Checking.is_on = False
+
+
+def as_sparse_gradcheck(gradcheck: Callable[..., Any]) -> Callable[..., Any]:
+    """`gradcheck` for functions of sparse tensors. Without `masked`, each input is made to store all its elements."""
+
+    def filled(value: Any) -> Any:
+        if not (isinstance(value, Tensor) and value._is_sparse_layout and value.requires_grad):
+            return value
+        return value.detach().to_dense().sparse_mask(storing_everything(value)).requires_grad_()
+
+    def check(func: Callable[..., Any], inputs: Any, *, masked: bool = False, **options: Any) -> Any:
+        given = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
+        return gradcheck(func, given if masked else tuple(map(filled, given)), masked=True, **options)
+
+    return check

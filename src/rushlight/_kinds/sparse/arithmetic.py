@@ -6,10 +6,11 @@ import math
 from typing import Any
 
 from ... import _core
+from ..._base import dtypes as _dtypes
 from ..._base.dtypes import can_cast
 from ..._base.layouts import sparse_coo
 from ..._base.scopes import Setting
-from ..._base.typing import Tensor
+from ..._base.typing import DType, Tensor
 from ..._dispatch.definitions import works_in_place
 from ..._dispatch.rules import ADDS, FILLS_STORED, KEEPS_ZERO, MAPS_LINEARLY, SCALES, SUBTRACTS
 from ..._ops.shape.join import cat
@@ -49,7 +50,7 @@ def _keeping_zero(op: Any, input: Any, *others: Any) -> Tensor:
             refuse(op, input, why=", since it would change the zeros")
     source = coalesced(input)
     if not in_place:
-        return sparse_from(source._pattern, call_with(op, op, (values_of(source), *others)))
+        return sparse_from(source._pattern.copy(), call_with(op, op, (values_of(source), *others)))
     is_recorded = any(isinstance(each, Tensor) and each._is_differentiated for each in (input, *others))
     values = values_of(source).clone() if is_recorded else source._stored
     return become(input, sparse_from(source._pattern, call_with(op, op, (values, *others))), op.__name__)
@@ -59,14 +60,14 @@ def _keeping_zero(op: Any, input: Any, *others: Any) -> Tensor:
 def _mapping_linearly(op: Any, input: Any, *others: Any) -> Tensor:
     """The values of one place may be mapped before they are added up."""
     values = call_with(op, op, (input._stored, *others))
-    return input if works_in_place(op) else wrap(input._pattern, values)
+    return input if works_in_place(op) else wrap(input._pattern.copy(), values)
 
 
 def _filling_stored(op: Any, input: Any, *others: Any) -> Tensor:
     if not is_sparse(input) or input.is_sparse or not all(map(_is_uniform, others)):
         refuse(op, input, *others)
     if not works_in_place(op):
-        return sparse_from(input._pattern, call_with(op, op, (values_of(input), *others)))
+        return sparse_from(input._pattern.copy(), call_with(op, op, (values_of(input), *others)))
     values = values_of(input).clone() if input._is_differentiated else input._stored
     return become(input, sparse_from(input._pattern, call_with(op, op, (values, *others))), op.__name__)
 
@@ -95,17 +96,24 @@ def _add_into_dense(target: Tensor, source: Any, alpha: Any) -> Tensor:
     return target.index_put_(tuple(pattern.coordinates()), rows if alpha == 1 else rows * alpha, True)
 
 
+def _scaled(values: Tensor, alpha: Any, dtype: DType) -> Tensor:
+    """A copy, for which `add` decides whether `alpha` suits the dtype."""
+    return values.new_zeros((), dtype=dtype).add(values.to(dtype), alpha=alpha)
+
+
 def _sum_of_sparse(a: Any, b: Any, alpha: Any) -> SparseTensor:
-    _check_alike(a, b)
     own = a._pattern
+    if a.shape == b.shape and a.is_sparse and b.is_sparse and not (own.nnz and b._pattern.nnz):
+        source, factor = (b, alpha) if b._pattern.nnz else (a, 1)
+        return wrap(source._pattern.copy(), _scaled(source._stored, factor, _core.result_type((a, b))))
+    _check_alike(a, b)
     if own.equals(b._pattern):
-        return wrap(own, a._stored.add(b._stored, alpha=alpha))
+        return wrap(own.copy(), a._stored.add(b._stored, alpha=alpha))
     first, second = as_coo(a), as_coo(b)
-    scaled = second._stored.new_zeros((), dtype=_core.result_type((a, b))).add(second._stored, alpha=alpha)
+    scaled = _scaled(second._stored, alpha, _core.result_type((a, b)))
     indices = cat([first._pattern.indices, second._pattern.indices], 1)
     is_merged = own.is_coalesced and b._pattern.is_coalesced
-    stays_sorted = is_merged and own.layout is b.layout is sparse_coo and not (own.nnz and b._pattern.nnz)
-    total = wrap(coo(indices, own.shape, stays_sorted), cat([first._stored.to(scaled.dtype), scaled]))
+    total = wrap(coo(indices, own.shape), cat([first._stored.to(scaled.dtype), scaled]))
     if own.layout is not sparse_coo:
         return in_layout_of(total, own)
     # Repeats must not pile up without bound in a sum that runs on.
@@ -136,7 +144,7 @@ def _adding(op: Any, input: Any, other: Any, alpha: Any) -> Tensor:
 
 @keeps_derivatives
 def _subtracting(op: Any, input: Any, other: Any, alpha: Any) -> Tensor:
-    if any(getattr(getattr(each, "dtype", None), "_name", "") == "bool" for each in (input, other)):
+    if any(getattr(each, "dtype", None) is _dtypes.bool for each in (input, other)):
         raise RuntimeError("not defined for bool tensors; use ^ or logical_xor()")
     return _add(op, input, other, -alpha)
 
@@ -147,12 +155,14 @@ def _product_of_sparse(a: Any, b: Any) -> SparseTensor:
         shape = _core.broadcast_shapes((a.shape, b.shape))
         return _product_of_sparse(a.broadcast_to(shape), b.broadcast_to(shape))
     _check_alike(a, b)
-    if not own.is_coalesced or not b._pattern.is_coalesced:
-        longer, shorter = (b, a) if own.is_coalesced or (not b._pattern.is_coalesced and b._nnz() > own.nnz) else (a, b)
+    if own.nnz and b._pattern.nnz and not (own.is_coalesced and b._pattern.is_coalesced):
+        longer, shorter = (
+            (b, a) if own.is_coalesced or (not b._pattern.is_coalesced and b._nnz() >= own.nnz) else (a, b)
+        )
         if own.layout is b.layout:
-            return wrap(longer._pattern, longer._stored * sample(shorter, longer._pattern))
-    if own.is_shared_with(b._pattern):
-        return wrap(own, a._stored * b._stored)
+            return wrap(longer._pattern.copy(), longer._stored * sample(shorter, longer._pattern))
+    if own.is_coalesced and own.equals(b._pattern):
+        return wrap(own.copy(), a._stored * b._stored)
     (coordinates, positions, rows), (_, among, other_rows) = sorted_entries(a), sorted_entries(b)
     kept = places = positions[:0]
     if len(among):
@@ -167,11 +177,10 @@ def _scaling(op: Any, input: Any, other: Any) -> Tensor:
     """A product or a quotient. The places that are not stored stay zero, even beside an infinity."""
     in_place, is_product = works_in_place(op), op.__name__.startswith("mul")
     if is_sparse(input) and _is_uniform(other):
-        # Small integers may wrap around when they are added up, but not after they have been promoted.
-        keeps_dtype = input.dtype._is_inexact or (is_product and _core.result_type((input, other)) is input.dtype)
-        source = input if keeps_dtype or in_place else coalesced(input)
+        # True and True make one, but not once they have become numbers.
+        source = coalesced(input) if input.dtype is _dtypes.bool and not in_place else input
         values = op(source._stored, other)
-        return input if in_place else wrap(source._pattern, values)
+        return input if in_place else wrap(source._pattern.copy(), values)
     if not is_product and is_sparse(other):
         refuse(op, input, other, why=", since it would divide by the zeros")
     if not is_sparse(input):
@@ -182,7 +191,7 @@ def _scaling(op: Any, input: Any, other: Any) -> Tensor:
     shape = _core.broadcast_shapes((input.shape, other.shape))
     source = input if shape == input.shape else input.broadcast_to(shape)
     values = op._definition.forms[0](source._stored, sample(other.expand(shape), source._pattern))
-    return _replace(input, wrap(source._pattern, values)) if in_place else wrap(source._pattern, values)
+    return _replace(input, wrap(source._pattern, values)) if in_place else wrap(source._pattern.copy(), values)
 
 
 RULES: dict[Any, Rule] = {

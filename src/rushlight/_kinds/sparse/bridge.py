@@ -1,4 +1,4 @@
-"""Between sparse tensors and ordinary ones: `values_of` and `sparse_from` are differentiable, and transposes of each other.
+"""Between sparse tensors and ordinary ones: `values_of` and `sparse_from`, each of which is the other's derivative.
 
 The gradient of a sparse tensor stands for a dense one, of which only the stored places count. It may have any layout.
 """
@@ -47,7 +47,7 @@ class ValuesBackward0(Bridge):
 class Repeated(NamedTuple):
     """The gradient of values whose indices repeat. The rows of one place are equal, and only one of them must count.
 
-    Finding those takes a sort, which is put off: most such gradients go straight back to the values that they came from.
+    Finding those takes a sort, which is put off: most such gradients go straight back to a constructor's values.
     """
 
     pattern: Pattern
@@ -69,7 +69,7 @@ def named(kind: type[Node], name: str) -> Any:
 
 
 def values_of(tensor: Tensor) -> Tensor:
-    """The stored values, with the tensor's history. If indices repeat, what follows must treat their values as a sum."""
+    """The stored values, with the tensor's history. If indices repeat, only the sum of their values may count."""
     if not (tensor.requires_grad and is_grad_enabled()):
         return tensor._stored  # type: ignore[attr-defined]
     values = without_history(tensor._stored)  # type: ignore[attr-defined]
@@ -126,7 +126,7 @@ def dense(tensor: Any) -> Tensor:
 
 
 def look_up(positions: Tensor, among: Tensor) -> tuple[Tensor, Tensor]:
-    """For each position, where it is in the rising vector `among`, which is not empty, and whether it is there at all."""
+    """For each position, where it is in `among`, which rises and is not empty, and whether it is there at all."""
     places = searchsorted(among, positions).clamp_(max=len(among) - 1)
     return places, among.index_select(0, places) == positions
 
@@ -141,13 +141,13 @@ def sample(source: Any, pattern: Pattern) -> Tensor:
         return pattern.unflat(rows)
     if (pending := vars(source).get("_pending")) and pending.pattern.is_shared_with(pattern):
         return pending.rows
-    if source._pattern.is_coalesced and source._pattern.is_shared_with(pattern):
+    if source._pattern.is_coalesced and source._pattern.equals(pattern):
         return values_of(source)
+    if not source._pattern.nnz:
+        return pattern.unflat(source._stored.new_zeros((len(pattern.positions()), *source.shape[len(pattern.shape) :])))
     if len(source._pattern.shape) != len(pattern.shape):
         raise RuntimeError(f"expected {len(pattern.shape)} sparse dimensions, got {len(source._pattern.shape)}")
     _, among, rows = sorted_entries(source)
     positions = pattern.positions()
-    if not len(among) or among.is_meta:
-        return pattern.unflat(rows.new_zeros((len(positions), *rows.shape[1:])) + rows.sum(0, dtype=rows.dtype))
     places, is_stored = look_up(positions, among)
     return pattern.unflat(rows.index_select(0, places).masked_fill(~is_stored.view(-1, *[1] * (rows.ndim - 1)), 0))

@@ -16,6 +16,8 @@ class Checking:
 def check_form(pattern: Pattern, values: Tensor, shape: tuple[int, ...]) -> None:
     """The shapes, dtypes and devices, which nothing checks again."""
     indices, pointers = pattern.indices, pattern.pointers
+    if any(each is not None and each._is_sparse_layout for each in (indices, pointers, values)):
+        raise RuntimeError("the indices and the values of a sparse tensor must be dense themselves")
     if any(each is not None and each.device != values.device for each in (indices, pointers)):
         raise RuntimeError(f"the indices must be on {values.device}, as the values are")
     if min(shape, default=0) < 0:

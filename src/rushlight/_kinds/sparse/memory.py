@@ -15,7 +15,7 @@ from ..._dispatch.rules import COPIES, COPIES_INTO, DETACHES, FILLS_LIKE, MAKES_
 from .calls import Rule, call_with, keeps_derivatives, refuse
 from .conversions import empty_pattern, zeros_in
 from .pattern import BLOCKED, TRANSPOSED
-from .tensor import SparseTensor, hold, wrap
+from .tensor import SparseTensor, hold, hollow, wrap
 
 
 def _check_format(memory_format: Any) -> None:
@@ -27,7 +27,9 @@ def _check_format(memory_format: Any) -> None:
 def _copying(op: Any, input: Any, *options: Any) -> Tensor:
     dtype, device, memory_format = options if len(options) == 3 else (input.dtype, input.device, *options)
     _check_format(memory_format)
-    return wrap(input._pattern.copy_to(device), input._stored.to(device, dtype, copy=True))
+    if device.type == "meta" and not input.is_meta:  # With no indices, their number is not known either.
+        return cleared(input, dtype, device)
+    return wrap(input._pattern.copy(device), input._stored.to(device, dtype, copy=True))
 
 
 def to_hold(target: Tensor, result: Any) -> SparseTensor:
@@ -47,11 +49,11 @@ def _copying_into(op: Any, input: Any, src: Any, non_blocking: bool) -> Tensor:
     if src.shape != input.shape and (input.layout is not sparse_coo or input.requires_grad):
         raise RuntimeError(f"a tensor of shape {list(src.shape)} cannot be copied to one of {list(input.shape)}")
     values = src._stored.to(input.device, input.dtype, copy=True)
-    # Whoever shares the values, as a module's `state_dict` does, must not see new ones at the old indices.
-    if values.shape == input._stored.shape and input._pattern.equals(src._pattern):
+    # As in PyTorch, a compressed tensor keeps its memory. It must not show others new values at its old indices.
+    if not input.is_sparse and values.shape == input._stored.shape and input._pattern.equals(src._pattern):
         input._stored.copy_(values)
-        return hold(input, input._pattern._replace(is_coalesced=src._pattern.is_coalesced), input._stored)
-    return hold(input, src._pattern.copy_to(input.device), values)
+        return input
+    return hold(input, src._pattern.copy(input.device), values)
 
 
 def cleared(input: Any, dtype: Any = None, device: Any = None) -> SparseTensor:
@@ -115,11 +117,13 @@ def _filling_like(op: Any, input: Any, *options: Any) -> Tensor:
         refuse(op, input)
     _check_format(memory_format)
     values = call_with(op, op, (input._stored, *rest, None, None, False, False))
-    return _as_leaf(wrap(input._pattern.copy_to(values.device), values), requires_grad, pin_memory)
+    return _as_leaf(wrap(input._pattern.copy(values.device), values), requires_grad, pin_memory)
 
 
 def _making_beside(op: Any, input: Any, *options: Any) -> Tensor:
     *rest, layout, requires_grad, pin_memory = options
+    if input._pattern.blocksize and layout is None and tuple(rest[0]) == input.shape:
+        return _as_leaf(cleared(input, *rest[1:]), requires_grad, pin_memory)
     return call_with(op, op, (input._stored, *rest, layout or input.layout, requires_grad, pin_memory))
 
 
@@ -135,7 +139,7 @@ def resize(input: Any, shape: tuple[int, ...], sparse_dim: int, writer: str, cle
         values = zeros_in(pattern, shape[sparse_dim:], input.dtype)._stored
     elif (sparse_dim, len(shape)) != (len(pattern.shape), input.ndim) or any(map(int.__lt__, shape, input.shape)):
         raise RuntimeError(
-            f"a sparse tensor of shape {list(input.shape)} that stores elements can only grow, and not to {list(shape)} "
+            f"a sparse tensor of shape {list(input.shape)} that stores elements can only grow, not to {list(shape)} "
             f"with {sparse_dim} sparse dimensions"
         )
     elif not input.is_sparse:
@@ -150,6 +154,7 @@ def resize(input: Any, shape: tuple[int, ...], sparse_dim: int, writer: str, cle
         if shape[sparse_dim:] != values.shape[1:]:
             values = values.new_zeros((pattern.nnz, *shape[sparse_dim:]))
             values[tuple(map(slice, input._stored.shape))] = input._stored
+    hollow(shape, values)  # A size that overflows raises here, before anything has changed.
     _core.count_write(input, writer)
     return hold(input, pattern, values)
 

@@ -12,7 +12,7 @@ from ..._base.typing import DType, Tensor
 from ..._dispatch.rules import COMPARES, REDUCES_STORED, SUMS, SUMS_TO_SIZE
 from ..._ops.indexing.sparse_indices import flatten_coordinates
 from ..._tensor.subclasses import without_overrides
-from .bridge import coalesced, dense, sample, sparse_from, values_of
+from .bridge import coalesced, dense, renamed, sample, sparse_from, values_of
 from .calls import Rule, call_with, refuse
 from .conversions import as_coo, in_layout_of
 from .pattern import coo
@@ -31,7 +31,7 @@ def summed(input: Any, dims: Sequence[int], keepdim: bool, dtype: DType | None) 
     dtype = dtype or (values.dtype if values.dtype._is_inexact else _dtypes.int64)
     values = values.sum(inner, keepdim, dtype=dtype) if inner else values.to(dtype, copy=len(kept) == count)
     if len(kept) == count:
-        return sparse_from(own, own.unflat(values))
+        return sparse_from(own.copy(), own.unflat(values))
     coordinates = own.coordinates()
     if keepdim:
         coordinates = coordinates * coordinates.new_tensor([dim in kept for dim in range(count)])[:, None]
@@ -69,7 +69,8 @@ def _reducing_stored(op: Any, input: Any, *options: Any) -> Tensor:
     values = values_of(coalesced(input)).flatten()
     # A norm of no elements would raise for the order infinity.
     values = values if len(values) or not input.numel() else values.sum(0, True, dtype=values.dtype)
-    return call_with(op, op, (values, *(named | {"dim": None}).values()))
+    result = call_with(op, op, (values, *(named | {"dim": None}).values()))
+    return renamed(result, "NormBackward1") if "p" in named else result
 
 
 def _comparing(op: Any, input: Any, other: Any, *options: Any) -> bool:
@@ -91,7 +92,7 @@ def softmax(input: Any, dim: int, dtype: DType | None, is_log: bool) -> Tensor:
         raise NotImplementedError(f"expected floating-point values, got {values.dtype}")
     if dim >= count:
         axis = dim - count + pattern.entry_ndim
-        return sparse_from(pattern, values.log_softmax(axis) if is_log else values.softmax(axis), node)
+        return sparse_from(pattern.copy(), values.log_softmax(axis) if is_log else values.softmax(axis), node)
     others = [each for each in range(count) if each != dim]
     sizes = [pattern.shape[each] for each in others]
     groups, group_count = flatten_coordinates(pattern.coordinates()[others], sizes), math.prod(sizes)
@@ -105,7 +106,7 @@ def softmax(input: Any, dim: int, dtype: DType | None, is_log: bool) -> Tensor:
     powers = shifted.exp()
     sums = totals.index_add(0, groups, powers).index_select(0, groups)
     result = shifted - sums.log() if is_log else powers / sums
-    return sparse_from(pattern, pattern.unflat(result.to(values.dtype)), node)
+    return sparse_from(pattern.copy(), pattern.unflat(result.to(values.dtype)), node)
 
 
 RULES: dict[Any, Rule] = {

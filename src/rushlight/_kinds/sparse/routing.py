@@ -13,14 +13,16 @@ from ... import _core
 from ..._base.errors import name_error
 from ..._base.typing import Tensor
 from ..._core import is_grad_enabled, thread_state
-from ..._dispatch.definitions import full_name, is_view_in_place, listed_node
+from ..._dispatch.definitions import describe_operator, full_name, is_view_in_place, listed_node, works_in_place
+from ..._dispatch.node_names import IN_PLACE_NODES
 from ..._dispatch.out import write_out
-from ..._dispatch.rules import AS_IT_IS, KEEPS_ZERO
+from ..._dispatch.rules import AS_IT_IS, KEEPS_ZERO, REDUCES_STORED, SUBSCRIPTS
 from ..._tensor.nested import tensors_in
 from ..._tensor.subclasses import proceed, without_overrides
 from . import arithmetic, memory, products, reductions, shapes
 from .bridge import become, renamed
 from .calls import Rule, call_with, refuse
+from .tensor import SparseTensor, hold
 
 RULES: dict[Any, Rule] = {
     AS_IT_IS: lambda op, *values: call_with(op._body, op, values),
@@ -30,12 +32,17 @@ RULES: dict[Any, Rule] = {
     **reductions.RULES,
     **shapes.RULES,
 }
+NAMED_BY_STEPS = {RULES[each] for each in (AS_IT_IS, SUBSCRIPTS, REDUCES_STORED)}
 
 
 @cache
 def rule_for(op: Any) -> Rule:
-    option = op._definition.option
-    given = option("sparse") or (KEEPS_ZERO if option("is_elementwise") else refuse)
+    definition = op._definition
+    # As under `vmap`, a composite that has no rule is known to keep to operators.
+    is_plain = definition.is_composite and not (definition.option("batching") or definition.extra_parameters)
+    given = definition.option("sparse") or (
+        KEEPS_ZERO if definition.option("is_elementwise") else AS_IT_IS if is_plain else refuse
+    )
     if given is not refuse and is_view_in_place(op):
         return shapes.viewing_in_place
     return RULES.get(given, given)
@@ -49,14 +56,20 @@ def take_over(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any
     if not hasattr(function, "_definition"):
         return proceed(function, arguments, keywords)
     op = getattr(function, "_operator", function)
-    if op is not function and function._is_reflected:
+    if vars(function).get("_is_reflected"):
         arguments = arguments[::-1]
     try:
-        if "out" in keywords:
+        if "out" in keywords and "out" in describe_operator(op).signature.positions:
             keywords = dict(keywords)
             if (out := keywords.pop("out")) is not None:
                 return _write(out, op(*arguments, **keywords), op)
-        return _run(op, _core.bound_arguments(op, arguments, keywords))
+        try:
+            values = _core.bound_arguments(op, arguments, keywords)
+        except TypeError:
+            if overload := op._definition.option("overload"):
+                return overload(*arguments, **keywords)
+            raise
+        return _run(op, values)
     except Exception as error:
         name_error(error, op.__name__, ())
         raise
@@ -66,14 +79,27 @@ def _run(op: Any, values: tuple[Any, ...]) -> Any:
     rule = rule_for(op)
     if not hasattr(rule, "keeps_derivatives"):
         result = rule(op, *values)
-        if isinstance(result, Tensor) and result.grad_fn is not None and rule is not RULES[AS_IT_IS]:
+        if isinstance(result, Tensor) and result.grad_fn is not None and rule not in NAMED_BY_STEPS:
             _name_node(result, op, values)
         return result
     if is_grad_enabled() and any(each.requires_grad for each in tensors_in(values)):
-        return without_overrides(call_with, op, op, values)
+        return _run_under_own_node(op, values)
     result = rule(op, *values)
-    if op.__name__[-1] == "_":
+    if works_in_place(op):
         _core.count_write(values[0], op.__name__)
+    return result
+
+
+def _run_under_own_node(op: Any, values: tuple[Any, ...]) -> Tensor:
+    if works_in_place(op) and (target := values[0])._is_sparse_layout and not (target.is_leaf and target.requires_grad):
+        # The history of whatever shares its values would miss the write.
+        hold(target, target._pattern, target._stored.clone())
+    result = without_overrides(call_with, op, op, values)
+    if (node := result.grad_fn) is not None and not thread_state.packer:
+        # A write to the values does not count as one to the tensor, so the node watches them too.
+        for each in node._saved():
+            if type(each) is SparseTensor:
+                node._save(each._stored, -1)
     return result
 
 
@@ -88,11 +114,11 @@ def serve_below_overrides(op: Any, values: tuple[Any, ...]) -> Any:
 
 
 def _name_node(result: Tensor, op: Any, values: tuple[Any, ...]) -> None:
-    if any(result is each for each in values) and op.__name__[-1] != "_":
+    if any(result is each for each in values) and not works_in_place(op):
         return
     name = op._definition.option("node") or listed_node(op) or f"{full_name(op).title().replace('_', '')}Backward0"
     if name := name if isinstance(name, str) else name(*values):
-        renamed(result, name)
+        renamed(result, IN_PLACE_NODES.get(name, name) if works_in_place(op) else name)
 
 
 def _write(out: Any, result: Any, op: Any) -> Any:

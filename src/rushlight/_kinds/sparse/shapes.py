@@ -28,10 +28,11 @@ from ..._dispatch.rules import (
 from ..._ops.memory.ranges import arange
 from ..._ops.reductions.sets import searchsorted
 from ..._ops.shape.join import cat
-from .bridge import become, sparse_from, values_of
+from .bridge import become, renamed, sparse_from, values_of
 from .calls import Rule, keeps_derivatives, refuse
 from .conversions import as_coo, in_layout_of
 from .pattern import TRANSPOSED, Pattern, coo
+from .tensor import SparseTensor, wrap
 
 
 def _parts(tensor: Any) -> tuple[Pattern, Tensor, Tensor]:
@@ -48,11 +49,16 @@ def _with_size(shape: tuple[int, ...], dim: int, *sizes: int) -> tuple[int, ...]
     return (*shape[:dim], *sizes, *shape[dim + 1 :])
 
 
+def _unclaimed(pattern: Pattern) -> Pattern:
+    """PyTorch's views along a dense dimension forget that they are coalesced."""
+    return coo(pattern.indices, pattern.shape) if pattern.layout is sparse_coo else pattern
+
+
 def viewing_in_place(op: Any, input: Any, *options: Any) -> Tensor:
     return become(input, op._definition.forms[0](input, *options), op.__name__)
 
 
-def _permuted(input: Any, dims: list[int]) -> Tensor:
+def _permuted(input: Any, dims: list[int]) -> SparseTensor:
     pattern, values = input._pattern, input._stored
     count = len(pattern.shape)
     outer, inner = dims[:count], [dim - count + pattern.entry_ndim for dim in dims[count:]]
@@ -82,7 +88,12 @@ def _transposing(op: Any, input: Any, *dims: int) -> Tensor:
     if not dims and input.ndim > 2:
         raise RuntimeError(f"expected at most 2 dimensions, got the shape {list(input.shape)}")
     first, second = (wrap_dim(dim, input.ndim) for dim in dims or (0, -1))
-    return _permuted(input, [{first: second, second: first}.get(dim, dim) for dim in range(input.ndim)])
+    swapped = _permuted(input, [{first: second, second: first}.get(dim, dim) for dim in range(input.ndim)])
+    if not input.is_sparse:
+        return swapped
+    # As in PyTorch, the transpose of a COO tensor is a copy.
+    pattern = swapped._pattern
+    return wrap(pattern.copy() if pattern is input._pattern else pattern, swapped._stored.clone())
 
 
 @keeps_derivatives
@@ -97,7 +108,7 @@ def _unsqueezing(op: Any, input: Any, dim: int) -> Tensor:
     dim, pattern, values = wrap_dim(dim, input.ndim + 1), input._pattern, values_of(input)
     shape, indices = (*pattern.shape[:dim], 1, *pattern.shape[dim:]), pattern.indices
     if dim > len(pattern.shape):
-        return sparse_from(pattern, values.unsqueeze(dim - len(pattern.shape) + pattern.entry_ndim))
+        return sparse_from(_unclaimed(pattern), values.unsqueeze(dim - len(pattern.shape) + pattern.entry_ndim))
     if pattern.layout is sparse_coo:
         return sparse_from(coo(cat([indices[:dim], indices.new_zeros(1, pattern.nnz), indices[dim:]]), shape), values)
     if dim > len(pattern.batch):
@@ -121,7 +132,9 @@ def _selecting(op: Any, input: Any, dim: int, index: int) -> Tensor:
         raise IndexError(f"the index {index} is out of range for dimension {dim} of size {input.size(dim)}")
     index, shape = index % input.size(dim), _with_size(pattern.shape, dim)
     if dim >= len(pattern.shape):
-        return sparse_from(pattern, values_of(input).select(dim - len(pattern.shape) + pattern.entry_ndim, index))
+        return sparse_from(
+            _unclaimed(pattern), values_of(input).select(dim - len(pattern.shape) + pattern.entry_ndim, index)
+        )
     if dim < len(pattern.batch):
         indices, pointers = pattern.indices.select(dim, index), pattern.pointers.select(dim, index)
         part = pattern._replace(shape=shape, indices=indices, pointers=pointers)
@@ -136,7 +149,7 @@ def _selecting(op: Any, input: Any, dim: int, index: int) -> Tensor:
 
 
 def _unbinding(op: Any, input: Any, dim: int) -> tuple[Tensor, ...]:
-    return tuple(input.select(dim, index) for index in range(input.size(dim)))
+    return tuple(renamed(input.select(dim, index), "UnbindBackward0") for index in range(input.size(dim)))
 
 
 def _narrowing(op: Any, input: Any, dim: int, start: Any, length: int) -> Tensor:
@@ -150,7 +163,9 @@ def _narrowing(op: Any, input: Any, dim: int, start: Any, length: int) -> Tensor
     if not 0 <= length <= size - start:
         raise RuntimeError(f"a length of {length} from {start} does not fit dimension {dim} of size {size}")
     if dim >= len(own.shape):
-        return sparse_from(own, values_of(input).narrow_copy(dim - len(own.shape) + own.entry_ndim, start, length))
+        return sparse_from(
+            own.copy(), values_of(input).narrow_copy(dim - len(own.shape) + own.entry_ndim, start, length)
+        )
     pattern, coordinates, values = _parts(input)
     kept = ((coordinates[dim] >= start) & (coordinates[dim] < start + length)).nonzero().view(-1)
     coordinates = coordinates.index_select(1, kept)
@@ -170,7 +185,7 @@ def _selecting_slices(op: Any, input: Any, dim: int, index: Any) -> Tensor:
         raise IndexError(f"an index is out of range for dimension {dim} of size {size}")
     index = index.where(index >= 0, index + size)
     if dim >= len(own.shape):
-        return sparse_from(own, values_of(input).index_select(dim - len(own.shape) + own.entry_ndim, index))
+        return sparse_from(own.copy(), values_of(input).index_select(dim - len(own.shape) + own.entry_ndim, index))
     _, coordinates, values = _parts(input)
     # A join: each index takes the run of elements that have it, once they are sorted by that coordinate.
     along, order = coordinates[dim].sort(stable=True)
@@ -245,6 +260,7 @@ def _concatenating(op: Any, tensors: Sequence[Any], dim: int) -> Tensor:
     return in_layout_of(sparse_from(joined, cat(all_values)), first._pattern)
 
 
+@keeps_derivatives
 def _stacking(op: Any, tensors: Sequence[Any], dim: int) -> Tensor:
     if any(each.shape != tensors[0].shape for each in tensors):
         raise RuntimeError(f"expected tensors of one shape, got {[list(each.shape) for each in tensors]}")
@@ -269,7 +285,7 @@ def _expanding(op: Any, input: Any, size: Sequence[int]) -> Tensor:
 
 def _viewing_parts(op: Any, input: Any) -> Tensor:
     if not input.dtype.is_complex and input.ndim == len(input._pattern.shape):
-        raise RuntimeError("the last dimension, which holds the two parts, must be dense")
+        raise RuntimeError("the last dimension, which holds the two parts, must be dense and not sparse")
     return sparse_from(input._pattern, op(values_of(input)))
 
 

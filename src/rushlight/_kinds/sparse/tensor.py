@@ -78,6 +78,10 @@ class SparseTensor(Tensor):
         _core.share_hollow_storage(made, self)
         return made
 
+    def _cloned(self) -> Tensor:
+        """`clone`, which every step on a sparse gradient needs, without the way through the dispatcher."""
+        return self.clone() if self.requires_grad else wrap(self._pattern.copy(), self._stored.clone())
+
     @property
     def data(self) -> Tensor:
         return wrap(self._pattern, self._stored.data)

@@ -29,8 +29,7 @@ SPARSE_HELPERS = """
     _coalesce _convert_indices_from_coo_to_csr _convert_indices_from_csr_to_coo _sparse_broadcast_to _sparse_csr_sum
     _sparse_sparse_matmul _sparse_sum _validate_sparse_bsc_tensor_args _validate_sparse_bsr_tensor_args
     _validate_sparse_compressed_tensor_args _validate_sparse_coo_tensor_args _validate_sparse_csc_tensor_args
-    _validate_sparse_csr_tensor_args _indices_copy _values_copy ccol_indices_copy col_indices_copy crow_indices_copy
-    indices_copy row_indices_copy values_copy
+    _validate_sparse_csr_tensor_args
 """
 
 # Other names for things that exist, by their place in the package.
@@ -53,6 +52,7 @@ ALIASES = {
         },
         "_get_default_device": "._names.lookups.adapters:default_device_type",
         "_get_accelerator": "._top_level.device_modules:_get_accelerator",
+        "_get_tracing_state": ".jit._state:_get_tracing_state",
         "_disabled_torch_function_impl": "._tensor.subclasses:no_override",
         "_disabled_torch_dispatch_impl": "._tensor.subclasses:no_dispatch_override",
         "DisableTorchFunction": ".overrides:_WithoutOverrides",
@@ -70,7 +70,7 @@ ALIASES = {
         for name in [f"{verb}_module_params_on_conversion"]
     },
     "_jit_internal": {name: f".jit:{name}" for name in ("Final", "export", "ignore", "is_scripting", "unused")},
-    "jit": {"Future": ".futures:Future", "_fork": ".jit:fork", "_wait": ".jit:wait"},
+    "jit": {"Future": ".futures:Future", "_fork": ".jit:fork", "_wait": ".jit:wait", "_script_if_tracing": ".jit:script_if_tracing"},
     "_library.custom_ops": {name: f".library:{name}" for name in ("CustomOpDef", "custom_op")},
     "_library.infer_schema": {"infer_schema": ".library:infer_schema"},
     "library": {"impl_abstract": ".library:register_fake"},
@@ -109,7 +109,7 @@ HINTS: dict[str, dict[str, Any]] = {
         "jagged": layout("jagged"),
     },
     "_C": {
-        **_all(nothing, "_log_api_usage_once _get_tracing_state _jit_set_profiling_executor _jit_set_profiling_mode"),
+        **_all(nothing, "_log_api_usage_once _jit_set_profiling_executor _jit_set_profiling_mode"),
         "DispatchKey": Flag("DispatchKey", "CPU CUDA Meta Autograd AutocastCPU AutocastCUDA AutocastXPU"),
         "DispatchKeySet": unchanged, "_get_privateuse1_backend_name": lambda: "privateuseone",
     },
@@ -127,7 +127,7 @@ HINTS: dict[str, dict[str, Any]] = {
     "distributed.elastic.multiprocessing.errors": {"record": unchanged},
     "distributed.rpc": {"is_available": never},
     "jit": {
-        **_all(decorator, "_overload _overload_method _script_if_tracing script_if_tracing"),
+        **_all(decorator, "_overload _overload_method"),
         "onednn_fusion_enabled": never,
         **_all(nothing, "enable_onednn_fusion set_fusion_strategy"),
         **_all(NullContext, "fuser optimized_execution strict_fusion"),
@@ -137,7 +137,6 @@ HINTS: dict[str, dict[str, Any]] = {
         "Dict": dict, "List": list, "Tuple": tuple,
     },
     "nn.backends.thnn": {"_get_thnn_function_backend": nothing},  # Every layer pickled before PyTorch 1.3 calls it.
-    "onnx": {"is_in_onnx_export": never, "register_custom_op_symbolic": nothing},
     "onnx.symbolic_helper": {"parse_args": lambda *kinds: unchanged},
 }  # fmt: skip
 
@@ -171,12 +170,12 @@ UNSUPPORTED = {
     "distributed.tensor.experimental": "implicit_replication",
     "distributed.tensor._utils": "compute_local_shape_and_global_offset",
     "distributed.tensor.placement_types": "_StridedShard",
+    "export._trace": "_export",
     "func": "functionalize",
     "library": "get_ctx get_kernel triton_op wrap_triton",
     "masked": "MaskedTensor as_masked_tensor masked_tensor",
     "nested": "as_nested_tensor nested_tensor",
     "nn.quantized": "FloatFunctional",
-    "onnx": "export",
     "onnx.symbolic_opset11": "",
     "profiler": "ExecutionTraceObserver",
     "sparse": "SparseSemiStructuredTensor spsolve to_sparse_semi_structured",

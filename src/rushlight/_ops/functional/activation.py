@@ -10,7 +10,7 @@ from ..._base.typing import DType, Number, Operand, Tensor
 from ..._core import wrap_dim
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.fused import fused
-from ..._dispatch.rules import ALONG_EXISTING_DIM, AS_IT_IS, FLOAT32_ON_GPU, RECTIFIES
+from ..._dispatch.rules import ALONG_EXISTING_DIM, FLOAT32_ON_GPU, RECTIFIES
 from ..._formula.definition import Formula
 from ..checks import check_floating
 from ..layers.rectifiers import prelu, rrelu_
@@ -46,7 +46,7 @@ def _apply(formula: Formula, inplace: bool, *arguments: Operand) -> Tensor:
     return result
 
 
-@composite(quantized=RECTIFIES, sparse=AS_IT_IS)
+@composite(quantized=RECTIFIES)
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """Replace negative elements by zero."""
     return input.relu_() if inplace else input.relu()

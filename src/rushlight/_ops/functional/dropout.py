@@ -8,7 +8,6 @@ from typing import Any
 
 from ..._base.typing import Tensor
 from ..._dispatch.definitions import composite, with_node_name
-from ..._dispatch.rules import AS_IT_IS
 from ..layers.dropout import drop
 
 
@@ -18,7 +17,7 @@ def _checked(p: float) -> float:
     return p
 
 
-@composite(sparse=AS_IT_IS)
+@composite
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """In training, zero each element with probability `p`, and scale up the rest to keep the mean."""
     return drop(input, _checked(p), training, inplace)

@@ -7,14 +7,14 @@ from itertools import pairwise
 from ..._base.typing import Sequence, Tensor
 from ..._core import wrap_dim
 from ..._dispatch.definitions import composite, operator
-from ..._dispatch.rules import ALONG_EXISTING_DIM, AS_IT_IS, MOVES_ELEMENTS, SHORT, STEPWISE, WIDEST_ON_GPU
+from ..._dispatch.rules import ALONG_EXISTING_DIM, MOVES_ELEMENTS, SHORT, STEPWISE, WIDEST_ON_GPU
 from ..checks import check_inexact, check_same_dtype
 from ..products.contractions import dot_along
 from ..products.matrix import vdot
 from ..shape.join import cat, stack
 
 
-@composite(autocast=SHORT, sparse=AS_IT_IS)
+@composite(autocast=SHORT)
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """`torch.matmul`."""
     return input @ other

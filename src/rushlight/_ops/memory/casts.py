@@ -11,7 +11,7 @@ from ..._base.typing import Device, DeviceLike, DType, Tensor
 from ..._devices import resolve_device
 from ..._devices.device import CPU
 from ..._dispatch.definitions import composite, operator
-from ..._dispatch.rules import AS_IT_IS, COPIES, KEEPS_INTEGERS, LIKE_INPUT
+from ..._dispatch.rules import COPIES, KEEPS_INTEGERS, LIKE_INPUT
 from .copies import blank_like, copy_elements, is_contiguous, warn_if_parts_are_lost
 
 
@@ -39,7 +39,7 @@ def _(input: Tensor, dtype: DType, device: Device, memory_format: Any) -> Tensor
     return _core.defer_copy(input, dtype, None)
 
 
-@composite(function=False, keywords={"tensor": "other"}, quantized=KEEPS_INTEGERS, sparse=AS_IT_IS)
+@composite(function=False, keywords={"tensor": "other"}, quantized=KEEPS_INTEGERS)
 def to(
     input: Tensor,
     *arguments: Any,
@@ -99,19 +99,19 @@ def parse_destination(arguments: tuple[Any, ...], device: Any, dtype: Any) -> tu
     return device, dtype, rest
 
 
-@composite(function=False, sparse=AS_IT_IS)
+@composite(function=False)
 def type_as(input: Tensor, other: Tensor) -> Tensor:
     """Convert to the dtype and device of `other`."""
     return to(input, other)
 
 
-@composite(function=False, quantized=KEEPS_INTEGERS, sparse=AS_IT_IS)
+@composite(function=False, quantized=KEEPS_INTEGERS)
 def cpu(input: Tensor, memory_format: memory_format | None = None) -> Tensor:
     """The tensor in main memory."""
     return to(input, device=CPU, memory_format=memory_format)
 
 
-@composite(function=False, sparse=AS_IT_IS)
+@composite(function=False)
 def cuda(
     input: Tensor,
     device: DeviceLike | None = None,
@@ -132,7 +132,7 @@ def _define_cast(name: str, dtype: DType) -> None:
         return input if input.dtype is dtype else _to_copy(input, dtype, input.device, None)
 
     cast.__name__, cast.__doc__ = name, f"Convert to `{dtype}`."
-    op = composite(function=False, sparse=AS_IT_IS)(cast)
+    op = composite(function=False)(cast)
     op.rule("graph")(lambda aten, input, format: to(input, dtype, memory_format=format))
 
 

@@ -75,7 +75,7 @@ def _(input: Tensor, memory_format: Any) -> Tensor | None:
     return _core.defer_copy(input, input.dtype, None) if memory_format is None else None
 
 
-@composite(function=False, quantized=AS_IT_IS, sparse=AS_IT_IS)
+@composite(function=False, quantized=AS_IT_IS)
 def is_contiguous(input: Tensor, memory_format: memory_format = contiguous_format) -> bool:
     """Whether the elements lie in memory without gaps, in the order that the format names."""
     if memory_format is contiguous_format or memory_format is preserve_format:
@@ -85,7 +85,7 @@ def is_contiguous(input: Tensor, memory_format: memory_format = contiguous_forma
     return _core.permute(input, memory_order(memory_format, input.ndim))._is_row_major
 
 
-@composite(function=False, quantized=KEEPS_INTEGERS, sparse=AS_IT_IS)
+@composite(function=False, quantized=KEEPS_INTEGERS)
 def contiguous(input: Tensor, memory_format: memory_format = contiguous_format) -> Tensor:
     """The tensor itself if it is contiguous, and otherwise a copy that is."""
     if input._is_row_major if memory_format is contiguous_format else is_contiguous(input, memory_format):

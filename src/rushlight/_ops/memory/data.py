@@ -93,7 +93,7 @@ def new_tensor(input: Tensor, data: Any, *, dtype: DType | None = None, device: 
     return copy_data(data, dtype or input.dtype, input.device if device is None else device)
 
 
-@composite(sparse=AS_IT_IS)
+@composite
 def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike | None = None) -> Tensor:
     """`data` as a tensor, sharing its memory and its history where the dtype and device allow."""
     data = from_gpu_array(data)
@@ -119,7 +119,7 @@ def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0, r
     return _core.view_storage(storage, dtype, (wanted // dtype.itemsize,), (1,), 0).requires_grad_(requires_grad)
 
 
-@composite(sparse=AS_IT_IS)
+@composite
 def asarray(
     obj: Any,
     *,

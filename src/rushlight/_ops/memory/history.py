@@ -34,7 +34,7 @@ def _(call: Call, input: Any) -> Any:
     return input
 
 
-@composite(quantized=AS_IT_IS, takes_subclasses=True, sparse=AS_IT_IS)
+@composite(quantized=AS_IT_IS, takes_subclasses=True)
 def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
     """Set whether gradients flow to this leaf."""
     input.requires_grad = requires_grad

@@ -8,7 +8,7 @@ from ... import _core
 from ..._base import dtypes as _dtypes
 from ..._base.typing import Operand, Tensor
 from ..._dispatch.definitions import composite, operator, view
-from ..._dispatch.rules import AS_IT_IS, BROADCASTS, FLOAT32_ON_CPU, VIEWS_PARTS
+from ..._dispatch.rules import BROADCASTS, FLOAT32_ON_CPU, VIEWS_PARTS
 from ..checks import check_same_dtype
 
 PART_DTYPES = (_dtypes.float16, _dtypes.float32, _dtypes.float64)
@@ -50,13 +50,13 @@ def view_as_complex(input: Tensor) -> Tensor:
 view_as_complex.derivatives(input=lambda grad: view_as_real(grad))
 
 
-@composite(method=False, sparse=AS_IT_IS)
+@composite(method=False)
 def real(input: Tensor) -> Tensor:
     """A view of the real parts. A real tensor is returned as it is."""
     return view_as_real(input).select(-1, 0) if input.dtype.is_complex else input
 
 
-@composite(method=False, sparse=AS_IT_IS)
+@composite(method=False)
 def imag(input: Tensor) -> Tensor:
     """A view of the imaginary parts of a complex tensor."""
     return view_as_real(input).select(-1, 1)

@@ -9,7 +9,7 @@ from ..._base import dtypes as _dtypes
 from ..._base.typing import DType, Number, Operand, Tensor
 from ..._dispatch.definitions import composite, operator, with_node_name
 from ..._dispatch.fused import fused
-from ..._dispatch.rules import AS_IT_IS, BROADCASTS, KEEPS_ZERO
+from ..._dispatch.rules import BROADCASTS, KEEPS_ZERO
 from ..._names.publish import attach
 from ..checks import check_same_dtype
 from ..pointwise import arithmetic, complex_numbers, logic, rounding
@@ -24,13 +24,13 @@ def _division(rounding_mode: str | None) -> Any:
     return DIVISIONS[rounding_mode].operator
 
 
-@composite(aliases=("divide",), sparse=AS_IT_IS)
+@composite(aliases=("divide",))
 def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
     """Divide exactly, or rounding toward zero (`"trunc"`) or down (`"floor"`)."""
     return _division(rounding_mode)(input, other)
 
 
-@composite(aliases=("divide",), sparse=AS_IT_IS)
+@composite(aliases=("divide",))
 def div_(input: Tensor, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
     """`div`, in place."""
     _division(rounding_mode).inplace(input, other)
@@ -43,19 +43,19 @@ attach("__rdiv__", _division(None), is_symbol=True, is_reflected=True)
 attach("__idiv__", _division(None).inplace, is_symbol=True)
 
 
-@composite(method=False, sparse=AS_IT_IS)
+@composite(method=False)
 def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
     """`other - alpha * input`."""
     return arithmetic.sub(other, input, alpha=alpha)
 
 
-@composite(sparse=AS_IT_IS)
+@composite
 def square(input: Tensor) -> Tensor:
     """Multiply each element by itself."""
     return input**2
 
 
-@composite(function=True, sparse=AS_IT_IS)
+@composite(function=True)
 def square_(input: Tensor) -> Tensor:
     """`square`, in place."""
     return input.pow_(2)
@@ -69,7 +69,7 @@ def __invert__(input: Tensor) -> Tensor:
     return input.bitwise_not()
 
 
-@composite(symbol="pos", sparse=AS_IT_IS)
+@composite(symbol="pos")
 def positive(input: Tensor) -> Tensor:
     """The tensor itself."""
     if input.dtype is _dtypes.bool:

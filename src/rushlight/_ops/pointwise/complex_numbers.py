@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 
+from ..._dispatch.rules import MAPS_LINEARLY
 from ..._formula.definition import BOOLEAN, FLOATING, REAL, Value, pointwise
 from ..._formula.primitives import BOOL, COMPLEX
 from ..._formula.trace import kind_of, primitive
 from .logic import where
 
 
-@pointwise(name="conj_physical", public=False, keeps_reals=True, aten="_conj_physical")
+@pointwise(name="conj_physical", public=False, keeps_reals=True, aten="_conj_physical", sparse=MAPS_LINEARLY)
 def conj(input: Value) -> Value:
     """The complex conjugate."""
     return primitive("conj", input) if kind_of(input) == COMPLEX else input

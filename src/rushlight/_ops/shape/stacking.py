@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._base.typing import Sequence, Tensor
 from ..._dispatch.definitions import composite
-from ..._dispatch.rules import AS_IT_IS, JOINS, MOVES_ELEMENTS
+from ..._dispatch.rules import JOINS, MOVES_ELEMENTS
 from ..checks import check_least_ndim, check_tensors
 from .join import cat
 from .slices import tensor_split
@@ -49,19 +49,19 @@ def _joined(tensors: Sequence[Tensor], shaped: Callable[[Tensor], Tensor], dim: 
     return cat([shaped(each) for each in tensors], dim)
 
 
-@composite(quantized=JOINS, sparse=AS_IT_IS)
+@composite(quantized=JOINS)
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join vectors end to end, or other tensors along their second dimension."""
     return _joined(tensors, lambda each: with_ndim(each, 1), 1 if tensors and tensors[0].ndim > 1 else 0)
 
 
-@composite(aliases=("row_stack",), quantized=JOINS, sparse=AS_IT_IS)
+@composite(aliases=("row_stack",), quantized=JOINS)
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join tensors along their first dimension. A vector counts as a row."""
     return _joined(tensors, lambda each: with_ndim(each, 2), 0)
 
 
-@composite(quantized=JOINS, sparse=AS_IT_IS)
+@composite(quantized=JOINS)
 def dstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join tensors along their third dimension, after `atleast_3d`."""
     return _joined(tensors, lambda each: with_ndim(each, 3), 2)

@@ -13,7 +13,6 @@ from ..._dispatch.definitions import view as view_operator
 from ..._dispatch.rules import (
     ALONG_DIM,
     ALONG_EXISTING_DIM,
-    AS_IT_IS,
     EXPANDS,
     MOVES_ELEMENTS,
     MOVES_LIKE_OTHER,
@@ -219,7 +218,7 @@ def _(call: Call, input: Tensor, dims: Ints) -> Any:
     return call.rows(input).permute(0, *(wrap_dim(dim, input.ndim) + 1 for dim in dims))
 
 
-@composite(aliases=("moveaxis",), quantized=MOVES_ELEMENTS, sparse=AS_IT_IS)
+@composite(aliases=("moveaxis",), quantized=MOVES_ELEMENTS)
 def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
     """Move dimensions to new places, keeping the order of the others."""
     sources, places = ([wrap_dim(dim, input.ndim) for dim in dims] for dims in (source, destination))
@@ -230,7 +229,7 @@ def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
     return permute(input, [moved[place] if place in moved else next(others) for place in range(input.ndim)])
 
 
-@composite(quantized=MOVES_ELEMENTS, sparse=AS_IT_IS)
+@composite(quantized=MOVES_ELEMENTS)
 def adjoint(input: Tensor) -> Tensor:
     """The conjugate transpose of the last two dimensions."""
     return mT(input).conj()

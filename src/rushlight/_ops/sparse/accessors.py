@@ -10,12 +10,12 @@ from ..._base.layouts import sparse_bsc, sparse_bsr, sparse_coo, sparse_csc, spa
 from ..._base.scopes import Setting
 from ..._base.typing import Ints, Tensor
 from ..._dispatch.definitions import composite
-from ..._dispatch.rules import AS_IT_IS
 from ..._kinds.sparse.bridge import ValuesBackward0, coalesced
 from ..._kinds.sparse.memory import resize
 from ..._kinds.sparse.pattern import Pattern
 from ..._kinds.sparse.tensor import hold
 from ..._names.publish import attach
+from ..shape.view_copies import copy_of_view
 
 
 def pattern_of(input: Any, *layouts: Layout) -> Pattern:
@@ -31,7 +31,7 @@ def _check_coalesced(pattern: Pattern) -> None:
         raise RuntimeError("the tensor is uncoalesced, so its indices may repeat; call coalesce() first")
 
 
-@composite(function=False, sparse=AS_IT_IS)
+@composite(function=False)
 def values(input: Tensor) -> Tensor:
     """The values that a coalesced or compressed tensor stores, with its memory and its history."""
     _check_coalesced(pattern := pattern_of(input))
@@ -44,45 +44,45 @@ def values(input: Tensor) -> Tensor:
     return shown
 
 
-@composite(function=False, sparse=AS_IT_IS)
+@composite(function=False)
 def indices(input: Tensor) -> Tensor:
     """The places that a coalesced COO tensor stores: a column for each, with a row for each sparse dimension."""
     _check_coalesced(pattern := pattern_of(input, sparse_coo))
     return _core.detach(pattern.indices)
 
 
-@composite(sparse=AS_IT_IS)
+@composite
 def _values(input: Tensor) -> Tensor:
     """The values that a COO tensor stores, coalesced or not, with no history."""
     pattern_of(input, sparse_coo)
     return _core.detach(input._stored)  # type: ignore[attr-defined]
 
 
-@composite(sparse=AS_IT_IS)
+@composite
 def _indices(input: Tensor) -> Tensor:
     """The places that a COO tensor stores, coalesced or not."""
     return _core.detach(pattern_of(input, sparse_coo).indices)
 
 
-@composite(sparse=AS_IT_IS)
+@composite
 def _nnz(input: Tensor) -> int:
     """How many elements or blocks are stored, in each matrix of a batch. Repeats count."""
     return pattern_of(input).nnz
 
 
-@composite(sparse=AS_IT_IS)
+@composite
 def _dimI(input: Tensor) -> int:
     """The older name of `sparse_dim`."""
     return len(pattern_of(input, sparse_coo).shape)
 
 
-@composite(sparse=AS_IT_IS)
+@composite
 def _dimV(input: Tensor) -> int:
     """The older name of `dense_dim`."""
     return input.ndim - _dimI(input)
 
 
-@composite(sparse=AS_IT_IS, takes_subclasses=True)
+@composite(takes_subclasses=True)
 def _coalesced_(input: Any, coalesced: bool) -> Tensor:
     """Declare whether the indices are sorted and distinct."""
     return hold(input, pattern_of(input, sparse_coo)._replace(is_coalesced=coalesced), input._stored)
@@ -97,7 +97,7 @@ def _define_accessor(name: str, field: str, layouts: tuple[Layout, ...], doc: st
         return _core.detach(getattr(pattern_of(input, *layouts), field))
 
     accessor.__name__, accessor.__doc__ = name, doc
-    composite(function=False, sparse=AS_IT_IS)(accessor)
+    composite(function=False)(accessor)
 
 
 _BY_ROWS, _BY_COLUMNS = (sparse_csr, sparse_bsr), (sparse_csc, sparse_bsc)
@@ -109,13 +109,25 @@ _define_accessor(
 _define_accessor("row_indices", "indices", _BY_COLUMNS, "The row of each element of a CSC or BSC tensor.")
 
 
-@composite(function=False, sparse=AS_IT_IS)
+def _define_copy(name: str) -> None:
+    def copy(input: Tensor) -> Tensor:
+        return copy_of_view(getattr(input, name)())
+
+    copy.__name__, copy.__doc__ = f"{name}_copy", f"What `{name}` shows, in contiguous memory of its own."
+    composite(method=False)(copy)
+
+
+for _name in "values", "indices", "crow_indices", "col_indices", "ccol_indices", "row_indices":
+    _define_copy(_name)
+
+
+@composite(function=False)
 def is_coalesced(input: Tensor) -> bool:
     """Whether the indices of a COO tensor are known to be sorted and distinct."""
     return pattern_of(input, sparse_coo).is_coalesced
 
 
-@composite(function=False, sparse=AS_IT_IS)
+@composite(function=False)
 def coalesce(input: Tensor) -> Tensor:
     """A COO tensor with its indices sorted, and the values of equal ones added up."""
     pattern_of(input, sparse_coo)
@@ -129,19 +141,19 @@ def _resize(input: Tensor, size: Ints, sparse_dim: int, dense_dim: int, writer: 
     return resize(input, tuple(size), sparse_dim, writer, clears)
 
 
-@composite(sparse=AS_IT_IS, takes_subclasses=True)
+@composite(takes_subclasses=True)
 def sparse_resize_(input: Tensor, size: Ints, sparse_dim: int, dense_dim: int) -> Tensor:
     """Give a COO tensor another size. One that stores anything can only grow."""
     return _resize(input, size, sparse_dim, dense_dim, "sparse_resize_", False)
 
 
-@composite(sparse=AS_IT_IS, takes_subclasses=True)
+@composite(takes_subclasses=True)
 def sparse_resize_and_clear_(input: Tensor, size: Ints, sparse_dim: int, dense_dim: int) -> Tensor:
     """Drop all that a COO tensor stores, and give it another size."""
     return _resize(input, size, sparse_dim, dense_dim, "sparse_resize_and_clear_", True)
 
 
-@composite(function=True, sparse=AS_IT_IS, takes_subclasses=True)
+@composite(function=True, takes_subclasses=True)
 def resize_as_sparse_(input: Tensor, the_template: Tensor) -> Tensor:
     """Give a sparse tensor the size of another of its layout. A compressed one also takes the other's indices."""
     model = pattern_of(the_template, pattern_of(input).layout)
@@ -151,5 +163,6 @@ def resize_as_sparse_(input: Tensor, the_template: Tensor) -> Tensor:
         raise RuntimeError("a tensor that requires gradients cannot be resized")
     stored = input.values().clone().resize_(the_template.values().shape)
     stored.view(-1)[input.values().numel() :] = 0
+    pattern = model.copy(input.device)
     _core.count_write(input, "resize_as_sparse_")
-    return hold(input, model.copy_to(input.device), stored)  # type: ignore[arg-type]
+    return hold(input, pattern, stored)  # type: ignore[arg-type]

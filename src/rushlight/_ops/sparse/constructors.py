@@ -66,7 +66,8 @@ def sparse_coo_tensor(
         raise RuntimeError(f"the indices must be a matrix, with a row for each dimension, not {list(indices.shape)}")
     if size is None:
         size = (*map(_extent, indices), *values.shape[1:])
-    pattern = coo(_core.detach(indices), tuple(size), bool(is_coalesced))
+    pattern = coo(_core.detach(indices), tuple(size))
+    pattern = pattern if is_coalesced is None else pattern._replace(is_coalesced=is_coalesced)
     return _finished(pattern, values, size, requires_grad, pin_memory, check_invariants)
 
 

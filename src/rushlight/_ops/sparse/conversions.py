@@ -8,13 +8,13 @@ from ..._base.layouts import layout as Layout
 from ..._base.layouts import sparse_bsc, sparse_bsr, sparse_coo, sparse_csc, sparse_csr, strided
 from ..._base.typing import DType, Ints, Tensor
 from ..._dispatch.definitions import composite
-from ..._dispatch.rules import AS_IT_IS
-from ..._kinds.sparse.bridge import sample, sparse_from
-from ..._kinds.sparse.conversions import convert, densify
+from ..._kinds.sparse.bridge import renamed, sample, sparse_from
+from ..._kinds.sparse.conversions import convert, densify, masking
+from ..._kinds.sparse.tensor import wrap
 from .accessors import pattern_of
 
 
-@composite(function=False, sparse=AS_IT_IS)
+@composite(function=False)
 def to_dense(input: Tensor, dtype: DType | None = None, *, masked_grad: bool | None = None) -> Tensor:
     """The tensor with its zeros filled in. Its gradient keeps to the stored places, unless `masked_grad` is False."""
     if not input._is_sparse_layout:
@@ -37,7 +37,7 @@ def _converted(
     return convert(input, layout, blocksize * 2 if len(blocksize) == 1 else blocksize, dense_dim or 0, node)
 
 
-@composite(function=False, sparse=AS_IT_IS)
+@composite(function=False)
 def to_sparse(
     input: Tensor,
     sparse_dim: int | None = None,
@@ -48,6 +48,8 @@ def to_sparse(
 ) -> Tensor:
     """The tensor in a sparse layout, by default COO. Its last `dense_dim` dimensions are stored in full."""
     if sparse_dim is None:
+        if layout is strided is input.layout:
+            return input
         if layout is strided or not isinstance(layout, Layout | None):
             raise RuntimeError(f"expected a sparse layout, got {layout}")
         return _converted(input, layout or sparse_coo, blocksize, dense_dim)
@@ -62,37 +64,37 @@ def to_sparse(
     return _converted(input, sparse_coo, None, input.ndim - sparse_dim, "ToSparseBackward0")
 
 
-@composite(function=False, sparse=AS_IT_IS)
+@composite(function=False)
 def to_sparse_coo(input: Tensor) -> Tensor:
     """The tensor as coordinates and values."""
     return to_sparse(input)
 
 
-@composite(function=False, sparse=AS_IT_IS)
+@composite(function=False)
 def to_sparse_csr(input: Tensor, dense_dim: int | None = None) -> Tensor:
     """The tensor with compressed rows. The matrices of a batch must store equally many elements."""
     return _converted(input, sparse_csr, None, dense_dim, "ToSparseCsrBackward0")
 
 
-@composite(function=False, sparse=AS_IT_IS)
+@composite(function=False)
 def to_sparse_csc(input: Tensor, dense_dim: int | None = None) -> Tensor:
     """The tensor with compressed columns. The matrices of a batch must store equally many elements."""
     return _converted(input, sparse_csc, None, dense_dim, "ToSparseCscBackward0")
 
 
-@composite(function=False, sparse=AS_IT_IS)
+@composite(function=False)
 def to_sparse_bsr(input: Tensor, blocksize: Ints, dense_dim: int | None = None) -> Tensor:
     """The tensor with compressed rows of blocks."""
     return _converted(input, sparse_bsr, blocksize, dense_dim, "ToSparseBsrBackward0")
 
 
-@composite(function=False, sparse=AS_IT_IS)
+@composite(function=False)
 def to_sparse_bsc(input: Tensor, blocksize: Ints, dense_dim: int | None = None) -> Tensor:
     """The tensor with compressed columns of blocks."""
     return _converted(input, sparse_bsc, blocksize, dense_dim, "ToSparseBscBackward0")
 
 
-@composite(function=False, sparse=AS_IT_IS)
+@composite(function=False)
 def sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
     """A tensor with the layout and the indices of `mask`, and the elements that `input` has there."""
     pattern: Any = pattern_of(mask)
@@ -101,6 +103,9 @@ def sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
             f"the mask must have the shape {list(input.shape)} and be on {input.device}, but it has "
             f"{list(mask.shape)} and is on {mask.device}"
         )
-    pattern = pattern.copy_to(input.device)
-    values = sample(input, pattern)
-    return sparse_from(pattern, values, "SparseMaskBackward0")
+    if input._is_sparse_layout and not input.is_sparse and not mask.is_sparse:  # Only what both store is kept.
+        return renamed(input * sparse_from(pattern, input._stored.new_ones(mask._stored.shape)), "SparseMaskBackward0")  # type: ignore[attr-defined]
+    if not input._is_sparse_layout:
+        return sparse_from(pattern.copy(), sample(input, pattern), "SparseMaskBackward0")
+    plain = wrap(input._pattern, input._stored)  # type: ignore[attr-defined]
+    return masking(input, sparse_from(pattern.copy(), sample(plain, pattern)), pattern, "SparseMaskBackward0")

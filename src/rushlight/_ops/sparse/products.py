@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ... import _core
+from ..._base.dtypes import int64
 from ..._base.layouts import sparse_csr
 from ..._base.typing import Number, Tensor
 from ..._dispatch.definitions import composite
@@ -93,7 +94,10 @@ def sampled_addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1
         left, right = (each.expand(*batch, -1, -1).flatten(0, -2) for each in (left, right))
     products = primitives.sddmm(left, right, stored.rows, stored.columns, stored.compressed)
     values = (values if beta == 1 else values * beta).add(products, alpha=alpha).to(input.dtype)
-    return sparse_from(source._pattern, source._pattern.unflat(values), "SparseSampledAddmmBackward0")
+    pattern = source._pattern
+    if pattern.indices.dtype is not int64:
+        pattern = pattern._replace(indices=pattern.indices.long(), pointers=pattern.pointers.long())
+    return sparse_from(pattern, pattern.unflat(values), "SparseSampledAddmmBackward0")
 
 
 @composite(method=False, aliases=("dsmm",), autocast=SHORT)
