@@ -7,6 +7,12 @@ from rushlight.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 from tests.test_operators import ERRORS, build, check, find, good_cases
 
 Tensor = rushlight.Tensor
+# No format holds these, since they cannot be captured.
+REFUSED = {
+    **dict.fromkeys(("Tensor.apply_", "Tensor.map_", "Tensor.map2_"), "they call Python on each element"),
+    "nn.functional.grouped_mm": "it loops over offsets that are data",
+    "result_type": "a dtype is no result of a graph",
+}
 
 
 def module_of(lib, name, arguments, keywords):

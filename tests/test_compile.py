@@ -485,7 +485,7 @@ def test_the_forms_of_the_call(kernels):
     assert len(kernels) == 1 and not rl.compile(rl.compiler.is_compiling)()
     rl.compile(lambda x: rl.compile(gelu)(x) + 1)(x)
     assert len(kernels) == 2
-    for bad in {"mode": "x"}, {"backend": "x"}, {"backend": print}, {"mode": "default", "options": {}}:
+    for bad in {"mode": "x"}, {"backend": "x"}, {"mode": "default", "options": {}}:
         with pytest.raises(RuntimeError):
             rl.compile(gelu, **bad)
     with pytest.raises(TypeError):

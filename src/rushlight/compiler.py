@@ -17,7 +17,7 @@ STANCES = ("default", "force_eager", "eager_on_recompile", "fail_on_recompile", 
 
 
 def is_compiling() -> bool:
-    """Whether `export` is capturing. Libraries ask in order to avoid what a graph cannot hold, and `compile` has none."""
+    """Whether `export` is capturing. Libraries ask in order to avoid what a graph cannot hold."""
     return getattr(thread_state.capture, "kind", None) == "export"
 
 

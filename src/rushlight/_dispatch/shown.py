@@ -12,6 +12,12 @@ def aten_namespace() -> Any:
     return import_module("rushlight._aten.namespace").aten
 
 
+def note_escape(tensor: _core.Tensor, method: str) -> None:
+    """The elements are about to leave by a way that no mode sees. A graph that is being captured cannot follow them."""
+    if capture := _core.thread_state.capture:
+        capture.read(method, tensor, lambda: None)
+
+
 def are_ordinary(*values: Any) -> bool:
     """Whether no tensor is dual, conjugated or batched. Only our own operators have rules for those."""
     return not any(each._flags or each._is_batched for each in values if isinstance(each, _core.Tensor))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn, cast
 
 from .. import _core
+from .._base.dtypes import HELD_AS
 from .._base.typing import Device, DType
 from .._core import Size, Tensor
 from .symbols import hint_of, is_symbolic
@@ -18,6 +19,7 @@ class FakeTensor(Tensor):
     """The `meta["val"]` of a node. It has no elements, and no operator takes it."""
 
     _sizes: Size
+    _dtype: DType
     _strides: tuple[Any, ...]
 
     def __new__(
@@ -29,8 +31,11 @@ class FakeTensor(Tensor):
         requires_grad: bool = False,
     ) -> FakeTensor:
         """The strides default to those of a contiguous tensor."""
-        made = cast(FakeTensor, _core.make_wrapper(cls, [*map(hint_of, sizes)], [0] * len(sizes), 0, dtype, device))
-        made._sizes, made.requires_grad = Size(sizes), requires_grad
+        made = cast(
+            FakeTensor,
+            _core.make_wrapper(cls, [*map(hint_of, sizes)], [0] * len(sizes), 0, HELD_AS.get(dtype, dtype), device),
+        )
+        made._sizes, made._dtype, made.requires_grad = Size(sizes), dtype, requires_grad
         if strides is not None:
             made._strides = tuple(strides)
         return made
@@ -47,6 +52,10 @@ class FakeTensor(Tensor):
     @property
     def shape(self) -> Size:  # type: ignore[override]
         return self._sizes
+
+    @property
+    def dtype(self) -> DType:  # type: ignore[override]
+        return self._dtype
 
     def size(self, dim: int | None = None) -> Any:
         return self._sizes if dim is None else self._sizes[dim]

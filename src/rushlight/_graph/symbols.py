@@ -21,7 +21,7 @@ class Owner(Protocol):
     is_running: bool
 
     def derive(self, function: Callable[..., Any], operands: tuple[Any, ...], made: Symbolic) -> Any: ...
-    def guard(self, condition: SymBool, use: str) -> None: ...
+    def fix(self, number: Symbolic, use: str) -> Any: ...
     def as_tensor(self, number: Symbolic) -> Any: ...
 
 
@@ -43,10 +43,7 @@ class Symbolic:
 
     def _fixed(self, use: str) -> Any:
         """The value, for a use that the graph cannot follow."""
-        if self.owner and self.owner.is_running:
-            holds = (self if self.hint else sym_not(self)) if self.kind is bool else self == self.hint
-            self.owner.guard(holds, use)
-        return self.hint
+        return self.owner.fix(self, use) if self.owner and self.owner.is_running else self.hint
 
     def __bool__(self) -> bool:
         return bool(self._fixed("boolean") if self.kind is bool else self != 0)

@@ -69,6 +69,9 @@ class Batched(Tensor):
 
 def wrap(rows: Tensor, level: Level) -> Batched:
     """The first dimension of `rows`, which belongs to no inner level, as the batch of `level`."""
+    if capture := _core.thread_state.capture:  # It answers for the wrapper's sizes by those of `rows`.
+        with capture.paused():
+            return wrap(rows, level)
     form = rows.shape[1:], rows.stride()[1:], rows.storage_offset(), rows.dtype, rows.device
     made: Any = _core.make_wrapper(Batched, *form)
     made._rows, made._level = rows, level

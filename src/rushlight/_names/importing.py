@@ -28,7 +28,7 @@ def _lock_for(name: str) -> object:
 
 
 class WithoutCollection:
-    """Start-up makes many objects and no garbage, so the collector would spend a tenth of it finding nothing."""
+    """For work that makes many objects and no garbage, such as start-up, where the collector would find nothing."""
 
     def __enter__(self) -> None:
         self.was_enabled = gc.isenabled()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from .. import _core
 from .._base import dtypes as _dtypes
 from .._base.typing import DType, Sequence, Tensor
+from .._dispatch.shown import aten_namespace
 
 
 def check_tensors(values: Sequence[object]) -> None:
@@ -54,7 +56,16 @@ def check_probability(p: float) -> None:
 
 
 def happens(condition: Tensor) -> bool:
-    """Whether any element is true, for checks of values. Under `vmap` all samples count, and on `meta` none do."""
+    """Whether any element is true, for checks of values. Under `vmap` all samples count, and on `meta` none do.
+
+    A captured graph asserts that none is.
+    """
+    if _core.thread_state.capture and _core.thread_state.modes:
+        with _core.thread_state.capture.paused():
+            if happens(condition):
+                return True
+        aten_namespace()._assert_async.msg(~condition.any(), "an operator has been given a value that it refuses")
+        return False
     return not condition.is_meta and bool(condition._all_samples.any())
 
 

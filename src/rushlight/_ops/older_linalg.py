@@ -96,7 +96,7 @@ def ormqr(input: Tensor, input2: Tensor, input3: Tensor, left: bool = True, tran
     return apply_reflections(input, input2, input3, left, transpose)
 
 
-@composite(keywords={"A": "input"}, autocast=FLOAT32_ON_CPU)
+@composite(keywords={"A": "input"}, autocast=FLOAT32_ON_CPU, graph=False)
 def lu(input: Tensor, pivot: bool = True, get_infos: bool = False) -> tuple[Tensor, ...]:
     """`linalg.lu_factor_ex`, whose last result is left out without `get_infos`."""
     results = linalg.lu_factor_ex(input, pivot=pivot)

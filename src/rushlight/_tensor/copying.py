@@ -7,6 +7,7 @@ from typing import Any
 from .. import _core
 from .._base import dtypes as _dtypes
 from .._core import Size, Tensor, UntypedStorage
+from .._dispatch.shown import note_escape
 from .._names.publish import method, overridable
 from .state import saved_state, set_attributes
 from .wrappers import is_wrapper, memory_of
@@ -56,6 +57,7 @@ def _reduce_briefly(tensor: Tensor) -> tuple[Any, ...]:
 @method
 def __reduce_ex__(self: Tensor, protocol: Any) -> tuple[Any, ...]:
     """PyTorch's form, if PyTorch may read the pickle or a subclass builds on it. Otherwise a shorter one."""
+    note_escape(self, "pickle.dumps")
     if not (_is_for_pytorch() or _is_extended(self) or is_wrapper(self)):
         return _reduce_briefly(self)
     from .pickling import reduce_tensor
@@ -94,6 +96,8 @@ def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
 
     if not self.is_leaf:
         raise RuntimeError("only a leaf tensor can be deep-copied, since its history cannot; use detach() or clone()")
+    if (capture := _core.thread_state.capture) and capture.find(self):
+        return self.detach().clone()
     if is_wrapper(self):
         form = self.shape, Tensor.stride(self), self.storage_offset(), self.dtype, self.device
         copy = memo[id(self)] = _core.make_wrapper(type(self), *form)

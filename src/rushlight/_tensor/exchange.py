@@ -7,6 +7,7 @@ from typing import Any
 from .. import _core
 from .._base.typing import DeviceLike
 from .._core import Tensor
+from .._dispatch.shown import note_escape
 from .._names.publish import method
 
 DLPACK_CPU, DLPACK_CUDA = (1, 0), 2
@@ -16,6 +17,7 @@ def _exportable(tensor: Tensor, copy: bool | None) -> Tensor:
     if tensor._is_sparse_layout:
         raise BufferError(f"a tensor of the layout {tensor.layout} cannot be exported; use to_dense()")
     # Some consumers abort on a negative stride, and none can be told of a conjugation.
+    note_escape(tensor, "to_dlpack")
     must_copy = min(tensor.stride(), default=0) < 0 or tensor._flips
     if tensor._flips and copy is False:
         raise BufferError("a conjugated or negated view is exported only as a copy")

@@ -9,11 +9,13 @@ from .. import _core
 from .._base import dtypes as _dtypes
 from .._base.dtypes import set_default_dtype
 from .._base.layouts import sparse_coo, strided
+from .._base.offering import is_proxy, offered_to_proxies
 from .._base.typing import Device, DeviceLike, DType
 from .._core import Size, Tensor, UntypedStorage
 from .._devices import resolve_device
 from .._devices.device import set_default_device
 from .._dispatch.callbacks import hook
+from .._dispatch.shown import aten_namespace
 from .._names.publish import method
 from .._ops.memory.data import as_tensor
 from .arrays import is_numpy
@@ -28,6 +30,12 @@ UNLISTED_PREFIXES = {
     _dtypes.uint16: "UInt16", _dtypes.uint32: "UInt32", _dtypes.uint64: "UInt64", _dtypes.quint8: "quantized.QUInt8",
     _dtypes.qint8: "quantized.QInt8", _dtypes.qint32: "quantized.QInt32", _dtypes.quint4x2: "quantized.QUInt4x2",
 }  # fmt: skip
+
+
+def _blank(shape: Any, dtype: DType, place: Device) -> Tensor:
+    if _core.thread_state.capture:  # A graph must make the tensor anew on each call.
+        return aten_namespace().empty.memory_format(shape, dtype=dtype, device=place)  # type: ignore[no-any-return]
+    return _core.empty(shape, dtype, place)
 
 
 def _construct(
@@ -48,14 +56,16 @@ def _construct(
     if device is not None and resolve_device(device) is not place:
         raise RuntimeError(f"{name}(): it makes tensors on {place}, not on {device}; use torch.tensor()")
     if size is not None and not arguments:
-        return _core.empty(size, dtype, place)
+        return _blank(size, dtype, place)
     if len(arguments) != 1 or isinstance(arguments[0], int) or is_numpy(arguments[0], "integer"):
         if size is not None or not all(hasattr(each, "__index__") for each in arguments):
             raise TypeError(f"{name}(): expected sizes or one sequence of data, got {arguments!r}")
-        return _core.empty(arguments or (0,), dtype, place)
+        return _blank(arguments or (0,), dtype, place)
     (data,) = arguments
+    if is_proxy(data):
+        raise TypeError(f"{name}(): cannot tell whether {data} stands for sizes or data; use torch.empty() or tensor()")
     if isinstance(data, Size):
-        return _core.empty(data, dtype, place)
+        return _blank(data, dtype, place)
     if isinstance(data, UntypedStorage) or hasattr(data, "untyped"):
         return _core.empty((0,), dtype, place).set_(data)
     if isinstance(data, Tensor):
@@ -78,6 +88,7 @@ def construct_tensor(cls: type, arguments: tuple[Any, ...], keywords: dict[str, 
 
 
 @method
+@offered_to_proxies
 def new(self: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
     """The `Tensor` constructor, with this tensor's dtype and device."""
     if self.is_sparse:

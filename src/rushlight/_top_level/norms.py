@@ -24,6 +24,13 @@ def norm(
     return vector_norm(widened(input, dtype), 2 if p is None or p == "fro" else p, dim, keepdim)
 
 
+@norm.rule("graph")
+def _(aten: Any, input: Tensor, p: Any, dim: Ints | None, keepdim: bool, dtype: DType | None) -> Tensor:
+    if p == "nuc":
+        return aten.linalg_matrix_norm.str_ord(input, p, (-2, -1) if dim is None else dim, keepdim, dtype=dtype)
+    return aten.linalg_vector_norm.default(input, 2 if p in (None, "fro") else p, dim or None, keepdim, dtype=dtype)
+
+
 @composite(method=False)
 def frobenius_norm(input: Tensor, dim: Ints, keepdim: bool = False) -> Tensor:
     """The Euclidean norm over one or two dimensions."""
@@ -32,7 +39,7 @@ def frobenius_norm(input: Tensor, dim: Ints, keepdim: bool = False) -> Tensor:
     return norm(input, 2, dim, keepdim)
 
 
-@composite(method=False)
+@composite(method=False, graph=False)
 def nuclear_norm(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
     """The sum of the singular values of the matrices that two dimensions span, by default the last."""
     dim, keepdim = (None, dim) if isinstance(dim, bool) else (dim, keepdim)

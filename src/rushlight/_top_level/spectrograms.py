@@ -73,6 +73,9 @@ def stft(
     return with_node_name(spectra, "SqueezeBackward4" if input.ndim == 1 else "TransposeBackward1")
 
 
+stft.rule("graph")(lambda aten, *values: aten.stft.center(*values))
+
+
 def _overlap_add(frames: Tensor, hop: int) -> Tensor:
     """Add up frames that start `hop` points apart."""
     *batch, count, length = frames.shape

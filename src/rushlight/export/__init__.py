@@ -13,7 +13,7 @@ from .dynamic_shapes import AdditionalInputs, Dim, ShapesCollection, dims
 from .exported_program import ExportedProgram, ModuleCallEntry, ModuleCallSignature
 from .graph_signature import ExportBackwardSignature, ExportGraphSignature
 
-__getattr__ = submodule_loader(__name__)
+__getattr__ = submodule_loader(__name__, {"default_decompositions": "_decomposing"})
 
 
 def export(

@@ -13,6 +13,7 @@ from .._graph.capture.guards import Exporting, Tracing
 from .._graph.capture.probes import Probes
 from .._graph.expressions import interval_of
 from .._graph.symbols import SymBool, SymFloat, SymInt, is_symbolic
+from .._names.importing import WithoutCollection
 from ..fx.node import Node
 from ..nn import Module
 from ..utils._pytree import TreeSpec, tree_flatten, tree_unflatten
@@ -57,14 +58,25 @@ def capture_program(
         args, kwargs = tree_unflatten(leaves, in_spec)
         return tree_flatten(mod(*args, **kwargs))
 
+    skips_products = not as_trace
     while True:
         inputs = Inputs(mod, args, kwargs, dynamic_shapes, static)
         probes = Probes(inputs.example, {symbol: dim for symbol, (_, dim) in inputs.places.items()})
         whole = set() if narrows else set(inputs.named.values())
-        capture = (
+        capture: Any = (
             Tracing(mod, probes, **options) if as_trace else Exporting(mod, probes, inputs.required, whole, **options)
         )
-        out_spec = _run(capture, call, inputs.leaves)
+        capture.skips_products = skips_products
+        try:
+            with WithoutCollection():
+                out_spec = _run(capture, call, inputs.leaves)
+            if probes.from_data:
+                capture.needs_values()
+        except Exception:
+            if not skips_products or not capture.has_skipped:
+                raise
+            skips_products = False
+            continue
         if not (fixed := [inputs.places[each] for each in probes.fixed_inputs() if each not in inputs.required]):
             break
         static.update(fixed)  # Capturing again leaves no trace of their symbols.

@@ -11,10 +11,11 @@ from typing import Any
 
 from .._base.limits import finfo
 from .._core import Tensor
-from .._graph.capture.guards import Exporting, Recording
+from .._graph.capture.guards import Exporting
 from .._graph.expressions import evaluate, symbols_in
+from .._graph.interpreting import InterpretedModule
 from .._graph.symbols import is_symbolic
-from ..fx.graph_module import GraphModule
+from ..autograd.grad_mode import no_grad
 from ._inputs import Input
 
 
@@ -27,14 +28,13 @@ def _cut(input: Input, sizes: dict[Any, int]) -> Any:
 
 def _outcome(capture: Exporting, function: Callable[[list[Any]], Any], leaves: list[Any]) -> list[Any]:
     """The results, and the state that is left. That is then put back."""
-    trial = Recording(capture.root)
+    undo = capture.undo.again()
     try:
-        with trial.running():
-            results = function(leaves)
-        state = [tensor.detach().clone() for _, tensor in capture.root.named_buffers()]  # type: ignore[union-attr]
-        return [*(each.detach().clone() if isinstance(each, Tensor) else each for each in results), *state]
+        with no_grad():
+            results = [*function(leaves), *capture.root.buffers()]  # type: ignore[union-attr]
+            return [each.clone() if isinstance(each, Tensor) else each for each in results]
     finally:
-        trial.undo.restore()
+        undo.restore()
 
 
 def _agree(first: Any, second: Any) -> bool:
@@ -61,7 +61,7 @@ def admit_size_one(capture: Exporting, program: Callable[[list[Any]], Any], inpu
         sizes = example | {each: max(1, each.low) for each in ones}
         if not (failing := {node for node, condition in doubtful.items() if not evaluate(condition, sizes)}):
             continue
-        graph = GraphModule(capture.attributes, capture.graph)
+        graph = InterpretedModule(capture.attributes, capture.graph)
         try:
             outcomes = [
                 _outcome(capture, function, [_cut(each, sizes) for each in inputs])

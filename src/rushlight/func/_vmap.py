@@ -57,7 +57,7 @@ def _batch_size(leaves: list[Any], dims: list[Any]) -> int:
         if not -leaf.ndim <= dim < leaf.ndim:
             raise ValueError(f"vmap(): an input of shape {list(leaf.shape)} has no dimension {dim} to map over")
         sizes.append(leaf.size(dim))
-    if len(set(sizes)) != 1:
+    if not sizes or any(each != sizes[0] for each in sizes[1:]):
         raise ValueError(f"vmap(): expected one or more mapped inputs of one size, but the sizes are {sizes}")
     return sizes[0]
 

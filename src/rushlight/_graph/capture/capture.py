@@ -6,7 +6,6 @@ import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from types import FrameType
 from typing import Any, NoReturn
 
 from ... import _core
@@ -23,16 +22,17 @@ from ...fx.node import Node, map_aggregate
 from ...nn.modules.module import Module
 from ..abstract import FakeTensor
 from ..expressions import Expression, interval_of
-from ..symbols import Symbolic, expression_of, is_symbolic, symbolic
+from ..symbols import Symbolic, is_symbolic, sym_not, symbolic
 from . import frames
 from .extremes import symbolic_extremes
 from .limits import guard_limits
 from .mode import CaptureMode
 from .probes import Form, Probes, static_form
-from .scopes import Scope, Value, description_of
-from .translation import Call, hints_of
+from .scopes import Scope, Value, description_of, leaves_of
+from .translation import Call
 from .undo import Undo
 
+RANDOM, RESHAPES = Tag["nondeterministic_seeded"], Tag["inplace_view"]
 _FUNCTION_FORWARD = Function._run_forward.__code__
 _STATISTICS = ("running_mean", "running_var")  # The schemas of the norm layers do not declare these writes.
 
@@ -64,11 +64,9 @@ class Capture:
         self._by_storage: dict[int, list[Value]] = {}
         self._paths: dict[int, str] = {}
         self._state: set[int] = set()
-        self._modules: dict[int, str] = {}
-        self._stacks: dict[FrameType, dict[str, Any]] = {}
+        self._module_stack = frames.ModuleStack(root)
         self._had_grad = _core.is_grad_enabled()
         for prefix, module in root.named_modules() if root is not None else ():
-            self._modules[id(module)] = prefix
             for name, member in (*module._parameters.items(), *module._buffers.items(), *vars(module).items()):
                 if isinstance(member, Tensor):
                     self._paths.setdefault(id(member), f"{prefix}.{name}".removeprefix("."))
@@ -96,6 +94,13 @@ class Capture:
     def as_tensor(self, number: Symbolic) -> Tensor | None:
         """What stands for a size that the program uses as a tensor."""
         return None
+
+    def compute(self, target: OpOverload, call: Call, run: Callable[[], Any], is_constant: bool) -> Any:
+        """The results of a call, for the program to go on with."""
+        return run()
+
+    def needs_values(self) -> None:
+        """What comes next depends on the elements of the example."""
 
     def probes_dropped(self) -> None:
         """The program has ruled out some sizes."""
@@ -162,7 +167,8 @@ class Capture:
         ]
         node.meta["val"] = FakeTensor.like(tensor, [*map(description_of, own)])
         value = self._values[id(tensor)] = Value(tensor, node, form, Size(own))
-        self._by_storage.setdefault(_storage_id(tensor), []).append(value)
+        node.meta["storage"] = _storage_id(tensor)  # Views have that of their base.
+        self._by_storage.setdefault(node.meta["storage"], []).append(value)
         return value
 
     def _read_from(self, node: Node, expression: Expression, hint: int, target: Any, *arguments: int) -> Any:
@@ -218,22 +224,6 @@ class Capture:
         node.meta.update(val=None, nn_module_stack=self._module_stack(), stack_trace=frames.users_line())
         return node
 
-    def _module_stack(self) -> dict[str, Any]:
-        """For each of `root`'s modules that is running, outermost first, its path and its class."""
-        new, stack = [], {}
-        for frame in frames.frames():
-            if (known := self._stacks.get(frame)) is not None:
-                stack = known
-                break
-            new.append(frame)
-        for frame in reversed(new):
-            owner = frame.f_locals.get("self") if frame.f_code.co_varnames[:1] == ("self",) else None
-            if (path := self._modules.get(id(owner))) is not None and path not in stack:
-                stack = {**stack, path: (path, f"{type(owner).__module__}.{type(owner).__qualname__}")}
-            if not frames.is_ours(frame) or owner is not None:
-                self._stacks[frame] = stack
-        return stack
-
     def _is_without_grad(self) -> bool:
         """Whether the program has turned gradients off. In a `Function` they follow `forward`'s operators."""
         if _core.is_grad_enabled() or not self._had_grad:
@@ -249,45 +239,37 @@ class Capture:
 
     def record(self, target: OpOverload, call: Call, run: Callable[[], Any]) -> Any:
         """Add a call to the graph. `run` makes it on the example's values."""
-        operands, leaves = self.operands(call), []  # type: ignore[var-annotated]
-        map_aggregate(operands, lambda leaf: leaves.append(leaf) if type(leaf) is Value or is_symbolic(leaf) else None)
-        written = self._written(target, operands)
-        is_constant = Tag.nondeterministic_seeded not in target.tags and all(  # type: ignore[attr-defined]
-            type(each) is Value and each.is_constant for each in leaves
-        )
+        living = self.probes.living
         with self.paused():
-            for value in written:
+            operands = self.operands(call)
+            leaves = [each for each in leaves_of(operands) if type(each) is Value or is_symbolic(each)]
+            is_constant = RANDOM not in target.tags and all(type(each) is Value and each.is_constant for each in leaves)
+            written = {id(each.tensor): each for each in self._written(target, operands)}
+            for value in written.values():
                 self.before_write(value, is_constant)
-            results = run()
+            results = self.compute(target, call, run, is_constant)
         guard_limits(self, target, call, results)
-        is_detached = self._is_without_grad()
         with self.paused():
-            node = self.add_node(
-                target, *map_aggregate(operands, self._detached) if is_detached else operands, target._opname
-            )
-            targets = {id(each.tensor): each for each in written}
-            given = {id(each.tensor) for each in leaves if type(each) is Value} - targets.keys()
+            is_detached = self._is_without_grad()
+            used = map_aggregate(operands, self._detached) if is_detached else operands
+            node = self.add_node(target, *used, target._opname)
             # What the program takes for two tensors must not become one, as `x` and `x.contiguous()` may be here.
+            given = {id(each.tensor) for each in leaves if type(each) is Value} - written.keys()
             results = map_tensors(lambda each: alias_of(each) if id(each) in given else each, results)
-            tensors, living = tensors_in(results), self.probes.living
-            if all(id(each) in targets for each in tensors) and Tag.inplace_view not in target.tags:  # type: ignore[attr-defined]
-                forms = [targets[id(each)].form for each in tensors]
+            tensors, nodes = tensors_in(results), self.result_nodes(node, target, results)
+            if RESHAPES not in target.tags and all(id(each) in written for each in tensors):
+                for tensor, own in zip(tensors, nodes, strict=True):
+                    own.meta["val"] = (value := written[id(tensor)]).node.meta["val"]
+                    value.node = value.node if is_detached else own
             else:
                 described = map_aggregate(operands, lambda leaf: leaf.form if type(leaf) is Value else leaf)
-                forms = self.probes.infer(target, described, hints_of(call), tensors)
-            related = [
-                expression_of(size) for each in leaves for size in (each.sizes if type(each) is Value else [each])
-            ]
-            for tensor, own, form in zip(tensors, self.result_nodes(node, target, results), forms, strict=True):
-                before = targets.get(id(tensor))
-                keeps_sizes = before is not None and form is before.form
-                value = self.bind(
-                    tensor, own, form, [*map(expression_of, before.sizes)] if keeps_sizes else None, related
-                )  # type: ignore[union-attr]
-                value.is_constant, value.is_detached = is_constant, is_detached
-                if is_detached and keeps_sizes:
-                    self._values[id(tensor)] = before  # type: ignore[assignment]
-            if not isinstance(node.meta["val"], Tensor) and tensors:
+                forms = self.probes.infer(target, described, call, tensors)
+                sizes = (size for each in leaves for size in (each.sizes if type(each) is Value else [each]))
+                related = [size.expression for size in sizes if is_symbolic(size)]
+                for tensor, own, form in zip(tensors, nodes, forms, strict=True):
+                    value = self.bind(tensor, own, form, None, related)
+                    value.is_constant, value.is_detached = is_constant, is_detached
+            if tensors and node.meta["val"] is None:
                 self._describe_results(node, target)
         if self.probes.living is not living:
             self.probes_dropped()
@@ -325,15 +307,20 @@ class Capture:
         for user in node.users:
             if user.users and user.meta["val"] is None:
                 self._describe_results(user, None)
-        parts = [user.meta["val"] for user in node.users if user.target is operator.getitem]
+        parts = {user.args[1]: user.meta["val"] for user in node.users if user.target is operator.getitem}
         count = len(target._schema.returns) if target else 1
-        node.meta["val"] = parts if count == 1 else (*parts, *[None] * (count - len(parts)))
+        values = [parts.get(at) for at in range(max(count, max(parts, default=-1) + 1))]
+        node.meta["val"] = values if count == 1 else tuple(values)
 
     # Numbers.
 
     def derive(self, function: Callable[..., Any], operands: tuple[Any, ...], made: Symbolic) -> Any:
         made.owner, made.source = self, (function, self.operands(operands))
         return made
+
+    def fix(self, number: Any, use: str) -> Any:
+        self.guard((number if number.hint else sym_not(number)) if number.kind is bool else number == number.hint, use)
+        return number.hint
 
     def data_number(self, node: Node, value: Any) -> Any:
         """The number that `node` gives, which no size determines."""
@@ -344,9 +331,10 @@ class Capture:
     def read_number(self, target: OpOverload, call: Call, run: Callable[[], Any]) -> Any:
         """The number that an operator such as `item` finds in tensors."""
         with self.paused():
-            value = run()
             if all(map(self.is_constant, tensors_in(call))):
-                return value
+                return run()
+            self.needs_values()
+            value = run()
             if isinstance(value, complex):
                 self.refuse("a complex number cannot be read from a tensor")
             return self.data_number(self.add_node(target, *self.operands(call), target._opname), value)

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 from types import FrameType
+from typing import Any
 
 PACKAGE = os.path.dirname(sys.modules["rushlight"].__file__ or "") + os.sep
 _GRAPH = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -28,9 +29,9 @@ def users_frame() -> FrameType:
     return next((frame for frame in frames() if not is_ours(frame)), sys._getframe())
 
 
-def describe(frame: FrameType) -> str:
+def describe(frame: FrameType, line: int | None = None) -> str:
     """As a traceback shows it."""
-    file, line = frame.f_code.co_filename, frame.f_lineno
+    file, line = frame.f_code.co_filename, line or frame.f_lineno
     return (
         f'File "{file}", line {line}, in {frame.f_code.co_name}\n    {linecache.getline(file, line).strip()}'.rstrip()
     )
@@ -50,3 +51,26 @@ def is_asked_by_user() -> bool:
         if not is_ours(frame) or not (code.co_filename.startswith(_GRAPH) or code.co_name in passing):
             return not is_ours(frame)
     return False
+
+
+class ModuleStack:
+    """Calling it gives the path and the class of each of `root`'s modules that is running, outermost first."""
+
+    def __init__(self, root: Any) -> None:
+        self._paths = {id(module): path for path, module in root.named_modules()} if root is not None else {}
+        self._known: dict[FrameType, dict[str, Any]] = {}
+
+    def __call__(self) -> dict[str, Any]:
+        new, stack = [], {}
+        for frame in frames():
+            if (known := self._known.get(frame)) is not None:
+                stack = known
+                break
+            if frame.f_code.co_varnames[:1] == ("self",) and not frame.f_code.co_filename.startswith(_GRAPH):
+                new.append(frame)
+        for frame in reversed(new):
+            owner = frame.f_locals.get("self")
+            if (path := self._paths.get(id(owner))) is not None and path not in stack:
+                stack = {**stack, path: (path, f"{type(owner).__module__}.{type(owner).__qualname__}")}
+            self._known[frame] = stack
+        return stack

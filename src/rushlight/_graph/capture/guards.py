@@ -7,20 +7,41 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from ... import _core
 from ..._aten.namespace import aten
 from ..._base import dtypes as _dtypes
+from ..._base.layouts import strided
 from ..._base.scopes import Setting
 from ..._core import Tensor, thread_state
 from ..._dispatch.overloads import OpOverload
+from ..._tensor.nested import map_tensors, tensors_in
+from ..._tensor.subclasses import has_dispatch
 from ...fx.node import Node
 from ...nn.modules.module import Module
 from ..expressions import Applied, Expression, Symbol, interval_of, symbols_in
 from ..symbols import Symbolic
 from . import frames
 from .capture import Capture
-from .probes import Probes
+from .probes import Probes, static_form
 from .scopes import Value
-from .translation import Call
+from .translation import Call, hints_of
+
+PRODUCTS = frozenset(
+    [
+        "addmm",
+        "baddbmm",
+        "bmm",
+        "conv1d",
+        "conv2d",
+        "conv3d",
+        "convolution",
+        "einsum",
+        "linear",
+        "matmul",
+        "mm",
+        "scaled_dot_product_attention",
+    ]
+)
 
 
 class TracerWarning(Warning):
@@ -46,6 +67,9 @@ class Exporting(Capture):
     """
 
     kind = "export"
+    # Large products give zeros, since a graph seldom depends on the example's values. If this one does, it fails.
+    skips_products = False
+    has_skipped = False
 
     def __init__(
         self, root: Module | None, probes: Probes, required: dict[Symbol, str], whole: set[Symbol], **options: Any
@@ -54,17 +78,26 @@ class Exporting(Capture):
         self._required, self._whole = required, whole
         self.for_size_one: dict[Node, Expression] = {}  # The assertions that only a size of 1 can fail.
 
+    def compute(self, target: OpOverload, call: Call, run: Callable[[], Any], is_constant: bool) -> Any:
+        tensors = tensors_in(call) if self.skips_products and target._opname in PRODUCTS and not is_constant else []
+        is_plain = all(each.layout is strided and not each.is_quantized and not has_dispatch(each) for each in tensors)
+        if not is_plain or sum(each.numel() for each in tensors) < 2**16:
+            return run()
+        arguments, keywords = map_tensors(lambda each: static_form(each).on_meta(0), hints_of(call))
+        self.has_skipped = True
+        return _core.empty_like(form := target(*arguments, **keywords), form.dtype, tensors[0].device).zero_()
+
+    def needs_values(self) -> None:
+        if self.has_skipped:
+            self.refuse("the values of the example are needed")
+
     def assume(self, condition: Any, message: str) -> Node:
         if self.probes.follows_data(condition.expression) and not self.scope.outer:
             _narrow(condition.expression)
         elif values := self.probes.values_of(condition.expression):
-            self._keep([probe for probe in self.probes.living if values[probe] or probe < 2])
-        return super().assume(condition, message)
-
-    def _keep(self, living: list[int]) -> None:
-        if len(living) < len(self.probes.living):
-            self.probes.keep(living)
+            self.probes.excluded.update(probe for probe in self.probes.living[2:] if not values[probe])
             self.probes_dropped()
+        return super().assume(condition, message)
 
     def probes_dropped(self) -> None:
         for symbol in self.probes.fixed_inputs():
@@ -91,7 +124,7 @@ class Exporting(Capture):
         if interval_of(expression, 2)[0] > 0:
             self.for_size_one[node] = expression
         elif inputs and self._whole.issuperset(inputs) and values and frames.is_asked_by_user():
-            if failing := next((self.probes.all[probe] for probe in living if not values[probe]), None):
+            for failing in (self.probes.all[probe] for probe in living if not values[probe]):
                 sizes = " and ".join(f"{self._required[each]} is {failing[each]}" for each in dict.fromkeys(inputs))
                 self.refuse(
                     f"the program takes another path if {sizes}. Narrow the range, or use Dim.DYNAMIC or cond()"

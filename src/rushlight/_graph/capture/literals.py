@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._base.scopes import Setting
 from ..._core import Tensor, thread_state
-from ..._ops.memory.data import as_tensor, asarray, new_tensor, tensor
+from ..._ops.memory.data import as_tensor, asarray, frombuffer, new_tensor, tensor
 from ..._ops.shape.join import stack
 from ..._tensor.nested import tensors_in
 from .translation import has_symbols, hints_of
@@ -46,6 +46,13 @@ def _(aten: Any, input: Tensor, data: Any, dtype: Any, device: Any, **options: A
 @as_tensor.rule("graph")
 def _(aten: Any, data: Any, dtype: Any, device: Any) -> Tensor:
     return NotImplemented if isinstance(data, Tensor) else _literal(aten, data, dtype, device)
+
+
+@frombuffer.rule("graph")
+def _(aten: Any, buffer: Any, dtype: Any, count: int, offset: int, requires_grad: bool) -> Tensor:
+    with Setting(thread_state, modes=None):
+        made = frombuffer(buffer, dtype=dtype, count=count, offset=offset, requires_grad=requires_grad)
+    return thread_state.capture.add_constant(made)  # type: ignore[no-any-return]
 
 
 @asarray.rule("graph")

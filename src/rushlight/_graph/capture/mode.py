@@ -72,12 +72,10 @@ class CaptureMode:
         capture, name = self.capture, getattr(function, "__name__", "")
         if function == Tensor.data.__get__:  # type: ignore[attr-defined]
             return self._open(function, Tensor.detach, *arguments)
-        if name in ("item", "tolist", "numpy", "__array__", "__dlpack__"):
+        if name in ("item", "tolist", "numpy", "__array__"):
             return capture.read(name, arguments[0], partial(function, *arguments, **keywords))
         if name in ("backward", "grad"):
             capture.refuse(f"{name}() cannot be captured")
-        if name == "__deepcopy__":
-            return self._open(function, lambda: arguments[0].detach().clone())
         return function(*arguments, **keywords) if name in PRINTS else SHOW_PARTS
 
     def _overload(self, overload: OpOverload, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -148,13 +146,13 @@ class CaptureMode:
         results = self._by_rule(op, named, "graph")
         if results is NotImplemented:
             results = self._by_name(op, named)
+        if results is NotImplemented:
+            results = self._by_rule(op, named, "aten")
         if results is NotImplemented and op._role == Role.COMPOSITE:
             results = self._open(op, op._body, *(call := _spread(op, named))[0], **call[1])
             with Setting(self, opened=[*self.opened, op]):
                 for each in tensors_in(results):
                     self.capture.value_of(each)
-        if results is NotImplemented:
-            results = self._by_rule(op, named, "aten")
         if results is NotImplemented:
             name = [*self.opened, op][0].__name__.lstrip("_")
             self.capture.refuse(f"{name}() cannot be captured: ATen has no operator for this call of it")

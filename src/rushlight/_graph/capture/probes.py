@@ -83,6 +83,10 @@ def _varied(example: Probe, places: dict[Symbol, int]) -> Iterator[Probe]:
             yield example | dict(zip(group, values, strict=True))
 
 
+def _ranks(geometries: list[Geometry] | None) -> list[int]:
+    return [len(shape) for shape, _, _ in geometries or ()]
+
+
 def _masked(count: int, input: Tensor, indices: list[Any]) -> Tensor:
     spread: list[Any] = []
     for index in indices:
@@ -116,6 +120,8 @@ class Probes:
         # The second differs from the first only in the numbers that depend on data.
         self.all = [self.example, dict(self.example), *_varied(self.example, places or {})]
         self.living = list(range(len(self.all)))
+        self.excluded: set[int] = set()  # By guards. They still show which of the graph's sizes vary.
+        self._is_too_narrow = False
         self.from_data: set[Symbol] = set()
         self._inferred: dict[Any, Any] = {}
         self._known: dict[Expression, tuple[Any, ...]] = {}
@@ -125,9 +131,13 @@ class Probes:
     def keep(self, living: list[int]) -> None:
         self.living = living
         self._named = {self._alive(values): expression for expression, values in reversed(self._known.items())}
+        # If only the next size is left above the example, a size may seem static that changes a little further on.
+        largest = {each: max(self.all[probe][each] for probe in living) for each in self.inputs}
+        self._is_too_narrow = any(2 < self.example[each] + 1 == size < each.high for each, size in largest.items())
 
     def fixed_inputs(self) -> list[Symbol]:
-        return [each for each in self.inputs if len({self.all[probe][each] for probe in self.living}) == 1]
+        admitted = [self.all[probe] for probe in self.living if probe not in self.excluded]
+        return [each for each in self.inputs if all(probe[each] == self.example[each] for probe in admitted)]
 
     def _alive(self, values: Sequence[Any]) -> tuple[Any, ...]:
         return tuple(values[probe] for probe in self.living)
@@ -226,10 +236,12 @@ class Probes:
             if found[0] is None:  # Only the data can tell.
                 found, follows_data = self._counted(target, call, real_call), True
         if found and found[0] and [each[0] for each in found[0][: len(results)]] == [each.shape for each in results]:
-            failed = {probe for probe in self.living if len(found) > 1 and len(found[probe] or ()) != len(found[0])}
-            if not failed or not (follows_data := follows_data or 1 in failed):
-                if failed:
-                    self.keep([probe for probe in self.living if probe not in failed])
+            failed = {probe for probe in self.living if len(found) > 1 and _ranks(found[probe]) != _ranks(found[0])}
+            if failed and (follows_data or 1 in failed):  # The made-up numbers may be at fault, not the sizes.
+                return [Form(each.dtype, ()) for each in results]
+            if failed:
+                self.keep([probe for probe in self.living if probe not in failed])
+            if len(found) == 1 or not self._is_too_narrow:
                 return [self._form(each, found, at) for at, each in enumerate(results)]
         return [Form(each.dtype, (), follows_data) for each in results]
 

@@ -30,6 +30,12 @@ def description_of(number: Any) -> Any:
     return symbolic(number.expression, number.hint) if is_symbolic(number) else number
 
 
+def leaves_of(value: Any) -> list[Any]:
+    if isinstance(value, tuple | list | dict):
+        return [leaf for each in (value.values() if isinstance(value, dict) else value) for leaf in leaves_of(each)]
+    return [value]
+
+
 class Scope:
     """A graph. What it uses of the graphs around it becomes a further input."""
 
@@ -54,6 +60,14 @@ class Scope:
     def attribute(self, path: str, value: Any) -> Node:
         self.attributes[path] = value
         return self.graph.get_attr(path)
+
+    def lift_tensors(self) -> list[Tensor]:
+        """Make further inputs of the tensors that the graph reads as attributes, and return them."""
+        reads = [node for node in self.graph.find_nodes(op="get_attr") if isinstance(node.meta.get("val"), Tensor)]
+        for node in reads:
+            node.replace_all_uses_with(self.placeholder(f"self_{node.name}", node.meta["val"]))
+            self.graph.erase_node(node)
+        return [self.attributes.pop(node.target) for node in reads]
 
     def unused_path(self, stem: str, taken: Callable[[str], bool] = lambda path: False) -> str:
         paths = (f"{stem}_{number}" for number in range(2**62))

@@ -90,6 +90,7 @@ def cond(target: Any, pred: Any, true_fn: Any, false_fn: Any, operands: Sequence
 
 def while_loop(target: Any, cond_fn: Any, body_fn: Any, carried: Sequence[Any], others: Sequence[Any]) -> Any:
     capture: Capture = thread_state.capture
+    capture.needs_values()
     leaves, spec = tree_flatten(tuple(carried))
 
     def carry(at: int, leaf: Any) -> Any:

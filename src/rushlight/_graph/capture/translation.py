@@ -100,6 +100,12 @@ def translate(op: Any, named: dict[str, Any]) -> tuple[OpOverload, Call] | None:
     hints = hints_of(named)
     for overload, pairs in candidates(op):
         schema = overload._schema
+        # As in `var(x, False)`, a flag may stand where a dimension usually does.
+        if any(
+            each.type.startswith("int") and type(hints.get(getattr(pairs.get(each.name), "name", ""))) is bool
+            for each in schema.arguments
+        ):
+            continue
         try:
             check_unpaired(op._definition.parameters(), pairs, hints)
             call = standard_call(schema, paired_values(schema, pairs, named))

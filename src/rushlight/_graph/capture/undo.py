@@ -14,6 +14,7 @@ from .translation import has_symbols, hints_of
 
 class Undo:
     def __init__(self, root: Module | None) -> None:
+        self._root = root
         self._modules = list(root.named_modules()) if root is not None else []
         tables = [table for _, module in self._modules for table in (vars(module), module._parameters, module._buffers)]
         self._tables: list[tuple[dict[str, Any], dict[str, Any]]] = [(table, dict(table)) for table in tables]
@@ -31,6 +32,15 @@ class Undo:
         for each in self._watched.pop(id(tensor.untyped_storage()), ()) if tensor.layout is strided else ():
             self._saved.append((each, each.detach().clone()))
 
+    def again(self) -> Undo:
+        """For a further run, which may write what this one did, and any buffer."""
+        undo = Undo(self._root)
+        undo._saved = self._saved.copy()
+        for buffer in self._root.buffers() if self._root is not None else ():
+            undo.watch(buffer)
+            undo.save(buffer)
+        return undo
+
     def assigned_buffers(self) -> Iterator[tuple[str, Any, Any]]:
         """The path, the old value and the new one of each buffer that the program has replaced."""
         return self._assigned(self._tables[2::3])
@@ -44,13 +54,16 @@ class Undo:
                 if value is not before.get(name):
                     yield f"{prefix}.{name}".removeprefix("."), before.get(name), value
 
-    def restore(self) -> None:
+    def restore_values(self) -> None:
         for tensor, elements in self._saved:
             tensor.data.copy_(elements)
+        default_generator.set_state(self._random_state)
+
+    def restore(self) -> None:
+        self.restore_values()
         for table, before in self._tables:
             table.clear()
             table.update(before)
-        default_generator.set_state(self._random_state)
 
     def forget_symbols(self) -> None:
         """In place of `restore`: the changes stay, but the sizes that modules have kept become plain numbers."""

@@ -18,10 +18,15 @@ MODES = ("default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-
 switches = SimpleNamespace(is_forced_eager=False)
 
 
-def run(defers: bool, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call `function` with deferral on or off. The call that turned it on computes what is pending as it returns."""
+def run(defers: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call `function` with deferral on or off, or else through a `Backend`.
+
+    The call that turned deferral on computes what is pending as it returns.
+    """
+    if callable(defers) and not switches.is_forced_eager:
+        return defers(function, *args, **kwargs)
     result, was_deferring = None, thread_state.defers
-    thread_state.defers = defers and not switches.is_forced_eager
+    thread_state.defers = defers and not switches.is_forced_eager and not thread_state.capture
     try:
         result = function(*args, **kwargs)
         return result
@@ -32,7 +37,7 @@ def run(defers: bool, function: Callable[..., Any], /, *args: Any, **kwargs: Any
             watched("fused", partial(materialize, results)) if watchers else materialize(results)
 
 
-def wrap(model: Any, defers: bool) -> Any:
+def wrap(model: Any, defers: Any) -> Any:
     if not callable(model):
         raise TypeError(f"expected a function or a module, got {type(model).__name__}")
     if hasattr(type(model), "_call_impl"):
@@ -63,17 +68,21 @@ def compile(
     """Make a function or module fuse its chains of element-wise operators, and a reduction that ends one.
 
     It works as a decorator, with or without arguments. Results and gradients are those of the plain function, whatever
-    Python it holds. `backend="eager"` fuses nothing, and `disable=True` returns `model` itself. The other arguments
-    tune a tracer and a code generator; there is neither, so they change nothing.
+    Python it holds. `backend="eager"` fuses nothing, and `disable=True` returns `model` itself. A function as `backend`
+    gets each new graph, its inputs, and any `mode` or `options`, and returns what is to run in its place. The other
+    arguments tune a reader of bytecode and a code generator; there is neither, so they change nothing.
     """
-    if callable(backend):
-        raise NotImplementedError("compile(): a backend of your own needs a traced graph, and Rushlight makes none")
-    if backend is not None and backend not in BACKENDS:
+    if backend is not None and backend not in BACKENDS and not callable(backend):
         raise RuntimeError(f"compile(): the backend must be one of {BACKENDS}, not {backend!r}")
     if mode is not None and mode not in MODES:
         raise RuntimeError(f"compile(): the mode must be one of {MODES}, not {mode!r}")
     if mode is not None and options is not None:
         raise RuntimeError("compile(): give mode or options, not both")
     if model is None:
-        return partial(compile, backend=backend, disable=disable)
+        return partial(compile, backend=backend, mode=mode, options=options, disable=disable)
+    if callable(backend) and not disable:
+        from .backend import Backend
+
+        settings = {name: value for name, value in {"mode": mode, "options": options}.items() if value is not None}
+        return wrap(model, Backend(backend, settings))
     return model if disable else wrap(model, backend != "eager")

@@ -14,7 +14,7 @@ class OptimizedModule(Module):
 
     _orig_mod: Module
 
-    def __init__(self, module: Module, defers: bool = True) -> None:
+    def __init__(self, module: Module, defers: Any = True) -> None:
         super().__init__()
         del vars(self)["training"]
         self.__setstate__({"_modules": {"_orig_mod": module}, "_defers": defers})

@@ -91,7 +91,7 @@ class Call:
         if not self.size:
             return NotImplemented
         results = self.run(**{name: self.rows(self.arguments[name]).flatten(0, 1) for name in names}, **changes)
-        return map_tensors(lambda each: each.unflatten(0, (self.size, len(each) // self.size)), results)
+        return map_tensors(lambda each: each.unflatten(0, (self.size, each.size(0) // self.size)), results)
 
     def times(self, shape: Ints) -> Ints:
         """The shape with the batch merged into its first dimension."""

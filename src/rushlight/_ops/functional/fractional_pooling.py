@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import trunc
 from typing import TYPE_CHECKING, Any
 
 from ..._base.typing import Ints, Size, Tensor
@@ -56,9 +57,13 @@ def _gradient(grad: Tensor, indices: Tensor, size: Ints, input_shape: Size) -> T
 _fractional_maxima.derivatives(input=_gradient, phases=None)
 
 
+def _samples_shape(input: Tensor, dims: int) -> Ints:
+    return (input.shape[0] if input.ndim == dims + 2 else 1, input.shape[-dims - 1], dims)
+
+
 def _phases(input: Tensor, dims: int, samples: Tensor | None) -> Tensor:
     """A row for each plane, with a number in [0, 1) for each dimension."""
-    shape = (input.shape[0] if input.ndim == dims + 2 else 1, input.shape[-dims - 1], dims)
+    shape = _samples_shape(input, dims)
     samples = input.new_empty(shape).uniform_() if samples is None else samples
     check_same_dtype(input, samples)
     if samples.shape[1:] != shape[1:] or len(samples) < shape[0]:
@@ -92,6 +97,15 @@ def _define(dims: int, suffix: str = "") -> Operator[Any]:
         size = per_dimension("output_size", output_size, dims, 0)
         found = _fractional_maxima(input, _phases(input, dims, _random_samples), kernel_size, size)
         return tuple(found) if return_indices or suffix else found[0]
+
+    @fractional_max_pool.rule("graph")
+    def _(aten: Any, input: Tensor, kernel: Ints, size: Any, ratio: Any, with_indices: bool, samples: Any) -> Any:
+        if size is None:
+            ratios = ratio if isinstance(ratio, Sequence) else (ratio,) * dims
+            size = [trunc(length * each) for length, each in zip(input.shape[-dims:], ratios, strict=True)]
+        samples = input.new_empty(_samples_shape(input, dims)).uniform_() if samples is None else samples
+        found = getattr(aten, f"fractional_max_pool{dims}d").default(input, kernel, size, samples)
+        return found if with_indices or suffix else found[0]
 
     return fractional_max_pool
 

@@ -12,7 +12,7 @@ from ..._base import dtypes as _dtypes
 from ..._base.generators import Generator, state_of
 from ..._base.layouts import memory_format
 from ..._base.limits import finfo, iinfo
-from ..._base.typing import DeviceLike, DType, Ints, Operand, Tensor
+from ..._base.typing import Builder, DeviceLike, DType, Ints, Operand, Tensor
 from ..._core import get_default_dtype, kernels
 from ..._dispatch.definitions import composite, factory, mutating, no_effect, operator
 from ..._dispatch.rules import (
@@ -129,10 +129,16 @@ def uniform_(input: Tensor, a: float = 0.0, b: float = 1.0, *, generator: Genera
     _uniform(input, a, b, generator)
 
 
+uniform_.rule("onnx")(lambda g, input, a, b: g.draw("Uniform", input.shape, input.dtype) * (b - a) + a)
+
+
 @sampler
 def normal_(input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None) -> None:
     """Fill with normally distributed numbers."""
     _normal(input, mean, std, generator)
+
+
+normal_.rule("onnx")(lambda g, input, mean, std: g.draw("Normal", input.shape, input.dtype) * std + mean)
 
 
 @sampler
@@ -165,6 +171,9 @@ def exponential_(input: Tensor, lambd: float = 1.0, *, generator: Generator | No
     kernels(input).copy(input, unit_doubles(input, generator).neg_().log1p_().div_(-lambd))
 
 
+exponential_.rule("onnx")(lambda g, input, lambd: (1 - g.draw("Uniform", input.shape, _dtypes.float64)).log() / -lambd)
+
+
 @sampler
 def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Generator | None = None) -> None:
     """Fill with ones at probability `p`, and zeros."""
@@ -190,6 +199,10 @@ def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | N
 bernoulli.derivatives(input=no_effect)
 
 
+bernoulli_.rule("onnx")(lambda g, input, p: g.draw("Uniform", input.shape, _dtypes.float32) < p)
+bernoulli.rule("onnx")(lambda g, input, p: g.call(bernoulli_, input, input if p is None else p))
+
+
 def _define_factories(name: str, doc: str, fill: Callable[[Tensor, float, float, Generator | None], Tensor]) -> Any:
     def plain(
         size: Ints, *, generator: Generator | None = None, dtype: DType | None = None, device: DeviceLike | None = None
@@ -206,9 +219,13 @@ def _define_factories(name: str, doc: str, fill: Callable[[Tensor, float, float,
     ) -> Tensor:
         return fill(blank_like(input, dtype, device, memory_format), 0.0, 1.0, generator)
 
+    kind = "Normal" if fill is _normal else "Uniform"
+
     plain.__name__, plain.__doc__ = name, f"A tensor of {doc}."
     like.__name__, like.__doc__ = f"{name}_like", f"A tensor like `input`, of {doc}."
-    return factory(batching=DRAWS_BY_SIZE)(plain), factory(batching=DRAWS_LIKE_INPUT, sparse=FILLS_LIKE)(like)
+    return factory(batching=DRAWS_BY_SIZE, onnx=lambda g, size, dtype: g.draw(kind, size, dtype))(plain), factory(
+        batching=DRAWS_LIKE_INPUT, sparse=FILLS_LIKE, onnx=lambda g, input, dtype: g.draw(kind, input.shape, dtype)
+    )(like)
 
 
 rand, rand_like = _define_factories("rand", "numbers spread evenly from 0 up to but not including 1", _uniform)
@@ -235,6 +252,13 @@ def randint(
     return _integers(_core.empty(size, dtype or _dtypes.int64, device), low or 0, high.__index__(), generator)
 
 
+@randint.rule("graph")
+def _(aten: Any, low: Any, high: Any, size: Any, generator: Any, dtype: Any, **options: Any) -> Tensor:
+    *bounds, size = (each for each in (low, high, size) if each is not None)
+    given = {} if generator is None else {"generator": generator}
+    return aten.randint(*bounds, size, dtype=dtype or _dtypes.int64, **given, **options)
+
+
 @randint.rule("aten")
 def _(aten: Any, low: Any, high: Any, size: Any, generator: Any, dtype: Any, **options: Any) -> Tensor:
     given = [each for each in (low, high, size) if each is not None]
@@ -259,6 +283,11 @@ def randint_like(
     return _integers(blank_like(input, dtype, device, memory_format), low, high, generator)
 
 
+@randint_like.rule("graph")
+def _(aten: Any, input: Tensor, low: int, high: int | None, generator: Any, **options: Any) -> Tensor:
+    return NotImplemented if high is not None or generator else aten.randint_like.default(input, low, **options)
+
+
 @randint_like.rule("aten")
 def _(aten: Any, input: Tensor, low: int, high: int | None, generator: Any, **options: Any) -> Tensor:
     bounds = [low] if high is None else [low, high]
@@ -277,6 +306,9 @@ def randperm(
     return out
 
 
+randperm.rule("onnx")(lambda g, n: g.draw("Uniform", [n], _dtypes.float64).argsort())
+
+
 @operator(batching=DRAWS_FROM_INPUTS, aten="normal")
 def _normal_around(mean: Operand, std: Operand, generator: Generator | None) -> Tensor:
     tensors = [each for each in (mean, std) if isinstance(each, Tensor)]
@@ -289,6 +321,12 @@ def _normal_around(mean: Operand, std: Operand, generator: Generator | None) -> 
 
 
 _normal_around.derivatives(mean=no_effect, std=no_effect)
+
+
+@_normal_around.rule("onnx")
+def _(g: Builder, mean: Operand, std: Operand) -> Any:
+    mean, std = g.broadcast(*g.promoted(mean, std))
+    return g.draw("Normal", mean.shape, mean.dtype) * std + mean
 
 
 @factory(batching=DRAWS_BY_SIZE)
@@ -335,3 +373,13 @@ def multinomial(
     totals = input.to(input.dtype._computed_as).cumsum(-1)
     bounds = (totals / totals[..., -1:]).double()
     return searchsorted(bounds, unit_doubles(input.new_empty((*input.shape[:-1], num_samples)), generator))
+
+
+@multinomial.rule("onnx")
+def _(g: Builder, input: Tensor, num_samples: int, replacement: bool) -> Any:
+    weights = input.to(_dtypes.float64)
+    if not replacement:
+        return (weights / weights.exponential_()).topk(num_samples)[1]
+    totals = weights.cumsum(-1)
+    draws = g.draw("Uniform", (*input.shape[:-1], num_samples), _dtypes.float64)
+    return g.call(searchsorted, totals / g.slice(totals, -1, -1), draws, right=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import _core
 from ..._base import dtypes as _dtypes
-from ..._base.typing import Call, Size, Tensor
+from ..._base.typing import Builder, Call, Size, Tensor
 from ..._core import kernels
 from ..._dispatch.definitions import composite, operator, with_node_name
 from ..._dispatch.rules import FLOAT32, FLOAT32_ON_GPU, STACKED
@@ -15,6 +15,7 @@ from ..checks import check_ndim, check_same_dtype
 from ..pointwise.logic import where
 from ..products.shared_matrices import ROWS, folded, shared_dims, unfolded
 from .euclidean import euclidean_distances, euclidean_pulls
+from .norms import norm_in_onnx
 
 # Above how many points each mode takes Euclidean distances from a matrix product, which is faster.
 PRODUCT_ABOVE = {
@@ -159,6 +160,16 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_fo
     return with_node_name(result, "ViewBackward0" if by_product else "CdistBackward0")
 
 
+@cdist.rule("graph")
+def _(aten: Any, x1: Tensor, x2: Tensor, p: float, compute_mode: str) -> Tensor:
+    return aten.cdist.default(x1, x2, p, list(PRODUCT_ABOVE).index(compute_mode))
+
+
+@cdist.rule("onnx")
+def _(g: Builder, x1: Tensor, x2: Tensor, p: float) -> Any:
+    return norm_in_onnx(g, x1.unsqueeze(-2) - x2.unsqueeze(-3), p, (-1,), False)
+
+
 @operator(aten="_pdist_forward")
 def _pdist(input: Tensor, p: float) -> Tensor:
     return _by_differences(input, input, p, is_listed=True)
@@ -173,3 +184,9 @@ def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     check_ndim("the matrix of points", input, 2)
     _check_points(p, input)
     return _pdist(input.to(input.dtype._computed_as), p).to(input.dtype)
+
+
+@pdist.rule("onnx")
+def _(g: Builder, input: Tensor, p: float) -> Any:
+    rows, columns = g.NonZero(g.full([input.size(0)] * 2, 1, _dtypes.int32).triu(1)).split_with_sizes((1, 1))
+    return norm_in_onnx(g, input.index_select(0, rows) - input.index_select(0, columns), p, (-1,), False)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from ..._base import dtypes as _dtypes
-from ..._base.typing import DType, Ints, Number, Sequence, Tensor
+from ..._base.typing import Builder, DType, Ints, Number, Sequence, Tensor
 from ..._core import is_grad_enabled, would_dispatch, wrap_dim
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.rules import FLOAT32_ON_GPU, REDUCES
@@ -21,6 +22,11 @@ from .rescaling import times_scaled
 @operator(public=False, returns=("norm", "length", "scale"), batching=REDUCES, autocast=FLOAT32_ON_GPU)
 def _norm(input: Tensor, ord: float, dim: Ints | None, keepdim: bool) -> tuple[Tensor, Tensor, Tensor]:
     return measure(input, ord, dim, keepdim)
+
+
+@_norm.rule("graph")
+def _(aten: Any, input: Tensor, ord: float, dim: Ints | None, keepdim: bool) -> tuple[Tensor, None, None]:
+    return aten.linalg_vector_norm.default(input, ord, dim or None, keepdim), None, None
 
 
 def _norm_gradient(
@@ -56,6 +62,15 @@ def vector_norm(input: Tensor, ord: float, dim: Ints | None, keepdim: bool) -> T
     ]
 
 
+def norm_in_onnx(g: Builder, input: Tensor, ord: float, dim: Ints | None, keepdim: bool) -> Any:
+    sizes = g.widened(input)[0].abs()
+    if ord in (1, 2):
+        return g.reduce(f"L{ord:.0f}", g.widened(input)[0] if input.ndim else sizes, dim, keepdim)
+    if math.isinf(ord):
+        return (sizes.amax if ord > 0 else sizes.amin)(dim, keepdim)
+    return (sizes**ord).sum(dim, keepdim) ** (1 / ord) if ord else (sizes != 0).sum(dim, keepdim).to(sizes.dtype)
+
+
 def scaled_norm(input: Tensor, ord: float, dim: Ints | None) -> tuple[Tensor, Tensor, Tensor]:
     """The norm, and the length and the scale that `lengths.py` describes. All keep `dim`."""
     norm, length, scale = _norm(input, ord, dim, True)
@@ -81,6 +96,9 @@ def dist(input: Tensor, other: Tensor, p: float = 2.0) -> Tensor:
     return vector_norm(input - other, p, None, False)
 
 
+dist.rule("onnx")(lambda g, input, other, p: norm_in_onnx(g, input - other, p, None, False))
+
+
 def shortened(input: Tensor, ord: float, dim: Ints, limit: float) -> Tensor:
     """Scale down each vector along `dim` whose norm is over `limit`."""
     values = input.to(input.dtype._computed_as)
@@ -99,3 +117,9 @@ def renorm(input: Tensor, p: Number, dim: int, maxnorm: Number) -> Tensor:
     check_least_ndim(input, 2)
     others = tuple(each for each in range(input.ndim) if each != wrap_dim(dim, input.ndim))
     return shortened(input, p, others, maxnorm)
+
+
+@renorm.rule("onnx")
+def _(g: Builder, input: Tensor, p: Number, dim: int, maxnorm: Number) -> Any:
+    norm = norm_in_onnx(g, input, p, tuple(each for each in range(input.ndim) if each != dim % input.ndim), True)
+    return input * g.where(norm > maxnorm, maxnorm / (norm + 1e-7), 1)

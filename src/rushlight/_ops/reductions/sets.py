@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._base import dtypes as _dtypes
-from ..._base.typing import Operand, Tensor
+from ..._base.typing import Builder, Operand, Tensor
 from ..._dispatch.definitions import operator
 from ..._dispatch.rules import DATA_DEPENDENT_SHAPE, LOOKS_UP
 from ..shape.join import cat
@@ -100,7 +100,7 @@ def _asked_for(found: tuple[Tensor, ...], return_inverse: bool, return_counts: b
     return (values, *others) if others else values
 
 
-@operator(batching=DATA_DEPENDENT_SHAPE)
+@operator(batching=DATA_DEPENDENT_SHAPE, graph=False)
 def unique_consecutive(
     input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> Any:
@@ -127,3 +127,9 @@ def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool = Fal
         return wanted.new_full(wanted.shape, invert, dtype=_dtypes.bool)
     nearest = known.take(searchsorted(known[:-1], wanted)) if len(known) > 1 else known[0]
     return nearest != wanted if invert else nearest == wanted
+
+
+@isin.rule("onnx")
+def _(g: Builder, elements: Operand, test_elements: Operand, invert: bool) -> Any:
+    wanted, known = g.promoted(elements, test_elements)
+    return (wanted.unsqueeze(-1) == known.flatten()).any(-1) != invert

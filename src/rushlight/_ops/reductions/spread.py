@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ... import _core
-from ..._base.typing import Ints, Number, Tensor
+from ..._base.typing import Builder, Ints, Number, Tensor
 from ..._core import kernels, wrap_dims
 from ..._dispatch.definitions import composite, operator, with_node_name
 from ..._dispatch.fused import fused
@@ -133,6 +133,11 @@ def _spread_of(input: Tensor, dim: Ints | None, keepdim: bool, correction: float
     return result
 
 
+@_spread_of.rule("graph")
+def _(aten: Any, input: Tensor, dim: Ints | None, keepdim: bool, correction: float, takes_root: bool) -> Tensor:
+    return (aten.std if takes_root else aten.var).correction(input, dim, correction=correction, keepdim=keepdim)
+
+
 def _define_spread(name: str, doc: str) -> Any:
     def spread(
         input: Tensor,
@@ -152,9 +157,18 @@ def _define_spread(name: str, doc: str) -> Any:
             return result
         return result, mean(input, dim, keepdim)
 
+    def in_onnx(
+        g: Builder, input: Tensor, dim: Any, unbiased: bool | None, keepdim: bool, correction: Number | None
+    ) -> Any:
+        dims, (values,) = [dim] if isinstance(dim, int) else dim, g.widened(input)
+        freedom = g.count(input, dims) - (int(unbiased is not False) if correction is None else correction)
+        variance = ((values - values.mean(dims, True)) ** 2).sum(dims, keepdim) / g.maximum(freedom, 0)
+        result = variance.sqrt() if name.startswith("std") else variance
+        return (result, values.mean(dims, keepdim)) if name.endswith("mean") else result
+
     spread.__name__ = name
     spread.__doc__ = f"{doc} The divisor is the count less `correction`, which is 1 by default."
-    return composite(method=not name.endswith("mean"))(spread)
+    return composite(method=not name.endswith("mean"), onnx=in_onnx)(spread)
 
 
 var = _define_spread("var", "The variance.")

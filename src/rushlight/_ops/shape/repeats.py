@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._base.dtypes import int64
 from ..._base.layouts import contiguous_format
-from ..._base.typing import Call, Ints, Operand, Sequence, Size, Tensor
+from ..._base.typing import Builder, Call, Ints, Operand, Sequence, Size, Tensor
 from ..._core import wrap_dim
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.rules import MOVES_ELEMENTS
@@ -80,6 +80,30 @@ def repeat_interleave(
     return spread.clone(memory_format=contiguous_format).flatten(dim, dim + 1)
 
 
+@repeat_interleave.rule("graph")
+def _(aten: Any, input: Tensor | None, repeats: Any, dim: int | None, output_size: int | None) -> Tensor:
+    if input is not None and repeats is not None:
+        overload = (
+            aten.repeat_interleave.self_Tensor if isinstance(repeats, Tensor) else aten.repeat_interleave.self_int
+        )
+        return overload(input, repeats, dim, output_size=output_size)
+    return aten.repeat_interleave.Tensor(repeats if input is None else input, output_size=output_size)
+
+
+@repeat_interleave.rule("onnx")
+def _(g: Builder, input: Any, repeats: Operand | None, dim: int | None) -> Any:
+    if isinstance(repeats, int) or (input is not None and repeats is not None and repeats.is_number):
+        input, dim = (input.flatten(), 0) if dim is None else (input, wrap_dim(dim, input.ndim))
+        sizes = [repeats if at == dim + 1 else -1 for at in range(input.ndim + 1)]
+        return g.expand(input.unsqueeze(dim + 1), sizes).flatten(dim, dim + 1)
+    if input is not None and repeats is not None:
+        input, dim = (input.flatten(), 0) if dim is None else (input, dim)
+        return input.index_select(dim, g.call(repeat_interleave, None, g.expand(repeats, [input.size(dim)])))
+    counts = repeats if input is None else input
+    marks = g.scatter(g.full([counts.sum() + 1], 0, int64), 0, counts.cumsum(0), 1, "add")
+    return g.slice(marks, 0, 0, -1).cumsum(0)
+
+
 @composite(method=False)
 def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
     """Every choice of `r` elements of a vector, one row each, in the order of `itertools`."""
@@ -129,6 +153,11 @@ repeat.derivatives(input=_repeat_gradient)
 @repeat.rule("batching")
 def _(call: Call, input: Tensor, repeats: Ints) -> Any:
     return NotImplemented if len(repeats) < input.ndim else call.rows(input, len(repeats)).repeat(1, *repeats)
+
+
+@repeat.rule("onnx")
+def _(g: Builder, input: Tensor, repeats: Ints) -> Any:
+    return g.Tile(input.reshape((*[1] * (len(repeats) - input.ndim), *input.shape)), repeats) if repeats else input
 
 
 @composite(quantized=MOVES_ELEMENTS)

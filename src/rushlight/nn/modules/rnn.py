@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from ..._base.typing import DeviceLike, DType, Tensor
+from ..._ops import recurrent
 from ..._ops.functional.cells import CELLS
-from ..._ops.functional.recurrence import Stack, run_step, step_sizes
 from .. import init
 from ..parameter import Parameter
-from ..utils.rnn import PackedSequence
+from ..utils.rnn import PackedSequence, first_count
 from ._layer import Layer, check_ndim
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
@@ -126,13 +126,15 @@ class RNNBase(_Recurrent):
     def flatten_parameters(self) -> None:
         """Nothing needs doing: every call reads the parameters where they are."""
 
-    def _stack(self) -> Stack:
-        present = True, True, self.bias, self.bias, self.proj_size
-        weights = [
-            [getattr(self, name + suffix) if has else None for name, has in zip(_WEIGHTS, present, strict=True)]
-            for suffix in self._suffixes()
+    def _run(self, inputs: tuple[Tensor, ...], state: list[Tensor], *layout: bool) -> tuple[Tensor, list[Tensor]]:
+        names = [
+            name for name, has in zip(_WEIGHTS, (True, True, self.bias, self.bias, self.proj_size), strict=True) if has
         ]
-        return Stack(self.mode, weights, self.dropout * self.training, bool(self.bidirectional))
+        weights = [getattr(self, name + suffix) for suffix in self._suffixes() for name in names]
+        settings = bool(self.bias), self.num_layers, self.dropout, self.training, bool(self.bidirectional), *layout
+        run = getattr(recurrent, self.mode.lower())
+        output, *last = run(*inputs, state if self.mode == "LSTM" else state[0], weights, *settings)
+        return output, last
 
     def _state_for(self, input: Tensor, hx: Any, batch: tuple[int, ...]) -> list[Tensor]:
         widths = [self.proj_size or self.hidden_size, *[self.hidden_size] * (self.mode == "LSTM")]
@@ -143,18 +145,18 @@ class RNNBase(_Recurrent):
             return state if order is None else [each.index_select(1, order) for each in state]
 
         self._check_input(input.data, (2,))
-        sizes = step_sizes(input.data, input.batch_sizes)
-        state = reordered(self._state_for(input.data, hx, sizes[:1]), input.sorted_indices)
-        rows, state = self._stack().run_packed(input.data, sizes, state)
+        batch = first_count(input.batch_sizes) if input.sorted_indices is None else input.sorted_indices.size(0)
+        state = reordered(self._state_for(input.data, hx, (batch,)), input.sorted_indices)
+        rows, state = self._run((input.data, input.batch_sizes), state)
         return input._replace(data=rows), reordered(state, input.unsorted_indices)
 
     def _run_padded(self, input: Tensor, hx: Any) -> tuple[Any, list[Tensor]]:
         self._check_input(input, (2, 3))
         if input.ndim == 3:
             state = self._state_for(input, hx, (input.size(0 if self.batch_first else 1),))
-            return self._stack().run_padded(input, state, self.batch_first)
+            return self._run((input,), state, bool(self.batch_first))
         state = [each.unsqueeze(1) for each in self._state_for(input, hx, ())]
-        output, state = self._stack().run_padded(input.unsqueeze(1), state, False)
+        output, state = self._run((input.unsqueeze(1),), state, False)
         return output.squeeze(1), [each.squeeze(1) for each in state]
 
     def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
@@ -255,9 +257,11 @@ class RNNCellBase(_Recurrent):
         self._check_input(input, (1, 2))
         state = self._first_state(input, hx, [(*input.shape[:-1], self.hidden_size)] * (1 + (mode == "LSTM")))
         weights = [self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh]
-        if input.ndim == 2:
-            return run_step(mode, input, state, weights)
-        return [each.squeeze(0) for each in run_step(mode, input[None], [each[None] for each in state], weights)]
+        if is_lone := input.ndim == 1:
+            input, state = input[None], [each[None] for each in state]
+        step = getattr(recurrent, f"{mode.lower()}_cell")
+        state = list(step(input, state, *weights)) if mode == "LSTM" else [step(input, state[0], *weights)]
+        return [each.squeeze(0) for each in state] if is_lone else state
 
     def extra_repr(self) -> str:
         activation = " nonlinearity" * (getattr(self, "nonlinearity", "tanh") != "tanh")

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ..._base.dtypes import int64
+from ..._base.offering import offered_to_proxies
 from ..._base.typing import Tensor
+from ..._core import thread_state
 from ..._dispatch.definitions import with_node_name
+from ..._ops.checks import happens
 from ..._ops.memory.data import as_tensor
 from ..._ops.memory.ranges import arange
 from ..._ops.shape.join import cat, stack
@@ -84,9 +86,14 @@ def invert_permutation(permutation: Tensor | None) -> Tensor | None:
     return None if permutation is None else permutation.argsort()
 
 
+def first_count(counts: Tensor) -> int:
+    """A captured graph reads it on each call."""
+    return thread_state.capture.number_in(counts[0]) if thread_state.capture else int(counts[0])
+
+
 def _presence(counts: Tensor) -> Tensor:
     """For counts that never rise, a mask whose row `i` starts with `counts[i]` marks."""
-    return arange(int(counts[0]), device="cpu") < counts[:, None]
+    return arange(first_count(counts), device="cpu") < counts[:, None]
 
 
 def pack_padded_sequence(
@@ -94,13 +101,14 @@ def pack_padded_sequence(
 ) -> PackedSequence:
     """Drop the padding. Unless `enforce_sorted` is False, the longest sequences must come first."""
     steps, counts = input.transpose(0, 1) if batch_first else input, as_tensor(lengths, dtype=int64, device="cpu")
-    listed = counts.tolist()
-    if not input.numel() or counts.shape != steps.shape[1:2] or not 0 < min(listed) <= max(listed) <= len(steps):
+    if not input.numel() or counts.shape != steps.shape[1:2] or happens((counts < 1) | (counts > steps.size(0))):
         raise RuntimeError(
-            f"pack_padded_sequence(): expected {steps.size(1)} lengths from 1 to {len(steps)}, got {listed}"
+            f"pack_padded_sequence(): expected {steps.size(1)} lengths from 1 to {len(steps)}, got {counts.tolist()}"
         )
-    if enforce_sorted and any(first < second for first, second in pairwise(listed)):
-        raise RuntimeError(f"pack_padded_sequence(): the lengths {listed} rise; sort them or pass enforce_sorted=False")
+    if enforce_sorted and happens(counts[:-1] < counts[1:]):
+        raise RuntimeError(
+            f"pack_padded_sequence(): the lengths {counts.tolist()} rise; sort them or pass enforce_sorted=False"
+        )
     counts, order = counts.sort(descending=True, stable=True)
     present = _presence(counts).T
     times, ranks = present.nonzero().unbind(1)
@@ -125,6 +133,7 @@ def pad_packed_sequence(
     return padded, lengths
 
 
+@offered_to_proxies
 def pad_sequence(
     sequences: Iterable[Tensor], batch_first: bool = False, padding_value: float = 0.0, padding_side: str = "right"
 ) -> Tensor:

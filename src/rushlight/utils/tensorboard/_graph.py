@@ -1,67 +1,48 @@
-"""Records a model's operators as a TensorBoard graph."""
+"""Shows a model's captured graph in TensorBoard."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from typing import Any
 
 from tensorboardX.proto.graph_pb2 import GraphDef
 from tensorboardX.proto.tensor_shape_pb2 import TensorShapeProto
 
-from ..._core import Tensor
-from ..._tensor.nested import tensors_in
+from ..._graph.capture.guards import Recording
+from ..._tensor.nested import map_tensors, tensors_in
 from ...autograd.grad_mode import no_grad
+from ...fx.node import Node
 from ...nn import Module
-from ...overrides import TorchFunctionMode
 
 
-def shape_proto(shape: Sequence[int]) -> Any:
-    return TensorShapeProto(dim=[{"size": size} for size in shape])
+def _captured(model: Module, inputs: Sequence[Any]) -> list[Node]:
+    with no_grad():
+        capture = Recording(model)
+        try:
+            model.eval()
+            own = map_tensors(lambda each: capture.add_input("input", each, each.shape), tuple(inputs))
+            with capture.running():
+                results = model(*own)
+            capture.finish(tensors_in(results))
+        finally:
+            capture.undo.restore()
+    return [node for node in capture.graph.nodes if node.op != "get_attr"]
 
 
-class Recorder(TorchFunctionMode):
-    """Adds a node for each operator, named after the modules that are running."""
-
-    def __init__(self) -> None:
-        self.graph = GraphDef(versions={"producer": 22})
-        self.scopes: list[str] = []
-        # Holding each tensor keeps its id from being used again.
-        self.makers: dict[int, tuple[Tensor, str]] = {}
-
-    def add(self, op: str, inputs: Any, outputs: Any) -> None:
-        if not (made := tensors_in(outputs)):
-            return
-        name = "/".join((*self.scopes, f"{op}_{len(self.graph.node)}"))
-        sources = [self.makers[id(each)][1] for each in tensors_in(inputs) if id(each) in self.makers]
-        node = self.graph.node.add(name=name, op=op, input=sources)
-        node.attr["_output_shapes"].list.shape.extend(shape_proto(each.shape) for each in made)
-        self.makers.update({id(each): (each, name) for each in made})
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Sequence[type], args: Any = (), kwargs: Any = None
-    ) -> Any:
-        result = func(*args, **(kwargs or {}))
-        self.add(func.__name__.strip("_"), (args, kwargs), result)
-        return result
-
-    def leave(self, *call: Any) -> None:
-        self.scopes.pop()
+def _name(node: Node) -> str:
+    """TensorBoard groups the nodes whose names share a path, so each stands under the modules that ran it."""
+    stack = node.meta.get("nn_module_stack", {}).values()
+    scopes = (kind.rpartition(".")[2] + (path and f"[{path.rpartition('.')[2]}]") for path, kind in stack)
+    return "/".join((*scopes, node.name))
 
 
 def trace(model: Module, inputs: Sequence[Any]) -> Any:
-    """Run `model` in eval mode, so that its statistics stay as they are."""
-    recorder = Recorder()
-    with ExitStack() as stack:
-        for name, module in model.named_modules():
-            scope = type(module).__name__ + (name and f"[{name.rpartition('.')[2]}]")
-            stack.enter_context(module.register_forward_pre_hook(lambda *_, at=scope: recorder.scopes.append(at)))
-            stack.enter_context(module.register_forward_hook(recorder.leave))
-            stack.callback(setattr, module, "training", module.training)
-            module.training = False
-        for tensor in tensors_in(inputs):
-            recorder.add("input", (), tensor)
-        with no_grad(), recorder:
-            outputs = model(*inputs)
-        recorder.add("output", outputs, outputs)
-    return recorder.graph
+    """The graph of `model` in eval mode, without its weights."""
+    graph = GraphDef(versions={"producer": 22})
+    for node in _captured(model, inputs):
+        sources = [_name(each) for each in node.all_input_nodes if each.op != "get_attr"]
+        operator = getattr(node.target, "_opname", None) or getattr(node.target, "__name__", node.op)
+        shapes = graph.node.add(name=_name(node), op=operator, input=sources).attr["_output_shapes"].list.shape
+        for each in tensors_in(node.meta.get("val")):
+            shapes.append(TensorShapeProto(dim=[{"size": int(size)} for size in each.shape]))
+    return graph

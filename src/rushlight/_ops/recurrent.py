@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from .._base.typing import Ints, Tensor
 from .._dispatch.definitions import composite
 from .._dispatch.rules import SHORT_ON_GPU, STEPWISE
-from .._ops.checks import check_ndim
-from .._ops.functional.recurrence import CELLS, Stack, run_step, step_sizes
+from .checks import check_ndim
+from .functional.recurrence import CELLS, Stack, run_step, step_sizes
 
 if TYPE_CHECKING:
     from .._core import Operator
