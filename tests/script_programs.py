@@ -235,6 +235,37 @@ def tensors(x, dtype: Optional[torch.dtype]):
     )  # fmt: skip
 
 
+@calls((X,))
+def other_kinds_of_tensor(x):
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        short = x @ x.t()
+    sparse = x.to_sparse()
+    return (
+        short.dtype,
+        (x @ x.t()).dtype,
+        sparse.layout,
+        sparse.to_dense(),
+        x.abs().to(torch.uint16),
+        torch._cast_Int(x),
+    )
+
+
+class Holding(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.sparse, self.rows, self.conjugate = X.to_sparse(), X.to_sparse_csr(), (X * 1j).conj()
+        self.quantized, self.column = torch.quantize_per_tensor(X, 0.3, 2, torch.quint8), X[:, 1]
+
+    def forward(self):
+        return (
+            self.sparse.to_dense(),
+            self.rows.to_dense(),
+            self.conjugate + 1,
+            self.quantized.dequantize(),
+            self.column,
+        )
+
+
 @torch.jit.interface
 class Layer(nn.Module):
     def forward(self, input: Tensor) -> Tensor:

@@ -1,9 +1,11 @@
 """TorchScript archives that PyTorch wrote run here as they do there, and PyTorch reads them again as we write them."""
 
 import copy
+import inspect
 import io
 import pickle
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -76,6 +78,13 @@ def test_functions(name):
             assert_same(rewritten(*arguments), expected)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_attributes_may_be_any_kind_of_tensor():
+    theirs, module, rewritten = on_each(torch.jit.script(programs.Holding()))
+    assert_same(module(), theirs())
+    assert_same(rewritten(), theirs())
+
+
 @pytest.fixture(scope="module")
 def stateful():
     torch.manual_seed(0)
@@ -112,6 +121,8 @@ def test_it_is_a_module(stateful):
     assert_same([layer(ours(X)), layer.forward(ours(X))], [their_layer(X), their_layer.forward(X)])
     assert module.training and not module.eval().body.training and len(module.body) == 3
     assert module.double().calls.dtype is rushlight.int64 and layer.weight.dtype is rushlight.float64
+    assert module.get_parameter("body.0.bias") is layer.bias
+    assert str(inspect.signature(module.forward)) == "(x, gain=2.0)"
     assert {"pick", "history", "body"} <= set(dir(module)) and not hasattr(module, "absent")
 
 
@@ -220,14 +231,23 @@ def test_fine_tuning():
     arguments, results = sequences(3), []
     theirs, module, _ = on_each(torch.jit.script(Packing(nn.GRU(4, 3))))
     for library, each, given in (rushlight, module, ours(arguments)), (torch, theirs, arguments):
-        optimizer = library.optim.SGD(each.parameters(), 0.1)
         for _ in range(2):
-            optimizer.zero_grad()
+            each.zero_grad()
             each(*given)[0].square().sum().backward()
-            optimizer.step()
+            with library.no_grad():
+                for parameter in each.parameters():
+                    parameter -= 0.1 * parameter.grad
         results.append(dict(each.state_dict()))
     assert_same(*results)
     assert_same(dict(load(torch, module.save_to_buffer()).state_dict()), results[1])
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("scripts/*.pt")), ids=lambda path: path.stem)
+def test_stored_files(path):
+    """Each is named for what wrote it. PyTorch's lack only their debugging records, which hold its machine's paths."""
+    theirs, module = torch.jit.load(path), rushlight.jit.load(path)
+    assert_same(module(ours(X)), theirs(X))
+    assert_same(load(torch, module.save_to_buffer())(X), load(torch, theirs.save_to_buffer())(X))
 
 
 def test_modes_see_the_operators_and_intermediates_are_freed():

@@ -15,10 +15,14 @@ from .._devices.device import device
 
 NUMBERS = (bool, int, float, complex)
 # Graphs and schemas spell these constants by number.
-_DTYPES = "uint8 int8 int16 int32 int64 float16 float32 float64 complex32 complex64 complex128 bool qint8 quint8 qint32"
+_DTYPES = """
+    uint8 int8 int16 int32 int64 float16 float32 float64 complex32 complex64 complex128 bool qint8 quint8 qint32
+    bfloat16 quint4x2 - - - - - - - - - - uint16 uint32 uint64
+"""
+_LAYOUTS = "strided sparse_coo sparse_csr - sparse_csc sparse_bsr sparse_bsc"
 CODES: dict[str, list[Any]] = {
-    "ScalarType": [getattr(_dtypes, name, None) for name in (*_DTYPES.split(), "bfloat16")],
-    "Layout": [_layouts.strided],
+    "ScalarType": [getattr(_dtypes, name, None) for name in _DTYPES.split()],
+    "Layout": [getattr(_layouts, name, None) for name in _LAYOUTS.split()],
     "MemoryFormat": [
         _layouts.contiguous_format, _layouts.preserve_format, _layouts.channels_last, _layouts.channels_last_3d
     ],

@@ -7,8 +7,8 @@ from typing import Any
 
 import rushlight as torch
 
-from ..._base.typing import Ints, Tensor
-from ..kernels import implements
+from ..._base.typing import Builder, Ints, Tensor
+from ..kernels import implements, translates
 
 implements("_local_scalar_dense")(Tensor.item)
 implements("sym_size")(Tensor.size)
@@ -32,10 +32,23 @@ def _shape_as_tensor(input: Tensor) -> Tensor:
     return torch.tensor(input.shape, dtype=torch.int64, device="cpu")
 
 
+@implements("_dim_arange")
+def _dim_arange(like: Tensor, dim: int) -> Tensor:
+    return torch.arange(like.size(dim), device=like.device)
+
+
 @implements("_assert_scalar")
 def _assert_scalar(condition: Any, message: str) -> None:
     if not condition:
         raise RuntimeError(message or "an asserted number is zero")
+
+
+@translates("_assert_scalar _assert_async")
+def _(g: Builder, condition: Any, message: str = "an asserted tensor is zero") -> Any:
+    g.check(condition, message.partition("\n")[0].removesuffix(":"))
+
+
+translates("item _local_scalar_dense is_nonzero")(lambda g, input: g.reshape(input, ()))
 
 
 @implements("_assert_tensor_metadata")

@@ -11,7 +11,7 @@ import rushlight as torch
 from ... import _core
 from ..._base.errors import LayoutError
 from ..._base.typing import Ints, Tensor
-from ..kernels import implements
+from ..kernels import implements, translates
 from .gradients import transposed
 
 implements("mT")(attrgetter("mT"))
@@ -21,6 +21,14 @@ implements("matrix_H")(attrgetter("H"))
 implements("data")(attrgetter("data"))
 implements("_conj_physical")(torch.conj_physical)
 implements("_lazy_clone")(torch.clone)
+
+
+def _casting(method: str) -> Callable[..., Tensor]:
+    return lambda input, non_blocking: getattr(input, method)()
+
+
+for _name in "Byte", "Char", "Double", "Float", "Half", "Int", "Long", "Short":
+    implements(f"_cast_{_name}")(_casting(_name.lower()))
 
 
 @implements("lift lift_fresh")
@@ -38,6 +46,9 @@ def _slice(input: Tensor, dim: int, start: int | None, end: int | None, step: in
     if step < 1:
         raise RuntimeError(f"slice(): the step must be positive, got {step}")
     return input[(*[slice(None)] * _core.wrap_dim(dim, input.ndim), slice(start, end, step))]
+
+
+translates("slice.Tensor")(lambda g, input, dim, start, end, step: g.slice(input, dim, start, end, step))
 
 
 @implements("expand")
@@ -82,6 +93,11 @@ def _to_by_position(input: Tensor, *rest: Any) -> Tensor:
 @implements("_to_copy")
 def _to_copy(input: Tensor, **options: Any) -> Tensor:
     return _to(input, copy=True, **options)
+
+
+# A result is cast to the dtype that the capture found for it.
+translates("alias lift_fresh_copy to _to_copy")(lambda g, input, *options: input)
+translates("_unsafe_view")(lambda g, input, size: g.reshape(input, size))
 
 
 @implements("resize")

@@ -18,6 +18,8 @@ from ...futures import Future
 from . import operators
 from .errors import InvalidScriptError, excerpt
 from .objects import Await, ScriptObject, attribute, method, set_attribute
+from .operators.control import implied_scope
+from .operators.table import checked_key
 from .parsing import dotted, unmarked
 from .sizes import without_boxed_sizes
 from .types import ClassType, EnumType, ListType, NamedTupleType, Type
@@ -29,9 +31,12 @@ if TYPE_CHECKING:
 
 Frame: TypeAlias = list[Any]
 Code: TypeAlias = Callable[[Frame], Any]
+Step: TypeAlias = tuple[Code, int]  # A statement's code, and the slot that takes its value.
 Store: TypeAlias = Callable[[Frame, Any], None]
 NUMBERS = {"inf": math.inf, "nan": math.nan, "infj": complex(0, math.inf), "nanj": complex(0, math.nan)}
 _UNKNOWN: Any = object()
+# The last slot, for the values that no variable takes.
+SPARE = -1
 
 
 class Compiler:
@@ -53,7 +58,7 @@ class Compiler:
         if (count := len(self.slots)) != len(parameters):
             raise self.source.invalid(node, "two parameters have the same name")
         run = self.body(body)
-        blanks, name = [None] * (len(self.slots) - count), node.name
+        blanks, name = [None] * (len(self.slots) - count + 1), node.name
 
         def call(frame: Frame) -> Any:
             if len(frame) != count:
@@ -72,41 +77,49 @@ class Compiler:
 
     def block(self, nodes: list[ast.stmt]) -> Code:
         """A variable of the block is cleared after its last use, so that its tensor is freed."""
-        first_own, steps, where, meter = len(self.slots), [], self.source.where, self.meter
+        first_own, where, meter = len(self.slots), self.source.where, self.meter
+        steps: list[tuple[Code, int, tuple[int, ...], ast.stmt]] = []
         outer, self.dead = self.dead, []
         for node in nodes:
             try:
-                code = self.statement(node)
+                code, target = self.step(node)
             except InvalidScriptError as error:
-                raise error if "\n  in code/" in str(error) else self.source.invalid(node, error) from None
+                raise error if error.is_located else self.source.invalid(node, error) from None
             if meter:
-                steps.append((lambda frame: meter.spend(), (), node))
-            steps.append((code, tuple(slot for slot in self.dead if slot >= first_own), node))
+                steps.append((lambda frame: meter.spend(), SPARE, (), node))
+            steps.append((code, target, tuple(slot for slot in self.dead if slot >= first_own), node))
             outer += (slot for slot in self.dead if slot < first_own)
             self.dead = []
         self.dead = outer
 
         def run(frame: Frame) -> Any:
             try:
-                for code, dead, node in steps:  # noqa: B007
-                    result = None
-                    result = code(frame)
+                for code, target, dead, node in steps:  # noqa: B007
+                    frame[target] = code(frame)
                     for slot in dead:
                         frame[slot] = None
             except Exception as error:
                 if not isinstance(node, ast.If | ast.For | ast.While | ast.With):
                     error.add_note(f"  in {where(node)}")
                 raise
-            return result
+            return frame[SPARE]
 
         return run
 
-    def statement(self, node: ast.stmt) -> Code:
+    def step(self, node: ast.stmt) -> Step:
         match node:
             case ast.Assign([ast.Name(name)], value) if function := self.named_function(value):
                 self.functions[name] = function
-                return _nothing
-            case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
+                return _nothing, SPARE
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
+                if kind := self.declared_type(value):
+                    self.declared[name] = kind
+                return self.expression(value), self.slot(name, is_store=True)
+        return self.statement(node), SPARE
+
+    def statement(self, node: ast.stmt) -> Code:
+        match node:
+            case ast.Assign([target], value):
                 return self.assignment(target, value)
             case ast.Expr(value):
                 return self.expression(value)
@@ -136,18 +149,8 @@ class Compiler:
         return slot
 
     def assignment(self, target: ast.expr, value: ast.expr) -> Code:
-        compute = self.expression(value)
-        if not isinstance(target, ast.Name):
-            store = self.store(target)
-            return lambda frame: store(frame, compute(frame))
-        slot = self.slot(target.id, is_store=True)
-        if kind := self.declared_type(value):
-            self.declared[target.id] = kind
-
-        def assign(frame: Frame) -> None:
-            frame[slot] = compute(frame)
-
-        return assign
+        compute, store = self.expression(value), self.store(target)
+        return lambda frame: store(frame, compute(frame))
 
     def store(self, target: ast.expr) -> Store:
         match target:
@@ -157,8 +160,8 @@ class Compiler:
             case ast.Attribute(owner, name):
                 find, name = self.expression(owner), unmarked(name)
                 return lambda frame, value: set_attribute(find(frame), name, value)
-            case ast.Tuple(targets):
-                return _unpacking(list(map(self.store, targets)))
+            case ast.Tuple(targets) if all(isinstance(each, ast.Name) for each in targets):
+                return _unpacking([self.slot(dotted(each), is_store=True) for each in targets])
         raise InvalidScriptError("saved TorchScript assigns only to variables and attributes")
 
     def declared_type(self, node: ast.expr) -> Type | None:
@@ -219,7 +222,9 @@ class Compiler:
                 return lambda frame: tuple(gather(frame))
             case ast.Dict(keys, values) if all(keys):
                 pairs = [(self.expression(key), self.expression(each)) for key, each in zip(keys, values, strict=True)]  # type: ignore[arg-type]
-                return lambda frame: {key(frame): each(frame) for key, each in pairs}
+                return lambda frame: {checked_key(key(frame)): each(frame) for key, each in pairs}
+            case ast.Subscript(container, ast.Slice(ast.expr() as start, ast.expr() as end, None)):
+                return self.operator("aten::slice", [container, start, end])
             case ast.Subscript(container, key):
                 return self.operator("aten::__getitem__", [container, key])
             case ast.Name(name):
@@ -296,7 +301,7 @@ class Compiler:
                 return _nothing
             case "isinstance", [value, annotations]:
                 kinds = list(map(self.unit.type, getattr(annotations, "elts", [annotations])))
-                return self.applying(lambda found: any(each.holds(found) for each in kinds), [value])
+                return self.applying(operators.Site(lambda found: any(each.holds(found) for each in kinds)), [value])
             case "fork" | "awaitable", [function, *rest]:
                 # It runs here, so it is compiled here: its variables must live until now.
                 is_nested = isinstance(self.named_function(function), list)
@@ -309,43 +314,43 @@ class Compiler:
         raise InvalidScriptError(f"{excerpt(name)}() is not among the functions that a script may call")
 
     def operator(self, name: str, arguments: list[ast.expr], keywords: Sequence[ast.keyword] = ()) -> Code:
-        function = operators.call_site(name, self.unit)
-        if name in ("aten::tensor", "aten::as_tensor") and arguments:
-            kind = self.declared_type(arguments[0])
-            function = operators.of_list_type(function, kind) if isinstance(kind, ListType) else function
-        return self.applying(function, arguments, keywords, name.removeprefix("aten::") in operators.SHALLOW.split())
+        site = operators.call_site(name, self.unit)
+        kind = self.declared_type(arguments[0]) if name in ("aten::tensor", "aten::as_tensor") and arguments else None
+        if isinstance(kind, ListType):
+            site = site.wrapped(operators.of_list_type, kind)
+        return self.applying(site, arguments, keywords, name)
 
     def applying(
-        self, function: Any, arguments: list[ast.expr], keywords: Sequence[ast.keyword] = (), is_shallow: bool = False
+        self, site: operators.Site, arguments: list[ast.expr], keywords: Sequence[ast.keyword] = (), name: str = ""
     ) -> Code:
         if self.meter:
-            function = self.meter.operator(function, is_shallow)
+            site = site.wrapped(self.meter.operator, name)
         if not keywords and len(arguments) == 1:
             only = self.expression(arguments[0])
-            return lambda frame: function(only(frame))
+            return lambda frame: site.call(only(frame))
         if not keywords and len(arguments) == 2:
             first, second = map(self.expression, arguments)
-            return lambda frame: function(first(frame), second(frame))
+            return lambda frame: site.call(first(frame), second(frame))
         gather = self.sequence(arguments)
         if not keywords:
-            return lambda frame: function(*gather(frame))
+            return lambda frame: site.call(*gather(frame))
         if not all(each.arg for each in keywords):
             raise InvalidScriptError("saved TorchScript never unpacks arguments")
         names, named = [unmarked(each.arg or "") for each in keywords], self.sequence([each.value for each in keywords])
-        return lambda frame: function(*gather(frame), **dict(zip(names, named(frame), strict=True)))
+        return lambda frame: site.call(*gather(frame), **dict(zip(names, named(frame), strict=True)))
 
 
 def _nothing(frame: Frame) -> None:
     pass
 
 
-def _unpacking(stores: list[Store]) -> Store:
+def _unpacking(slots: list[int]) -> Store:
     def store_all(frame: Frame, values: Any) -> None:
-        if not isinstance(values, (list, tuple)) or len(values) != len(stores):
+        if not isinstance(values, (list, tuple)) or len(values) != len(slots):
             found = len(values) if isinstance(values, (list, tuple)) else f"a {type(values).__name__}"
-            raise RuntimeError(f"expected {len(stores)} values to unpack, but found {found}")
-        for store, value in zip(stores, values, strict=True):
-            store(frame, value)
+            raise RuntimeError(f"expected {len(slots)} values to unpack, but found {found}")
+        for slot, value in zip(slots, values, strict=False):
+            frame[slot] = value
 
     return store_all
 
@@ -374,7 +379,8 @@ def _managing(find: Code, store: Store | None, body: Code) -> Code:
         try:
             if store:
                 store(frame, entered)
-            body(frame)
+            with implied_scope(manager):
+                body(frame)
         finally:
             leave.call([manager, None, None, None])
 

@@ -12,6 +12,8 @@ class Error(RuntimeError):
 class InvalidScriptError(RuntimeError):
     """The code is not TorchScript as PyTorch prints it, or asks for what the interpreter does not offer."""
 
+    is_located = False  # Whether the message shows the line.
+
 
 def excerpt(text: str) -> str:
     """A file's text can have any length, and a message should not."""

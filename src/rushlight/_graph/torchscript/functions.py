@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import inspect
 import re
 from collections.abc import Callable
 from functools import cached_property
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 # What Python's own operations raise, where TorchScript's raise a RuntimeError.
 FAILURES = ArithmeticError, AttributeError, LookupError, TypeError, ValueError
-_REQUIRED: Any = object()
+_REQUIRED: Any = inspect.Parameter.empty
 
 
 class Source(NamedTuple):
@@ -34,7 +35,9 @@ class Source(NamedTuple):
         return f"{self.file}, line {node.lineno}: {excerpt(line)}"
 
     def invalid(self, node: ast.AST, fault: object) -> InvalidScriptError:
-        return InvalidScriptError(f"{fault}\n  in {self.where(node)}")
+        error = InvalidScriptError(f"{fault}\n  in {self.where(node)}")
+        error.is_located = True
+        return error
 
     def constant(self, node: ast.expr, unit: Unit) -> Any:
         return Compiler(unit, self).constant(node)
@@ -59,7 +62,7 @@ class Function:
     def parameters(self) -> list[Parameter]:
         given, unit = self.node.args, self.unit
         defaults = [*[None] * (len(given.args) - len(given.defaults)), *given.defaults, *given.kw_defaults]
-        found = []
+        found: list[Parameter] = []
         for each, default in zip((*given.args, *given.kwonlyargs), defaults, strict=True):
             kind = unit.type(each.annotation) if each.annotation else (not found and self.owner) or TENSOR
             value = self.source.constant(default, unit) if default else _REQUIRED
@@ -98,12 +101,19 @@ class Function:
             if value is _REQUIRED:
                 raise Mismatch(f"{self.name}() is missing a value for the argument {name!r}")
             try:
-                values.append(kind.accept(value, memo))
+                values.append(None if value is default is None else kind.accept(value, memo))
             except Mismatch as error:
                 raise Mismatch(f"{self.name}(): for the argument {name!r}, {error}") from None
         if keywords:
             raise Mismatch(f"{self.name}() got an unknown or repeated argument {next(iter(keywords))!r}")
         return values
+
+    @property
+    def signature(self) -> inspect.Signature:
+        """Without `self`."""
+        either = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        listed = self.parameters[bool(self.owner) :]
+        return inspect.Signature([inspect.Parameter(each.name, either, default=each.default) for each in listed])
 
     @property
     def code(self) -> str:

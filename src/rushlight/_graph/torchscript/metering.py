@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from ..._aten.listing import lines
 from ..._core import Tensor
 from ..._devices.device import device
 from ..._tensor.nested import tensors_in
@@ -16,8 +17,13 @@ if TYPE_CHECKING:
     from .functions import Function
 
 # A step is a statement, or an element of a container. Tensors and text are far cheaper.
-FREE_STEPS, BYTES_PER_STEP, ELEMENTS_PER_STEP = 1 << 19, 4, 256
-STEPS_PER_KERNEL = 16
+FREE_STEPS, BYTES_PER_STEP, ELEMENTS_PER_STEP = 1 << 19, 4, 64
+STEPS_PER_KERNEL = 32
+# These take the same time whatever their arguments hold.
+SHALLOW = "__getitem__", "__is__", "__isnot__", "_set_item", "append", "dim", "get", "len", "setdefault", "size"
+SHALLOW_ON_DICTS = "Delete", "__contains__", "pop"
+# The data of a small tensor can ask these for a result of any size.
+UNBOUNDED = "_pad_packed_sequence", "bincount", "one_hot", "repeat_interleave"
 
 
 class Meter:
@@ -36,7 +42,7 @@ class Meter:
             self._compiled[function] = compiler.function(function.node, function.parameters)
         return self._compiled[function](arguments)
 
-    def _pay_for(self, values: Any) -> None:
+    def pay_for(self, values: Any) -> None:
         """For every part, as often as it occurs: an operator may compare, print or copy them all."""
         for value in values:
             if isinstance(value, Tensor):
@@ -45,18 +51,24 @@ class Meter:
                 self.spend(len(value) // BYTES_PER_STEP)
             elif isinstance(value, (list, tuple, dict)):
                 self.spend(len(value))
-                self._pay_for(value.items() if isinstance(value, dict) else value)
+                self.pay_for(value.items() if isinstance(value, dict) else value)
 
-    def operator(self, function: Callable[..., Any], is_shallow: bool) -> Callable[..., Any]:
-        """One that `is_shallow` takes the same time whatever its containers hold."""
+    def operator(self, function: Callable[..., Any], qualified: str) -> Callable[..., Any]:
+        name = qualified.removeprefix("aten::")
+        makes_tensors = name in lines() or name.startswith(("__interpolate", "__upsample"))
 
         def call(*arguments: Any, **keywords: Any) -> Any:
-            self._pay_for(arguments)
-            self._pay_for(tensors_in(_rehearsed(function, arguments, keywords)))
-            self._pay_for([result := function(*arguments, **keywords)])
+            if name in SHALLOW_ON_DICTS and arguments and isinstance(arguments[0], dict):
+                return function(*arguments, **keywords)
+            self.pay_for((*arguments, *keywords.values()))
+            if makes_tensors:
+                if (foreseen := _rehearsed(function, arguments, keywords)) is None and name in UNBOUNDED:
+                    raise InvalidScriptError(f"its __setstate__ calls {qualified}, whose cost cannot be foreseen")
+                self.pay_for(tensors_in(foreseen))
+            self.pay_for([result := function(*arguments, **keywords)])
             return result
 
-        return function if is_shallow else call
+        return function if name in SHALLOW else call
 
 
 def _on_meta(value: Any) -> Any:

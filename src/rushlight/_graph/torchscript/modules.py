@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ...nn.modules.module import Module
-from .objects import ScriptMethod, ScriptObject
+from .objects import ScriptObject
 
 if TYPE_CHECKING:
     from ...serialization._files import FileLike
@@ -41,6 +41,11 @@ class ScriptModule(Saveable, Module):
 
     __module__ = "rushlight.jit"
 
+    def _as_script(self) -> RecursiveScriptModule:
+        from ..scripting.capture import capture_module
+
+        return capture_module(self)
+
     @property
     def code(self) -> str:
         """The TorchScript source of `forward`."""
@@ -63,10 +68,19 @@ class _Hook:
         return self.function.call_from_python(arguments, {})
 
 
+class _Forward:
+    """Finds the script's `forward` in place of `Module`'s. Unlike a property, an instance's own may replace it."""
+
+    def __get__(self, module: ScriptObject | None, owner: type) -> Any:
+        return Module.forward if module is None else module.__getattr__("forward")
+
+
 class RecursiveScriptModule(ScriptObject, ScriptModule):
     """A module whose methods are TorchScript, as are those of all its children."""
 
     __module__ = "rushlight.jit"
+
+    forward: Any = _Forward()
 
     def __init__(self, kind: ClassType, attributes: Mapping[str, Any] | None = None) -> None:
         """Without `attributes` it is blank, for `__setstate__` to fill."""
@@ -86,11 +100,6 @@ class RecursiveScriptModule(ScriptObject, ScriptModule):
 
     def _as_script(self) -> RecursiveScriptModule:
         return self
-
-    @property
-    def forward(self) -> ScriptMethod:  # type: ignore[override]
-        """The method that a call runs."""
-        return self.__getattr__("forward")
 
     @property
     def original_name(self) -> str:

@@ -9,6 +9,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
+    from inspect import Signature
+
     from .functions import Function
     from .types import ClassType, EnumType, TupleType
 
@@ -32,6 +34,10 @@ class ScriptMethod:
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         return self._function.call_from_python((self.owner, *arguments), keywords)
+
+    @property
+    def __signature__(self) -> Signature:
+        return self._function.signature
 
     @property
     def code(self) -> str:
@@ -66,7 +72,7 @@ class ScriptObject:
 
     def __setattr__(self, name: str, value: Any) -> None:
         kind = self._type
-        if name in kind.attributes:
+        if name in kind.attributes and name not in vars(self):
             vars(self)[kind.tables[name]][name] = kind.accept_attribute(name, value, {})
         elif name in kind.constants:
             raise AttributeError(f"cannot assign {name!r}, which is a constant of the script")
@@ -75,25 +81,25 @@ class ScriptObject:
         else:
             object.__setattr__(self, name, value)
 
-    def _forward(self, name: str, *arguments: Any) -> Any:
+    def _call_special(self, name: str, *arguments: Any) -> Any:
         if name not in self._type.methods:
             raise NotImplementedError(f"{self._type} has no {name}")
         return ScriptMethod(self, self._type.methods[name])(*arguments)
 
     def __len__(self) -> int:
-        return self._forward("__len__")
+        return self._call_special("__len__")
 
     def __bool__(self) -> bool:
         return True
 
     def __getitem__(self, key: Any) -> Any:
-        return self._forward("__getitem__", key)
+        return self._call_special("__getitem__", key)
 
     def __contains__(self, key: Any) -> bool:
-        return self._forward("__contains__", key)
+        return self._call_special("__contains__", key)
 
     def __iter__(self) -> Any:
-        return self._forward("__iter__")
+        return self._call_special("__iter__")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> ScriptObject:
         copy = memo[id(self)] = object.__new__(type(self))

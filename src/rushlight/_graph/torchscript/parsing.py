@@ -12,13 +12,11 @@ from .errors import InvalidScriptError
 # Put after a keyword to make it a name. PyTorch's names are ASCII.
 MARK = "\u03ba"
 _KEYWORDS = "|".join(keyword.kwlist)
-_NEVER_NAMES = "None|True|False|else|for|if|in|pass|return|while|with|as|def|class|import"
 _TOKEN = re.compile(
     rf"""
     (?P<text>"(?:[^"\\\n]|\\.)*+"?)
-    | (?<![\w.])(?!(?:{_NEVER_NAMES})\b)(?:{_KEYWORDS})\b
     | (?<=[\w)\]]\.)(?:{_KEYWORDS})\b
-    | (?<!\w)(?:{_KEYWORDS})(?=\ :\ |=)
+    | (?<!\w)(?:{_KEYWORDS})(?=\ [:=]\ |=)
     """,
     re.VERBOSE,
 )

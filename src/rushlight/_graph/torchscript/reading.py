@@ -5,12 +5,16 @@ from __future__ import annotations
 import io
 import os
 import pickle
+import re
 from collections.abc import MutableMapping
 from functools import partial
 from typing import IO, Any
 
 from ..._base.scopes import Setting
-from ..._core import thread_state
+from ..._core import Tensor, thread_state
+from ..._dispatch.schema_types import type_named
+from ..._utils import _rebuild_sparse_tensor
+from ...nn.parameter import Parameter
 from ...serialization import _archive, _older
 from ...serialization._archive import Records
 from ...serialization._files import check_stream, is_path
@@ -29,17 +33,34 @@ from .types import ANY, ClassType, EnumType, Memo
 from .unit import VERSION, Unit
 
 # Its syntax tree takes far more memory than code does, so all of it together may expand only this far.
-FREE_CODE_BYTES, MOST_CODE_EXPANSION = 1 << 20, 16
+FREE_CODE_BYTES, MOST_CODE_EXPANSION, MOST_CODE_BYTES = 1 << 20, 32, 1 << 24
 # Modules may be shared, and whatever walks them meets each as often as it occurs.
-MOST_MODULES, DEEPEST_MODULE = 1 << 18, 128
-OTHERS = "collections.OrderedDict", "builtins.complex"
+MOST_MODULES, DEEPEST_MODULE = 1 << 17, 128
+PLAIN_DATA = {
+    "builtins.complex", "collections.OrderedDict",
+    *(name for name in TENSOR_PARTS | NEVER_CALLED if name.rpartition(".")[0] in ("torch", "torch._utils")),
+}  # fmt: skip
 TAGS = "build_boollist", "build_doublelist", "build_intlist", "build_tensorlist", "restore_type_tag"
+# What the reader of checkpoints advises does not apply.
+ADVICE = re.compile(r"\. If you trust it, .*weights_only=False")
 CHECKPOINT = "jit.load(): this is a checkpoint, which holds no code; use torch.load()"
+
+
+def _check_count(count: int) -> None:
+    if count > MOST_MODULES:
+        raise InvalidScriptError(f"it has over {MOST_MODULES} modules, counting each as often as it is used")
 
 
 def _untagged(container: Any, tag: str = "") -> Any:
     """The classes declare the same types."""
     return container
+
+
+def _rebuild_sparse(layout: int, size: Any, requires_grad: bool, *parts: Any) -> Tensor:
+    """Checkpoints give the function of this name other arguments. The last part is the hooks."""
+    return _rebuild_sparse_tensor(type_named("Layout").convert(layout), (*parts[:-1], size)).requires_grad_(
+        requires_grad
+    )
 
 
 class _Unpickler(SafeUnpickler):
@@ -48,11 +69,12 @@ class _Unpickler(SafeUnpickler):
     def __init__(self, file: Any, unit: Unit) -> None:
         super().__init__(file)
         self.unit, self.allowed, self.trusted = unit, {}, {id(_untagged)}
-        self.conversions = Memo()
+        self.conversions, self.module_count = Memo(), 0
         self.blank: dict[int, ScriptObject] = {}
 
     def load(self) -> Any:
         result = super().load()
+        self.budget.pay_for_copies([result])
         if self.blank:
             raise InvalidScriptError(f"a {next(iter(self.blank.values()))._type} is never given its attributes")
         return result
@@ -63,7 +85,9 @@ class _Unpickler(SafeUnpickler):
             return self.unit.find(full_name)
         if module == "torch.jit._pickle" and name in TAGS:
             return _untagged
-        if full_name in OTHERS or (module in ("torch", "torch._utils") and full_name in TENSOR_PARTS | NEVER_CALLED):
+        if full_name == "torch._utils._rebuild_sparse_tensor":
+            return _rebuild_sparse
+        if full_name in PLAIN_DATA:
             return super().find_class(module, name)
         raise InvalidScriptError(f"its data name {excerpt(full_name)}, which is no part of TorchScript")
 
@@ -71,8 +95,10 @@ class _Unpickler(SafeUnpickler):
         kind, arguments = self.stack[-2:]
         if not isinstance(kind, ClassType) or arguments != ():
             raise InvalidScriptError("its data make an object of something other than a class of its code")
+        self.module_count += kind.is_module
+        _check_count(self.module_count)
         made = RecursiveScriptModule(kind) if kind.is_module else ScriptObject(kind)
-        self.budget.spend(len(kind.attributes))
+        self.budget.spend(len(kind.attributes) + sum(map(len, kind.hooks.values())))
         self.blank[id(made)] = made
         self.stack[-2:] = [made]
 
@@ -90,13 +116,18 @@ class _Unpickler(SafeUnpickler):
         if self.blank.pop(id(target), None) is None:
             raise InvalidScriptError(f"its data set the state of a {type(target).__name__} that is not new")
         kind = target._type
+        self.budget.pay_for_copies([state])
         if restore := kind.methods.get("__setstate__"):
             restore.call([target, restore.parameters[-1].type.accept(state, self.conversions)])
             # As in PyTorch, an attribute that was not set is None.
             state = {name: vars(target)[table].pop(name, None) for name, table in kind.tables.items()}
+            self.unit.meter.pay_for(state.values())
         elif not isinstance(state, dict):
             raise InvalidScriptError(f"the attributes of a {kind} are a {type(state).__name__}")
         kind.fill(target, state, self.conversions)
+        for tensor in vars(target).get("_parameters", {}).values():
+            if type(tensor) is Tensor and tensor.is_leaf:
+                tensor.__class__ = Parameter  # In place, since a list among the attributes may hold it too.
 
     dispatch = _Steps(
         SafeUnpickler.dispatch | {pickle.NEWOBJ[0]: _new, pickle.REDUCE[0]: _call, pickle.BUILD[0]: _set_state}
@@ -116,6 +147,8 @@ def _version(records: Records) -> int:
 def _sources(records: Records) -> dict[str, str]:
     names = [name for name in records.entries if name.startswith("code/") and name.endswith(".py")]
     size = sum(records.entries[name].file_size for name in names)
+    if size > MOST_CODE_BYTES:
+        raise InvalidScriptError(f"it has {size} bytes of code, and the limit is {MOST_CODE_BYTES}")
     if size > FREE_CODE_BYTES + MOST_CODE_EXPANSION * records.window.size:
         raise InvalidScriptError(f"a file of {records.window.size} bytes would unpack to {size} bytes of code")
     return {name[len("code/") : -len(".py")].replace("/", "."): records.read(name).decode() for name in names}
@@ -129,8 +162,7 @@ def _measure(module: Any, known: dict[int, tuple[int, int]], depth: int = 1) -> 
     count, levels = known.get(id(module), (1, depth))
     if levels > DEEPEST_MODULE:
         raise InvalidScriptError(f"it nests its modules over {DEEPEST_MODULE} deep, or one contains itself")
-    if count > MOST_MODULES:
-        raise InvalidScriptError(f"it has over {MOST_MODULES} modules, counting each as often as it is used")
+    _check_count(count)
     return count, levels
 
 
@@ -170,7 +202,7 @@ def read(records: Records, map_location: MapLocation) -> RecursiveScriptModule:
     except RecursionError:
         raise InvalidScriptError("jit.load(): the file nests its code or its data too deeply") from None
     except (*FAILURES, EOFError, MemoryError, RuntimeError, pickle.UnpicklingError) as error:
-        fault = str(error).removeprefix("load(): ") or type(error).__name__
+        fault = ADVICE.sub("", str(error).removeprefix("load(): ")) or type(error).__name__
         raise InvalidScriptError(f"jit.load(): cannot load the file: {fault}") from error
     records.window.seek(0, os.SEEK_END)
     return module

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 BOX = "ops.prim.NumToTensor"
 SIZES = "torch.size", "torch.stride", "torch.numel", "torch.dim"
 # The operator on integers for each on tensors, by its name and its count of operands, or its rounding mode.
-ARITHMETIC = {
+ARITHMETIC: dict[tuple[str, Any], str] = {
     **{(f"torch.{name}", 2): name for name in ("add", "sub", "mul", "remainder")},
     ("torch.neg", 1): "neg", ("torch.floor_divide", 2): "floordiv",
     ("torch.div", "floor"): "floordiv", ("torch.div", "trunc"): "__round_to_zero_floordiv",
@@ -50,12 +50,12 @@ class _Unboxing:
                     self.writes[name] += 1
 
     def number(self, node: ast.expr) -> ast.expr | None:
-        """The integer in a boxed size, or None if the expression is not known to be one."""
+        """The integer in a boxed size, yet to be rewritten, or None if the expression is not known to be one."""
         match node:
             case ast.Name(name) if name in self.unboxed:
-                return node
+                return _call("int", node)
             case ast.Call(function, [ast.Call(query) as size], []) if dotted(function) == BOX:
-                return self.rewritten(size) if dotted(query) in SIZES else None
+                return size if dotted(query) in SIZES else None
             case ast.Call(function, operands, []):
                 return self.arithmetic((dotted(function), len(operands)), operands)
             case ast.Call(function, operands, [ast.keyword("rounding_mode", ast.Constant(mode))]):
@@ -88,12 +88,15 @@ class _Unboxing:
             case ast.Name(name):
                 return _call(BOX, node) if name in self.unboxed else node
             case ast.Assign([ast.Name(name)], value) if self.writes[name] == 1 and (number := self.number(value)):
+                assignment = ast.copy_location(ast.Assign(node.targets, self.rewritten(number)), node)
                 self.unboxed.add(name)
-                return ast.copy_location(ast.Assign(node.targets, number), node)
+                return assignment
+            case ast.Call(ast.Name("int"), [ast.Name(name) as variable], []) if name in self.unboxed:
+                return variable
             case ast.Call(ast.Name("int"), [value], []) | ast.Call(
                 ast.Name("annotate"), [ast.Name("int" | "number"), value], []
             ) if number := self.number(value):
-                return number
+                return self.rewritten(number)
             case ast.AST() if node._fields:
                 return ast.copy_location(type(node)(*(self.rewritten(at) for _, at in ast.iter_fields(node))), node)
         return node

@@ -11,7 +11,7 @@ from ..._devices.device import device
 from ..._dispatch.schema_types import CODES, NUMBERS, Mismatch
 from ..._tensor.arrays import is_numpy
 from ...futures import Future
-from .errors import excerpt
+from .errors import InvalidScriptError, excerpt
 from .objects import Await, EnumMember, NamedTuple, ScriptObject
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # By the ids of a container and of a type, the container and what it became. A shared one is converted once.
 Memo: TypeAlias = dict[tuple[int, int], tuple[Any, Any]]
+MOST_CHOICES = 64
 CODED = tuple(type(constants[0]) for constants in CODES.values())
 
 
@@ -35,6 +36,8 @@ class Type:
 
     def __init__(self, name: str, *parts: Type) -> None:
         self.name, self.parts = name, parts
+        # In how many ways, at most, one part of a value may have to be tried.
+        self.choices: int = max((each.choices for each in parts), default=1)
 
     @property
     def short_name(self) -> str:
@@ -182,6 +185,9 @@ class NamedTupleType(TupleType):
 class UnionType(Type):
     def __init__(self, *members: Type) -> None:
         super().__init__("Union", *members)
+        self.choices = sum(each.choices for each in members if each is not NONE)
+        if self.choices > MOST_CHOICES:
+            raise InvalidScriptError(f"its unions allow over {MOST_CHOICES} types for one value")
 
     def holds(self, value: Any) -> bool:
         return any(each.holds(value) for each in self.parts)

@@ -9,6 +9,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from ..._base.layouts import sparse_coo, sparse_csr
 from ..._core import Tensor, UntypedStorage
 from ..._devices.device import device
 from ...serialization._archive import save_records
@@ -16,14 +17,17 @@ from ...serialization._names import saved_name
 from ...serialization._saver import Saver
 from ...storage import TypedStorage
 from .objects import EnumMember, ScriptObject, attribute
-from .types import ANY, BOOL, FLOAT, INT, TENSOR, Type, UnionType, type_of
+from .types import ANY, BOOL, FLOAT, INT, TENSOR, Type, UnionType, code_of, type_of
 
 if TYPE_CHECKING:
     from ...serialization._files import FileLike
     from .unit import Unit
 
 # Lists of these have a function of their own, and any other container is followed by its type.
-LIST_MAKERS = {INT: "build_intlist", FLOAT: "build_doublelist", BOOL: "build_boollist", TENSOR: "build_tensorlist"}
+LIST_MAKERS: dict[Type, str] = {
+    INT: "build_intlist", FLOAT: "build_doublelist", BOOL: "build_boollist", TENSOR: "build_tensorlist"
+}  # fmt: skip
+SPARSE_PARTS = {sparse_coo: ("_indices", "_values"), sparse_csr: ("crow_indices", "col_indices", "values")}
 
 
 class _Pickler:
@@ -107,8 +111,12 @@ class _Pickler:
         self.memo[id(value)] = value, len(self.memo)
 
     def tensor(self, tensor: Tensor) -> None:
-        plain = tensor.detach().resolve_conj().resolve_neg().as_subclass(Tensor).requires_grad_(tensor.requires_grad)
-        rebuild, arguments = self.saver.reduce(plain)
+        if tensor.layout in SPARSE_PARTS:
+            parts = (getattr(tensor.detach(), name)() for name in SPARSE_PARTS[tensor.layout])
+            form = code_of(tensor.layout), tuple(tensor.shape), tensor.requires_grad
+            return self.call("torch._utils._rebuild_sparse_tensor", *form, *parts, OrderedDict())
+        plain = tensor if tensor.is_quantized else tensor.detach().resolve_conj().resolve_neg().as_subclass(Tensor)
+        rebuild, arguments = self.saver.reduce(plain.requires_grad_() if tensor.requires_grad else plain)
         if rebuild.__name__ not in ("_rebuild_tensor_v2", "_rebuild_qtensor"):
             raise RuntimeError(
                 f"jit.save(): a {tensor.layout} tensor of {tensor.dtype} on {tensor.device} cannot be saved"

@@ -7,6 +7,7 @@ call from a place choose for every later one.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...._aten.listing import lines
@@ -22,7 +23,7 @@ from ..types import code_of
 from . import containers, control, nested, numbers, tensors, text
 from .table import BUILTINS, builtin_for
 from .tensors import of_list_type as of_list_type
-from .upgraders import upgraded
+from .upgraders import UPGRADERS
 
 if TYPE_CHECKING:
     from ..unit import Unit
@@ -36,8 +37,6 @@ CONVERSIONS = {
     "int": "aten::IntImplicit", "float": "aten::FloatImplicit", "complex": "aten::ComplexImplicit",
     "number": "aten::ScalarImplicit",
 }  # fmt: skip
-# These take the same time whatever their arguments hold.
-SHALLOW = "__getitem__ __is__ __isnot__ _set_item append dim get len size"
 REACHING_FILES = "aten::from_file", "aten::save"
 
 
@@ -99,19 +98,30 @@ def _packet(name: str, unit: Unit) -> OpOverloadPacket | None:
     return PACKETS[name]
 
 
-def call_site(name: str, unit: Unit) -> Callable[..., Any]:
+class Site:
     """What one place in the code calls."""
+
+    __slots__ = ("call",)
+
+    def __init__(self, call: Callable[..., Any]) -> None:
+        self.call = call
+
+    def wrapped(self, decorate: Callable[..., Any], *options: Any) -> Site:
+        return Site(decorate(lambda *arguments, **keywords: self.call(*arguments, **keywords), *options))
+
+
+def call_site(name: str, unit: Unit) -> Site:
     packet = _packet(name, unit)
 
     def choose(*arguments: Any, **keywords: Any) -> Any:
-        nonlocal chosen
         if function := builtin_for(name, arguments):
-            chosen = function
+            site.call = function
         elif packet:
-            chosen = _calling(_choose(packet, arguments, keywords))
+            site.call = _calling(_choose(packet, arguments, keywords))
         else:
             raise Mismatch(f"no overload of {name} takes {[type(each).__name__ for each in arguments]}")
-        return chosen(*arguments, **keywords)
+        return site.call(*arguments, **keywords)
 
-    chosen: Callable[..., Any] = choose
-    return upgraded(name, unit.version, lambda *arguments, **keywords: chosen(*arguments, **keywords))
+    site = Site(choose)
+    since, upgrader = UPGRADERS.get(name, (0, None))
+    return site.wrapped(lambda call: partial(upgrader, call)) if upgrader and unit.version < since else site

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import AbstractContextManager, nullcontext
 from operator import attrgetter
 from typing import Any, NoReturn
 
 import rushlight as torch
 
+from ...._dispatch.schema_types import type_named
 from ....futures import Future
 from ..errors import Error
-from ..objects import Await, EnumMember
+from ..objects import Await, EnumMember, ScriptObject, attribute
 from ..types import code_of
 from .table import builtin
 from .text import text_of
+
+# The code of these classes only stores their settings. PyTorch's runtime knows them by name.
+AUTOCASTS = {f"__torch__.torch{place}.amp.autocast_mode.autocast" for place in ("", ".cpu", ".cuda")}
 
 builtin("prim::Print")(lambda *values: print(*map(text_of, values)))
 builtin("warn", str)(lambda message, stacklevel=2: warnings.warn(message, stacklevel=1))
@@ -32,6 +37,14 @@ builtin("get_autocast_dtype", str)(lambda device_type: code_of(torch.get_autocas
 builtin("manual_seed", torch.Generator)(torch.Generator.manual_seed)
 builtin("seed", torch.Generator)(torch.Generator.seed)
 builtin("initial_seed", torch.Generator)(torch.Generator.initial_seed)
+
+
+def implied_scope(manager: ScriptObject) -> AbstractContextManager[Any]:
+    """What a `with` block does beyond its manager's own methods."""
+    if manager._type.name not in AUTOCASTS:
+        return nullcontext()
+    device_type, dtype, is_enabled = (attribute(manager, name) for name in ("device", "fast_dtype", "_enabled"))
+    return torch.autocast(device_type, type_named("ScalarType").convert(dtype), is_enabled)
 
 
 @builtin("prim::RaiseException")

@@ -87,7 +87,7 @@ def _truncating_divide(a: int, b: int) -> int:
 
 @builtin("remainder", NO_TENSORS)
 def _remainder(a: Any, b: Any) -> Any:
-    if not isinstance(a, NUMBERS):
+    if not isinstance(a, int | float):
         raise TypeError(f"a {type(a).__name__} has no remainder")
     return a % b if (isinstance(a, int) and isinstance(b, int)) or b else math.nan
 

@@ -14,7 +14,7 @@ BUILTINS: dict[str, list[tuple[Any, Callable[..., Any]]]] = defaultdict(list)
 # In place of those classes: it takes any call without a tensor among its arguments.
 NO_TENSORS: Any = object()
 # The longest list or string that one operator makes from a count.
-LONGEST = 1 << 26
+LONGEST = 1 << 24
 
 
 def qualified(name: str) -> str:
@@ -40,6 +40,13 @@ def builtin_for(name: str, arguments: tuple[Any, ...]) -> Callable[..., Any] | N
         elif first is None or (arguments and isinstance(arguments[0], first)):
             return function
     return None
+
+
+def checked_key(key: Any) -> Any:
+    """TorchScript has no such keys, and hashing a deep one would overflow the stack."""
+    if isinstance(key, tuple):
+        raise RuntimeError("a tuple cannot be the key of a script's dict")
+    return key
 
 
 def checked_length(length: int) -> int:

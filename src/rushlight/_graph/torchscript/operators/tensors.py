@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from operator import attrgetter, methodcaller
 from typing import Any
@@ -22,10 +23,15 @@ PROPERTIES = """
 DEVICES = "cpu cuda ipu maia meta mps mtia vulkan xla xpu"
 ELEMENT_DTYPES = {types.BOOL: torch.bool, types.INT: torch.int64}
 
+
+def _is_on(device_type: str) -> Callable[[Tensor], bool]:
+    return lambda input: input.device.type == device_type
+
+
 for _name in PROPERTIES.split():
     builtin(f"prim::{_name}", Tensor)(attrgetter(_name))
 for _name in DEVICES.split():
-    builtin(f"prim::is_{_name}", Tensor)(lambda input, name=_name: input.device.type == name)
+    builtin(f"prim::is_{_name}", Tensor)(_is_on(_name))
 for _name in "cpu", "cuda", "dim", "element_size", "numel":
     builtin(_name, Tensor)(methodcaller(_name))
 builtin("prim::name", Tensor)(lambda input: None)
@@ -44,7 +50,7 @@ builtin("_get_cpu_capability")(lambda: torch.backends.cpu.get_cpu_capability())
 
 @builtin("prim::tolist _tensor_to_list", Tensor)
 def _to_list(input: Tensor) -> Any:
-    checked_length(input.numel())
+    checked_length(math.prod(max(size, 1) for size in input.shape))
     return input.tolist()
 
 

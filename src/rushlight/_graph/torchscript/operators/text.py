@@ -13,7 +13,7 @@ from .table import builtin, checked_length
 WHITESPACE = " \n\t\f\v"
 AS_IN_PYTHON = """
     capitalize isalnum isalpha isdecimal isdigit isidentifier islower isnumeric isprintable isspace istitle isupper
-    join lower partition rpartition splitlines swapcase title upper
+    lower partition rpartition splitlines swapcase title upper
 """
 
 
@@ -87,6 +87,12 @@ for _function in bin, chr, hex, oct, ord:
     builtin(_function.__name__)(_function)
 builtin("split", str)(lambda text, separator=None, most=-1: str.split(text, separator, most))
 builtin("rsplit", str)(lambda text, separator=" ", most=-1: str.rsplit(text, separator, most))
+
+
+@builtin("join", str)
+def _join(separator: str, pieces: list[str]) -> str:
+    checked_length(len(separator) * len(pieces))
+    return str.join(separator, pieces)
 
 
 @builtin("expandtabs", str)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from ...._core import Tensor
@@ -32,14 +31,14 @@ def _space(space: Operator, start: Any, end: Any, steps: int | None = None, *res
     return space(start, end, 100 if steps is None else steps, *rest, **options)
 
 
+def _transform(stft: Operator, input: Tensor, *rest: Any) -> Tensor:
+    """There were no complex tensors."""
+    is_old = len(rest) <= 6 and not input.is_complex()
+    return stft(input, *rest, return_complex=False) if is_old else stft(input, *rest)
+
+
 # By operator, the first version in which it has today's meaning, and what gives the earlier one.
 UPGRADERS: dict[str, tuple[int, Operator]] = {
     "aten::div": (4, _divide), "aten::div_": (4, _divide), "aten::full": (5, _fill), "aten::linspace": (8, _space),
-    "aten::logspace": (9, _space),
+    "aten::logspace": (9, _space), "aten::stft": (10, _transform),
 }  # fmt: skip
-
-
-def upgraded(name: str, version: int, operator: Operator) -> Operator:
-    if name in UPGRADERS and version < UPGRADERS[name][0]:
-        return partial(UPGRADERS[name][1], operator)
-    return operator
