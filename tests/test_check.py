@@ -146,22 +146,24 @@ from torch.jit import ScriptModule, save, script
 isinstance(model, ScriptModule), script(model), torch.finfo(torch.float8_e5m2), torch.jit.TracerWarning("a")
 save(model, "file")
 torch.func.functionalize(f)  # torch.func.functionalize is only a name: calling it raises
-class Mine(torch.fx.Tracer): ...  # torch.fx.Tracer is only a name: calling it raises
-torch.SymInt()  # torch.SymInt is only a name: calling it raises
+class Mine(torch.masked.MaskedTensor): ...  # torch.masked.MaskedTensor is only a name: calling it raises
 x.to(torch.float8_e5m2)  # torch.float8_e5m2 is only a name: no tensor can be made with it
 x.to(torch.bfloat16), x.dtype == torch.float8_e5m2, torch.ops.mine.scale(x)
-torch.ops.aten.add(x, x)  # torch.ops.aten.add is missing
+x.to_sparse(layout=torch.sparse_csr), torch.sparse.mm(x, x), torch.ops.aten.add.Tensor(x, x)
+torch.empty(1, layout=torch.jagged)  # torch.jagged is only a name: no tensor can be made with it
+torch.ops.aten.absent(x, x)  # torch.ops.aten.absent is missing
+torch.ops.prims.add(x, x)  # torch.ops.prims.add is missing
 """,
     "methods": """
 import torch
-x.to_sparse().values()  # torch.Tensor.to_sparse is missing
+x.to_sparse().hash_tensor()  # torch.Tensor.hash_tensor is missing
 torch.Tensor.absent  # torch.Tensor.absent is missing
 def to_mkldnn(self): ...
 x.to_mkldnn(), x.coalesce(1), x.sum()
 """,
     "methods elsewhere": """
 import pandas
-frame.to_sparse()
+frame.hash_tensor()
 """,
     "keywords": """
 import torch

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import math
+import pickle
 import threading
 from collections import namedtuple
 from functools import wraps
@@ -15,6 +16,7 @@ import torch.fx
 
 import rushlight
 from rushlight import fx, nn
+from rushlight.utils.checkpoint import checkpoint
 
 from .compare import assert_same
 
@@ -40,7 +42,7 @@ def operators(lib, x):
     y = (-x + 1) * 2 / 3 - x.abs() ** 2 + 2**x + x @ x.T.T
     rows, columns = x.shape
     y += 1
-    return y[1:, None, ...], ~(x > 0) & (1 <= x) | (x != 2), rows // 2 % 3 << 1, abs(columns), 1 - x
+    return y[1:, None, ...], ~(x > 0) & (x >= 1) | (x != 2), rows // 2 % 3 << 1, abs(columns), 1 - x
 
 
 def constants_first(lib, x):
@@ -151,6 +153,26 @@ def test_a_trace_shares_and_trains_the_parameters():
     assert all(each.grad is not None for each in model.parameters())
 
 
+class Rounding(rushlight.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, scale):
+        ctx.save_for_backward(x)
+        return (x * scale).round()
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad * 7, None
+
+
+@pytest.mark.filterwarnings("ignore:checkpoint")
+def test_a_custom_function_keeps_its_backward():
+    module = fx.symbolic_trace(lambda x: checkpoint(rushlight.neg, Rounding.apply(x, 2), use_reentrant=True))
+    assert [node.name for node in module.graph.nodes] == ["x", "rounding", "neg", "output"]
+    for each in module, pickle.loads(pickle.dumps(module)), fx.symbolic_trace(module):
+        (result := each(x := rushlight.tensor(0.8, requires_grad=True))).backward()
+        assert result.item() == -2 and x.grad.item() == -7
+
+
 def test_a_tracer_can_be_adapted():
     def code(lib):
         class Custom(lib.fx.Tracer):
@@ -185,9 +207,9 @@ def test_stack_traces_name_the_programs_line():
     tracer.record_stack_traces = True
     module = fx.GraphModule(model := network(rushlight), tracer.trace(model))
     (call, *_) = module.graph.find_nodes(op="call_module")
-    assert call.stack_trace.splitlines()[-1].strip().startswith("return self.linear(x)")
+    assert call.stack_trace.splitlines()[-1].strip().startswith("self.linear(x)")
     assert "src/rushlight" not in call.stack_trace
-    assert "in forward, code: return self.linear(x)" in module.print_readable(print_output=False)
+    assert "in forward, code: self.linear(x)" in module.print_readable(print_output=False)
 
 
 def test_assert_statements_can_be_nodes():
@@ -257,10 +279,13 @@ def test_every_kind_of_parameter():
         (lambda x, device, torch, inf: (x.to(rushlight.device("cpu")) + rushlight.relu(x), device, math.inf),
          (rushlight.ones(1), 1, 2, 3)),
         (lambda x, slice: x[1:slice], ("abcd", 3)),
+        (lambda x, y=rushlight.ones(2), act=abs: act(x + y), (-3,)),  # noqa: B008
+        (lambda x: rushlight.ones(1).new(x).shape, (3,)),
+        (lambda x: nn.utils.rnn.pad_sequence([x, x[1:]]), (rushlight.ones(2),)),
         (lambda x: copy.deepcopy(x) + 1, (rushlight.ones(1),)),
     ],
 )  # fmt: skip
-def test_programs_that_pytorch_gets_wrong(program, arguments):
+def test_awkward_programs_give_their_eager_results(program, arguments):
     assert repr(fx.symbolic_trace(program)(*arguments)) == repr(program(*arguments))
 
 
@@ -272,6 +297,7 @@ def test_programs_that_pytorch_gets_wrong(program, arguments):
         (lambda x: x.view(*x.shape), fx.proxy.TraceError),
         (lambda x: x.__len__(), RuntimeError),
         (lambda x: range(x.size(0)), TypeError),
+        (lambda x: rushlight.FloatTensor(x), TypeError),
         (lambda x: {x: 1}, RuntimeError),
         (lambda x: x + object(), NotImplementedError),
         (lambda x: nn.ReLU()(x), NameError),
@@ -280,7 +306,14 @@ def test_programs_that_pytorch_gets_wrong(program, arguments):
 )
 def test_what_cannot_be_traced_raises_and_leaves_nothing_patched(program, error):
     def state():
-        return dict(vars(nn.Module)), dict(vars(math)), branching, floor, "len" in globals()
+        return (
+            dict(vars(nn.Module)),
+            dict(vars(math)),
+            dict(vars(rushlight.autograd.Function)),
+            branching,
+            floor,
+            "len" in globals(),
+        )
 
     before = state()
     with pytest.raises(error):

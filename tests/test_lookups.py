@@ -36,17 +36,17 @@ def test_unsupported_names_say_so_when_used():
             if not name.endswith(("Error", "Warning")):
                 with pytest.raises(NotImplementedError, match=f"{name} is not supported"):
                     found(rushlight.ones(1))
-    with pytest.raises(AttributeError, match=r"torch\.fx\.absent is not supported"):
-        _ = rushlight.fx.absent
+    with pytest.raises(AttributeError, match=r"torch\.nested\.absent is not supported"):
+        _ = rushlight.nested.absent
     with pytest.raises(ModuleNotFoundError):
-        importlib.import_module("rushlight.fx.absent")
+        importlib.import_module("rushlight.nested.absent")
 
-    class Derived(rushlight.fx.Tracer):
+    class Derived(rushlight.masked.MaskedTensor):
         pass
 
     with pytest.raises(NotImplementedError):
         Derived()
-    assert not isinstance(rushlight.ones(1), rushlight.fx.Proxy)
+    assert not isinstance(rushlight.ones(1), rushlight.masked.MaskedTensor)
 
 
 def test_hints_change_nothing():

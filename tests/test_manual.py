@@ -39,6 +39,16 @@ def test_the_tutorial():
     assert (names["trained"](names["points"]).argmax(1) == names["arms"]).float().mean() > 0.95
 
 
+def test_the_page_on_fx():
+    names = run_page((DOCS / "fx.md").read_text())
+    assert names["module"](x := rushlight.ones(2, 4)).equal(names["module"].linear(x).sigmoid().sum(1))
+
+
+def test_the_page_on_sparse_tensors():
+    names = run_page((DOCS / "sparse.md").read_text())
+    assert names["optimizer"].state[names["table"].weight]["exp_avg"].any(1).nonzero().tolist() == [[7], [42]]
+
+
 def test_the_readme_lists_every_page_and_its_code_runs():
     readme = (ROOT / "README.md").read_text()
     assert set(re.findall(r"(?m)^\| \[.*?\]\(docs/(.*?)\)", readme)) == {page.name for page in DOCS.glob("*.md")}

@@ -7,9 +7,16 @@ from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from .._core import Tensor, offer
+from .errors import is_foreign
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+
+def is_proxy(value: object) -> bool:
+    if isinstance(value, Tensor | int | float | str):
+        return False
+    return hasattr(type(value), "__torch_function__") and not is_foreign(value)
 
 
 def offered_to_proxies(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -18,9 +25,9 @@ def offered_to_proxies(function: Callable[Arguments, Result]) -> Callable[Argume
     @wraps(function)
     def offered(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         for each in (*arguments, *keywords.values()):
-            if not isinstance(each, Tensor) and hasattr(type(each), "__torch_function__"):
-                if (answer := offer(offered, [each], arguments, keywords)) is not NotImplemented:
-                    return answer  # type: ignore[no-any-return]
+            first = each[0] if isinstance(each, list | tuple) and each else each
+            if is_proxy(first) and (answer := offer(offered, [first], arguments, keywords)) is not NotImplemented:
+                return answer
         return function(*arguments, **keywords)
 
     return offered

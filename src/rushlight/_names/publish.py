@@ -68,6 +68,12 @@ def _as_method(name: str, op: Operator[Any], is_symbol: bool = False, is_reflect
     return bound
 
 
+def _as_alias(name: str, op: Operator[Any], module: str) -> Operator[Any]:
+    alias = _core.make_alias(name)
+    vars(alias).update(vars(op), __name__=name, __qualname__=name, __module__=module, _operator=op)
+    return alias
+
+
 @hook
 def method_to_offer(symbol: Method) -> Any:
     return getattr(Tensor, OFFERED_AS[symbol.__name__]) if symbol.__name__ in OFFERED_AS else symbol
@@ -116,7 +122,8 @@ def _exports(module: str) -> tuple[dict[str, Operator[Any]], dict[str, Method]]:
         }
         if options.get("function", is_unary or not is_inplace) and not is_special:
             vars(op).update(__module__="rushlight", __qualname__=name)
-            functions.update(dict.fromkeys(names, op))
+            functions[name] = op
+            functions.update({alias: _as_alias(alias, op, "rushlight") for alias in names[1:]})
     return functions, methods
 
 
@@ -154,8 +161,12 @@ def declare_lazy_methods(index: dict[str, str]) -> None:
             setattr(Tensor, name, Pending(family, name))
 
 
-def claim(namespace: dict[str, Any]) -> None:
-    """Have the operators in a public module say that they come from it, which is how pickle finds them again."""
+def claim(namespace: dict[str, Any], aliases: str = "") -> None:
+    """Have the operators in a public module say that they come from it, which is how pickle finds them again.
+
+    `aliases` names those that are the package's own, but that PyTorch has here as functions of their own.
+    """
+    namespace.update({name: _as_alias(name, namespace[name], namespace["__name__"]) for name in aliases.split()})
     for name, op in namespace.items():
         if isinstance(op, _core.Operator) and vars(op)["__module__"] != "rushlight":
             vars(op).update(__module__=namespace["__name__"], __qualname__=name)

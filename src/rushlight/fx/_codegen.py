@@ -49,10 +49,8 @@ class Writer:
         self.root, self.namespace = root, Namespace()
         self.namespace.reserve(root)
         self.names = {node: self.namespace.create_name(node.name) for node in nodes}
-        self.parameters: dict[Node, str] = {}
-        for node in nodes:
-            if node.op == "placeholder":
-                self.parameters[node] = self._parameter_name(node)
+        self._hidden: set[str] = set()
+        self.parameters = {node: self._parameter_name(node) for node in nodes if node.op == "placeholder"}
         self.globals: dict[str, Any] = {
             "inf": math.inf, "nan": math.nan, "NoneType": type(None), "torch": sys.modules["rushlight"],
             "device": device,
@@ -63,9 +61,10 @@ class Writer:
 
     def _parameter_name(self, node: Node) -> str:
         given = node.target.lstrip("*")
-        is_free = given not in self.parameters.values() and (given != self.root or not self.parameters)
+        is_free = given not in self._hidden and (given != self.root or not self._hidden)
         name = given if is_name(given) and is_free else self.namespace.create_name(given)
         self.namespace.reserve(name)
+        self._hidden.add(name)
         return name
 
     def _global(self, value: Any, name: str) -> str:
@@ -77,7 +76,7 @@ class Writer:
     def _unless_hidden(self, text: str, value: Any) -> str:
         """`text`, unless a parameter such as `device` hides the name with which it begins."""
         first = re.match(r"-?(\w*)", text)[1]  # type: ignore[index]
-        return self._global(value, first) if first in self.parameters.values() else text
+        return self._global(value, first) if first in self._hidden else text
 
     def reference(self, value: Any) -> str:
         """An expression for this very object."""
@@ -134,17 +133,14 @@ class Writer:
     def annotation(self, kind: Any) -> str:
         if isinstance(kind, str):
             return self._global(kind, repr(kind))
-        origin, parts = get_origin(kind), get_args(kind)
         if kind is ...:
             return self._global(kind, "_")
-        if (
-            not origin
-            or not parts
-            or not all(isinstance(each, type | EllipsisType) or get_origin(each) for each in parts)
-        ):
+        origin, parts = get_origin(kind), get_args(kind)
+        if not parts or not all(isinstance(each, type | EllipsisType) or get_origin(each) for each in parts):
             return self.reference(kind)
-        generic = Union if origin is UnionType else getattr(typing, getattr(kind, "_name", None) or "", origin)
-        return f"{self.reference(Union if origin is Union else generic)}[{','.join(map(self.annotation, parts))}]"
+        is_union = origin in (Union, UnionType)
+        generic = Union if is_union else getattr(typing, getattr(kind, "_name", None) or "", origin)
+        return f"{self.reference(generic)}[{','.join(map(self.annotation, parts))}]"
 
     def expression(self, node: Node) -> str:
         args, kwargs, target = node.args, node.kwargs, node.target

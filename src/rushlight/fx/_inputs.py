@@ -10,11 +10,11 @@ from types import FunctionType
 from typing import Any
 
 from .._top_level.assertions import _assert
-from ..utils._pytree import tree_flatten, tree_is_leaf, tree_map, tree_unflatten
+from ..utils._pytree import tree_all, tree_flatten, tree_is_leaf, tree_map, tree_unflatten
 from ._codegen import _PyTreeCodeGen, _PyTreeInfo
 from .proxy import Proxy, TracerBase
 
-_STARS = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
+_STARS: dict[Any, str] = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
 
 
 class PHBase:
@@ -43,7 +43,11 @@ _assert_is_none.__module__ = f"{__package__}._symbolic_trace"  # Where generated
 
 def _placeholder(tracer: TracerBase, parameter: inspect.Parameter, name: str, annotation: Any = None) -> Proxy:
     default = () if parameter.default is parameter.empty else (parameter.default,)
-    return tracer.create_proxy("placeholder", name, default, {}, type_expr=annotation)
+    # A default is needed before any node runs, so one such as a tensor or a function must stay as it is.
+    is_plain = tree_all(lambda leaf: isinstance(leaf, int | float | str | None), default)
+    proxy = tracer.create_proxy("placeholder", name, default if is_plain else (), {}, type_expr=annotation)
+    proxy.node.args = proxy.node.args if is_plain else default
+    return proxy
 
 
 def _specialized(tracer: TracerBase, parameter: inspect.Parameter, value: Any) -> Any:

@@ -6,7 +6,6 @@ import builtins
 import keyword
 import re
 import sys
-from functools import reduce
 from typing import Any
 
 from .._core import Operator
@@ -78,5 +77,7 @@ def path_in_package(value: Any) -> str | None:
     root, *parts = (name := qualified_name(value) or "").split(".")
     if root != "torch" or not all(map(is_name, parts)):
         return None
-    found = reduce(lambda owner, part: getattr(owner, part, None), parts, sys.modules["rushlight"])
+    found: Any = sys.modules["rushlight"]
+    for part in parts:
+        found = getattr(found, part, None)
     return name if found is value else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from .._core import Tensor
 from .._graph.abstract import annotation_of, describe_type
@@ -17,7 +18,7 @@ class Notes:
         self._last_origin = ""
 
     def annotation(self, node: Node) -> str | None:
-        value = node.meta.get("val", node.meta.get("tensor_meta"))
+        value: Any = node.meta.get("val", node.meta.get("tensor_meta"))
         is_tensor = isinstance(value, Tensor)
         if not is_tensor and not hasattr(value, "qparams"):
             return annotation_of(value)

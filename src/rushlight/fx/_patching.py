@@ -38,6 +38,8 @@ class _Patch:
     def __init__(self, owner: Owner, name: str) -> None:
         self.owner, self.name, self.saved = owner, name, _entries(owner).get(name, _ABSENT)
         self.original = getattr(owner, name) if isinstance(owner, type) else _global(owner, name)
+        if is_class_method := isinstance(self.saved, classmethod):
+            self.original = self.saved.__func__
         self.replacements: list[tuple[_Patcher, int, Callable[..., Any]]] = []
 
         @wraps(self.original)
@@ -45,7 +47,7 @@ class _Patch:
             own = (function for _, thread, function in self.replacements if thread == get_ident())
             return next(own, self.original)(*arguments, **keywords)
 
-        self.switch = switch
+        self.switch = classmethod(switch) if is_class_method else switch
 
 
 _PATCHES: dict[tuple[int, str], _Patch] = {}

@@ -10,6 +10,7 @@ import os
 import sys
 from pathlib import Path
 from textwrap import indent
+from types import MethodType
 from typing import Any
 
 from .._core import Tensor
@@ -28,7 +29,9 @@ _IN_HEADER = ("NoneType", "inf", "nan", "device", "torch", "fx_pytree", "pytree"
 
 
 def _import_of(name: str, value: Any) -> str | None:
-    module, own_name = getattr(value, "__module__", None), getattr(value, "__name__", None)
+    if isinstance(value, MethodType) and is_name(value.__name__) and (owner := _import_of(name, value.__self__)):
+        return f"{owner}{name} = {name}.{value.__name__}\n"
+    module, own_name = getattr(value, "__module__", None), getattr(value, "__name__", "")
     if not (isinstance(module, str) and is_name(own_name) and all(map(is_name, module.split(".")))):
         return None
     is_found = getattr(sys.modules.get(module), own_name, None) is value
@@ -55,7 +58,8 @@ def pickled(module: Any) -> tuple[dict[str, Any], str]:
         del state["_codegen"]
     code = graph.python_code("self")
     body.update(_graph_state=state, _code=code.src)
-    if (kind := type(module).__base__).__base__ is not Module and "<locals>" not in kind.__qualname__:
+    kind = type(module).__bases__[0]
+    if kind.__base__ is not Module and "<locals>" not in kind.__qualname__:
         body["_graph_module_class"] = kind
     return body, _HEADER + "".join(filter(None, _imports(code).values()))
 
@@ -86,7 +90,7 @@ def write_folder(module: Any, folder: str | os.PathLike[str], class_name: str) -
     members = {name: getattr(module, name) for name in (*module._parameters, *module._buffers, *module._modules)}
     members |= {name: getattr(module, name) for name in (*read, *specs)}
     lines = ['members = torch.load(Path(__file__).with_name("members.pt"), weights_only=False)']
-    for name, member in members.items():
+    for name in members:
         if name in module._buffers:
             is_saved = name not in module._non_persistent_buffers_set
             lines.append(f"self.register_buffer({name!r}, members[{name!r}], persistent={is_saved})")
@@ -97,13 +101,11 @@ def write_folder(module: Any, folder: str | os.PathLike[str], class_name: str) -
     if Tensor.__module__ != "torch":
         header = header.replace("import torch\n", "import rushlight as torch\n").replace("t torch.", "t rushlight.")
         header = header.replace("from torch ", "from rushlight ")
-    wraps, _, forward = code.src.partition("\ndef ")
+    # Inside a class, Python would rename the globals that begin with two underscores.
     text = (
-        f"from pathlib import Path\n{header}{''.join(filter(None, imports.values()))}{wraps}\n"
-        f"class {class_name}(torch.nn.Module):\n    def __init__(self):\n        super().__init__()\n"
-        + indent("\n".join(lines), " " * 8)
-        + "\n\n"
-        + indent(f"def {forward}".rstrip(), " " * 4)
+        f"from pathlib import Path\n{header}{''.join(filter(None, imports.values()))}{code.src.rstrip()}\n\n\n"
+        f"class {class_name}(torch.nn.Module):\n    forward = forward\n\n    def __init__(self):\n"
+        + indent("\n".join(["super().__init__()", *lines]), " " * 8)
     )
     (path := Path(folder)).mkdir(parents=True, exist_ok=True)
     save(members, path / "members.pt")

@@ -36,12 +36,13 @@ _AS_METHODS = ("sigmoid", "tanh")
 
 def defined_name(op: Operator[Any]) -> str:
     """The dotted name under which PyTorch defines the operator. It means the same here."""
+    name: str = vars(op)["__qualname__"]
     # An operator's own `__module__` depends on which of its public modules was loaded first.
-    is_on_top = op.__qualname__ in FAMILY_OF and find(op.__qualname__) is op
+    is_on_top = name in FAMILY_OF and find(name) is op
     module = "torch" if is_on_top else "torch" + op.__module__[len(op.__module__.partition(".")[0]) :]
     if (package := module.removeprefix("torch.")) in ("fft", "linalg", "special"):
-        return f"torch._C._{package}.{package}_{op.__qualname__}"
-    return _DEFINED_AS.get(name := f"{module}.{op.__qualname__}", name)
+        return f"torch._C._{package}.{package}_{name}"
+    return _DEFINED_AS.get(f"{module}.{name}", f"{module}.{name}")
 
 
 @cache
@@ -79,7 +80,7 @@ def replaced_call(op: Operator[Any], args: Any, kwargs: Any) -> Any:
     """Make the calls that PyTorch records in place of this one. NotImplemented if it records the call itself."""
     module, _, name = defined_name(op).rpartition(".")
     if module == _FUNCTIONAL and name in _TRACED_THROUGH:
-        return op.__wrapped__(*args, **kwargs)
+        return inspect.unwrap(op)(*args, **kwargs)
     if module == _FUNCTIONAL and name in _AS_METHODS and len(args) == 1 and not kwargs:
         return getattr(args[0], name)()
     return NotImplemented

@@ -17,6 +17,7 @@ from .._base.generators import Generator
 from .._base.scopes import Setting
 from .._core import Tensor
 from .._names.loading import submodule_loader
+from ..autograd.function import Function
 from ..nn.modules.container import Sequential
 from ..nn.modules.module import Module
 from ..nn.parameter import Parameter
@@ -26,6 +27,7 @@ from ._inputs import PHBase as PHBase
 from ._inputs import PHWithMeta as PHWithMeta
 from ._inputs import _assert_is_none as _assert_is_none
 from ._inputs import create_inputs
+from ._naming import suggested_name
 from ._patching import _autowrap_check, _patch_wrapped_functions, _Patcher, public_functions, unpatched
 from ._patching import _create_wrapped_func as _create_wrapped_func
 from ._patching import wrap as wrap
@@ -38,6 +40,7 @@ from .proxy import ParameterProxy, Proxy, Scope, ScopeContextManager, TracerBase
 __getattr__ = submodule_loader(__name__)
 _orig_module_call: Callable[..., Any] = Module.__call__
 _orig_module_getattr: Callable[..., Any] = Module.__getattr__
+_run_forward = vars(Function)["_run_forward"].__func__
 
 
 class _State(threading.local):
@@ -53,6 +56,13 @@ def is_fx_symbolic_tracing() -> bool:
 
 
 is_fx_tracing = is_fx_symbolic_tracing
+
+
+def _record_function(kind: type[Function], ctx: Any, inputs: tuple[Any, ...]) -> Any:
+    """A program's own `Function` is one node, since a trace of its `forward` would lose its `backward`."""
+    if kind.__module__.startswith(("rushlight.", "torch.")) or not (tracer := tracer_among(inputs)):
+        return _run_forward(kind, ctx, inputs)
+    return tracer.create_proxy("call_function", kind.apply, inputs, {}, suggested_name(kind))
 
 
 class ProxyableClassMeta(type):
@@ -132,6 +142,7 @@ class Tracer(TracerBase):
 
         patcher.patch(Module, "__getattr__", get_member)
         patcher.patch(Module, "__call__", call)
+        patcher.patch(Function, "_run_forward", _record_function)
         _patch_wrapped_functions(patcher)
         wrap_globals_of(function)
         for module in self._autowrap_search:

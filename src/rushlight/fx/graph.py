@@ -112,6 +112,8 @@ class Graph:
         self._len += 1
         return node
 
+    _target_to_str = staticmethod(suggested_name)  # Subclasses of `Proxy` name their nodes with it.
+
     def placeholder(self, name: str, type_expr: Any = None, default_value: Any = inspect.Signature.empty) -> Node:
         """Add an input."""
         defaults = () if default_value is inspect.Signature.empty else (default_value,)

@@ -97,7 +97,7 @@ class GraphModule(Module):
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> GraphModule:
         # `forward` belongs to the class, so each instance has one of its own.
-        base = cls.__base__ if "_is_for_one_instance" in vars(cls) else cls
+        base = cls.__bases__[0] if "_is_for_one_instance" in vars(cls) else cls
         return super().__new__(
             type(cls.__name__, (base,), {"_is_for_one_instance": True, "__module__": cls.__module__})
         )
@@ -143,7 +143,7 @@ class GraphModule(Module):
         if isinstance(codegen := self._graph._codegen, _PyTreeCodeGen):
             _, self._in_spec, self._out_spec = codegen.pytree_info
         code = self._graph.python_code("self")
-        self._code, type(self).forward = code.src, _Forward(code)  # type: ignore[method-assign, assignment]
+        self._code, type(self).forward = code.src, _Forward(code)  # type: ignore[assignment]
         return code
 
     def add_submodule(self, target: str, m: Module) -> bool:
@@ -167,7 +167,7 @@ class GraphModule(Module):
         return True
 
     def delete_all_unused_submodules(self) -> None:
-        """Remove the modules that the graph neither calls nor reaches through, but for those inside one that it uses."""
+        """Remove the modules that the graph neither calls nor reaches through, unless it uses one around them."""
         used = [f"{node.target}." for node in self.graph.nodes if node.op in ("get_attr", "call_module")]
         for name, _module in list(self.named_modules(remove_duplicate=False)):
             if not any(path.startswith(f"{name}.") or f"{name}.".startswith(path) for path in used):

@@ -14,7 +14,8 @@ from .node import Argument, Node, map_arg
 from .proxy import Proxy
 from .traceback import preserve_node_meta, set_current_meta
 
-Args, Kwargs = tuple[Argument, ...], dict[str, Argument]
+Args = tuple[Argument, ...]
+Kwargs = dict[str, Argument]
 
 
 class Interpreter:
@@ -57,9 +58,11 @@ class Interpreter:
         args_list.clear()
         return self.run(initial_env=env)
 
+    _set_current_node = staticmethod(set_current_meta)  # Overrides of `run_node` call it.
+
     def run_node(self, n: Node) -> Any:
         """The value of a node, from the method that its `op` names."""
-        with set_current_meta(n):
+        with self._set_current_node(n):
             return getattr(self, n.op)(n.target, *self.fetch_args_kwargs_from_env(n))
 
     def placeholder(self, target: str, args: Args, kwargs: Kwargs) -> Any:
@@ -131,7 +134,7 @@ class Transformer(Interpreter):
 
     def placeholder(self, target: str, args: Args, kwargs: Kwargs) -> Proxy:
         """A new input, with the same default."""
-        return self.tracer.create_proxy("placeholder", target, args, kwargs)
+        return self.tracer.proxy(self.tracer.create_node("placeholder", target, args, kwargs))
 
     def get_attr(self, target: str, args: Args, kwargs: Kwargs) -> Proxy:
         """A new read of the attribute."""

@@ -34,7 +34,7 @@ def map_aggregate(a: Argument, fn: Callable[[Argument], Argument]) -> Argument:
     """`a` with `fn` of everything inside its tuples, lists, dicts and slices."""
     if isinstance(a, tuple):
         parts = [map_aggregate(each, fn) for each in a]
-        return type(a)._make(parts) if hasattr(a, "_make") else tuple(parts)  # type: ignore[attr-defined]
+        return type(a)._make(parts) if hasattr(a, "_make") else tuple(parts)
     if isinstance(a, list):
         return immutable_list([map_aggregate(each, fn) for each in a])
     if isinstance(a, dict):
@@ -61,7 +61,7 @@ def _format_arg(value: Argument) -> str:
 
 
 class Node:
-    """A call, an input, a module's attribute, or the graph's result, as `op` says. Make one with `Graph.create_node`."""
+    """A call, an input, a module's attribute, or the graph's result, as `op` says. `Graph.create_node` makes one."""
 
     def __init__(
         self,
@@ -100,7 +100,7 @@ class Node:
     @property
     def args(self) -> tuple[Argument, ...]:
         """The positional arguments. Assigning them brings `users` up to date."""
-        return self._args  # type: ignore[no-any-return]
+        return self._args
 
     @args.setter
     def args(self, args: tuple[Argument, ...]) -> None:
@@ -109,7 +109,7 @@ class Node:
     @property
     def kwargs(self) -> dict[str, Argument]:
         """The keyword arguments. Assigning them brings `users` up to date."""
-        return self._kwargs  # type: ignore[no-any-return]
+        return self._kwargs
 
     @kwargs.setter
     def kwargs(self, kwargs: dict[str, Argument]) -> None:

@@ -144,7 +144,7 @@ class TracerBase:
         if isinstance(a, slice | range):
             return type(a)(*map(self.create_arg, (a.start, a.stop, a.step)))
         if type(a).__module__ == "numpy" and isinstance(a, Number):
-            return a.item()
+            return a.item()  # type: ignore[attr-defined]
         if isinstance(a, _CONSTANTS):
             return a
         if dataclasses.is_dataclass(a) and not isinstance(a, type):
@@ -257,6 +257,8 @@ class Proxy:
         return self.tracer.create_proxy("call_function", operator.getitem, (self, key), {})
 
     def __deepcopy__(self, memo: Any) -> Proxy:
+        if self.tracer.graph.find_nodes(op="output"):
+            return self  # A module has kept it from a trace that is over.
         return self.tracer.create_proxy("call_function", copy.deepcopy, (self,), {})
 
     def keys(self) -> Any:
@@ -272,8 +274,9 @@ class Proxy:
 
 def record_call(tracer: TracerBase, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Add the node for a call that was offered to `__torch_function__`."""
-    if isinstance(function, Method) or function is getattr(Tensor, function.__name__, None):
-        return tracer.create_proxy("call_method", function.__name__.replace("__eq__", "eq"), args, kwargs)
+    name: str = getattr(function, "__name__", "")
+    if isinstance(function, Method) or function is getattr(Tensor, name, None):
+        return tracer.create_proxy("call_method", name.replace("__eq__", "eq"), args, kwargs)
     if isinstance(function, Operator):
         if (result := replaced_call(function, args, kwargs)) is not NotImplemented:
             return result

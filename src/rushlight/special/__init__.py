@@ -79,4 +79,8 @@ __all__ = [
 ]  # fmt: skip
 
 
-_claim(globals())
+_ALIASES = """
+    digamma erf erfc erfinv exp2 expit expm1 gammainc gammaincc gammaln i0 log1p log_softmax logit logsumexp
+    multigammaln polygamma psi round sinc softmax xlogy
+"""
+_claim(globals(), _ALIASES)

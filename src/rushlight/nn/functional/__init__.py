@@ -23,5 +23,5 @@ from ..._ops.functional.pooling import *
 from ..._ops.functional.probability import *
 from ..._ops.functional.regression import *
 
-_claim(globals())
+_claim(globals(), aliases="sigmoid tanh")
 _threshold = threshold  # noqa: F405  PyTorch's pickles call it so.
