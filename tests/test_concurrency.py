@@ -239,6 +239,14 @@ def test_what_happens_while_a_part_is_being_loaded(event):
     subprocess.run([sys.executable, "-c", FIRST_USE + DURING_A_FIRST_USE[event]], check=True)
 
 
+def one_place(count):
+    return torch.sparse_coo_tensor(torch.zeros(2, count, dtype=torch.int64), torch.ones(count), (1, 1))
+
+
+def one_row(count):
+    return torch.sparse_csr_tensor([0, count], torch.zeros(count, dtype=torch.int64), torch.ones(count), (1, 1))
+
+
 # Each would take minutes.
 LONG_WORK = {
     "matmul": lambda: repeated(2000, 10**7) @ repeated(10**7, 2000),
@@ -251,6 +259,10 @@ LONG_WORK = {
         repeated(10**7, 2, 10**5), (2, 2, 1), repeated(10**7, 2, 10**5)
     ),
     "pooling": lambda: functional.max_pool2d(repeated(1, 2000, 2000), 300, 1),
+    "sparse by dense": lambda: one_place(10**6) @ repeated(1, 10**6),
+    "compressed by dense": lambda: one_row(10**6) @ repeated(1, 10**6),
+    "sampled product": lambda: torch.sparse.sampled_addmm(one_row(10**6), repeated(1, 10**6), repeated(10**6, 1)),
+    "sparse by sparse": lambda: one_place(10**6) @ one_row(10**6),
     "distances": lambda: torch.cdist(repeated(10**4, 2000), repeated(10**4, 2000), 3),
     "ctc_loss": lambda: functional.ctc_loss(repeated(10**6, 1, 2), torch.ones(1, 10**5).long(), [10**6], [10**5]),
     "one polynomial": lambda: torch.special.legendre_polynomial_p(repeated(1), 10**12),

@@ -61,13 +61,13 @@ class Factors {
 
   // Calls `visit(column, left_entry, right_entry)` for each term of one row of the product, in order.
   RUSHLIGHT_INLINE void for_each_term(Index row, auto visit) const {
-    const Index* starts = right.starts.data();
+    const Index *starts = right.starts.data(), *work = work_.data();
     const Column *inners = left.columns.data(), *columns = right.columns.data();
-    Index first = left.starts[row], last = left.starts[row + 1];
-    for (Index entry = first; entry < last; ++entry)
+    for (Index entry = left.starts[row], last = left.starts[row + 1]; entry < last; ++entry) {
       for (Index inner = inners[entry], at = starts[inner], end = starts[inner + 1]; at < end; ++at)
         visit(columns[at], entry, at);
-    if (work_[first] / kPollPeriod != work_[last] / kPollPeriod) poll_signals();
+      if ((work[entry] ^ work[entry + 1]) >= kPollPeriod) poll_signals();
+    }
   }
 
   Pattern right, left;

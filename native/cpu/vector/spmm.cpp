@@ -127,7 +127,7 @@ void gather_rows(T* out, const RowPointers& pointers, const Indices& columns, co
                  Index width) {
   T ones[kSparseChunk];
   if (!values) std::fill_n(ones, std::min(kSparseChunk, columns.size()), 1);
-  pointers.for_each_chunk(width / 4 + 3, [&](const RowChunk& chunk) {
+  pointers.for_each_chunk(width / 4 + 4, [&](const RowChunk& chunk) {
     Offsets offsets(columns, chunk.first(), chunk.size(), width);
     // A plain sum starts from -0, so that a lone term keeps its sign.
     RowProduct<Stored> product{chunk, offsets, values ? values + chunk.first() : ones, width, values ? T{0} : -T{0}};

@@ -9,6 +9,7 @@ import rushlight as torch
 
 from ..._base.typing import DType, Ints, Tensor
 from ..._ops.indexing.sparse_indices import compress_rows, expand_rows
+from ..._ops.sparse.products import reduce_terms
 from ..kernels import implements
 
 implements("_coalesce")(lambda input: input.coalesce().clone() if input.is_coalesced() else input.coalesce())
@@ -30,6 +31,14 @@ for _name in "softmax", "log_softmax":
             input, dim, torch.float32 if widens else None
         )
     )
+
+
+@implements("_sparse_mm_reduce_impl")
+def _(input: Tensor, other: Tensor, reduce: str) -> tuple[Tensor, Tensor]:
+    result, winners = reduce_terms(input, other, reduce)
+    if winners is None:
+        return result, result.new_empty(0, dtype=torch.int64)
+    return result, winners.where(winners >= 0, input._nnz())
 
 
 def _coo(*parts: Any, layout: Any, pin_memory: bool | None, **options: Any) -> Tensor:

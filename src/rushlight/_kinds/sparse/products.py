@@ -36,7 +36,7 @@ NDIMS = {"mm": (2, 2), "addmm": (2, 2), "mv": (2, 1), "addmv": (2, 1), "bmm": (3
 
 
 def _wants_whole_gradient(factor: Any) -> bool:
-    if not factor._is_sparse_layout or not factor.requires_grad:
+    if not factor._is_sparse_layout or not factor.requires_grad or not _core.is_grad_enabled():
         return False
     node = factor.grad_fn
     while node is not None:
@@ -62,7 +62,7 @@ def _sparse_by_sparse(a: Any, b: Any) -> Tensor:
 
 def _of_matrices(a: Any, b: Any, is_sampled: bool) -> Tensor:
     """For two matrices, or two equally long batches of them."""
-    if not is_sampled and _core.is_grad_enabled() and (_wants_whole_gradient(a) or _wants_whole_gradient(b)):
+    if (a.requires_grad or b.requires_grad) and not is_sampled and any(map(_wants_whole_gradient, (a, b))):
         return without_overrides(mm if a.ndim == 2 else bmm, a, b)
     if a._is_sparse_layout and b._is_sparse_layout:
         return _sparse_by_sparse(a, b)
@@ -97,13 +97,14 @@ def multiply(a: Any, b: Any, is_sampled: bool = False) -> Tensor:
     """`a @ b`. With `is_sampled`, only the stored elements of a sparse factor get a gradient."""
     if not a._is_sparse_layout and not b._is_sparse_layout:
         return a @ b
-    if not a.ndim or not b.ndim or a.size(-1) != b.size(-2 if b.ndim > 1 else 0):
-        raise RuntimeError(f"the shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
+    left, right = a.shape, b.shape
+    if not left or not right or left[-1] != right[-2 if len(right) > 1 else 0]:
+        raise RuntimeError(f"the shapes {list(left)} and {list(right)} cannot be multiplied")
     check_same_dtype(a, b)
-    if a.ndim == b.ndim == 2:
+    if len(left) == len(right) == 2:
         return _of_matrices(a, b, is_sampled)
-    if b.ndim == 1:
-        return multiply(a, b.unsqueeze(1), is_sampled).squeeze(-1)
+    if len(right) == 1:
+        return (_of_matrices if len(left) == 2 else multiply)(a, b.unsqueeze(1), is_sampled).squeeze(-1)
     if a.ndim == 1:
         return multiply(a.unsqueeze(0), b, is_sampled).squeeze(-2)
     # A dense batch beside one sparse matrix is one wide or tall matrix.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ... import _core
 from ..._base.dtypes import int64
 from ..._base.layouts import sparse_csr
@@ -35,21 +37,23 @@ def _check_sparse_by_dense(sparse: Tensor, dense: Tensor) -> None:
         raise RuntimeError(f"the shapes {list(sparse.shape)} and {list(dense.shape)} cannot be multiplied")
 
 
-def _reduce_terms(sparse: Tensor, dense: Tensor, reduce: str) -> Tensor:
+def reduce_terms(sparse: Tensor, dense: Tensor, reduce: str) -> tuple[Tensor, Tensor | None]:
+    """The result and, for extremes that have a gradient, the entries that they came from."""
     if reduce not in REDUCTIONS:
         raise RuntimeError(f"reduce must be 'sum', 'mean', 'amax' or 'amin', not {reduce!r}")
     _check_sparse_by_dense(sparse, dense)
     check_floating(dense)
     check_same_dtype(sparse, dense)
     if reduce == "sum":
-        return matrix_of(sparse).times(dense)
+        return matrix_of(sparse).times(dense), None
     values, pattern = matrix_of(sparse if sparse.layout is sparse_csr else compress(sparse, sparse_csr, ())).in_csr()
     if reduce != "mean":
         notes_winners = values._is_differentiated or dense._is_differentiated
-        return primitives.extreme_terms(values, dense, *pattern, reduce.endswith("max"), notes_winners)[0]
+        extremes, winners = primitives.extreme_terms(values, dense, *pattern, reduce.endswith("max"), notes_winners)
+        return extremes, winners if notes_winners else None
     short, (values, dense) = widened(values, dense)
     sums = primitives.spmm(values, dense, *pattern, primitives.ROWS, len(sparse))
-    return rounded(sums.div_(pattern[0].diff().clamp_(min=1)[:, None].to(sums.dtype)), short)
+    return rounded(sums.div_(pattern[0].diff().clamp_(min=1)[:, None].to(sums.dtype)), short), None
 
 
 @composite(public=False, autocast=SHORT)
@@ -59,10 +63,15 @@ def mm(sparse: Tensor, dense: Tensor, reduce: str | None = None) -> Tensor:
     With `reduce`, each sum gives way to the "mean", "amax" or "amin" of its stored terms, or to 0 if it has none.
     """
     if reduce is not None:
-        return renamed(_reduce_terms(sparse, dense, reduce), "SparseMmReduceImplBackward0")
+        return renamed(reduce_terms(sparse, dense, reduce)[0], "SparseMmReduceImplBackward0")
     check_factors(sparse, dense, 2, 2)
     node = "SparseSparseMatmulBackward0" if sparse.is_sparse and dense.is_sparse else "SparseAddmmBackward0"
     return renamed(multiply(sparse, dense, True), node if sparse._is_sparse_layout else "TransposeBackward0")
+
+
+@mm.rule("aten")
+def _(aten: Any, sparse: Tensor, dense: Tensor, reduce: str | None) -> Any:
+    return NotImplemented if reduce is None else aten._sparse_mm_reduce_impl.default(sparse, dense, reduce)[0]
 
 
 @composite(public=False, autocast=SHORT)
