@@ -206,6 +206,8 @@ def test_constructors_check_the_range_and_on_request_the_order():
     assert unsorted().to_dense().tolist() == [[2, 5], [0, 0]]
     assert unsorted().to_sparse().coalesce().values().tolist() == [2, 5]
     assert (unsorted() * matrix(rushlight, "csr", [[3.0, 2], [0, 1]])).to_dense().tolist() == [[6, 10], [0, 0]]
+    assert unsorted().square().values().tolist() == [4, 25]
+    assert rushlight.sparse_csr_tensor([0, 2], [1, 0], [1.0, 2]).square().values().tolist() == [1, 4]
     with pytest.raises(RuntimeError, match="sorted"):
         checks()(unsorted)()
     with checks(), pytest.raises(RuntimeError, match="sorted"):

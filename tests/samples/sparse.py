@@ -71,6 +71,7 @@ sparse_row(
 sparse_row("zeros", *(Case((3, 4), layout=Named(f"sparse_{each}")) for each in ("coo", "csr", "csc")), **ONCE)
 sparse_row("empty", Case((3, 4), layout=Named("sparse_coo")), **ONCE)
 sparse_row("zeros_like", *FORMS[:2], Case(GRID, dtype=Named("int8")), **CONSTANT)
+sparse_row("zeros_like", Case(HYBRID, layout=Named("sparse_coo")), layouts=COMPRESSED, **CONSTANT)
 sparse_row("empty_like", GRID, is_initialised=False, **CONSTANT)
 sparse_row("ones_like randn_like Tensor.normal_", GRID, BATCH, layouts=COMPRESSED, dtypes=REAL, **CONSTANT)
 sparse_row("Tensor.fill_ full_like", Case(GRID, 2), layouts=COMPRESSED)

@@ -87,11 +87,14 @@ class Declined(TypeError):
 def call_overrides(
     function: Callable[..., Any], overriders: Sequence[Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
 ) -> Any:
-    if foreign := [each for each in overriders if not isinstance(each, Tensor) and is_foreign(each)]:
+    is_lone_tensor = len(overriders) == 1 and isinstance(overriders[0], Tensor)
+    if not is_lone_tensor and (
+        foreign := [each for each in overriders if not isinstance(each, Tensor) and is_foreign(each)]
+    ):
         if function.__name__ not in _CONVERTERS:
             refuse_foreign(foreign[0])
         return without_overrides(function, *arguments, **keywords)
-    ordered = in_override_order(overriders)
+    ordered = overriders if is_lone_tensor else in_override_order(overriders)
     types = tuple(map(type, ordered))
     for each in ordered:
         result = each.__torch_function__(function, types, arguments, keywords)
@@ -143,7 +146,7 @@ def as_subclass(self: Tensor, cls: type) -> Tensor:
 def _default_override(
     cls: type, func: Callable[..., Any], types: Sequence[type], args: Any = (), kwargs: Any = None
 ) -> Any:
-    """Run the operator as on plain tensors, and give the results this type."""
+    """Run the operator as on plain tensors, and give the dense results this type."""
     if is_foreign_function(func):
         raise TypeError(
             f"PyTorch's {func.__name__}() cannot take a tensor of Rushlight. Pass it across with torch.from_dlpack()"
@@ -153,11 +156,17 @@ def _default_override(
     result = without_overrides(func, *args, **(kwargs or {}))
     if func.__name__ in ("tolist", "tensor"):
         return result
-    return map_tensors(lambda each: each if isinstance(each, cls) else as_subclass(each, cls), result)
+    return map_tensors(
+        lambda each: each if isinstance(each, cls) or each._is_sparse_layout else as_subclass(each, cls), result
+    )
 
 
 def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Tensor:
     """A leaf of type `cls` that shares the memory of `data`."""
+    if getattr(data, "_is_sparse_layout", False):
+        raise NotImplementedError(f"a tensor of the layout {data.layout} cannot become a {cls.__name__}")
+    if data._is_sparse_layout:
+        raise NotImplementedError(f"a tensor of the layout {data.layout} cannot become a {cls.__name__}")
     made = _core.alias_as(data, cls)
     made.requires_grad = require_grad
     return made

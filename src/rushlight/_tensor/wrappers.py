@@ -103,7 +103,7 @@ def _below_autograd(name: str, tensor: Tensor) -> Any:
 
 @hook
 def detach_wrapper(tensor: Tensor) -> Tensor:
-    return tensor._detached() if tensor._is_sparse_layout else _below_autograd("detach", tensor)
+    return tensor._detached() if tensor._is_sparse_layout else _below_autograd("detach", tensor)  # type: ignore[attr-defined]
 
 
 @hook

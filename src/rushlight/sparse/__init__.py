@@ -1,5 +1,6 @@
 """Functions of sparse tensors, whose gradients keep to the stored places."""
 
+from .._names.loading import submodule_loader as _submodule_loader
 from .._names.publish import claim as _claim
 from .._ops.sparse.constructors import spdiags
 from .._ops.sparse.products import addmm, mm, sampled_addmm
@@ -21,3 +22,4 @@ __all__ = [
 
 globals().update(_tensor_types("cpu", is_sparse=True))
 _claim(globals())
+__getattr__ = _submodule_loader(__name__)

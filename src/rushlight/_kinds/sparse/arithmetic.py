@@ -16,7 +16,7 @@ from ..._dispatch.rules import ADDS, FILLS_STORED, KEEPS_ZERO, MAPS_LINEARLY, SC
 from ..._ops.shape.join import cat
 from .bridge import become, coalesced, dense, look_up, sample, sorted_entries, sparse_from, values_of
 from .calls import Rule, call_with, keeps_derivatives, refuse
-from .conversions import as_coo, in_layout_of
+from .conversions import as_coo, in_layout_of, without_repeats
 from .memory import to_hold
 from .pattern import coo
 from .tensor import SparseTensor, hold, wrap
@@ -48,7 +48,7 @@ def _keeping_zero(op: Any, input: Any, *others: Any) -> Tensor:
         plain = [each.cpu() if isinstance(each, Tensor) and not each.is_meta else each for each in others]
         if call_with(op, op, (_core.empty((1,), input.dtype, "cpu").zero_(), *plain)).item():
             refuse(op, input, why=", since it would change the zeros")
-    source = coalesced(input)
+    source = without_repeats(input)
     if not in_place:
         return sparse_from(source._pattern.copy(), call_with(op, op, (values_of(source), *others)))
     is_recorded = any(isinstance(each, Tensor) and each._is_differentiated for each in (input, *others))

@@ -31,8 +31,10 @@ def _form(op: Any) -> tuple[int, list[str], bool]:
 def call_with(function: Callable[..., Any], op: Any, values: Sequence[Any]) -> Any:
     """Call a function that has the parameters of `op`, with arguments that are bound to them."""
     count, names, is_spread = _form(op)
+    if not names and not is_spread:
+        return function(*values)
     positional = (*values[: count - 1], *values[count - 1]) if is_spread else values[:count]
-    return function(*positional, **dict(zip(names, values[count:], strict=True))) if names else function(*positional)
+    return function(*positional, **dict(zip(names, values[count:], strict=False)))
 
 
 def refuse(op: Any, *values: Any, why: str = "") -> NoReturn:

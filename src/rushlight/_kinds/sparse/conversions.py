@@ -19,7 +19,8 @@ from ..._ops.indexing.sparse_indices import (
     sort_rows,
 )
 from ..._ops.products.sparse import coalesce_entries
-from .bridge import Bridge, dense, named, sample, sparse_from, values_of
+from .bridge import Bridge, coalesced, dense, named, sample, sparse_from, values_of
+from .invariants import is_in_order
 from .pattern import BLOCKED, BY_COLUMNS, Pattern, coo, is_sorted, unravel
 from .tensor import SparseTensor, wrap
 
@@ -30,7 +31,7 @@ def as_coo(tensor: Any) -> SparseTensor:
     if pattern.layout is sparse_coo:
         return tensor
     coordinates = pattern.coordinates() if pattern.blocksize else pattern.cells()
-    is_coalesced = is_sorted(coordinates, pattern.shape) and pattern.layout is sparse_csr
+    is_coalesced = is_sorted(coordinates, pattern.shape) and (pattern.layout is sparse_csr or pattern.nnz < 2)
     return sparse_from(coo(coordinates, pattern.shape, is_coalesced), pattern.flat(values_of(tensor)))
 
 
@@ -86,7 +87,7 @@ def compress(tensor: Any, layout: Layout, blocksize: tuple[int, ...], index_dtyp
             grid, offsets = (*shape[:-2], shape[-2] // blocksize[0], shape[-1] // blocksize[1]), (cells % steps)[-2:]
             cells, rows = _in_blocks((cells // steps)[order], [grid[dim] for dim in order], offsets, rows, blocksize)
         else:
-            cells, rows = coalesce_entries(cells[order], rows, [grid[dim] for dim in order])
+            cells, rows = coalesce_entries(cells[order], rows, tuple(grid[dim] for dim in order))
     pattern = _compressed(cells, shape, layout, blocksize, index_dtype)
     return sparse_from(pattern, rows.unflatten(0, pattern.indices.shape) if pattern.batch else rows)
 
@@ -114,6 +115,17 @@ def in_layout_of(tensor: Any, model: Pattern) -> SparseTensor:
     if model.layout is sparse_coo:
         return as_coo(tensor)
     return compress(tensor, model.layout, model.blocksize, model.indices.dtype)
+
+
+def without_repeats(tensor: Any) -> SparseTensor:
+    """For what is not linear in the values. A claim is checked, and one that is only out of order keeps its order."""
+    pattern = tensor._pattern
+    if not pattern.is_coalesced:
+        return coalesced(tensor)
+    if is_in_order(pattern) or group_coordinates(cells := pattern.cells(), pattern.grid)[0].shape == cells.shape:
+        return tensor
+    entries = sparse_from(coo(pattern.coordinates(), pattern.shape), pattern.flat(values_of(tensor)))
+    return in_layout_of(coalesced(entries), pattern)
 
 
 class Masking(Bridge):

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from ..._base.typing import Tensor
-from ..._ops.indexing.sparse_indices import flatten_coordinates
-from .pattern import BY_COLUMNS, Pattern, rises
+from .pattern import BY_COLUMNS, Pattern, is_sorted
 
 
 class Checking:
@@ -40,12 +39,18 @@ def check_form(pattern: Pattern, values: Tensor, shape: tuple[int, ...]) -> None
         )
 
 
-def check_indices(pattern: Pattern, with_order: bool) -> None:
-    """Their range, and if asked the claim that they are sorted and have no repeats."""
+def is_in_order(pattern: Pattern) -> bool:
+    """Whether the indices are sorted and distinct. It raises if they are out of range."""
     cells, grid = pattern.cells(), pattern.grid
-    if pattern.layout in BY_COLUMNS and with_order:
+    if pattern.layout in BY_COLUMNS:
         order = [*range(len(grid) - 2), -1, -2]
         cells, grid = cells[order], tuple(grid[dim] for dim in order)
-    positions = flatten_coordinates(cells, grid)
-    if with_order and pattern.is_coalesced and not rises(positions):
+    return is_sorted(cells, grid)
+
+
+def check_indices(pattern: Pattern, with_order: bool) -> None:
+    """Their range, and if asked the claim that they are sorted and have no repeats."""
+    if not (with_order and pattern.is_coalesced):
+        is_sorted(pattern.cells(), pattern.grid)
+    elif not is_in_order(pattern):
         raise RuntimeError(f"the indices of this {pattern.layout} tensor must be sorted and distinct, but are not")

@@ -5,16 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from ... import _core
+from ..._base import dtypes as _dtypes
 from ..._base.dtypes import can_cast
 from ..._base.errors import LayoutError
 from ..._base.layouts import layout as Layout
 from ..._base.layouts import preserve_format, sparse_coo, strided
-from ..._base.typing import Device, DType, Tensor
+from ..._base.typing import Tensor
 from ..._devices import resolve_device
 from ..._dispatch.rules import COPIES, COPIES_INTO, DETACHES, FILLS_LIKE, MAKES_ZEROS, RESIZES, ZEROES, ZEROS_LIKE
 from .calls import Rule, call_with, keeps_derivatives, refuse
 from .conversions import empty_pattern, zeros_in
-from .pattern import BLOCKED, TRANSPOSED
+from .pattern import BLOCKED, LAYOUTS
 from .tensor import SparseTensor, hold, hollow, wrap
 
 
@@ -44,7 +45,7 @@ def to_hold(target: Tensor, result: Any) -> SparseTensor:
 
 @keeps_derivatives
 def _copying_into(op: Any, input: Any, src: Any, non_blocking: bool) -> Tensor:
-    if not isinstance(src, Tensor) or src.layout is not input.layout:
+    if not isinstance(src, SparseTensor) or src.layout is not input.layout:
         refuse(op, input, src)
     if src.shape != input.shape and (input.layout is not sparse_coo or input.requires_grad):
         raise RuntimeError(f"a tensor of shape {list(src.shape)} cannot be copied to one of {list(input.shape)}")
@@ -56,10 +57,13 @@ def _copying_into(op: Any, input: Any, src: Any, non_blocking: bool) -> Tensor:
     return hold(input, src._pattern.copy(input.device), values)
 
 
-def cleared(input: Any, dtype: Any = None, device: Any = None) -> SparseTensor:
+def cleared(input: Any, dtype: Any = None, device: Any = None, layout: Any = None) -> SparseTensor:
     """A tensor like `input` that stores nothing."""
-    own, device = input._pattern, input.device if device is None else device
-    pattern = empty_pattern(own.layout, own.shape, device, own.blocksize, own.indices.dtype)
+    own, device, layout = input._pattern, input.device if device is None else device, layout or input.layout
+    if layout not in LAYOUTS:
+        raise LayoutError(f"not implemented for the layout {layout!r}")
+    index_dtype = _dtypes.int64 if layout is sparse_coo else own.indices.dtype
+    pattern = empty_pattern(layout, own.shape, device, own.blocksize if layout in BLOCKED else (), index_dtype)
     return zeros_in(pattern, input.shape[len(own.shape) :], dtype or input.dtype)
 
 
@@ -69,25 +73,18 @@ def _zeroing(op: Any, input: Any) -> Tensor:
     return hold(input, empty._pattern, empty._stored)
 
 
-def zeros_of(shape: tuple[int, ...], layout: Layout, dtype: DType, device: Device) -> SparseTensor:
-    """A tensor of a sparse layout that stores nothing."""
-    if min(shape, default=0) < 0:
-        raise RuntimeError(f"the shape {list(shape)} has a negative size")
-    if layout in BLOCKED:
-        raise RuntimeError(f"a tensor of the layout {layout} needs a blocksize; use to_sparse()")
-    return zeros_in(empty_pattern(layout, shape, device), (), dtype)
-
-
 def make_in_layout(rule: Any, layout: Layout, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Tensor:
     """Serves a factory that has been asked for a layout other than `strided`."""
-    if rule not in (MAKES_ZEROS, ZEROS_LIKE) or layout not in (sparse_coo, *TRANSPOSED):
+    if rule not in (MAKES_ZEROS, ZEROS_LIKE) or layout not in LAYOUTS:
         raise LayoutError(f"not implemented for the layout {layout!r}")
     _check_format(keywords.get("memory_format"))
     like, dtype, device = arguments[0], keywords["dtype"], keywords["device"]
     if isinstance(like, Tensor):
         dtype, device = dtype or like.dtype, like.device if device is None else device
     shape = tuple(like.shape if rule is ZEROS_LIKE else arguments[-1])
-    return zeros_of(shape, layout, dtype or _core.get_default_dtype(), resolve_device(device))
+    if min(shape, default=0) < 0:
+        raise RuntimeError(f"the shape {list(shape)} has a negative size")
+    return zeros_in(empty_pattern(layout, shape, resolve_device(device)), (), dtype or _core.get_default_dtype())
 
 
 def _as_leaf(made: Tensor, requires_grad: bool, pin_memory: bool) -> Tensor:
@@ -101,10 +98,7 @@ def _zeros_like(op: Any, input: Any, dtype: Any, device: Any, memory_format: Any
     _check_format(memory_format)
     if op.__name__ == "empty_like" and not input.is_sparse:
         return _filling_like(op, input, dtype, device, memory_format, layout, *leaf)
-    made = cleared(input, dtype, device)
-    if layout not in (None, input.layout):
-        made = zeros_of(tuple(made.shape), layout, made.dtype, made.device)
-    return _as_leaf(made, *leaf)
+    return _as_leaf(cleared(input, dtype, device, layout), *leaf)
 
 
 def _filling_like(op: Any, input: Any, *options: Any) -> Tensor:

@@ -16,6 +16,7 @@ from ..._ops.indexing.sparse_indices import coordinates_rise, expand_rows, flatt
 from ..._ops.memory.ranges import arange
 from ..._ops.shape.join import cat, stack
 
+LAYOUTS = (sparse_coo, sparse_csr, sparse_csc, sparse_bsr, sparse_bsc)
 BLOCKED = (sparse_bsr, sparse_bsc)
 BY_COLUMNS = (sparse_csc, sparse_bsc)
 TRANSPOSED = {sparse_csr: sparse_csc, sparse_csc: sparse_csr, sparse_bsr: sparse_bsc, sparse_bsc: sparse_bsr}

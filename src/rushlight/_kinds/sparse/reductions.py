@@ -14,7 +14,7 @@ from ..._ops.indexing.sparse_indices import flatten_coordinates
 from ..._tensor.subclasses import without_overrides
 from .bridge import coalesced, dense, renamed, sample, sparse_from, values_of
 from .calls import Rule, call_with, refuse
-from .conversions import as_coo, in_layout_of
+from .conversions import as_coo, in_layout_of, without_repeats
 from .pattern import coo
 
 
@@ -66,7 +66,7 @@ def _reducing_stored(op: Any, input: Any, *options: Any) -> Tensor:
     )
     if not is_whole or named.get("keepdim") or order == "nuc" or (isinstance(order, int | float) and order < 0):
         refuse(op, input, why=" with these arguments")
-    values = values_of(coalesced(input)).flatten()
+    values = values_of(without_repeats(input)).flatten()
     # A norm of no elements would raise for the order infinity.
     values = values if len(values) or not input.numel() else values.sum(0, True, dtype=values.dtype)
     result = call_with(op, op, (values, *(named | {"dim": None}).values()))
@@ -85,7 +85,7 @@ def _comparing(op: Any, input: Any, other: Any, *options: Any) -> bool:
 
 def softmax(input: Any, dim: int, dtype: DType | None, is_log: bool) -> Tensor:
     """The places that are not stored count as minus infinity."""
-    input = coalesced(input if dtype is None else input.to(dtype))
+    input = without_repeats(input if dtype is None else input.to(dtype))
     dim, pattern, values = _core.wrap_dim(dim, input.ndim), input._pattern, values_of(input)
     count, node = len(pattern.shape), f"Sparse{'Log' * is_log}SoftmaxBackward0"
     if not values.is_floating_point():

@@ -17,22 +17,26 @@ from ..._dispatch.definitions import describe_operator, full_name, is_view_in_pl
 from ..._dispatch.node_names import IN_PLACE_NODES
 from ..._dispatch.out import write_out
 from ..._dispatch.rules import AS_IT_IS, KEEPS_ZERO, REDUCES_STORED, SUBSCRIPTS
-from ..._tensor.nested import tensors_in
 from ..._tensor.subclasses import proceed, without_overrides
 from . import arithmetic, memory, products, reductions, shapes
 from .bridge import become, renamed
 from .calls import Rule, call_with, refuse
 from .tensor import SparseTensor, hold
 
+
+def _as_it_is(op: Any, *values: Any) -> Any:
+    return call_with(op._body, op, values)
+
+
 RULES: dict[Any, Rule] = {
-    AS_IT_IS: lambda op, *values: call_with(op._body, op, values),
+    AS_IT_IS: _as_it_is,
     **arithmetic.RULES,
     **memory.RULES,
     **products.RULES,
     **reductions.RULES,
     **shapes.RULES,
 }
-NAMED_BY_STEPS = {RULES[each] for each in (AS_IT_IS, SUBSCRIPTS, REDUCES_STORED)}
+NAMED_BY_STEPS = {RULES[each] for each in (SUBSCRIPTS, REDUCES_STORED)}
 
 
 @cache
@@ -53,10 +57,11 @@ def takes_sparse_gradients(op: Any) -> bool:
 
 
 def take_over(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    if not hasattr(function, "_definition"):
+    facts = getattr(function, "__dict__", {})
+    if "_definition" not in facts:
         return proceed(function, arguments, keywords)
-    op = getattr(function, "_operator", function)
-    if vars(function).get("_is_reflected"):
+    op = facts.get("_operator", function)
+    if facts.get("_is_reflected"):
         arguments = arguments[::-1]
     try:
         if "out" in keywords and "out" in describe_operator(op).signature.positions:
@@ -77,17 +82,26 @@ def take_over(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any
 
 def _run(op: Any, values: tuple[Any, ...]) -> Any:
     rule = rule_for(op)
-    if not hasattr(rule, "keeps_derivatives"):
+    if rule is _as_it_is:
+        return call_with(op._body, op, values)
+    if "keeps_derivatives" not in rule.__dict__:
         result = rule(op, *values)
         if isinstance(result, Tensor) and result.grad_fn is not None and rule not in NAMED_BY_STEPS:
             _name_node(result, op, values)
         return result
-    if is_grad_enabled() and any(each.requires_grad for each in tensors_in(values)):
+    if is_grad_enabled() and _any_requires_grad(values):
         return _run_under_own_node(op, values)
     result = rule(op, *values)
     if works_in_place(op):
         _core.count_write(values[0], op.__name__)
     return result
+
+
+def _any_requires_grad(values: tuple[Any, ...]) -> bool:
+    for each in values:
+        if _any_requires_grad(each) if type(each) is tuple else getattr(each, "requires_grad", False):
+            return True
+    return False
 
 
 def _run_under_own_node(op: Any, values: tuple[Any, ...]) -> Tensor:
@@ -128,6 +142,6 @@ def _write(out: Any, result: Any, op: Any) -> Any:
         raise RuntimeError("out= cannot record gradients, but one of the tensors requires them")
     if out.layout is not result.layout:
         raise RuntimeError(f"a result of the layout {result.layout} cannot be stored in a tensor of {out.layout}")
-    if not out._is_sparse_layout:
+    if not isinstance(out, SparseTensor):
         return write_out(result, out)
     return become(out, memory.to_hold(out, result), op.__name__)

@@ -240,12 +240,11 @@ def _concatenating(op: Any, tensors: Sequence[Any], dim: int) -> Tensor:
                 f"tensors of the shapes {list(first.shape)} and {list(each.shape)}, with {count} and {form[2]} sparse "
                 f"dimensions, cannot be joined along dimension {dim}"
             )
-    total, start, all_coordinates, all_values = sum(each.size(dim) for each in tensors), 0, [], []
-    for each in tensors:
-        _, coordinates, values = _parts(each)
+    parts, total = list(map(_parts, tensors)), sum(each.size(dim) for each in tensors)
+    coordinates, start, first_entry, all_values = cat([each[1] for each in parts], 1), 0, 0, []
+    for each, (_, _, values) in zip(tensors, parts, strict=True):
         if dim < count:
-            coordinates = coordinates.clone()
-            coordinates[dim] += start
+            coordinates[dim, first_entry : first_entry + len(values)].add_(start)
         else:
             axis = dim - count + 1
             before, after = (
@@ -253,10 +252,9 @@ def _concatenating(op: Any, tensors: Sequence[Any], dim: int) -> Tensor:
                 for size in (start, total - start - each.size(dim))
             )
             values = cat([before, values, after], axis)
-        all_coordinates.append(coordinates)
         all_values.append(values)
-        start += each.size(dim)
-    joined = coo(cat(all_coordinates, 1), _with_size(first.shape, dim, total))
+        start, first_entry = start + each.size(dim), first_entry + len(values)
+    joined = coo(coordinates, _with_size(first.shape, dim, total))
     return in_layout_of(sparse_from(joined, cat(all_values)), first._pattern)
 
 

@@ -48,8 +48,8 @@ class SparseTensor(Tensor):
     _stored: Tensor = _Part()  # type: ignore[assignment]
 
     layout = property(lambda self: self._pattern.layout)
-    is_sparse = property(lambda self: self._pattern.layout is sparse_coo)  # type: ignore[assignment]
-    is_sparse_csr = property(lambda self: self._pattern.layout is sparse_csr)  # type: ignore[assignment]
+    is_sparse = property(lambda self: self._pattern.layout is sparse_coo)
+    is_sparse_csr = property(lambda self: self._pattern.layout is sparse_csr)
     _is_sparse_layout = True
     _is_row_major = False
 
@@ -149,19 +149,14 @@ class SparseTensor(Tensor):
 
 def wrap(pattern: Pattern, values: Tensor) -> SparseTensor:
     """A tensor with no history, around values that have none. Nothing is checked."""
-    shape = pattern.shape + values.shape[pattern.entry_ndim :]
-    made = hollow(shape, values)
+    made = hollow(pattern.shape if values.ndim == 1 else pattern.shape + values.shape[pattern.entry_ndim :], values)
     made._pattern, made._stored = pattern, values
     return made
 
 
 def hollow(shape: tuple[int, ...], like: Tensor) -> SparseTensor:
-    # With strides of zero, the dispatcher would refuse every write.
-    strides, step = [], 1
-    for size in reversed(shape):
-        strides.append(step)
-        step = min(step * (size or 1), 2**63 - 1)
-    return _core.make_wrapper(SparseTensor, shape, strides[::-1], 0, like.dtype, like.device)  # type: ignore[return-value]
+    # The strides mean nothing, but with zeros the dispatcher would refuse every write.
+    return _core.make_wrapper(SparseTensor, shape, (1,) * len(shape), 0, like.dtype, like.device)  # type: ignore[return-value]
 
 
 def hold(tensor: SparseTensor, pattern: Pattern, values: Tensor) -> SparseTensor:
