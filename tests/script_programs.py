@@ -235,6 +235,13 @@ def tensors(x, dtype: Optional[torch.dtype]):
     )  # fmt: skip
 
 
+@calls((X, [3, 4], None), (X, None, [2.0, 1.0]), (X, [2, 2], None))
+def ambiguous_overload(x, size: Optional[List[int]], scales: Optional[List[float]]):
+    return torch._C._nn.upsample_nearest2d(x[None, None], size, scales), torch.var(
+        x, size[:0] if size is not None else None
+    )
+
+
 @calls((X,))
 def other_kinds_of_tensor(x):
     with torch.autocast("cpu", dtype=torch.bfloat16):

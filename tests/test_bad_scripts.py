@@ -99,6 +99,14 @@ def test_a_script_reaches_no_attribute_of_python_and_no_absurd_size(line):
     assert "line 6" in caught.value.__notes__[0]
 
 
+def test_a_number_that_names_no_dtype_is_refused():
+    code = method("return torch.cumsum(x, 0, dtype=y)", parameters="x: Tensor, y: int")
+    module = load(archive(code))
+    assert module(torch.ones(1), 7).dtype is torch.float64
+    with pytest.raises(RuntimeError, match="expected ScalarType"):
+        module(torch.ones(1), 99)
+
+
 def test_fields_of_a_template_stay_text():
     module = load(archive(method('return torch.format("{0.__class__} {}", 1)')))
     assert module(torch.ones(1)) == "{0.__class__} 1"

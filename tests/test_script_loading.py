@@ -226,6 +226,15 @@ def test_models_at_another_size(name, maker):
         assert_same(rewritten(*arguments), expected)
 
 
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+def test_an_encoder_may_have_padding_in_one_call_and_not_in_the_next():
+    theirs, module, _ = on_each(torch.jit.script(Padded().encoder.eval()))
+    x, lengths = sequences(3)
+    with torch.no_grad(), rushlight.no_grad():
+        for padding in [None, torch.arange(3) >= lengths[:, None]] * 2:
+            assert_same(module(ours(x), None, ours(padding)), theirs(x, None, padding))
+
+
 def test_fine_tuning():
     torch.manual_seed(0)
     arguments, results = sequences(3), []

@@ -8,6 +8,8 @@ from copy import deepcopy
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ..._core import thread_state
+
 if TYPE_CHECKING:
     from inspect import Signature
 
@@ -25,6 +27,13 @@ def exported(value: Any) -> Any:
     return kind(*map(exported, value)) if isinstance(value, NamedTuple) else value
 
 
+class _Plans(dict[str, Any]):
+    """For each method of a frozen module that has been called, None at first, and then what runs it."""
+
+    def __deepcopy__(self, memo: Any) -> _Plans:
+        return _Plans()
+
+
 class ScriptMethod:
     """A method of a script's object, as Python calls it."""
 
@@ -33,6 +42,21 @@ class ScriptMethod:
         self.name = self.__name__ = function.name
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        kind, own = self.owner._type, vars(self.owner)
+        if not kind.is_module or "training" in kind.attributes or thread_state.modes or thread_state.dispatch_modes:
+            return self._interpret(*arguments, **keywords)
+        # It is frozen. Planning waits for a second call, so that a program which makes only one answers at once.
+        plans = own["_plans"] if "_plans" in own else own.setdefault("_plans", _Plans())
+        if self.name not in plans:
+            plans[self.name] = None
+            return self._interpret(*arguments, **keywords)
+        if not (planned := plans[self.name]) or planned.is_stale:
+            from ..plan.frozen import PlannedMethod
+
+            planned = plans[self.name] = PlannedMethod(kind.unit)
+        return planned(self.owner, self._interpret, arguments, keywords)
+
+    def _interpret(self, /, *arguments: Any, **keywords: Any) -> Any:
         return self._function.call_from_python((self.owner, *arguments), keywords)
 
     @property
@@ -74,6 +98,7 @@ class ScriptObject:
         kind = self._type
         if name in kind.attributes and name not in vars(self):
             vars(self)[kind.tables[name]][name] = kind.accept_attribute(name, value, {})
+            kind.unit.assignments += 1
         elif name in kind.constants:
             raise AttributeError(f"cannot assign {name!r}, which is a constant of the script")
         elif setter := kind.methods.get(f"__{name}_setter"):
@@ -132,6 +157,7 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
     if not isinstance(owner, ScriptObject) or name not in owner._type.tables:
         raise RuntimeError(f"a script cannot set the attribute {name!r} of a {type(owner).__name__}")
     owner.__dict__[owner._type.tables[name]][name] = value
+    owner._type.unit.assignments += owner._type.is_module
 
 
 def method(owner: Any, name: str) -> Function:

@@ -28,6 +28,7 @@ class Unit:
         self, sources: Mapping[str, str], constants: Sequence[Any] = (), version: int = VERSION, is_trusted: bool = True
     ) -> None:
         self.sources, self.constants, self.version, self.is_trusted = dict(sources), constants, version, is_trusted
+        self.assignments = 0  # To the attributes of its modules. Each makes their plans stale.
         self.meter: Meter | None = None  # Set while a file's code runs as part of loading it.
         self._definitions: dict[str, tuple[ast.ClassDef | ast.FunctionDef, Source]] = {}
         self._made: dict[str, Type | Function] = {}

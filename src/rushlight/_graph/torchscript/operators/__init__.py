@@ -1,7 +1,7 @@
 """The closed set of operators that a script can call, and the choice among the overloads of one.
 
 Saved code names no overload, but it is statically typed and spells out its conversions. So the arguments of the first
-call from a place choose for every later one.
+call from a place choose for the later ones.
 """
 
 from __future__ import annotations
@@ -61,15 +61,20 @@ def _fits_exactly(schema: FunctionSchema, arguments: tuple[Any, ...], keywords: 
 
 def _choose(packet: OpOverloadPacket, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> OpOverload:
     exact = (each for each in packet.op_overloads() if _fits_exactly(each._schema, arguments, keywords))
-    return next(exact, None) or packet._choose(arguments, keywords)
+    chosen = next(exact, None) or packet._choose(arguments, keywords)
+    chosen._schema.check(arguments, keywords)
+    return chosen
 
 
-def _calling(overload: OpOverload) -> Callable[..., Any]:
+def _calling(overload: OpOverload, choose_again: Callable[..., Any]) -> Callable[..., Any]:
     schema = overload._schema
     names, is_aten = [each.name for each in schema.arguments], overload.namespace == "aten"
 
     def call(*arguments: Any, **keywords: Any) -> Any:
-        values = schema.check(arguments, keywords)
+        try:
+            values = schema.check(arguments, keywords)
+        except Mismatch:  # A None or an empty list fitted more than one.
+            return choose_again(*arguments, **keywords)
         if is_aten and not thread_state.modes and not thread_state.dispatch_modes:
             return overload._kernel.run(values)  # type: ignore[attr-defined]
         arguments, keywords = schema.arrange(dict(zip(names, values, strict=True)))
@@ -117,7 +122,7 @@ def call_site(name: str, unit: Unit) -> Site:
         if function := builtin_for(name, arguments):
             site.call = function
         elif packet:
-            site.call = _calling(_choose(packet, arguments, keywords))
+            site.call = _calling(_choose(packet, arguments, keywords), choose)
         else:
             raise Mismatch(f"no overload of {name} takes {[type(each).__name__ for each in arguments]}")
         return site.call(*arguments, **keywords)

@@ -8,7 +8,6 @@ from typing import Any
 from ...._aten.namespace import aten
 from ...._core import Tensor
 from ....nn import functional as F
-from ..types import code_of
 from .table import builtin
 
 PADDING_MASK = 1
@@ -20,6 +19,12 @@ class _Sequences:
 
     padded: Tensor
     is_present: Tensor
+    is_nested = True
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("device", "dim", "dtype", "requires_grad"):
+            raise AttributeError(f"a nested tensor has no {name} here")
+        return getattr(self.padded, name)
 
 
 @builtin("_nested_tensor_from_mask_left_aligned", Tensor)
@@ -34,8 +39,10 @@ def _from_mask(padded: Tensor, is_present: Tensor, is_checked: bool = True) -> _
     return _Sequences(padded, is_present)
 
 
-@builtin("_transformer_encoder_layer_fwd", _Sequences)
-def _encode(source: _Sequences, *settings: Any) -> _Sequences:
+@builtin("_transformer_encoder_layer_fwd")
+def _encode(source: Tensor | _Sequences, *settings: Any) -> Tensor | _Sequences:
+    if not isinstance(source, _Sequences):
+        return aten._transformer_encoder_layer_fwd(source, *settings)
     if any(each is not None for each in settings[17:18]):
         raise RuntimeError("sequences of several lengths take no mask")
     encoded = aten._transformer_encoder_layer_fwd(source.padded, *settings[:17], ~source.is_present, PADDING_MASK)
@@ -47,10 +54,3 @@ def _pad(sequences: _Sequences, value: float, size: list[int] | None = None) -> 
     padded, is_present = sequences.padded, sequences.is_present
     length = size[1] if size else int(is_present.sum(1).max())
     return F.pad(padded.masked_fill(~is_present[..., None], value), (0, 0, 0, length - padded.size(1)), value=value)
-
-
-builtin("prim::is_nested", _Sequences)(lambda sequences: True)
-builtin("dim", _Sequences)(lambda sequences: sequences.padded.ndim)
-builtin("prim::dtype", _Sequences)(lambda sequences: code_of(sequences.padded.dtype))
-builtin("prim::device", _Sequences)(lambda sequences: sequences.padded.device)
-builtin("prim::requires_grad", _Sequences)(lambda sequences: sequences.padded.requires_grad)

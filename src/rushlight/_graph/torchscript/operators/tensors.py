@@ -29,13 +29,13 @@ def _is_on(device_type: str) -> Callable[[Tensor], bool]:
 
 
 for _name in PROPERTIES.split():
-    builtin(f"prim::{_name}", Tensor)(attrgetter(_name))
+    builtin(f"prim::{_name}")(attrgetter(_name))
 for _name in DEVICES.split():
     builtin(f"prim::is_{_name}", Tensor)(_is_on(_name))
 for _name in "cpu", "cuda", "dim", "element_size", "numel":
-    builtin(_name, Tensor)(methodcaller(_name))
+    builtin(_name)(methodcaller(_name))
 builtin("prim::name", Tensor)(lambda input: None)
-builtin("prim::dtype", Tensor)(lambda input: code_of(input.dtype))
+builtin("prim::dtype")(lambda input: code_of(input.dtype))
 builtin("prim::layout", Tensor)(lambda input: code_of(input.layout))
 builtin("prim::type", torch.device)(attrgetter("type"))
 builtin("prim::index", torch.device)(attrgetter("index"))
