@@ -37,7 +37,7 @@ LAYERS = {
         __main__ _aten.only _names.lookups.adapters _top_level array_api distributed.optim distributions functional hub
         _graph.torchscript jit
         fx
-        _graph.interpreting _graph.pt2
+        _graph.functionalizing _graph.interpreting _graph.pt2 export
         optim serialization utils.data utils.flop_counter utils.module_tracker utils.model_zoo utils.tensorboard
     """,
 }

@@ -24,7 +24,7 @@ def keys_of(spec: TreeSpec) -> Sequence[Any]:
     """What a container calls its children: keys or fields, and failing those, positions."""
     context = spec.context
     if spec.type is namedtuple or spec.type is Record:
-        return context.keys if spec.type is Record else context._fields  # type: ignore[no-any-return]
+        return context.keys if spec.type is Record else context._fields
     # The keys are all of a mapping's context, and a part of a dataclass's or a defaultdict's.
     for keys in (context, *context) if isinstance(context, list) else ():
         if isinstance(keys, list) and len(keys) == spec.num_children and not any(type(each) is list for each in keys):
@@ -41,7 +41,7 @@ def _labels(spec: TreeSpec, label: str) -> list[str]:
 
 def _parts(spec: TreeSpec, value: Any) -> Sequence[Any] | None:
     if spec.type is Record:
-        return spec.context.parts_of(value)  # type: ignore[no-any-return]
+        return spec.context.parts_of(value)
     if spec.type in (tuple, list, Size, namedtuple) and isinstance(value, tuple | list):
         fields = getattr(spec.context, "_fields", None)
         return value if not fields or getattr(value, "_fields", fields) == fields else None

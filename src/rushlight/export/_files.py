@@ -47,7 +47,7 @@ def load(
     source: Any = f
     reader = partial(read, extra_files=extra_files, expected_versions=expected_opset_version or {}, mmap=mmap)
     if is_path(source):
-        return read_path(source, reader)  # type: ignore[no-any-return]
+        return read_path(source, reader)
     if mmap:
         raise ValueError(f"load(): mmap=True needs a path, not a {type(f).__name__}")
     check_stream(source, "load", "read", "seek", "tell")

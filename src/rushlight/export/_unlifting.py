@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from .._aten.namespace import aten
-from .._core import Tensor
+from .._core import Tensor, thread_state
 from .._graph.interpreting import InterpretedModule
 from ..fx.graph import Graph
 from ..fx.node import Node
@@ -34,9 +35,20 @@ class ProgramModule(InterpretedModule):
 
         type(self).forward = forward if isinstance(call, Convention) else InterpretedModule.forward  # type: ignore[method-assign, assignment]
         if isinstance(call, Convention) and call.has_plain_names:
-            kinds = dict.fromkeys(("self", *call.positional), Parameter.POSITIONAL_OR_KEYWORD)
+            kinds: dict[str, Any] = dict.fromkeys(("self", *call.positional), Parameter.POSITIONAL_OR_KEYWORD)
             kinds |= dict.fromkeys(call.keywords, Parameter.KEYWORD_ONLY)
             forward.__signature__ = Signature([Parameter(*each) for each in kinds.items()])  # type: ignore[attr-defined]
+
+    def _run(self, inputs: Sequence[Any]) -> Any:
+        """Under `compile` a call that needs no gradient runs through a plan."""
+        if thread_state.defers and not (thread_state.modes or thread_state.dispatch_modes):
+            from .._graph.plan.exported import PlannedProgram
+
+            runners: dict[Any, Any] = self._tapes
+            planned = runners.get(PlannedProgram) or runners.setdefault(PlannedProgram, PlannedProgram(self))
+            if (results := planned(self, inputs)) is not None:
+                return results
+        return super()._run(inputs)
 
     def train(self, mode: bool = True) -> NoReturn:
         """Raise, since the graph has only the mode in which it was captured."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
@@ -171,6 +171,16 @@ class ExportedProgram:
         Without `check_guards` it checks their forms and sizes, but not the further conditions in a file of PyTorch's.
         """
         return unlift(self, check_guards)
+
+    def run_decompositions(self, decomp_table: Mapping[Any, Callable[..., Any]] | None = None) -> ExportedProgram:
+        """A program that writes to nothing, but gives the new values of buffers and inputs among its results.
+
+        Each operator in `decomp_table` is replaced by the calls that its function makes. The default table takes those
+        of common networks to Core ATen, and the rest stay.
+        """
+        from ._decomposing import decompose
+
+        return decompose(self, decomp_table)
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise RuntimeError("an ExportedProgram is not called itself: call its module()")

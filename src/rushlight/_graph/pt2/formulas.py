@@ -21,7 +21,7 @@ from .values import Damage, Json, brief, checked, read_constant, read_int, varia
 LONGEST_READ, DEEPEST = 1 << 16, 200
 # A longer formula is saved as a symbol of its own. sympy would take long over it, or fail to parse it.
 LONGEST_WRITTEN = 1000
-FIRST_OPAQUE = 1_000_000  # The number of the first such symbol.
+UNDECLARED = 1_000_000  # From this number on, symbols have no range.
 
 # Those that take any number of operands, and then the others with their counts.
 _FOLDS = {
@@ -148,27 +148,22 @@ def _read_range(saved: Json) -> ValueRanges:
 
 
 class FormulaWriter:
-    """Gives every symbol a name that PyTorch understands, and gathers their ranges."""
+    """Spells formulas of the inputs' sizes. Any other number, such as one that data decides, is a symbol of its own."""
 
     def __init__(self) -> None:
         self.ranges: Json = {}
         self.is_at_inputs = True
         # By its id, each expression that has been met, with its text. Holding it keeps its id from being reused.
         self.texts: dict[int, tuple[Expression, str | None]] = {}
-        self.opaque: dict[int, str] = {}  # The symbols that stand for those with no text.
+        self.opaque: dict[int, str] = {}
 
     def number(self, value: Any) -> Json:
         if not is_symbolic(value):
             return write_constant(value)
-        expression, kind = value.expression, value.kind
-        text = self._text(expression) or self.opaque.get(id(expression))
-        if text is None and isinstance(expression, Symbol) and expression.name.startswith(("u", "zu")):
-            text = self._declare_unbacked(expression, kind)
-            self.texts[id(expression)] = expression, text
-        elif text is None:
-            text = self.opaque[id(expression)] = self._declare_opaque(kind)
-        has_hint = kind is not bool and not re.search("Symbol\\('z?u", text)
-        return {"as_expr": {"expr_str": text, "hint": write_constant(value.hint) if has_hint else None}}
+        text = self._text(value.expression) or self.opaque.get(id(value.expression))
+        if text is None:
+            text = self.opaque[id(value.expression)] = self._declare_opaque(value.kind)
+        return {"as_expr": {"expr_str": text, "hint": None if value.kind is bool else write_constant(value.hint)}}
 
     def strides(self, tensor: Tensor, sizes: list[Json]) -> list[Json]:
         """Its own if they are all numbers. Otherwise those of a contiguous tensor with these saved sizes."""
@@ -187,21 +182,14 @@ class FormulaWriter:
         self.ranges[name] = dict(zip(("min_val", "max_val"), ends, strict=True))
         return f"Symbol('{name}'{flags})"
 
-    def _declare_unbacked(self, symbol: Symbol, kind: type) -> str:
-        """For a number that an operator finds in its data."""
-        if kind is bool:
-            return f"Equality({self._declare('u', _INTEGER, 0, 1)}, Integer(1))"
-        return self._declare("zuf", "") if kind is float else self._declare("u", _INTEGER, symbol.low, symbol.high)
-
     def _declare_opaque(self, kind: type) -> str:
         """PyTorch tries to prove each condition that is asserted, so an unknown one is spelled as one that holds."""
-        name = f"{'zf' if kind is float else 's'}{FIRST_OPAQUE + len(self.opaque)}"
         if kind is bool:
-            return f"StrictGreaterThan(Symbol('{name}'{_POSITIVE}), Integer(0))"
-        return f"Symbol('{name}'{'' if kind is float else _INTEGER})"
+            return f"StrictGreaterThan(Symbol('s{UNDECLARED + len(self.opaque)}'{_POSITIVE}), Integer(0))"
+        return self._declare("zf", "") if kind is float else self._declare("s", _INTEGER)
 
     def _text(self, expression: Expression) -> str | None:
-        """None if it has no spelling, or has a symbol that no node has given yet."""
+        """None if it has no spelling, or has a symbol that is no input's."""
         if type(expression) is int:
             return f"Integer({expression})"
         if not isinstance(expression, Applied | Symbol):
@@ -223,7 +211,7 @@ def _spelled(function: Callable[..., Any], operands: list[Any]) -> str | None:
         negated = f"Mul(Integer(-1), {operands[-1]})"
         return f"Add({operands[0]}, {negated})" if function is operator.sub else negated
     # sympy is strict about types, so any mixture of truth values with numbers, or of floats with integers, is left out.
-    is_real = any(re.match(r"Float|ToFloat|IntTrueDiv|.*'zuf", each) for each in operands)
+    is_real = any("Float" in each or "TrueDiv" in each for each in operands)
     truths = [bool(re.match(r"\w*(quality|Than|And|Or|Not)\(", each)) for each in operands]
     name = ("FloatTrueDiv" if is_real else "IntTrueDiv") if function is operator.truediv else _SPELLINGS.get(function)
     if name is None or not (all(truths) if name in ("And", "Or", "Not") else not any(truths)):

@@ -71,6 +71,7 @@ class GraphReader:
             raise Damage(f"its graphs are nested over {DEEPEST} deep")
         self.saved, self.formulas, self.depth = saved, formulas, depth
         self.graph = Graph()
+        self.graph._graph_namespace.reserve("self")
         self.nodes: dict[str, Node] = {}
         self.subgraphs: dict[str, InterpretedModule] = {}
         self.inputs = [self._read_input(each, names.get(at)) for at, each in enumerate(listed(saved["inputs"]))]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import operator
+from keyword import iskeyword
 from typing import Any
 
 from ..._core import Tensor
@@ -30,8 +31,8 @@ _LISTS = {
     "as_sym_floats": {"as_sym_float", "as_float"}, "as_nested_tensors": {"as_tensors"}, "as_int_lists": {"as_ints"},
     "as_float_lists": {"as_floats"},
 }  # fmt: skip
+# Stack traces are left out, since they would ship the author's paths and lines of source.
 _META_WRITERS: dict[str, Any] = {
-    "stack_trace": str,
     "nn_module_stack": lambda stack: ";".join(f"{key},{path},{kind}" for key, (path, kind) in stack.items()),
     "torch_fn": ";".join,
     "custom": json.dumps,
@@ -53,7 +54,7 @@ def _list(elements: list[Json], kind: str = "") -> Json:
 
 
 def _spelled(reference: Any, kind: str = "") -> Json:
-    return _list(list(map(_spelled, reference)), kind) if isinstance(reference, tuple | list) else reference  # type: ignore[no-any-return]
+    return _list(list(map(_spelled, reference)), kind) if isinstance(reference, tuple | list) else reference
 
 
 class GraphWriter:
@@ -100,6 +101,9 @@ class GraphWriter:
         kinds = {each.name: each.type for each in parameters}
         names = list(kinds) or ([""] * len(node.args) if is_higher_order else _OPERANDS.get(target, ("a", "b")))
         given = [(*each, POSITIONAL) for each in zip(names, node.args, strict=False)]
+        # PyTorch's loader needs a value for a parameter such as `from`, even if that has a default.
+        omitted = [each for each in parameters[len(given) :] if each.name not in node.kwargs]
+        given += [(each.name, each.default_value, POSITIONAL) for each in omitted if iskeyword(each.name)]
         given += [(*each, KEYWORD) for each in node.kwargs.items()]
         inputs = [
             {"name": name, "arg": self._operand(node, at, value, kinds.get(name, "Tensor[]")), "kind": kind}
@@ -138,6 +142,7 @@ class GraphWriter:
         parts = []
         for at, each in enumerate(value):
             picker = pickers.get(at)
+            each = picker.meta["val"] if picker else each
             parts.append(
                 self._define_parts(picker, picker.name if picker else self.names.create_name(f"{name}_unused"), each)
             )

@@ -52,7 +52,7 @@ Tree = Node | dict[Any, "Tree"]
 
 def _tree(spec: TreeSpec, leaves: Any) -> Tree:
     if spec.is_leaf():
-        return next(leaves)  # type: ignore[no-any-return]
+        return next(leaves)
     children = [_tree(child, leaves) for child in spec.children_specs]
     return {**dict(enumerate(children)), **dict(zip(keys_of(spec), children, strict=False))}
 
@@ -67,11 +67,11 @@ class _Guards:
         self.added: list[Node] = []
         leaves, (positional, named) = iter(inputs), in_spec.children_specs
         args = [_tree(child, leaves) for child in positional.children_specs]
-        self.kwargs = {
+        self.kwargs: dict[Any, Tree] = {
             key: _tree(child, leaves) for key, child in zip(named.context, named.children_specs, strict=True)
         }
         self.scope: dict[str, Tree] = {**dict(zip(names, args, strict=False)), **self.kwargs}
-        self.flat = dict(enumerate(inputs))
+        self.flat: Tree = dict(enumerate(inputs))
 
     def add(self, text: str) -> None:
         self.added = []
@@ -148,7 +148,7 @@ class _Guards:
         match node:
             case ast.Subscript(ast.Name("L"), ast.Constant(str(name))):
                 # What is gathered by `*name` is saved under numbered names, and by `**name` under its own.
-                starred = {
+                starred: Tree = {
                     at: self.scope[key] for at in range(len(self.scope)) if (key := f"{name}_{at}") in self.scope
                 }
                 return self.scope.get(name, self.flat if name == "flat_args" else starred or self.kwargs)

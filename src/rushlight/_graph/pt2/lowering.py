@@ -77,7 +77,7 @@ class _Lowering:
     """A list of operands holds tensors alone, so a number enters a subgraph as a tensor, and a loop carries it so."""
 
     def __init__(self, source: Graph, boxes_inputs: bool, boxes_results: bool) -> None:
-        self.graph, self.copies = Graph(), {}  # type: ignore[var-annotated]
+        self.graph, self.copies = Graph(), {}
         for name in (node.name for node in source.nodes):
             self.graph._graph_namespace.reserve(name)
         for self.node in source.nodes:

@@ -22,12 +22,12 @@ ON_NUMBERS: dict[str, Any] = {
 }
 _NAMES = {function: name for name, function in ON_NUMBERS.items()}
 # These reach beyond their arguments: to files, to the history of the caller's tensors, or to settings.
-_BARRED = ("from_file", "_backward", "_cufft_", "record_stream", "_propagate_xla_data")
+_BARRED = ("aten::from_file", "aten::_backward", "aten::_cufft_", "aten::record_stream", "aten::_propagate_xla_data")
 
 
 def _find_overload(space: str, name: str, overload: str) -> OpOverload | None:
     if space == "aten":
-        packet = getattr(aten, name) if name in lines() and not name.startswith(_BARRED) else None
+        packet = getattr(aten, name) if name in lines() and not f"aten::{name}".startswith(_BARRED) else None
     else:
         from ...library._overload import PACKETS
 
@@ -55,7 +55,7 @@ def find_target(name: Any) -> Any:
 
 
 def name_of_target(target: Any) -> str:
-    if isinstance(target, OpOverload | HigherOrderOperator):
+    if isinstance(target, OpOverload | HigherOrderOperator) and not target.name().startswith(_BARRED):
         return f"torch.ops.{target.namespace}.{target.__name__}"
     if target not in _NAMES:
         raise NotImplementedError(f"save(): the graph calls {target!r}, which the .pt2 format cannot hold")

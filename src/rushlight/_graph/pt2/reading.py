@@ -14,7 +14,7 @@ from .formulas import FormulaReader
 from .graph_reading import GraphReader
 from .operators import find_target
 from .signatures import read_call, read_input_spec, read_output_spec
-from .values import EXAMPLES, MODEL, OUR_VERSION, SCHEMA_VERSION, Damage, Json, brief, checked, listed, parse
+from .values import EXAMPLES, MODEL, SCHEMA_VERSION, Damage, Json, brief, checked, listed, parse
 from .weights import WeightReader, read_record, unpickled
 
 # What Python raises when JSON has another structure than is expected of it.
@@ -79,10 +79,8 @@ def _check_weights(program: ExportedProgram) -> None:
 def _read_program(records: Records, expected_versions: dict[str, int]) -> ExportedProgram:
     saved = parse(records.read(MODEL))
     _check_versions(saved, expected_versions)
-    module, formulas = (
-        saved["graph_module"],
-        FormulaReader(saved["range_constraints"], saved.get("torch_version") == OUR_VERSION),
-    )
+    module, is_ours = saved["graph_module"], "+rushlight" in checked(saved.get("torch_version", ""), str)
+    formulas = FormulaReader(saved["range_constraints"], is_strict=is_ours)
     _drop_tokens(module)
     inputs, outputs = module["signature"]["input_specs"], module["signature"]["output_specs"]
     names = {
@@ -103,7 +101,7 @@ def _read_program(records: Records, expected_versions: dict[str, int]) -> Export
     _check_weights(program)
     if "custom" in (metadata := module.get("metadata", {})):
         program.graph_module.meta["custom"] = parse(metadata["custom"])
-    if texts := listed(saved.get("guards_code", [])):
+    if not is_ours and (texts := listed(saved.get("guards_code", []))):  # Ours only repeat what the sizes say.
         from .guards import add_guards
 
         kinds = zip(reader.inputs, signature.input_specs, strict=True)

@@ -51,7 +51,7 @@ def _read_argument(union: Any, nodes: dict[str, Node]) -> ArgumentSpec:
     tag, saved = variant(union)
     if (name := name_in(tag, saved)) is None:
         return ConstantArgument("", read_constant(saved if tag in _ARGUMENTS else union))
-    return _ARGUMENTS[tag](nodes[name].name if name in nodes else name)  # type: ignore[no-any-return]
+    return _ARGUMENTS[tag](nodes[name].name if name in nodes else name)
 
 
 def _read_spec(union: Any, table: dict[str, Any], nodes: dict[str, Node]) -> tuple[Any, ArgumentSpec, str | None]:

@@ -52,6 +52,7 @@ def _form(name: str, context: Any, count: int) -> Form:
 
 def _load_node(named_tuples: Json, saved: Json) -> tuple[Any, Any]:
     name, context, count = checked(saved["type"], str), saved["context"], len(listed(saved["children_spec"]))
+    cls: Any
     if "field_names" in saved or (name == "collections.namedtuple" and context not in SERIALIZED_TYPE_TO_PYTHON_TYPE):
         owner, fields = (
             (None, saved["field_names"]) if "field_names" in saved else (context, named_tuples[context]["field_names"])

@@ -17,8 +17,6 @@ Json = dict[str, Any]
 
 MODEL, EXAMPLES = "models/model.json", "data/sample_inputs/model.pt"
 SCHEMA_VERSION = {"major": 8, "minor": 20}
-# What our files have in place of PyTorch's version.
-OUR_VERSION = "2.13.0+rushlight"
 
 _DTYPE_NAMES = {
     1: "uint8", 2: "int8", 3: "int16", 4: "int32", 5: "int64", 6: "float16", 7: "float32", 8: "float64",
@@ -70,13 +68,13 @@ def variant(union: Any) -> tuple[str, Any]:
     """The tag and the value of a union, which is an object with one key."""
     if len(checked(union, dict)) != 1:
         raise Damage(f"{brief(union)} should have exactly one key")
-    return next(iter(union.items()))  # type: ignore[no-any-return]
+    return next(iter(union.items()))
 
 
 def read_int(value: Any) -> int:
     if not -(1 << 63) <= checked(value, int) < 1 << 64:
         raise Damage(f"it has an integer of {value.bit_length()} bits")
-    return value  # type: ignore[no-any-return]
+    return value
 
 
 def read_float(value: Any) -> float:
@@ -108,7 +106,7 @@ CONSTANT_READERS: dict[str, Callable[[Any], Any]] = {
     "as_string": lambda value: checked(value, str),
     "as_complex": lambda value: complex(read_float(value["real"]), read_float(value["imag"])),
     "as_device": read_device,
-    **{tag: lambda code, tag=tag: read_code(tag, code) for tag in CODES},  # type: ignore[misc]
+    **{tag: lambda code, tag=tag: read_code(tag, code) for tag in CODES},
 }
 
 

@@ -6,13 +6,15 @@ import json
 import sys
 from typing import Any
 
+from ... import __version__
 from ..._core import Tensor, UntypedStorage
 from ...export.exported_program import ExportedProgram
 from ...utils._pytree import tree_flatten
 from .formulas import FormulaWriter
 from .graph_writing import GraphWriter
+from .relations import relations_among_sizes
 from .signatures import write_call, write_signature_spec
-from .values import EXAMPLES, MODEL, OUR_VERSION, SCHEMA_VERSION, Json
+from .values import EXAMPLES, MODEL, SCHEMA_VERSION, Json
 from .weights import WeightWriter, pickled
 
 OPSET_VERSION = {"aten": 10}
@@ -39,8 +41,8 @@ def _model(program: ExportedProgram, opset_version: dict[str, int]) -> Json:
         "range_constraints": formulas.ranges,
         "schema_version": SCHEMA_VERSION,
         "verifiers": ["TRAINING"],
-        "torch_version": OUR_VERSION,
-        "guards_code": [],
+        "torch_version": str(__version__),
+        "guards_code": relations_among_sizes(program),
     }
 
 
