@@ -35,7 +35,7 @@ UNCALLED = {
     r"retain_grad.*": "it takes a tensor with a history",
 }
 # The options that raise here, which the variations find.
-REFUSED = r"gather\..*sparse_grad|.*upsample.*scales.*|rrelu_with_noise.*lower|_segment_reduce_backward.*axis"
+REFUSED = r".*upsample.*scales.*|rrelu_with_noise.*lower|_segment_reduce_backward.*axis"
 # PyTorch's kernels disagree on a last offset that falls short of the end.
 UNSPECIFIED = r"_?embedding_bag.*include_last_offset"
 

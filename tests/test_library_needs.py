@@ -87,20 +87,3 @@ def test_print_options_for_a_block():
     with rushlight._tensor_str.printoptions(precision=1):
         assert repr(rushlight.tensor(0.25001)) == "tensor(0.3)"
     assert repr(rushlight.tensor(0.25)) == "tensor(0.2500)"
-
-
-@pytest.mark.filterwarnings("ignore:Sparse invariant")
-def test_a_sparse_tensor_can_become_dense_and_refuses_all_else(tmp_path):
-    def densified(lib, size):
-        values = lib.arange(6.0).view(3, 2).requires_grad_()
-        dense = lib.sparse_coo_tensor([[0, 2, 0], [1, 0, 1]], values, *size).to_dense()
-        dense.square().sum().backward()
-        return dense.detach(), values.grad
-
-    for size in (), [(4, 3, 2)]:
-        assert_same(*(densified(lib, size) for lib in BOTH))
-    sparse = rushlight.sparse_coo_tensor([[1]], [2.0])
-    assert sparse.is_sparse and sparse.layout is rushlight.sparse_coo and sparse.shape == (2,)
-    for use in sparse.sum, sparse.tolist, sparse.numpy, lambda: rushlight.save(sparse, tmp_path / "sparse.pt"):
-        with pytest.raises((NotImplementedError, TypeError)):
-            use()

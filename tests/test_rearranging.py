@@ -88,11 +88,3 @@ def test_samplers_leave_the_generator_where_pytorch_does():
         return lib.randn(3, generator=generator), lib.rand(1)
 
     on_both(program)
-
-
-@pytest.mark.parametrize("look_up", [F.embedding, F.embedding_bag])
-def test_a_sparse_table_is_read_but_has_no_gradient(look_up):
-    found = look_up(rushlight.tensor([[1]]), rushlight.eye(2, requires_grad=True), sparse=True)
-    assert found.view(-1).tolist() == [0, 1]
-    with pytest.raises(NotImplementedError, match="sparse"):
-        found.sum().backward()

@@ -70,5 +70,5 @@ def test_a_sparse_tensor_has_a_device_and_no_memory():
     sparse = rl.sparse_coo_tensor([[0, 1], [1, 0]], [1.0, 2.0])
     assert sparse.is_cpu and not sparse.is_meta
     assert copy.deepcopy(sparse).to_dense().tolist() == [[0, 1], [2, 0]]
-    with pytest.raises(RuntimeError, match="no memory"):
+    with pytest.raises(BufferError, match="no memory"):
         sparse.__dlpack__()

@@ -110,7 +110,7 @@ def forward_and_backward(row, case, dtype, box=lambda tensor: tensor, mode=None)
             firsts = rushlight.autograd.grad(loss, tracked, retain_graph=True, allow_unused=True)
             return results, firsts, second_derivatives(loss, tracked) if is_twice_derived(row) else ()
         except RuntimeError as error:
-            if not re.search("has no derivative|sparse gradients", str(error)):
+            if "has no derivative" not in str(error):
                 raise
             return results, "no derivative"
 

@@ -328,6 +328,18 @@ def test_nothing_walks_through_a_table_too_large_for_any_memory(lookup):
     assert nn.utils.clip_grad_norm_(table, 1.0) > 1 and table.grad.shape == table.shape
 
 
+@pytest.mark.parametrize("count", [1, 5, 256, 3000])
+def test_a_step_reaches_every_row_of_a_table_larger_than_the_cache(count):
+    def program(lib):
+        table = lib.zeros(40_000, 64, requires_grad=True)
+        words = lib.randint(400, (count,)) * 100
+        embedding(lib, table, words).backward(lib.randint(9, (count, 64)).float())
+        lib.optim.SGD([table], 0.5).step()
+        return table[::100], table.count_nonzero()
+
+    on_both(program)
+
+
 def gradients_in_both_layouts():
     pairs = []
     for is_sparse in True, False:

@@ -77,3 +77,13 @@ def test_training_on_sparse_tensors_is_the_same_while_it_is_watched(watch):
     with watch():
         watched = trained()
     assert watched == trained()
+
+
+def test_a_subclass_gives_plain_sparse_results():
+    class Mine(nn.Parameter):
+        __torch_function__ = vars(rushlight.Tensor)["__torch_function__"]
+
+    matrix = Mine(rushlight.eye(2), False).to_sparse()
+    assert matrix.is_sparse and matrix.to_dense().equal(rushlight.eye(2))
+    with pytest.raises(NotImplementedError, match="sparse_coo cannot become a Mine"):
+        Mine(matrix)

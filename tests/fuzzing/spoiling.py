@@ -11,13 +11,14 @@ import numpy as np
 import rushlight as torch
 from tests.compare import leaves
 from tests.isolation import findings
-from tests.table import ALL, ROWS
+from tests.table import ALL, ROWS, SPARSE_ROWS
 from tests.test_operators import build, find, good_cases
 
 ROUNDS, FIRST = (int(os.environ.get(f"RUSHLIGHT_{name}", default)) for name, default in [("ROUNDS", 1), ("SEED", 0)])
 INTEGERS = [0, 0, 1, -1, -1, 2, 3, -4, 7, 64, 65, 2**31 - 1, 2**31, 2**32 + 1, 2**61, 2**62, 2**63 - 1, -(2**63), 2**64]
 FLOATS = [0.0, -0.0, -1.0, 0.5, 1e-320, 1e19, 1e308, math.inf, -math.inf, math.nan]
 DTYPES = [getattr(torch, name) for name in (*ALL, "uint16", "uint64", "complex32")]
+LAYOUTS = [getattr(torch, f"sparse_{name}") for name in ("coo", "coo", "csr", "csc", "bsr", "bsc")]
 
 
 def fuzz(trial, subjects, least_share=0.1):
@@ -40,12 +41,12 @@ def fuzz(trial, subjects, least_share=0.1):
     assert through[0] >= least_share * len(seeds)
 
 
-def operators():
-    """The rows of the table by name. Their operators are loaded now, and not in each child."""
+def operators(with_sparse=False):
+    """The rows of the table by name and layout. Their operators are loaded now, and not in each child."""
     rows = {}
-    for row in filter(good_cases, ROWS):
+    for row in filter(good_cases, ROWS + SPARSE_ROWS * with_sparse):
         find(torch, row.name)
-        rows.setdefault(row.name, []).append(row)
+        rows.setdefault(f"{row.name} {getattr(row, 'layout', '')}".strip(), []).append(row)
     return rows
 
 
@@ -99,7 +100,76 @@ def read_only(x):
     return torch.from_numpy(array)
 
 
+def parts_of(x):
+    """The indices and the values of a sparse tensor, as a program gets at them. A dense one is its only part."""
+    if x.layout is torch.strided:
+        return [x]
+    if x.is_sparse:
+        return [x._indices(), x._values()]
+    by_rows = x.layout in (torch.sparse_csr, torch.sparse_bsr)
+    indices = (x.crow_indices(), x.col_indices()) if by_rows else (x.ccol_indices(), x.row_indices())
+    return [*indices, x.detach().values()]
+
+
+def in_any_layout(rng, x):
+    layout = rng.choice(LAYOUTS)
+    blocksize = [rng.choice([1, 2]) for _ in range(2)] if layout in LAYOUTS[-2:] else None
+    return x.to_sparse(layout=layout, blocksize=blocksize, dense_dim=rng.choice([None, None, 1]))
+
+
+def spoil_in_place(rng, x):
+    """Change the indices, the pointers or the values under a sparse tensor, also in ways that no version counts."""
+    *indices, values = parts_of(x)
+    part = rng.choice([*indices * 4, values])
+    place = tuple(rng.randrange(size or 1) for size in part.shape)
+    ways = [
+        lambda: part.__setitem__(place, rng.choice(INTEGERS)),
+        lambda: part.numpy().__setitem__(place, rng.choice(INTEGERS)),
+        lambda: part.data.__setitem__(place, part[place] + rng.choice([-1, 1])),
+        lambda: part.add_(rng.choice(INTEGERS)),
+        lambda: part.fill_(rng.choice(INTEGERS)),
+        lambda: part.copy_(part.flip(-1)),
+        lambda: part.random_(rng.choice([2, 5, 2**31])),
+        lambda: part.resize_(odd_tensor(rng, part).shape[:3] if rng.random() < 0.5 else (0,)),
+        lambda: setattr(part, "data", odd_tensor(rng, part)),
+        lambda: part.unsqueeze_(0).transpose_(0, -1),
+    ]
+    with suppress(Exception):
+        rng.choice(ways)()
+    return x
+
+
+def unchecked(rng, x):
+    """A sparse tensor made from spoiled parts, or in another size, with the constructor's checks turned off."""
+    parts = [*parts_of(x.detach().clone()), list(x.shape)]
+    spoil_some(rng, parts)
+    if x.is_sparse:
+        return torch.sparse_coo_tensor(*parts, check_invariants=False, is_coalesced=rng.random() < 0.5)
+    return torch.sparse_compressed_tensor(*parts, layout=x.layout, check_invariants=False)
+
+
+def odd_sparse_tensor(rng, x, others):
+    resized = [rng.choice([size, size, size, 0, 1, size + 1, 2**31, 2**62]) for size in x.shape]
+    ways = [
+        *[lambda: spoil_in_place(rng, x)] * 8,
+        *[lambda: unchecked(rng, x)] * 3,
+        lambda: torch.sparse_coo_tensor(x._indices().flip(1), x._values(), resized, is_coalesced=True),
+        lambda: torch.zeros(resized, dtype=x.dtype, layout=x.layout),
+        lambda: in_any_layout(rng, x.to_dense()),
+        lambda: x.to_dense(),
+        lambda: x.to(rng.choice(DTYPES)),
+        lambda: x.to("meta"),
+        lambda: x.requires_grad_(),
+        lambda: rng.choice(others),
+    ]
+    with suppress(Exception):
+        return rng.choice(ways)()
+    return x
+
+
 def odd_tensor(rng, x, others=()):
+    if x.layout is not torch.strided:
+        return odd_sparse_tensor(rng, x, others)
     dim = rng.randrange(x.ndim) if x.ndim else None
     resized = [rng.choice([0, 1, 2, 9, size + 1]) if at == dim else size for at, size in enumerate(x.shape)]
     ways = [
@@ -117,6 +187,7 @@ def odd_tensor(rng, x, others=()):
         lambda: torch.randint(256, (*x.shape, x.itemsize), dtype=torch.uint8).view(x.dtype).view(x.shape),
         lambda: x.to("meta"),
         lambda: x.as_subclass(Subclass),
+        lambda: in_any_layout(rng, x) if x.numel() < 10**6 else x,
         lambda: Liar.posing_as(x, odd_tensor(rng, x)),
         lambda: misaligned(x),
         lambda: read_only(x),
@@ -162,26 +233,31 @@ def differentiate(results, rng):
     for each in small_tensors(results):
         with any_answer():
             each.detach().clone()
-            each.backward(torch.ones_like(each), retain_graph=True, create_graph=rng.random() < 0.2)
+            grad = torch.ones_like(each) if each.layout is torch.strided else each.detach().clone()
+            each.backward(grad, retain_graph=True, create_graph=rng.random() < 0.2)
     return True
 
 
 def small_tensors(values):
     tensors = [each for each in leaves(values) if isinstance(each, torch.Tensor) and not isinstance(each, Liar)]
-    return [each for each in tensors if torch.Tensor.numel(each) < 10**6 and each.is_cpu and not each.is_quantized]
+    small = [each for each in tensors if torch.Tensor.numel(each) < 10**6 and each.is_cpu and not each.is_quantized]
+    return [each for each in small if all(torch.Tensor.numel(part) < 10**6 for part in parts_of(each))]
 
 
 def conditions(tensors):
     """All that a refused call must leave as it was."""
     return [
-        (each.shape, each.stride(), each._version, each.grad_fn, bytes(each.untyped_storage().clone()))
+        (each.shape, each.grad_fn, each._version, part.shape, part.stride(), bytes(part.untyped_storage().clone()))
         for each in tensors
+        for part in parts_of(each)
     ]
 
 
 def shown(value):
     if isinstance(value, Liar):
         return f"<a liar, really {shown(torch.Tensor.as_subclass(value, torch.Tensor))}>"
+    if isinstance(value, torch.Tensor) and value.layout is not torch.strided:
+        return f"<{value.layout} {list(value.shape)[-9:]} of {shown(parts_of(value))}>"
     if isinstance(value, torch.Tensor):
         return f"<{value.dtype} {list(value.shape)[-9:]} {list(value.stride())[-9:]} {value.device}>"
     if isinstance(value, dict):

@@ -11,12 +11,22 @@ from types import ModuleType
 import numpy as np
 
 import rushlight as torch
-from tests.fuzzing.spoiling import DTYPES, FLOATS, INTEGERS, any_answer, differentiate, fuzz, odd_tensor
+from tests.fuzzing.spoiling import (
+    DTYPES,
+    FLOATS,
+    INTEGERS,
+    LAYOUTS,
+    any_answer,
+    differentiate,
+    fuzz,
+    in_any_layout,
+    odd_tensor,
+)
 
 MODULES = """
     . autograd autograd.forward_ad autograd.functional autograd.graph distributions fft func linalg masked nn
     nn.functional nn.grad nn.init nn.utils nn.utils.parametrize nn.utils.rnn optim optim.lr_scheduler optim.swa_utils
-    signal.windows special testing utils utils.checkpoint utils.dlpack
+    signal.windows sparse special testing utils utils.checkpoint utils.dlpack
 """
 # These reach files, or set something for the rest of the process, as a module's `set_` and `register_` functions do.
 # That would make a finding depend on earlier trials.
@@ -160,6 +170,7 @@ class Draw:
             "DType": lambda: self.rng.choice([*DTYPES, torch.qint8, torch.float8_e5m2]),
             "Device": lambda: self.rng.choice(["cpu", "cpu", "meta", torch.device("cpu", 3)]),
             "memory_format": lambda: self.rng.choice([torch.channels_last, torch.preserve_format]),
+            "Layout": lambda: self.rng.choice(LAYOUTS),
             "bool": lambda: self.rng.random() < 0.5,
             "int": self.integer,
             "float": self.real,
@@ -248,6 +259,7 @@ def test_functions_and_classes():
 def test_members():
     owners = {
         "Tensor": Draw.tensor,
+        "sparse Tensor": lambda draw: odd_tensor(draw.rng, in_any_layout(draw.rng, torch.rand(2, 2, 2).tril())),
         "Size": lambda draw: torch.Size(draw.several(draw.integer)),
         "UntypedStorage": lambda draw: draw.tensor().untyped_storage(),
         "TypedStorage": lambda draw: draw.tensor().storage(),

@@ -3,6 +3,7 @@
 import numpy as np
 
 import rushlight as torch
+from tests import test_sparse_saving
 from tests.fuzzing.spoiling import any_answer, fuzz
 from tests.test_checkpoints import assorted, loaded, rewritten, saved
 
@@ -30,5 +31,25 @@ def test_a_tampered_pickle_never_crashes_the_loader():
     quantized = torch.quantize_per_channel(torch.ones(2), torch.ones(2), torch.arange(2), 0, torch.quint8)
     values = assorted(torch) | {"dtypes": None, "quantized": quantized, "meta": torch.ones(2, device="meta")}
     values["numpy"] = [np.float32(1), np.arange(4.0).reshape(2, 2).T, np.ones(1, ">i2"), np.dtype(bool)]
+    values["sparse"] = [*test_sparse_saving.assorted(torch).values()][-3:]
     files = {(name, is_zip): saved(value, is_zip=is_zip) for name, value in values.items() for is_zip in (True, False)}
     fuzz(trial, {(*name, copy): contents for name, contents in files.items() for copy in range(70)}, 0.02)
+
+
+def test_a_tampered_sparse_tensor_is_refused_or_is_sound():
+    def trial(contents, rng, describe):
+        def spoiled(record, data):
+            if record == "data.pkl" or not data:
+                return tampered(rng, data) if data and rng.random() < 0.3 else data
+            at = rng.randrange(len(data))
+            return data[:at] + rng.choice([b"\0", b"\1", b"\2", b"\xff"]) + data[at + 1 :]
+
+        contents = rewritten(contents, lambda record, data: spoiled(record, data) if "data" in record else data)
+        found = None
+        with any_answer():
+            found = loaded(contents)
+        # Whatever has loaded must have indices that fit its size.
+        return getattr(found, "layout", torch.strided) is not torch.strided and bool(repr(found.to_sparse().coalesce()))
+
+    files = {name: saved(value) for name, value in test_sparse_saving.assorted(torch).items()}
+    fuzz(trial, {(name, copy): contents for name, contents in files.items() for copy in range(30)})

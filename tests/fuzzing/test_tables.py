@@ -4,7 +4,7 @@ import re
 from contextlib import nullcontext
 
 import rushlight as torch
-from tests import test_distributions, test_layers, test_optimizers
+from tests import test_distributions, test_layers, test_optimizers, test_sparse_gradients
 from tests.compare import leaves
 from tests.fuzzing.spoiling import (
     FLOATS,
@@ -31,7 +31,9 @@ WRITES_FIRST = re.compile("batch_norm|instance_norm|embedding")
 
 
 def blank_like(results):
-    return [*map(blank_like, results)] if isinstance(results, tuple) else torch.full_like(results, 7)
+    if isinstance(results, tuple):
+        return [*map(blank_like, results)]
+    return torch.full_like(results, 7) if results.layout is torch.strided else torch.zeros_like(results)
 
 
 def test_operators_on_spoiled_arguments():
@@ -39,7 +41,7 @@ def test_operators_on_spoiled_arguments():
         row, arguments, keywords = good_call(rows, rng)
         inplace = f"{row.name.removeprefix('Tensor.')}_"
         name = f"Tensor.{inplace}" if hasattr(torch.Tensor, inplace) and rng.random() < 0.3 else row.name
-        if name == row.name and not WRITES_FIRST.search(name) and rng.random() < 0.3:
+        if name == row.name and not (WRITES_FIRST.search(name) or "inplace" in keywords) and rng.random() < 0.3:
             with any_answer():
                 keywords["out"] = blank_like(find(torch, name)(*arguments, **keywords))
         spoil_some(rng, arguments, keywords)
@@ -56,7 +58,7 @@ def test_operators_on_spoiled_arguments():
                     "a refused call changed a tensor"
                 )
 
-    fuzz(trial, operators())
+    fuzz(trial, operators(with_sparse=True))
 
 
 def test_derivatives_on_spoiled_saved_tensors():
@@ -73,7 +75,7 @@ def test_derivatives_on_spoiled_saved_tensors():
             changed.data = odd_tensor(rng, changed.detach())
             return differentiate(results, rng)
 
-    fuzz(trial, {name: rows for name, rows in operators().items() if rows[0].gradients})
+    fuzz(trial, {name: rows for name, rows in operators(with_sparse=True).items() if rows[0].gradients})
 
 
 def with_a_spoiled_number(rng, source):
@@ -122,6 +124,23 @@ def test_optimizers_on_spoiled_state():
 
     cases = test_optimizers.CASES + [("LBFGS", options) for options in test_optimizers.SEARCHES]
     fuzz(trial, {str(case): case for case in cases})
+
+
+def test_optimizers_on_spoiled_sparse_gradients():
+    def trial(case, rng, describe):
+        model, optimizer = test_sparse_gradients.build(torch, *case, dtype=rng.choice(["float32", "bfloat16"]))
+        test_sparse_gradients.train(torch, model, optimizer, [1])
+        table = rng.choice(model[:2]).weight
+        with any_answer():
+            spoil_some(rng, rng.choice([{}, optimizer.state[table]]))
+            table.grad = odd_tensor(rng, table.grad)
+            describe(f"{case} on {shown(table.grad)}, with {shown(optimizer.state[table])}")
+            rng.choice([torch.nn.utils.clip_grad_norm_, torch.nn.utils.clip_grad_value_, lambda *_: None])([table], 0.1)
+        with any_answer():
+            optimizer.step()
+            return True
+
+    fuzz(trial, {f"{case} {copy}": case for case in test_sparse_gradients.OPTIMIZERS for copy in range(8)})
 
 
 def test_distributions_on_spoiled_parameters():

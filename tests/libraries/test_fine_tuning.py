@@ -87,7 +87,7 @@ ADAPTERS = """
     LoKrConfig(**Q); LoraConfig(**T, target_modules='all-linear', use_rslora=True, trainable_token_indices=[1, 2])
     VeraConfig(**Q, r=4); AdaLoraConfig(**Q, total_step=9); OFTConfig(**Q, oft_block_size=4)
     FourierFTConfig(**Q, n_frequency=9); LNTuningConfig(**T); HRAConfig(**Q, r=2); PromptTuningConfig(**V)
-    PrefixTuningConfig(**V); PromptEncoderConfig(**V, encoder_hidden_size=8)
+    PrefixTuningConfig(**V); PromptEncoderConfig(**V, encoder_hidden_size=8); ShiraConfig(**Q, r=2, random_seed=1)
 """
 
 
@@ -162,6 +162,20 @@ def sentence_embeddings():
     )
 
 
+def sparse_embeddings():
+    from sentence_transformers import SparseEncoder, util
+
+    with tempfile.TemporaryDirectory() as folder:
+        model = SparseEncoder(encoder(folder, "BertForMaskedLM"))
+    vectors = model.encode(SENTENCES, batch_size=2, max_active_dims=6)
+    scores = model.similarity, util.cos_sim, util.euclidean_sim, util.manhattan_sim, util.pairwise_cos_sim
+    return (
+        [str(vectors.layout), vectors.to_dense(), model.intersection(vectors[0], vectors[1]).to_dense()],
+        [score(vectors, vectors * 2) for score in scores],
+        model.decode(vectors, top_k=2),
+    )
+
+
 def sentence_training(loss):
     from datasets import Dataset
     from sentence_transformers import SentenceTransformer, SentenceTransformerTrainer
@@ -185,7 +199,7 @@ SCENARIOS = {
     "accelerate": accelerated_training,
     "accumulation": partial(accelerated_training, gradient_accumulation_steps=2),
     "mixed precision": partial(accelerated_training, mixed_precision="bf16"),
-    **{each.__name__: each for each in (big_model, several_adapters, sentence_embeddings)},
+    **{each.__name__: each for each in (big_model, several_adapters, sentence_embeddings, sparse_embeddings)},
     **{call: partial(adapter, call) for call in calls(ADAPTERS)},
     **{loss: partial(sentence_training, loss) for loss in LOSSES.split()},
 }

@@ -38,6 +38,8 @@ def _is_one_run(tensor: Tensor) -> bool:
 
 def _place_in(target: Tensor, result: Tensor) -> Tensor:
     """The memory that `target` will show once it holds `result`. It raises if it cannot. At most its storage grows."""
+    if result._is_sparse_layout:
+        raise RuntimeError(f"a result of the layout {result.layout} cannot be stored in a tensor of {target.layout}")
     if not can_cast(result.dtype, target.dtype) or result.device != target.device:
         raise RuntimeError(
             f"a result of {result.dtype} on {result.device} cannot be stored in a tensor of "

@@ -92,9 +92,9 @@ def add_to_grad(tensor: Tensor, grads: Grads, index: int) -> None:
 
 def _own_copy(grad: Tensor, tensor: Tensor) -> Tensor:
     """The gradient makes the copy, so that a wrapper stays one and a plain tensor does not become one."""
-    if grad._is_sparse_layout or tensor._is_sparse_layout:
-        return grad.clone()
-    if grad.stride() == tensor.stride() or not _core.is_dense(tensor):
+    if grad._is_sparse_layout:
+        return grad._cloned()  # type: ignore[attr-defined]
+    if tensor._is_sparse_layout or grad.stride() == tensor.stride() or not _core.is_dense(tensor):
         return grad.clone()
     return grad.new_empty_strided(tensor.shape, tensor.stride()).copy_(grad)
 

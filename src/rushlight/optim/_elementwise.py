@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
@@ -12,7 +13,7 @@ from .._dispatch.fused import Fused, specialize
 from .._formula.definition import Value
 from .._ops.memory.create import full_like
 from .._ops.numbers.complex_views import view_as_real
-from ..autograd.grad_mode import enable_grad, no_grad, set_grad_enabled
+from ..autograd.grad_mode import enable_grad, no_grad
 from ._first_order import FirstOrderOptimizer, Group
 
 
@@ -92,7 +93,7 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
         grads = [param.grad for param in params]
         for at, grad in enumerate(grads):
             if grad is not None and grad._is_sparse_layout:
-                with set_grad_enabled(bool(group.get("differentiable"))):
+                with enable_grad() if group.get("differentiable") else nullcontext():
                     self._step_sparsely(group, params[at], grad)
                 grads[at] = None
         self._step_densely(group, params, grads)
@@ -117,18 +118,21 @@ class ElementwiseOptimizer(FirstOrderOptimizer):
 
     def _step_sparsely(self, group: Group, param: Tensor, grad: Tensor) -> None:
         """Update only the elements that the gradient stores: gather them with their state, and scatter them back."""
-        buffers, grad = self._buffers(group), grad.to(grad.dtype._computed_as).to_sparse().coalesce()
+        from .._kinds.sparse.bridge import sorted_entries
+
+        buffers, wide = self._buffers(group), grad.dtype._computed_as
+        coordinates, rows, values = sorted_entries(grad if grad.dtype is wide else grad.to(wide))
         stage, wholes = self._advance(group, param), self._targets(param, grad, buffers)
-        places = tuple(grad.indices())
-        parts = [whole[places] for whole in wholes]
-        values, *targets = (view_as_real(each) if each.is_complex() else each for each in (grad.values(), *parts))
+        places = None if len(coordinates) == 1 else tuple(coordinates)
+        parts = [whole.index_select(0, rows) if places is None else whole[places] for whole in wholes]
+        values, *targets = (view_as_real(each) if each.is_complex() else each for each in (values, *parts))
         if _needs_operators(group, [values, *targets]):
             self._update_by_operators(group, stage, buffers, targets, values)
         else:
             update = Update(self._formula, self._all_terms(group, stage), buffers, param)
             update.run(update.kernel, targets, [values, *targets, *update.coefficients])
         for whole, part in zip(wholes, parts, strict=True):
-            whole[places] = part
+            whole.index_copy_(0, rows, part) if places is None else whole.index_put_(places, part)
 
     def _targets(self, param: Tensor, grad: Tensor, buffers: dict[str, float]) -> list[Tensor]:
         """The parameter and its buffers."""

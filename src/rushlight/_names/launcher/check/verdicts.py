@@ -19,13 +19,9 @@ from ...lookups.table import UNSUPPORTED
 from .uses import Use, Way
 
 # Methods of PyTorch's tensors with names so particular that whatever they are called on is surely a tensor.
-TENSOR_METHODS = """
-    ccol_indices crow_indices hash_tensor is_coalesced resize_as_sparse_ slice_inverse sparse_mask sparse_resize_
-    sparse_resize_and_clear_ sspaddmm to_mkldnn to_padded_tensor to_sparse to_sparse_bsc to_sparse_bsr to_sparse_coo
-    to_sparse_csc to_sparse_csr
-"""
-# The other spaces of `torch.ops` are filled by the program as it runs.
-BUILT_IN_SPACES = ("aten", "prim", "prims", "profiler", "quantized")
+TENSOR_METHODS = "hash_tensor slice_inverse to_mkldnn to_padded_tensor"
+# Besides these and `aten`, the spaces of `torch.ops` are filled by the program as it runs.
+ABSENT_SPACES = ("prim", "prims", "profiler", "quantized")
 MISSING = object()
 
 
@@ -36,8 +32,8 @@ def _look_up(name: str) -> Any:
     if not owner_name:
         return import_module("rushlight")
     owner = _look_up(owner_name)
-    if owner_name == "torch.ops":
-        return MISSING if last in BUILT_IN_SPACES else None
+    if owner_name == "torch.ops" and last != "aten":
+        return MISSING if last in ABSENT_SPACES else None
     if owner is MISSING or owner is None:
         return owner
     with suppress(AttributeError):
@@ -63,7 +59,7 @@ def _is_refused(name: str, value: Any) -> bool:
 def _is_only_a_name(value: Any) -> bool:
     if isinstance(value, _dtypes.dtype):
         return value.is_floating_point and value.itemsize == 1
-    return isinstance(value, _layouts.layout) and value is not _layouts.strided
+    return isinstance(value, _layouts.layout) and value._name not in _layouts.__all__
 
 
 def _keywords(value: Any) -> Container[str] | None:
