@@ -273,6 +273,24 @@ def test_gradients_accumulate_in_every_mix_of_layouts():
     on_both(program)
 
 
+@pytest.mark.parametrize("loss", [lambda x: x.sum(), lambda x: x.square().sum()])
+def test_accumulated_gradients_store_what_pytorch_stores(loss):
+    def program(lib):
+        table = lib.nn.Embedding(50, 3, sparse=True)
+        for words in [4, 9, 4, 1], [4, 9, 4, 1], [9, 2, 4, 30]:
+            loss(table(lib.tensor(words))).backward()
+        return parts_of(table.weight.grad)
+
+    on_both(program)
+
+
+def test_a_sum_that_runs_on_stays_bounded():
+    total = rushlight.sparse_coo_tensor([[0]], [0.0], (10,))
+    for step in range(300):
+        total += rushlight.sparse_coo_tensor([[9, step % 9] * 5], rushlight.ones(1).expand(10), (10,))
+    assert total._nnz() <= 1000 and total.sum() == 3000
+
+
 def test_hooks_and_functions_can_compute_with_sparse_tensors():
     def program(lib):
         class Product(lib.autograd.Function):

@@ -23,6 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 OTHER_NODES = {
     "Tensor.fill_": "PyTorch numbers it differently for each layout",
 }
+BY_STRIDES = {"add", "sub"}  # Whether they merge repeats depends on the strides of the values.
 MASKED_GRADIENTS = {"select", "Tensor.__getitem__"}  # For one element, PyTorch makes a gradient of the whole size.
 UNLIKE_DENSE = {
     "mul": "a place that is not stored stays zero beside an infinity",
@@ -94,7 +95,9 @@ def test_values(row):
                 assert dtype == "complex128"
                 continue
             with during(row, case, dtype):
-                result = call(rushlight, row.name, *build(rushlight, case, dtype, strided=at % 2))
+                result = call(
+                    rushlight, row.name, *build(rushlight, case, dtype, strided=at % 2 and row.name not in BY_STRIDES)
+                )
                 check(row, result, expected) if compared else assert_same(densified(result), expected, row.slack)
                 for each in filter(is_sparse, leaves(result)):
                     assert_well_formed(each)

@@ -8,7 +8,7 @@ from tests.cuda.compare import on_cpu
 from tests.cuda.test_table import EXTENT, has_drawn, run
 from tests.table import SPARSE_ROWS, Bad
 from tests.test_operators import ERRORS, build, during
-from tests.test_sparse_table import assert_same_pattern, every, gradients, sampled
+from tests.test_sparse_table import BY_STRIDES, assert_same_pattern, every, gradients, sampled
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -17,10 +17,11 @@ def on_gpu(row, case, dtype):
     return run(row, *build(rushlight, case, dtype, finish=lambda tensor, _: tensor.cuda()), "cuda")
 
 
-def assert_alike(results, expected, slack):
+def assert_alike(row, results, expected, slack):
     assert_same(on_cpu(results), expected, slack)
     for result, wanted in zip(on_cpu(results), leaves(expected), strict=True):
-        if is_sparse(wanted):
+        # Only the CPU's sum leaves repeats.
+        if is_sparse(wanted) and (not wanted.is_sparse or wanted.is_coalesced() or row.name not in BY_STRIDES):
             assert_same_pattern(result, wanted)
 
 
@@ -40,7 +41,7 @@ def test_row(row):
             if is_random or not row.is_initialised:
                 assert_same_form(results, expected)
                 continue
-            assert_alike(results, expected, row.slack)
+            assert_alike(row, results, expected, row.slack)
             if row.gradients and row.name != "Tensor.cpu":
                 found, wanted = (gradients(rushlight, row, case, dtype, device)[2] for device in ("cuda", "cpu"))
-                assert_alike(found, wanted, 100 * row.slack)
+                assert_alike(row, found, wanted, 100 * row.slack)

@@ -176,10 +176,8 @@ sparse_row("conj real", GRID, layouts=(*COO, "csr"))
 sparse_row("view_as_real imag", GRID, layouts=COO, dtypes=("complex128",))
 sparse_row("view_as_complex", S(4, 2, dense_dim=1), Bad(S(4, 2)), layouts=COO, dtypes=("float64",))
 SUMS = Case(GRID, OTHER), Case(HYBRID, S(4, 6, 3, dense_dim=1, seed=1), alpha=2)
-sparse_row("add sub", *SUMS, **ONCE)
+sparse_row("add sub", *SUMS, layouts=COO)
 sparse_row("add sub", SUMS[0], Case(NARROW, OTHER), layouts=("csr",), dtypes=REAL)
-# PyTorch adds up those repeats that happen to meet as it walks along both tensors.
-sparse_row("add sub", *SUMS, layouts=("repeats",), same_pattern=False)
 sparse_row(
     "add sub",
     Case(GRID, GRID),

@@ -123,6 +123,23 @@ void coordinates_rise(const Array& out, const Array& coordinates, const Dims& si
   *elements<Bool>(out, 1) = {rises};
 }
 
+// A two-pointer merge. Each step waits for the last, so it avoids branches rather than uses vectors.
+void merge_positions(const Array& out, const Array& first, const Array& second) {
+  const Index ends[] = {first.numel(), second.numel()};
+  const int64_t *a = elements<int64_t>(first, ends[0]), *b = elements<int64_t>(second, ends[1]);
+  int64_t *of_a = elements<int64_t>(out, ends[0] + ends[1] + 1), *of_b = of_a + ends[0];
+  Index i = 0, j = 0, slot = 0;
+  while (i < ends[0] && j < ends[1]) {
+    const int64_t left = a[i], right = b[j];
+    of_a[i] = of_b[j] = slot++;
+    i += left <= right;
+    j += right <= left;
+  }
+  while (i < ends[0]) of_a[i++] = slot++;
+  while (j < ends[1]) of_b[j++] = slot++;
+  of_b[j] = slot;
+}
+
 }  // namespace
 
 RUSHLIGHT_KERNELS(sparse_indices) {
@@ -130,6 +147,7 @@ RUSHLIGHT_KERNELS(sparse_indices) {
   module.def<expand_rows>("expand_rows");
   module.def<flatten_coordinates>("flatten_coordinates");
   module.def<coordinates_rise>("coordinates_rise");
+  module.def<merge_positions>("merge_positions");
 }
 
 }  // namespace rushlight::cpu::ISA

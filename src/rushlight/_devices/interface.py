@@ -234,6 +234,10 @@ class Kernels:
     def coordinates_rise(self, out: Tensor, coordinates: Tensor, sizes: Sequence[int]) -> None:
         """One bool: whether each of those positions is above the one before it."""
 
+    def merge_positions(self, slots: Tensor, first: Tensor, second: Tensor) -> None:
+        """Each position's slot in the union of two int64 vectors, then its size. If both rise, so does the union."""
+        raise _needs_data()
+
     def group_coordinates(self, coordinates: Tensor, sizes: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
         """The distinct columns, sorted; the stable order of all columns; and the pointers to the runs of equal ones."""
         raise _needs_data()

@@ -95,6 +95,13 @@ def coordinates_rise(out: Tensor, coordinates: Tensor, sizes: Sequence[int]) -> 
     out.copy_((positions[1:] > positions[:-1]).all())
 
 
+def merge_positions(slots: Tensor, first: Tensor, second: Tensor) -> None:
+    both = slots[:-1]
+    both[: len(first)], both[len(first) :] = first, second
+    distinct, inverse = both.unique(return_inverse=True)
+    slots[:-1], slots[-1] = inverse, len(distinct)
+
+
 def _runs(keys: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The distinct keys, the order that sorts all of them, and the pointers to the runs of equal ones."""
     rising, order = keys.sort(stable=True)

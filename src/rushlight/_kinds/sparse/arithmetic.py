@@ -13,6 +13,7 @@ from ..._base.scopes import Setting
 from ..._base.typing import DType, Tensor
 from ..._dispatch.definitions import works_in_place
 from ..._dispatch.rules import ADDS, FILLS_STORED, KEEPS_ZERO, MAPS_LINEARLY, SCALES, SUBTRACTS
+from ..._ops.indexing.sparse_indices import merge_positions
 from ..._ops.shape.join import cat
 from .bridge import become, coalesced, dense, look_up, sample, sorted_entries, sparse_from, values_of
 from .calls import Rule, call_with, keeps_derivatives, refuse
@@ -20,6 +21,9 @@ from .conversions import as_coo, in_layout_of, without_repeats
 from .memory import to_hold
 from .pattern import coo
 from .tensor import SparseTensor, hold, wrap
+
+# A sum with fewer stored elements than this is never coalesced unasked.
+FEWEST_COALESCED = 1000
 
 
 def is_sparse(value: Any) -> bool:
@@ -107,17 +111,26 @@ def _sum_of_sparse(a: Any, b: Any, alpha: Any) -> SparseTensor:
         source, factor = (b, alpha) if b._pattern.nnz else (a, 1)
         return wrap(source._pattern.copy(), _scaled(source._stored, factor, _core.result_type((a, b))))
     _check_alike(a, b)
-    if own.equals(b._pattern):
-        return wrap(own.copy(), a._stored.add(b._stored, alpha=alpha))
-    first, second = as_coo(a), as_coo(b)
-    scaled = _scaled(second._stored, alpha, _core.result_type((a, b)))
-    indices = cat([first._pattern.indices, second._pattern.indices], 1)
-    is_merged = own.is_coalesced and b._pattern.is_coalesced
-    total = wrap(coo(indices, own.shape), cat([first._stored.to(scaled.dtype), scaled]))
+    is_coalesced = own.is_coalesced and b._pattern.is_coalesced
+    # Where there are repeats anyway, PyTorch merges only contiguous values. Programs can tell by `_nnz`.
+    is_merged = is_coalesced or (a._stored._is_row_major and b._stored._is_row_major)
+    if is_merged and own.equals(b._pattern):
+        return wrap(own.copy()._replace(is_coalesced=is_coalesced), a._stored.add(b._stored, alpha=alpha))
+    first, second, dtype = as_coo(a), as_coo(b), _core.result_type((a, b))
+    indices, values = cat([first._pattern.indices, second._pattern.indices], 1), first._stored.to(dtype)
+    if is_merged and not a.is_meta:
+        slots = merge_positions(first._pattern.positions(), second._pattern.positions())
+        count = int(slots[-1])
+        indices = indices.new_empty((len(indices), count)).index_copy_(1, slots[:-1], indices)
+        merged = values.new_zeros((count, *values.shape[1:])).index_add_(0, slots[: len(values)], values)
+        values = merged.index_add_(0, slots[len(values) : -1], _scaled(second._stored, alpha, dtype))
+    else:
+        values = cat([values, _scaled(second._stored, alpha, dtype)])
+    total = wrap(coo(indices, own.shape, first._pattern.is_coalesced and second._pattern.is_coalesced), values)
     if own.layout is not sparse_coo:
         return in_layout_of(total, own)
     # Repeats must not pile up without bound in a sum that runs on.
-    return coalesced(total) if is_merged or indices.size(1) > 2 * math.prod(own.shape) else total
+    return coalesced(total) if len(values) > max(2 * math.prod(own.shape), FEWEST_COALESCED) else total
 
 
 def _add(op: Any, input: Any, other: Any, alpha: Any) -> Tensor:

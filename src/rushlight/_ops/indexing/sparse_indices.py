@@ -52,3 +52,11 @@ def coordinates_rise(coordinates: Tensor, sizes: Ints) -> Tensor:
 def group_coordinates(coordinates: Tensor, sizes: Ints) -> tuple[Tensor, Tensor, Tensor]:
     """The distinct columns, sorted; the stable order of all columns; and the pointers to the runs of equal ones."""
     return kernels(coordinates).group_coordinates(coordinates.contiguous(), sizes)  # type: ignore[no-any-return]
+
+
+@operator(public=False, differentiable=False)
+def merge_positions(first: Tensor, second: Tensor) -> Tensor:
+    """Each position's slot in the union of two vectors, then its size. It may have repeats unless both rise."""
+    slots = empty((len(first) + len(second) + 1,), _dtypes.int64, first.device)
+    kernels(slots).merge_positions(slots, first.contiguous(), second.contiguous())
+    return slots
