@@ -216,7 +216,20 @@ def written_out():
     """The calls whose arguments must suit each other in ways that no guess does."""
     x, rows, bags = torch.rand(3, 4, dtype=torch.float64), torch.tensor([2, 0, 2]), torch.tensor([0, 2])
     grad, image, bits = torch.rand_like(x), torch.rand(1, 2, 4, 4, 4, dtype=torch.float64), (x * 20).to(torch.int8)
+    steps, square, scale = image[0, :, 0], image[0, 0, 0], x[0]
+    attention, padding = (
+        (4, 2, image[0, 0, :3].flatten(0, 1), x.flatten(), square, scale),
+        torch.arange(4) > bags[:, None],
+    )
     calls = {
+        "_masked_softmax.default": (image[0].contiguous(), padding, 3, 1),
+        "_native_multi_head_attention.default": (steps, steps / 2, steps / 3, *attention, padding, True, False, 1),
+        "_transformer_encoder_layer_fwd.default": (
+            *(steps, *attention, True, True, 0.1),
+            *(*grad, scale, square, scale, square.T, scale, padding, 1),
+        ),
+        "_pack_padded_sequence.default": (steps, torch.tensor([3, 2]), True),
+        "_pad_packed_sequence.default": (x, torch.tensor([2, 1]), True, 0.5, 3),
         "_weight_norm.default": (x, x[:, :1], 0),
         "_weight_norm_interface.default": (x, x[:1], 1),
         "_weight_norm_interface_backward.default": (grad, x, grad[:, :1].clone(), x.norm(dim=1, keepdim=True), 0),
