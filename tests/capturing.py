@@ -10,7 +10,6 @@ Tensor = rushlight.Tensor
 # No format holds these, since they cannot be captured.
 REFUSED = {
     **dict.fromkeys(("Tensor.apply_", "Tensor.map_", "Tensor.map2_"), "they call Python on each element"),
-    "nn.functional.grouped_mm": "it loops over offsets that are data",
     "result_type": "a dtype is no result of a graph",
 }
 
@@ -35,6 +34,10 @@ def seeded(function, inputs):
     return function(*inputs)
 
 
+def plain(tensor):
+    return tensor if tensor.layout is rushlight.strided else tensor.to_dense()
+
+
 @dataclass
 class Sample:
     """A case of a row. `others` are inputs of the same shapes with other values, and `larger` have a size doubled."""
@@ -49,7 +52,7 @@ class Sample:
 
     def check(self, function, inputs):
         """Assert that `function` gives what the call itself does."""
-        dense = [tree_map_only(Tensor, Tensor.to_dense, seeded(each, inputs)) for each in (function, self.module)]
+        dense = [tree_map_only(Tensor, plain, seeded(each, inputs)) for each in (function, self.module)]
         check(self.row, *dense)
 
 

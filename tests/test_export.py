@@ -57,7 +57,7 @@ def test_calls_are_captured_under_their_public_names():
     "function",
     [
         lambda x: x.view(x.size(0) * 3, -1) / x.shape[0],
-        lambda x: x.reshape(x.shape[:1] + (2, -1)).sum() / x.numel(),
+        lambda x: x.reshape(x.shape[:1] + torch.Size((2, -1))).sum() / x.numel(),
         lambda x: torch.arange(x.shape[0] // 2 + 1) * 0.5 ** x.shape[0],
         lambda x: x[: x.shape[0] - 1, None, ::2] + x[1:, None, 1::2],
         lambda x: x[x.shape[0] // 2] - x[-1],

@@ -190,8 +190,8 @@ void convolve_weight_gradient(const Array& out, const Array& input, const Array&
 }  // namespace
 
 RUSHLIGHT_KERNELS(convolution) {
-  module.def<convolve>("convolve");
-  module.def<convolve_transposed>("convolve_transposed");
+  def_replayable<convolve>(module, "convolve");
+  def_replayable<convolve_transposed>(module, "convolve_transposed");
   module.def<convolve_weight_gradient>("convolve_weight_gradient");
 }
 

@@ -24,8 +24,9 @@ Tiling cut(const Plan& plan, bool is_unbuffered) {
   return Tiling::for_streaming(plan, is_unbuffered ? std::clamp(share, kTileArea, kUnbufferedArea) : kTileArea);
 }
 
-void run_program(PyObject* program, const std::vector<Array>& outputs, const std::vector<Array>& inputs) {
-  elementwise(as_program(program), outputs, inputs);
+void run_program(const Program* program, const std::vector<Array>& outputs, const std::vector<Array>& inputs) {
+  if (!program) fail(PyExc_TypeError, "expected a program");
+  elementwise(*program, outputs, inputs);
 }
 
 void concatenate(const Array& out, const std::vector<Array>& parts, Index dim) {
@@ -145,11 +146,11 @@ void fill(const Array& to, Scalar value) {
 }
 
 RUSHLIGHT_KERNELS(elementwise) {
-  module.def<run_program>("elementwise");
-  module.def<copy>("copy");
-  module.def<fill>("fill");
-  module.def<fill_range>("fill_range");
-  module.def<concatenate>("concatenate");
+  def_replayable<run_program>(module, "elementwise");
+  def_replayable<copy>(module, "copy");
+  def_replayable<fill>(module, "fill");
+  def_replayable<fill_range>(module, "fill_range");
+  def_replayable<concatenate>(module, "concatenate");
 }
 
 }  // namespace rushlight::cpu

@@ -1,7 +1,7 @@
 // How a file of kernels joins the module. The build finds every file that uses the macro.
 #pragma once
 
-#include "tensor/bind.h"
+#include "cpu/tape.h"
 
 // `name` is that of the file.
 #define RUSHLIGHT_KERNELS(name) void define_##name([[maybe_unused]] Module& module)

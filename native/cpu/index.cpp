@@ -5,8 +5,35 @@
 #include "cpu/loops.h"
 #include "cpu/threads.h"
 
+namespace rushlight {
+
+// See `Selection` in `_devices/interface.py`.
+struct Picks {
+  Dims dims;
+  std::vector<Array> indices;
+  Dims walks;
+  Index index_end;
+  bool wraps;
+  PyObject* error_type;
+
+  void for_each_array(auto& visit) { std::ranges::for_each(indices, visit); }
+};
+
+template <>
+struct Argument<Picks> {
+  std::span<PyObject* const> fields;
+  Argument<std::vector<Array>> indices{fields[1]};
+  Picks value{as_dims(fields[0]),  std::move(indices.value), as_dims(fields[2]),
+              as_index(fields[3]), as_bool(fields[4]),       fields[5]};
+  explicit Argument(PyObject* object) : fields(fields_of(object, 6)) {}
+};
+
+}  // namespace rushlight
+
 namespace rushlight::cpu {
 namespace {
+
+constexpr Index kCachedBytes = 8 << 20;
 
 // A dimension of the indexed tensor, whose position an index tensor supplies.
 struct Lookup {
@@ -33,21 +60,20 @@ struct Lookup {
   }
 };
 
-// Pairs each element of a `regular` array with one of an `indexed` array. See `Selection` in `_devices/interface.py`.
+// Pairs each element of a `regular` array with one of an `indexed` array.
 class Selection {
  public:
-  Selection(const Array& regular, const Array& indexed, PyObject* description)
-      : indices_(items(description)[1]),
-        wraps_(as_bool(items(description)[4])),
-        error_type_(items(description)[5]),
-        plan(make_plan(regular, indexed, as_dims(items(description)[0]), as_dims(items(description)[2]),
-                       as_index(items(description)[3]))) {}
+  Selection(const Array& regular, const Array& indexed, const Picks& picks)
+      : indices_(picks.indices),
+        wraps_(picks.wraps),
+        error_type_(picks.error_type),
+        plan(make_plan(regular, indexed, picks.dims, picks.walks, picks.index_end)) {}
 
   static constexpr Index kRegular = 0, kIndexed = 1, kFirstIndex = 2;
 
   void check_indices() const {
     for (Index at = 0; at < lookups_.size(); ++at) {
-      const Array& index = indices_.value[at];
+      const Array& index = indices_[at];
       Tiling tiling = Tiling::for_streaming(Plan(index.shape, {&index, 1}));
       parallel_for(tiling.grid.count(), tiling.rows * tiling.columns,
                    [&, lookup = lookups_[at]](Index begin, Index end) {
@@ -132,7 +158,7 @@ class Selection {
   }
 
   Plan make_plan(const Array& regular, const Array& indexed, const Dims& dims, const Dims& walks, Index index_end) {
-    if (regular.dtype != indexed.dtype || walks.size() != regular.ndim() || dims.size() != std::ssize(indices_.value))
+    if (regular.dtype != indexed.dtype || walks.size() != regular.ndim() || dims.size() != std::ssize(indices_))
       fail(PyExc_RuntimeError, "the selection does not suit its tensors");
     std::vector<Array> operands{regular, {indexed.data, indexed.dtype, regular.shape, Dims(regular.ndim(), 0)}};
     for (Index at = 0; at < regular.ndim(); ++at) {
@@ -145,7 +171,7 @@ class Selection {
       Index dim = wrap_dim(dims[at], indexed.ndim());
       Index size = indexed.ndim() ? indexed.shape[dim] : 1, stride = indexed.ndim() ? indexed.strides[dim] : 0;
       lookups_.push_back({dim, size, stride * itemsize(indexed.dtype), wraps_ ? size : 0, error_type_});
-      Array& index = operands.emplace_back(indices_.value[at]);
+      Array& index = operands.emplace_back(indices_[at]);
       if (index.dtype != DType::Int64) fail(PyExc_RuntimeError, "the kernel expects indices of ", DType::Int64);
       index.shape.resize(index.ndim() + std::max<Index>(regular.ndim() - index_end, 0), 1);
       index.strides.resize(index.ndim(), 0);
@@ -153,7 +179,7 @@ class Selection {
     return Plan(regular.shape, operands);
   }
 
-  Argument<std::vector<Array>> indices_;
+  const std::vector<Array>& indices_;
   SmallVector<Lookup, 4> lookups_;
   bool wraps_;
   PyObject* error_type_;
@@ -162,15 +188,10 @@ class Selection {
   Plan plan;
 };
 
-PyObject* checked_description(PyObject* description) {
-  if (!PyTuple_Check(description) || Py_SIZE(description) != 6) fail(PyExc_TypeError, "expected a selection");
-  return description;
-}
-
 Tiling by_rows(const Plan& plan) { return {plan, 1, 0, kTileArea / std::max<Index>(plan.axes[0].size, 1), kTileArea}; }
 
-void gather(const Array& out, const Array& source, PyObject* description) {
-  Selection selection(out, source, checked_description(description));
+void gather(const Array& out, const Array& source, const Picks& picks) {
+  Selection selection(out, source, picks);
   if (!out.numel()) return selection.check_indices();
   Tiling tiling = by_rows(selection.plan);
   if (selection.picks_rows())
@@ -199,15 +220,41 @@ void for_each_part(const Plan& plan, const std::function<void(const Tiling&)>& v
 }
 
 // Every thread reads all the indices, and writes the rows that begin on its own pages. That too fixes the order.
-void scatter_rows(const Selection& selection, const std::function<void(char*, const char*, Index)>& write) {
+// Where a write `awaits_memory`, a thread first lists its rows, and then prefetches each a few writes ahead.
+void scatter_rows(const Selection& selection, const std::function<void(char*, const char*, Index)>& write,
+                  bool awaits_memory) {
+  constexpr Index kListed = 256, kAhead = 6, kPrefetchedBytes = 256;
   Tiling tiling = by_rows(selection.plan);
   Index owners = std::clamp<Index>(selection.plan.axes[0].size / 8, 1, thread_count());
+  Index prefetched = std::min(kPrefetchedBytes, selection.plan.axes[0].size * itemsize(selection.plan.dtype[0]));
   parallel_for(owners, 2 * selection.plan.count() / owners, [&](Index begin, Index end) {
-    selection.visit_rows(tiling, 0, tiling.grid.count(), [&](char* values, char* row, Index length) {
-      uint32_t page = reinterpret_cast<uintptr_t>(row) >> 12;
+    struct Row {
+      char *target, *values;
+      Index length;
+    } rows[kListed];
+    Index count = 0;
+    auto flush = [&] {
+      for (Index at = -kAhead; at < count; ++at) {
+        for (Index byte = 0; byte < prefetched && at + kAhead < count; byte += 64) {
+          __builtin_prefetch(rows[at + kAhead].target + byte, 1);
+          __builtin_prefetch(rows[at + kAhead].values + byte);
+        }
+        if (at >= 0) write(rows[at].target, rows[at].values, rows[at].length);
+      }
+      count = 0;
+    };
+    selection.visit_rows(tiling, 0, tiling.grid.count(), [&](char* values, char* target, Index length) {
+      uint32_t page = reinterpret_cast<uintptr_t>(target) >> 12;
       Index owner = uint64_t{page * 2654435769u} * owners >> 32;
-      if (owner >= begin && owner < end) write(row, values, length);
+      bool is_own = (owner >= begin) & (owner < end);
+      if (awaits_memory) {
+        rows[count] = {target, values, length};
+        if ((count += is_own) == kListed) flush();
+      } else if (is_own) {
+        write(target, values, length);
+      }
     });
+    flush();
   });
 }
 
@@ -232,16 +279,16 @@ struct Widened {
 };
 
 // `how` is "assign", or the name of a reduction that combines each value with what is there.
-void scatter(const Array& target, const Array& values, PyObject* description, std::string_view how) {
-  Selection selection(values, target, checked_description(description));
+void scatter(const Array& target, const Array& values, const Picks& picks, std::string_view how) {
+  Selection selection(values, target, picks);
   selection.check_indices();
   if (!values.numel()) return;
   Uninterrupted whole;
   InOrder in_order(target);
   if (selection.picks_rows()) {
-    if (how == "assign") return scatter_rows(selection, cast_loop(target.dtype, target.dtype));
+    if (how == "assign") return scatter_rows(selection, cast_loop(target.dtype, target.dtype), false);
     if (auto combine = loops.fold[static_cast<int>(as_reduction(how))][code(target.dtype)].combine)
-      return scatter_rows(selection, combine);
+      return scatter_rows(selection, combine, target.numel() * itemsize(target.dtype) > kCachedBytes);
   }
   if (how == "assign")
     return dispatch_by_size(itemsize(target.dtype), [&]<class T>() {
@@ -272,8 +319,8 @@ void scatter(const Array& target, const Array& values, PyObject* description, st
 }  // namespace
 
 RUSHLIGHT_KERNELS(index) {
-  module.def<gather>("gather");
-  module.def<scatter>("scatter");
+  def_replayable<gather>(module, "gather");
+  def_replayable<scatter>(module, "scatter");
 }
 
 }  // namespace rushlight::cpu

@@ -5,6 +5,7 @@
 
 #include "cpu/loops.h"
 #include "cpu/threads.h"
+#include "python/bind.h"
 
 namespace rushlight::cpu {
 
@@ -82,3 +83,9 @@ inline Index buffer_bytes(const Tiling& tiling, DType dtype) {
 }
 
 }  // namespace rushlight::cpu
+
+namespace rushlight {
+
+RUSHLIGHT_ARGUMENT(const cpu::Program*, const cpu::Program*, object == Py_None ? nullptr : &cpu::as_program(object));
+
+}  // namespace rushlight

@@ -267,8 +267,8 @@ void mend_means(const Fold& sum, const Array& out, std::span<const Array> inputs
 }
 
 void reduce_by_name(std::string_view name, const Array& out, const std::vector<Array>& inputs,
-                    const std::optional<Dims>& dims, PyObject* program, bool averages) {
-  reduce(as_reduction(name), out, inputs, dims, program == Py_None ? nullptr : &as_program(program), averages);
+                    const std::optional<Dims>& dims, const Program* program, bool averages) {
+  reduce(as_reduction(name), out, inputs, dims, program, averages);
 }
 
 }  // namespace
@@ -294,6 +294,6 @@ void reduce(const Fold& fold, DType dtype, Array out, std::span<const Array> inp
   if (out.numel()) run(fold, dtype, out, inputs, shape, program, none);
 }
 
-RUSHLIGHT_KERNELS(reduce) { module.def<reduce_by_name>("reduce"); }
+RUSHLIGHT_KERNELS(reduce) { def_replayable<reduce_by_name>(module, "reduce"); }
 
 }  // namespace rushlight::cpu

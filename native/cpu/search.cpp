@@ -46,6 +46,6 @@ void search_sorted(const Array& out, const Array& rows, const Array& values, boo
 
 }  // namespace
 
-RUSHLIGHT_KERNELS(search) { module.def<search_sorted>("search_sorted"); }
+RUSHLIGHT_KERNELS(search) { def_replayable<search_sorted>(module, "search_sorted"); }
 
 }  // namespace rushlight::cpu

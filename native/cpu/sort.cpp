@@ -198,8 +198,8 @@ void find_ranked(const Array& positions, const Array& input, const Array& ranks)
 }  // namespace
 
 RUSHLIGHT_KERNELS(sort) {
-  module.def<sort>("sort");
-  module.def<find_ranked>("find_ranked");
+  def_replayable<sort>(module, "sort");
+  def_replayable<find_ranked>(module, "find_ranked");
 }
 
 }  // namespace rushlight::cpu

@@ -44,7 +44,7 @@ bool spin_until(Condition condition) {
   return false;
 }
 
-// One parallel loop, from the release of the GIL until it is taken again.
+// One or more parallel loops, from the release of the GIL until it is taken again.
 struct Kernel {
   PyThreadState* caller;
   std::chrono::steady_clock::time_point next_check = std::chrono::steady_clock::now() + kSignalPeriod;
@@ -52,6 +52,8 @@ struct Kernel {
 };
 // The one that this thread is working for.
 constinit thread_local Kernel* running = nullptr;
+// The one for which this thread has released the GIL, also between its loops.
+constinit thread_local Kernel* released = nullptr;
 constinit thread_local bool is_worker = false, is_uninterrupted = false, is_in_order = false;
 // It is set when a write first polls for signals, which spares small ones the clock.
 constinit thread_local std::optional<std::chrono::steady_clock::time_point> end_of_hold;
@@ -196,20 +198,15 @@ void set_thread_count(Index count) {
   configured_threads = std::min(count, kMaxThreads);
 }
 
-void run_ranges(Index count, Index grains, RangeFunction function, void* body) {
-  if (running) return function(body, 0, count);
+void run_without_gil(void (*function)(void*), void* body) {
+  if (released) return function(body);
   // Many short loops in a row add up too.
   poll_signals();
-  Index threads = std::min({thread_count(), grains, count});
-  auto pieces = [=](Index fewest) {
-    return std::min({std::max(fewest, grains / kLongWork), grains, count, Index{1} << 24});
-  };
   std::exception_ptr error;
   Kernel kernel{PyEval_SaveThread()};
   try {
-    Scoped inside(running, &kernel);
-    if (threads < 2 || !pool->run(threads, count, pieces(threads * kPiecesPerThread), function, body))
-      for (Index piece = 0; piece < pieces(1); ++piece) run_piece(function, body, count, pieces(1), piece);
+    Scoped inside(released, &kernel);
+    function(body);
   } catch (...) {
     error = std::current_exception();
   }
@@ -218,12 +215,25 @@ void run_ranges(Index count, Index grains, RangeFunction function, void* body) {
   if (error) std::rethrow_exception(error);
 }
 
+void run_ranges(Index count, Index grains, RangeFunction function, void* body) {
+  if (running) return function(body, 0, count);
+  Index threads = std::min({thread_count(), grains, count});
+  auto pieces = [=](Index fewest) {
+    return std::min({std::max(fewest, grains / kLongWork), grains, count, Index{1} << 24});
+  };
+  without_gil([&] {
+    Scoped inside(running, released);
+    if (threads < 2 || !pool->run(threads, count, pieces(threads * kPiecesPerThread), function, body))
+      for (Index piece = 0; piece < pieces(1); ++piece) run_piece(function, body, count, pieces(1), piece);
+  });
+}
+
 void poll_signals() {
-  Kernel* kernel = running;
+  Kernel* kernel = running ? running : released;
   if (!kernel) return void(holds_signals_off() || checked(PyErr_CheckSignals()));
   if (!is_worker && !kernel->was_stopped && std::chrono::steady_clock::now() >= kernel->next_check &&
       !holds_signals_off()) {
-    Scoped outside(running, nullptr);  // A handler may compute.
+    Scoped outside(running, nullptr), holding(released, nullptr);  // A handler may compute.
     take_gil(kernel->caller);
     kernel->was_stopped = PyErr_CheckSignals() < 0;
     PyEval_SaveThread();

@@ -14,6 +14,7 @@ bool is_in_parallel_loop();
 
 using RangeFunction = void (*)(void* body, Index begin, Index end);
 void run_ranges(Index count, Index grains, RangeFunction function, void* body);
+void run_without_gil(void (*function)(void* body), void* body);
 
 // Calls `body(begin, end)` on ranges that cover [0, count), where each item costs `work_each`. Large work runs on the
 // pool with the GIL released. The ranges depend on the thread count, so results must not depend on the ranges.
@@ -28,6 +29,12 @@ void parallel_for(Index count, Index work_each, Body body) {
 // Calls `body()` on this thread, with the GIL released if the work is large.
 inline void run_serially(Index work, auto body) {
   parallel_for(1, work, [&](Index, Index) { body(); });
+}
+
+// Calls `body()`, and the kernels in it, with the GIL released once for all.
+template <class Body>
+void without_gil(Body body) {
+  run_without_gil([](void* held) { (*static_cast<Body*>(held))(); }, &body);
 }
 
 // Runs Python's signal handlers every tenth of a second, and throws on all of a kernel's threads if one raises. It is

@@ -58,6 +58,11 @@ Ref<> attempt(PyObject* function, const Arguments& arguments) {
   return result == Py_None ? Ref<>() : std::move(result);
 }
 
+// A tape would miss the kernels that shortcuts call. Those of views call none.
+Ref<> take_shortcut(const Definition& definition, const Arguments& arguments) {
+  return is_recording() && definition.role != Role::kView ? Ref<>() : attempt(definition.shortcut, arguments);
+}
+
 Ref<> as_tuple(const Arguments& arguments) {
   return make_tuple(arguments.values.size(), [&](Index at) { return share(arguments[at]); });
 }
@@ -131,7 +136,7 @@ Ref<> run_resolved(Operator& op, const Arguments& arguments, unsigned traits, Te
     if (!op.stand_in) op.stand_in = find_stand_in(&op).release();
     if (Ref<> result = attempt(op.stand_in, arguments)) return result;
   }
-  if (Ref<> result = attempt(definition.shortcut, arguments)) return result;
+  if (Ref<> result = take_shortcut(definition, arguments)) return result;
   Scoped at_once(state.defers, false);
   Scoped inside(enclosing_primitive, &op);
   return call_body(definition, arguments);
@@ -210,7 +215,7 @@ Ref<> run_composite(Operator& op, Arguments& arguments) {
   if ((traits || arguments.state.dispatch_modes) && is_dispatched(traits)) [[unlikely]]
     if (Ref<> results = ask(dispatch_operator, op, arguments)) return results;
   if (!(traits & kShadows)) {
-    Ref<> results = attempt(definition.shortcut, arguments);
+    Ref<> results = take_shortcut(definition, arguments);
     return results ? results : call_body(definition, arguments);
   }
   // Such as `resize_` change the tensor itself, and such as `contiguous` may return it.

@@ -134,6 +134,11 @@ class Inputs {
         Scalar(operand.number).write(operand.number.bytes, held);
         if (call.rounds_operands && call.device != Device::kCpu)
           replace(operand, read_element(operand.number.bytes, held));
+        if (call.device == Device::kCpu && is_recording()) {
+          Ref<Tensor> number = empty({}, held, Device::kCpu);
+          std::memcpy(number->data(), operand.number.bytes, itemsize(held));
+          replace(operand, number);
+        }
         new (&arrays_[count_++]) Array{operand.number.bytes, held, {}, {}};
         continue;
       }
@@ -143,14 +148,15 @@ class Inputs {
         rushlight::call(attribute(device_kernels(tensor->device()), "copy"), tensor, operand.tensor);
         replace(operand, tensor);
       }
-      Array array = tensor->array();  // It may raise, and must not leave its place counted.
+      // It may raise, and must not leave its place counted.
+      Array array = is_recording() ? tensor->layout() : tensor->array();
       new (&arrays_[count_++]) Array(std::move(array));
       new (&pins_[pinned_++]) Pin(tensor->storage);
     }
   }
 
  private:
-  // Other devices are handed the operands' objects.
+  // Other devices, and tapes, are handed the operands' objects.
   void replace(Call::Operand& operand, Ref<> rounded) { operand.object = rounded_.emplace_back(std::move(rounded)); }
 
   std::vector<Ref<>> rounded_;
@@ -164,7 +170,7 @@ class Inputs {
 };
 
 void launch(const Call& call, PyObject* kernel, const Inputs& inputs, Tensor& out) {
-  if (call.device == Device::kCpu) {
+  if (call.device == Device::kCpu && !is_recording()) {
     Pin pin(out.storage);
     Array output = out.cpu_array();
     return cpu::elementwise(cpu::as_program(kernel), {&output, 1}, inputs.arrays());
@@ -288,7 +294,7 @@ Ref<Tensor> Pointwise::apply(PyObject* const* arguments, Tensor* target, Fit fit
   }
   if (thread_state.defers)
     if (Ref<Tensor> deferred = defer(call, variant, target)) return deferred;
-  if (call.device == Device::kCpu && !call.rounds_operands && !variant.may_fail)
+  if (call.device == Device::kCpu && !call.rounds_operands && !variant.may_fail && !is_recording())
     if (Ref<Tensor> result = run_flat(call, variant.kernel, target)) return result;
   Inputs inputs;
   inputs.gather(call);

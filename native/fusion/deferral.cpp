@@ -144,6 +144,19 @@ Ref<Tensor> Deferral::note(Tensor* target) const {
 }
 
 void Storage::materialize() {
+  if (is_hollow && owner) {  // It was evicted.
+    Scoped unrecorded(StorageObserver::current, nullptr);
+    Ref<> refill = share(owner), made = call(refill);
+    Storage& copy = *as_tensor(made).storage;
+    if (copy.nbytes != nbytes || copy.device != device)
+      fail(PyExc_RuntimeError, "expected ", nbytes, " bytes to refill with");
+    const char* bytes = copy.bytes();
+    if (!is_hollow) return;  // Another thread was faster.
+    take_memory();
+    std::memcpy(data, bytes, nbytes);
+    is_hollow = false;
+    return replace(owner, {});
+  }
   if (is_hollow) fail(PyExc_RuntimeError, "this tensor wraps others, and has no memory of its own to read or write");
   ExpressionLock lock;
   compute(*this);

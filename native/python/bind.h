@@ -30,6 +30,13 @@ Dims as_dims(PyObject* tuple_or_list);
 std::string_view as_text(PyObject* object);
 inline bool as_bool(PyObject* object) { return checked(PyObject_IsTrue(object)); }
 
+// The fields of a named tuple.
+inline std::span<PyObject* const> fields_of(PyObject* record, Index count) {
+  if (!PyTuple_Check(record) || Py_SIZE(record) != count)
+    fail(PyExc_TypeError, "expected a tuple of ", count, " fields");
+  return items(record);
+}
+
 // Holds one converted argument for the length of a call.
 template <class T>
 struct Argument;
@@ -168,9 +175,9 @@ class Module {
 
   PyTypeObject* add_type(const char* name, int size, unsigned flags, std::initializer_list<PyType_Slot> slots);
   void add(const char* name, PyObject* value);
+  void add_function(PyMethodDef definition);
 
  private:
-  void add_function(PyMethodDef definition);
   PyObject* object_;
 };
 

@@ -48,10 +48,12 @@ Ref<Storage> new_storage(Index inline_bytes, Device device) {
   storage->nbytes = inline_bytes;
   held += inline_bytes;
   storage->device = device;
+  if (is_recording()) StorageObserver::current->created(*storage);
   return Ref<Storage>::adopt(storage);
 }
 
 void destroy(Storage* storage) {
+  for (StorageObserver* each = StorageObserver::first; each; each = each->next) each->destroyed(*storage);
   if (storage->is_pending) storage->drop_lazy_step();
   if (static_cast<StorageObject*>(storage)->weak_references) PyObject_ClearWeakRefs(storage);
   if (is_held(storage->source)) held -= storage->nbytes;
@@ -104,6 +106,18 @@ bool move_into(Storage& storage, Storage& destination, bool even_if_pinned) {
   return true;
 }
 
+// Frees the memory. When it is next needed, `refill` returns a tensor whose storage has the same bytes.
+void evict(Storage& storage, PyObject* refill) {
+  if (storage.source != Storage::Source::kAllocator || storage.owner || storage.pins || storage.is_pending ||
+      storage.is_reachable())
+    return;
+  held -= storage.nbytes;
+  deallocate(std::exchange(storage.data, nullptr), storage.nbytes);
+  storage.source = Storage::Source::kAbsent;
+  storage.owner = Py_NewRef(refill);
+  storage.is_hollow = true;
+}
+
 Index nbytes(Storage& storage) { return storage.nbytes; }
 Index data_ptr(Storage& storage) {
   storage.is_exposed = true;
@@ -116,6 +130,16 @@ bool resizable(Storage& storage) { return !storage.is_shared; }
 void grow(Storage& storage, Index nbytes) { storage.grow(nbytes); }
 
 }  // namespace
+
+Observing::Observing(StorageObserver& observer) : Scoped(StorageObserver::current, &observer) {
+  observer.next = std::exchange(StorageObserver::first, &observer);
+}
+
+Observing::~Observing() {
+  StorageObserver** link = &StorageObserver::first;
+  while (*link != StorageObserver::current) link = &(*link)->next;
+  *link = StorageObserver::current->next;
+}
 
 PyObject* device_object(Device device) { return devices[static_cast<int>(device)].object; }
 PyObject* device_kernels(Device device) { return devices[static_cast<int>(device)].kernels; }
@@ -227,6 +251,7 @@ void define_storage(Module& module) {
       "rushlight.UntypedStorage", 0,
       {slot(Py_tp_new, construct), slot(Py_tp_dealloc, destroy), slot(Py_bf_getbuffer, export_buffer),
        slot(Py_tp_methods, methods), slot(Py_tp_getset, properties), slot(Py_tp_members, members)});
+  module.def<evict>("evict");
   module.def<held_bytes>("held_bytes");
   module.def<register_device>("register_device");
   module.def<note_default_device>("note_default_device");

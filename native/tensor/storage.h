@@ -13,6 +13,29 @@ PyObject* device_kernels(Device device);
 // Accepts whatever names a device. None is the default device.
 Device as_device(PyObject* object);
 
+struct Storage;
+
+// Is told of the storages that its thread makes and reads, and of the end of any. The GIL guards the list.
+struct StorageObserver {
+  virtual void created(Storage& storage) = 0;
+  virtual void accessed(Storage& storage) = 0;
+  virtual void destroyed(Storage& storage) = 0;
+
+  StorageObserver* next = nullptr;
+  static inline StorageObserver* first = nullptr;
+  static inline constinit thread_local StorageObserver* current = nullptr;
+};
+
+// Has an observer watch this thread until the end of the scope.
+class Observing : Scoped<StorageObserver*> {
+ public:
+  explicit Observing(StorageObserver& observer);
+  ~Observing();
+};
+
+// Whether this thread's kernels are being recorded. See `cpu/tape.h`.
+inline bool is_recording() { return StorageObserver::first && StorageObserver::current; }
+
 struct Storage : PyObject {
   enum class Source : uint8_t { kInline, kAllocator, kOwner, kAbsent };
 
@@ -36,9 +59,14 @@ struct Storage : PyObject {
 
   // The only way to the memory. It may run kernels, and so release the GIL.
   char* bytes() {
+    materialize_if_pending();
+    if (is_recording()) [[unlikely]]
+      StorageObserver::current->accessed(*this);
+    return data;
+  }
+  void materialize_if_pending() {
     if (is_pending || is_hollow) [[unlikely]]
       materialize();
-    return data;
   }
   void take_memory() {
     if (source == Source::kAbsent) acquire(nbytes);

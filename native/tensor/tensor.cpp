@@ -127,7 +127,7 @@ Index address(Tensor& tensor) {
 }
 
 Index data_ptr(Tensor& tensor) {
-  if (tensor.storage->is_hollow) return 0;
+  if (tensor.storage->is_hollow && !tensor.storage->owner) return 0;
   tensor.storage->is_exposed = true;
   return first_address(tensor);
 }

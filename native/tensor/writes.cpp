@@ -13,11 +13,18 @@ bool same_cells(const Array& a, const Array& b) {
   return true;
 }
 
+// Only the addresses count, so this is no access to the memory.
+Array cells_of(Tensor& tensor) {
+  tensor.storage->materialize_if_pending();
+  return {tensor.storage->data + tensor.offset * itemsize(tensor.dtype), tensor.dtype, tensor.shape(),
+          tensor.strides()};
+}
+
 bool is_disturbed(Tensor& input, Tensor& target, bool is_elementwise) {
   bool may_alias = input.storage == target.storage || (input.storage->is_shared && target.storage->is_shared);
   // The kernel gets a copy of whichever has signs to flip.
   if (!may_alias || !target.storage->data || (input.flags | target.flags) & kFlips) return false;
-  Array read = input.array(), written = target.array();
+  Array read = cells_of(input), written = cells_of(target);
   if (!may_share_memory(read, written)) return false;
   if (!is_elementwise) return true;
   if (same_cells(read, written)) return false;

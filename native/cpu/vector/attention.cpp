@@ -339,7 +339,7 @@ void attend_backward(const std::vector<Array>& outs, const Maybe& mask_out, cons
 }  // namespace
 
 RUSHLIGHT_KERNELS(attention) {
-  module.def<attend>("attend");
+  def_replayable<attend>(module, "attend");
   module.def<attend_backward>("attend_backward");
 }
 

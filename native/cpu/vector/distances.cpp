@@ -241,7 +241,7 @@ void distances_backward(const Array& out, const Array& grad, const Array& result
 }  // namespace
 
 RUSHLIGHT_KERNELS(distances) {
-  module.def<distances>("distances");
+  def_replayable<distances>(module, "distances");
   module.def<distances_backward>("distances_backward");
 }
 

@@ -62,6 +62,6 @@ void reduce_bags(const Array& out, const Maybe& winners, const Array& table, con
 
 }  // namespace
 
-RUSHLIGHT_KERNELS(embedding_bag) { module.def<reduce_bags>("reduce_bags"); }
+RUSHLIGHT_KERNELS(embedding_bag) { def_replayable<reduce_bags>(module, "reduce_bags"); }
 
 }  // namespace rushlight::cpu::ISA

@@ -126,6 +126,6 @@ void find_extremes(const Array& values, const Array& positions, const Array& inp
 
 }  // namespace
 
-RUSHLIGHT_KERNELS(extremes) { module.def<find_extremes>("find_extremes"); }
+RUSHLIGHT_KERNELS(extremes) { def_replayable<find_extremes>(module, "find_extremes"); }
 
 }  // namespace rushlight::cpu::ISA

@@ -266,7 +266,7 @@ RUSHLIGHT_INSTANCE(std::complex<double>);
 RUSHLIGHT_KERNELS(factors) {
   module.def<factor_lu>("factor_lu");
   module.def<factor_cholesky>("factor_cholesky");
-  module.def<solve_triangular>("solve_triangular");
+  def_replayable<solve_triangular>(module, "solve_triangular");
   module.def<swap_rows>("swap_rows");
 }
 

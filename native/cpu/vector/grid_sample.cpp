@@ -174,6 +174,6 @@ void sample_grid(const Array& samples, const Array& image, const Array& grid, In
 
 }  // namespace
 
-RUSHLIGHT_KERNELS(grid_sample) { module.def<sample_grid>("sample_grid"); }
+RUSHLIGHT_KERNELS(grid_sample) { def_replayable<sample_grid>(module, "sample_grid"); }
 
 }  // namespace rushlight::cpu::ISA

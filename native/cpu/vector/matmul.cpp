@@ -163,7 +163,7 @@ template void multiply(const Product<double>&);
 
 RUSHLIGHT_KERNELS(matmul) {
   loops.matmul = multiply_arrays;
-  module.def<matmul>("matmul");
+  def_replayable<matmul>(module, "matmul");
 }
 
 }  // namespace rushlight::cpu::ISA

@@ -414,7 +414,7 @@ void normalize_backward(const Maybe& out, const Array& affine_out, const Array& 
 }  // namespace
 
 RUSHLIGHT_KERNELS(normalize) {
-  module.def<normalize>("normalize");
+  def_replayable<normalize>(module, "normalize");
   module.def<normalize_backward>("normalize_backward");
 }
 

@@ -109,9 +109,9 @@ bool spread(const Array& out, const Array& centre, const Array& deviation, const
 }  // namespace
 
 RUSHLIGHT_KERNELS(norms) {
-  module.def<is_in_range>("is_in_range");
-  module.def<norm>("norm");
-  module.def<spread>("spread");
+  def_replayable<is_in_range>(module, "is_in_range");
+  def_replayable<norm>(module, "norm");
+  def_replayable<spread>(module, "spread");
 }
 
 }  // namespace rushlight::cpu::ISA

@@ -171,6 +171,6 @@ void pool(const Array& out_array, const Maybe& positions_array, const Array& inp
 
 }  // namespace
 
-RUSHLIGHT_KERNELS(pooling) { module.def<pool>("pool"); }
+RUSHLIGHT_KERNELS(pooling) { def_replayable<pool>(module, "pool"); }
 
 }  // namespace rushlight::cpu::ISA

@@ -125,6 +125,6 @@ void resample(const Array& out, const Array& input, Index dim, const Array& posi
 
 }  // namespace
 
-RUSHLIGHT_KERNELS(resample) { module.def<resample>("resample"); }
+RUSHLIGHT_KERNELS(resample) { def_replayable<resample>(module, "resample"); }
 
 }  // namespace rushlight::cpu::ISA

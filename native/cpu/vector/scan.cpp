@@ -120,8 +120,8 @@ void scan_extremes(const Array& values, const Array& positions, const Array& inp
 }  // namespace
 
 RUSHLIGHT_KERNELS(scan) {
-  module.def<scan>("scan");
-  module.def<scan_extremes>("scan_extremes");
+  def_replayable<scan>(module, "scan");
+  def_replayable<scan_extremes>(module, "scan_extremes");
 }
 
 }  // namespace rushlight::cpu::ISA

@@ -150,7 +150,7 @@ void softmax_backward(const Array& out, const Array& grad, const Array& result, 
 
 RUSHLIGHT_KERNELS(softmax) {
   loops.softmax = softmax;
-  module.def<softmax>("softmax");
+  def_replayable<softmax>(module, "softmax");
   module.def<softmax_backward>("softmax_backward");
 }
 

@@ -133,7 +133,7 @@ def is_symbolic(value: Any) -> bool:
 
 def symbolic(expression: Expression, hint: Any, owner: Owner | None = None) -> Any:
     """The number of the class that suits `hint`."""
-    return _CLASSES[type(hint)](expression, hint, owner)
+    return _CLASSES[hint.__class__](expression, hint, owner)
 
 
 def hint_of(value: Any) -> Any:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._base.typing import Ints, Tensor
+from .._base.typing import Builder, Ints, Tensor
 from .._dispatch.definitions import composite
 from .._dispatch.rules import SHORT_ON_GPU, STEPWISE
 from .checks import check_ndim
 from .functional.recurrence import CELLS, Stack, run_step, step_sizes
+from .functional.recurrence_onnx import cell_in_onnx, layers_in_onnx
 
 if TYPE_CHECKING:
     from .._core import Operator
@@ -91,6 +92,46 @@ def _define_layers(name: str) -> Operator[tuple[Tensor, ...]]:
         output, last = stack.run_padded(input, state, batch_first)
         return output, *last
 
+    @packed.rule("onnx")
+    def _(
+        g: Builder,
+        data: Tensor,
+        batch_sizes: Tensor,
+        hx: Any,
+        params: Any,
+        has_biases: bool,
+        num_layers: int,
+        dropout: float,
+        train: bool,
+        bidirectional: bool,
+    ) -> Any:
+        weights = _layers(mode, params, has_biases, num_layers * (1 + bidirectional))
+        present = g.arange(batch_sizes.select(0, 0)) < batch_sizes.unsqueeze(1)
+        places = present.argwhere()
+        steps = g.ScatterND(g.full((*present.shape, data.size(1)), 0, data.dtype), places, data)
+        output, *last = layers_in_onnx(
+            g, Stack(mode, weights, dropout * train, bidirectional), steps, hx, present.sum(0)
+        )
+        return g.GatherND(output, places), *last
+
+    @padded.rule("onnx")
+    def _(
+        g: Builder,
+        input: Tensor,
+        hx: Any,
+        params: Any,
+        has_biases: bool,
+        num_layers: int,
+        dropout: float,
+        train: bool,
+        bidirectional: bool,
+        batch_first: bool,
+    ) -> Any:
+        weights = _layers(mode, params, has_biases, num_layers * (1 + bidirectional))
+        stack = Stack(mode, weights, dropout * train, bidirectional)
+        output, *last = layers_in_onnx(g, stack, input.transpose(0, int(batch_first)), hx, None)
+        return output.transpose(0, int(batch_first)), *last
+
     return padded
 
 
@@ -109,6 +150,10 @@ def _define_cell(name: str) -> Operator[Any]:
             weights[2:] = (w_hh.new_zeros(len(w_hh)) if each is None else each for each in weights[2:])
         state = run_step(mode, input, state, weights)
         return tuple(state) if mode == "LSTM" else state[0]
+
+    cell.rule("onnx")(
+        lambda g, input, hx, w_ih, w_hh, b_ih, b_hh: cell_in_onnx(g, mode, input, hx, [w_ih, w_hh, b_ih, b_hh, None])
+    )
 
     return cell
 

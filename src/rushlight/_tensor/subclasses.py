@@ -121,7 +121,7 @@ def plain_view(tensor: Tensor) -> Tensor:
         return _as_subclass(tensor, Tensor)
 
 
-def without_overrides(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+def without_overrides(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
     state = _core.thread_state
     had_overrides, state.overrides_enabled = state.overrides_enabled, False
     try:

@@ -32,7 +32,7 @@ class _Mode(Scope):
     def _restore_state(self, saved: tuple[bool, bool]) -> None:
         thread_state.grad_enabled, thread_state.inference = saved
 
-    def _run(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    def _run(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         with _Mode(self._grad, self._inference):
             return function(*arguments, **keywords)
 

@@ -1,4 +1,4 @@
-"""Runs a program on its example inputs, and keeps a node and a form for each tensor that it makes."""
+"""Runs a program on its example inputs, and adds a node to a graph for each call that it makes."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from dataclasses import replace
+from typing import Any
 
 from ... import _core
 from ..._aten.namespace import aten
-from ..._base.layouts import strided
 from ..._base.scopes import Setting
-from ..._core import Size, Tensor, thread_state
+from ..._core import Tensor, thread_state
 from ..._dispatch.modes import Rank, stack_with
 from ..._dispatch.overloads import OpOverload, Tag
 from ..._tensor.nested import map_tensors, tensors_in
@@ -20,28 +20,24 @@ from ...autograd.function import Function
 from ...fx.graph import Graph
 from ...fx.node import Node, map_aggregate
 from ...nn.modules.module import Module
-from ..abstract import FakeTensor
 from ..expressions import Expression, interval_of
 from ..symbols import Symbolic, is_symbolic, sym_not, symbolic
 from . import frames
 from .extremes import symbolic_extremes
 from .limits import guard_limits
 from .mode import CaptureMode
-from .probes import Form, Probes, static_form
-from .scopes import Scope, Value, description_of, leaves_of
+from .probes import Form, Probes
+from .scopes import Value, description_of, leaves_of
 from .translation import Call
-from .undo import Undo
+from .values import CaptureError as CaptureError
+from .values import Values, alias_of
 
 RANDOM, RESHAPES = Tag["nondeterministic_seeded"], Tag["inplace_view"]
 _FUNCTION_FORWARD = Function._run_forward.__code__
 _STATISTICS = ("running_mean", "running_var")  # The schemas of the norm layers do not declare these writes.
 
 
-class CaptureError(RuntimeError):
-    """The graph would not do what the program does."""
-
-
-class Capture:
+class Capture(Values):
     """Add the inputs, call the program inside `running`, and `finish` with its results.
 
     `root`'s tensors become `get_attr` nodes under their own paths. A composite operator whose ATen overload `keeps`
@@ -53,24 +49,11 @@ class Capture:
     def __init__(
         self, root: Module | None, probes: Probes, keeps: Callable[[OpOverload], bool] = lambda overload: True
     ) -> None:
-        self.root, self.probes, self.keeps = root, probes, keeps
-        self.scope = self.outermost = Scope()
-        self.undo = Undo(root)
-        self.is_running = False
-        self.constants: set[str] = set()  # The paths that `root` does not have.
+        super().__init__(root, probes)
+        self.keeps = keeps
         self._mode = CaptureMode(self)
-        self._failure: Exception | None = None
-        self._values: dict[int, Value] = {}
-        self._by_storage: dict[int, list[Value]] = {}
-        self._paths: dict[int, str] = {}
-        self._state: set[int] = set()
         self._module_stack = frames.ModuleStack(root)
         self._had_grad = _core.is_grad_enabled()
-        for prefix, module in root.named_modules() if root is not None else ():
-            for name, member in (*module._parameters.items(), *module._buffers.items(), *vars(module).items()):
-                if isinstance(member, Tensor):
-                    self._paths.setdefault(id(member), f"{prefix}.{name}".removeprefix("."))
-            self._state.update(map(id, (*module._parameters.values(), *module._buffers.values())))
 
     @property
     def graph(self) -> Graph:
@@ -116,15 +99,6 @@ class Capture:
         if self._failure:  # The program has caught it.
             raise self._failure
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        with Setting(self, is_running=False), Setting(thread_state, modes=None, capture=None):
-            yield
-
-    def refuse(self, reason: str) -> NoReturn:
-        self._failure = CaptureError(f"{self.kind}: {reason}\n  {frames.users_line()}")
-        raise self._failure
-
     def add_input(self, name: str, tensor: Tensor, sizes: Sequence[Expression] | None) -> Tensor:
         """The tensor to call the program with. Without `sizes` it is opaque."""
         form = Form(tensor.dtype, ()) if sizes is None else self.probes.form_of_input(tensor, sizes)
@@ -139,83 +113,10 @@ class Capture:
         number.source = self.scope.placeholder(name, description_of(number))
         return number
 
-    def add_constant(self, tensor: Tensor) -> Tensor:
-        path = self._paths.get(id(tensor))
-        if path is None:
-            path = self.outermost.unused_path("lifted_tensor", lambda path: hasattr(self.root, path))
-            self.constants.add(path)
-        with self.paused():
-            self.undo.watch(tensor)
-            value = self.bind(tensor, self.outermost.attribute(path, tensor), static_form(tensor))
-        value.is_constant = id(tensor) not in self._state and not tensor.requires_grad
-        return tensor
-
     def finish(self, results: Sequence[Any]) -> None:
         """End the graph that is being written, with a tuple of these."""
         with self.paused():
             self.scope.graph.output(self.scope.argument(self.operands(tuple(results))))
-
-    # Tensors.
-
-    def bind(
-        self, tensor: Tensor, node: Node, form: Form, sizes: Sequence[Expression] | None = None, related: Any = ()
-    ) -> Value:
-        """From now on `node` stands for `tensor`."""
-        own = [
-            size if isinstance(size, int) else self._read_from(node, size, tensor.shape[dim], aten.sym_size.int, dim)
-            for dim, size in enumerate(self.probes.sizes_of(form, tensor.ndim, related) if sizes is None else sizes)
-        ]
-        node.meta["val"] = FakeTensor.like(tensor, [*map(description_of, own)])
-        value = self._values[id(tensor)] = Value(tensor, node, form, Size(own))
-        node.meta["storage"] = _storage_id(tensor)  # Views have that of their base.
-        self._by_storage.setdefault(node.meta["storage"], []).append(value)
-        return value
-
-    def _read_from(self, node: Node, expression: Expression, hint: int, target: Any, *arguments: int) -> Any:
-        number = symbolic(expression, hint, self)
-        number.source = target, (node, *arguments)
-        return number
-
-    def sharers_of(self, tensor: Tensor) -> Sequence[Value]:
-        """The values over the same memory."""
-        return self._by_storage.get(_storage_id(tensor), ())
-
-    def find(self, tensor: Tensor) -> Value | None:
-        """None for a tensor that the program has not been given or made by an operator."""
-        if value := self._values.get(id(tensor)):
-            return value
-        sharers = self.sharers_of(tensor) if id(tensor) not in self._paths else ()
-        if not sharers or all(each.node.op == "get_attr" for each in sharers):
-            return None
-        # `Function.apply`, `as_subclass` and `Parameter` make aliases without an operator.
-        with self.paused():
-            for value in reversed(sharers):
-                if (value.tensor.dtype, value.tensor._layout) == (tensor.dtype, tensor._layout):
-                    alias = Value(tensor, value.node, value.form, value.sizes, value.is_constant, value.is_detached)
-                    return self._values.setdefault(id(tensor), alias)
-        self._refuse_outside("a view that was made without an operator")
-
-    def value_of(self, tensor: Tensor) -> Value:
-        if value := self.find(tensor):
-            return value
-        if self._mode.opened and id(tensor) not in self._paths and id(tensor) not in self._mode.given:
-            self._refuse_outside("a tensor that was made without an operator")
-        return self._values[id(self.add_constant(tensor))]
-
-    def _refuse_outside(self, what: str) -> NoReturn:
-        opened = self._mode.opened
-        self.refuse(f"{opened[0].__name__}() cannot be captured" if opened else f"{what} cannot be captured")
-
-    def is_constant(self, tensor: Tensor) -> bool:
-        return self.value_of(tensor).is_constant
-
-    def operands(self, call: Any) -> Any:
-        def operand(leaf: Any) -> Any:
-            if isinstance(leaf, Tensor):
-                return self.value_of(leaf)
-            return leaf.hint if is_symbolic(leaf) and leaf.owner is not self else leaf
-
-        return map_aggregate(call, operand)
 
     # Calls.
 
@@ -235,7 +136,7 @@ class Capture:
             return leaf
         node = self.add_node(aten.detach.default, (leaf,), name="detach")
         node.meta["val"] = leaf.node.meta["val"]
-        return Value(leaf.tensor, node, leaf.form, leaf.sizes, is_detached=True)
+        return replace(leaf, node=node, is_detached=True)
 
     def record(self, target: OpOverload, call: Call, run: Callable[[], Any]) -> Any:
         """Add a call to the graph. `run` makes it on the example's values."""
@@ -266,7 +167,11 @@ class Capture:
                 forms = self.probes.infer(target, described, call, tensors)
                 sizes = (size for each in leaves for size in (each.sizes if type(each) is Value else [each]))
                 related = [size.expression for size in sizes if is_symbolic(size)]
+                sources = [each for each in leaves if type(each) is Value]
                 for tensor, own, form in zip(tensors, nodes, forms, strict=True):
+                    # Which of the call's tensors it is a view of. A schema only says which it may be.
+                    sharers = self.sharers_of(tensor)
+                    own.meta["viewed"] = next((at for at, each in enumerate(sources) if each in sharers), None)
                     value = self.bind(tensor, own, form, None, related)
                     value.is_constant, value.is_detached = is_constant, is_detached
             if tensors and node.meta["val"] is None:
@@ -351,42 +256,3 @@ class Capture:
     def holds(self, expression: Expression) -> bool:
         """Whether it is known to be true."""
         return expression in self.scope.facts or interval_of(expression)[0] > 0
-
-    # The native core asks these.
-
-    def sizes_of(self, tensor: Tensor) -> Size:
-        if tensor._is_batched:
-            return tensor._rows.shape[1:]  # type: ignore[no-any-return, attr-defined]
-        if value := self.find(tensor):
-            return value.sizes
-        with self.paused():
-            return tensor.shape
-
-    def length_of(self, tensor: Tensor) -> int:
-        size = self.sizes_of(tensor)[0]
-        return size._fixed("length") if is_symbolic(size) else size  # type: ignore[attr-defined, no-any-return]
-
-    def numel_of(self, tensor: Tensor) -> int:
-        return math.prod(self.sizes_of(tensor))
-
-    def _layout_of(self, tensor: Tensor, plain: Callable[[], Any], target: Any, *arguments: int) -> Any:
-        value = self.find(tensor)
-        with self.paused():
-            if not value or value.form.is_static:
-                return plain()
-            return self._read_from(value.node, self.probes.new_symbol(), plain(), target, *arguments)
-
-    def strides_of(self, tensor: Tensor) -> tuple[int, ...]:
-        read = [lambda dim=dim: tensor.stride(dim) for dim in range(tensor.ndim)]
-        return tuple(self._layout_of(tensor, each, aten.sym_stride.int, dim) for dim, each in enumerate(read))
-
-    def offset_of(self, tensor: Tensor) -> int:
-        return self._layout_of(tensor, tensor.storage_offset, aten.sym_storage_offset.default)  # type: ignore[no-any-return]
-
-
-def _storage_id(tensor: Tensor) -> int:
-    return id(Tensor.untyped_storage(tensor)) if tensor.layout is strided and not tensor.is_quantized else id(tensor)
-
-
-def alias_of(tensor: Tensor) -> Tensor:
-    return tensor[...] if tensor.layout is strided else tensor.detach()

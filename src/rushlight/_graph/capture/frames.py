@@ -62,7 +62,7 @@ class ModuleStack:
 
     def __call__(self) -> dict[str, Any]:
         new, stack = [], {}
-        for frame in frames():
+        for frame in frames() if self._paths else ():
             if (known := self._known.get(frame)) is not None:
                 stack = known
                 break

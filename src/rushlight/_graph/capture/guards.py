@@ -164,8 +164,8 @@ class Tracing(Capture):
             f"Converting a tensor to a Python {use} fixes its value in the trace, which may then be wrong for other "
             "inputs."
         )
-        registry = frame.f_globals.setdefault("__warningregistry__", {})
-        warnings.warn_explicit(message, TracerWarning, frame.f_code.co_filename, frame.f_lineno, None, registry)
+        module, registry = frame.f_globals.get("__name__", ""), frame.f_globals.setdefault("__warningregistry__", {})
+        warnings.warn_explicit(message, TracerWarning, frame.f_code.co_filename, frame.f_lineno, module, registry)
 
     def guard(self, condition: Any, use: str) -> None:
         if frames.is_asked_by_user():

@@ -15,14 +15,20 @@ from .probes import Form
 
 @dataclass(eq=False, slots=True)
 class Value:
-    """What the capture knows of a tensor. Holding the tensor keeps its id from being used again."""
+    """What the capture knows of a tensor."""
 
-    tensor: Tensor
+    reference: Callable[[], Any]
     node: Node
     form: Form
     sizes: Size
+    cells: Any  # Its dtype and its place in memory.
     is_constant: bool = False  # No input, state or random draw had a part in it.
     is_detached: bool = False
+
+    @property
+    def tensor(self) -> Tensor:
+        """It is there for as long as the program holds it."""
+        return self.reference()  # type: ignore[no-any-return]
 
 
 def description_of(number: Any) -> Any:

@@ -64,7 +64,8 @@ def _results(capture: Capture, node: Node, values: Sequence[Any], forms: Sequenc
         for at, (value, form) in enumerate(zip(values, forms, strict=True)):
             part = capture.add_node(operator.getitem, (node, at))
             if form:
-                results.append(capture.bind(alias_of(value), part, *form).tensor)
+                results.append(alias_of(value))
+                capture.bind(results[-1], part, *form)
             else:
                 results.append(None if value is None else capture.data_number(part, hint_of(value)))
     node.meta["val"] = tuple(user.meta["val"] for user in node.users)
@@ -99,7 +100,8 @@ def while_loop(target: Any, cond_fn: Any, body_fn: Any, carried: Sequence[Any], 
             return capture.data_number(node, hint_of(leaf))
         value = capture.value_of(leaf)
         with capture.paused():
-            return capture.bind(leaf.detach().clone(), node, value.form, [*map(expression_of, value.sizes)]).tensor
+            capture.bind(own := leaf.detach().clone(), node, value.form, [*map(expression_of, value.sizes)])
+        return own
 
     def inputs() -> tuple[Any, ...]:
         return *tree_unflatten([carry(*each) for each in enumerate(leaves)], spec), *others

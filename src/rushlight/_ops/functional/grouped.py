@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from typing import Any
 
 from ..._base.typing import DType, Tensor
 from ..._dispatch.definitions import composite
@@ -53,6 +54,11 @@ def grouped_mm(
     lefts, rights = _groups(mat_a, ends, 0), _groups(mat_b, ends, 1)
     products, rest = [a @ b for a, b in zip(lefts, rights, strict=False)], (len(lefts[-1]), rights[-1].size(1))
     return cat([*products, mat_a.new_zeros(rest)], 0 if mat_a.ndim == 2 else 1)
+
+
+@grouped_mm.rule("graph")
+def _(aten: Any, *values: Any) -> Tensor:
+    return aten._grouped_mm.default(*values)
 
 
 __all__ = ["grouped_mm"]

@@ -8,6 +8,7 @@ from typing import Any
 from ... import _core
 from ..._base.typing import Tensor
 from ..._dispatch.definitions import composite
+from ..._dispatch.shown import note_escape
 
 
 def _overwrite(input: Tensor, others: tuple[Tensor, ...], function: Callable[..., Any]) -> Tensor:
@@ -16,6 +17,7 @@ def _overwrite(input: Tensor, others: tuple[Tensor, ...], function: Callable[...
             raise RuntimeError("a Python function has no derivative; use detach() first")
         if tensor.dtype is not input.dtype or not tensor.is_cpu:
             raise TypeError(f"expected tensors of {input.dtype} on the cpu, got {tensor.dtype} on {tensor.device}")
+        note_escape(tensor, "apply_")
     columns = [tensor.expand(input.shape).reshape(-1).tolist() for tensor in (input, *others)]
     return input.copy_(_core.from_data(list(map(function, *columns)), input.dtype).view(input.shape))
 

@@ -15,6 +15,10 @@ from ...fx.node import Node
 from ...nn import Module
 
 
+def shape_proto(shape: Sequence[int]) -> Any:
+    return TensorShapeProto(dim=[{"size": int(size)} for size in shape])
+
+
 def _captured(model: Module, inputs: Sequence[Any]) -> list[Node]:
     with no_grad():
         capture = Recording(model)
@@ -44,5 +48,5 @@ def trace(model: Module, inputs: Sequence[Any]) -> Any:
         operator = getattr(node.target, "_opname", None) or getattr(node.target, "__name__", node.op)
         shapes = graph.node.add(name=_name(node), op=operator, input=sources).attr["_output_shapes"].list.shape
         for each in tensors_in(node.meta.get("val")):
-            shapes.append(TensorShapeProto(dim=[{"size": int(size)} for size in each.shape]))
+            shapes.append(shape_proto(each.shape))
     return graph
