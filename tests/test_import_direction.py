@@ -35,9 +35,9 @@ LAYERS = {
     "modules": "nn func._modules _graph.compile.module",
     "built on modules": """
         __main__ _aten.only _names.lookups.adapters _top_level array_api distributed.optim distributions functional hub
-        _graph.torchscript jit
+        _graph.scripting _graph.torchscript jit
         fx
-        _graph.functionalizing _graph.interpreting _graph.pt2 export
+        _graph.functionalizing _graph.interpreting _graph.onnx _graph.pt2 export onnx
         optim serialization utils.data utils.flop_counter utils.module_tracker utils.model_zoo utils.tensorboard
     """,
 }
@@ -57,6 +57,7 @@ EXCEPTIONS = {
         "_graph.compile",
         "_graph.compile.module",
     ): "`compile` wraps a module in a module, and `Module.compile` calls `compile`",
+    ("_graph.torchscript.modules", "_graph.scripting.capture"): "a program's own ScriptModule is captured to be saved",
     ("array_api._array", "array_api"): "the standard has an array know its namespace",
     ("distributed._job", "distributed._groups"): "groups start the job when they need it, and it closes them at exit",
     ("fx.graph_module", "fx._retracing"): "PyTorch's pickles look for their maker here, and hold only code to trace",

@@ -25,18 +25,24 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Runner = Callable[[list[Any]], Any]
 # By `name` for all of its overloads, or by `name.overload`. The package `only` fills it.
 REGISTERED: dict[str, Callable[..., Any]] = {}
+ONNX_RULES: dict[str, Callable[..., Any]] = {}  # Likewise.
 # What an `out=` overload lacks, since its target says it.
 PLACEMENT = ("dtype", "layout", "device", "pin_memory")
 
 
-def implements(names: str) -> Callable[[Function], Function]:
+def implements(names: str, table: dict[str, Any] = REGISTERED) -> Callable[[Function], Function]:
     """Register a kernel. It gets the schema's values in order, defaults too, and the keyword-only ones by name."""
 
     def register(function: Function) -> Function:
-        REGISTERED.update(dict.fromkeys(names.split(), function))
+        table.update(dict.fromkeys(names.split(), function))
         return function
 
     return register
+
+
+def translates(names: str) -> Callable[[Function], Function]:
+    """Register the ONNX rule of an operator that only ATen has. See `_graph/onnx/rules.py`."""
+    return implements(names, ONNX_RULES)
 
 
 def _public_function(name: str) -> Any:

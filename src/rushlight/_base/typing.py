@@ -16,8 +16,11 @@ if TYPE_CHECKING:
 else:
     Call = DeviceLike = Any
 
+Builder: TypeAlias = Any  # What an ONNX rule gets. Its values pass for tensors.
 Number: TypeAlias = Any  # A bool, int, float or complex.
 Operand: TypeAlias = Any  # A tensor or a number.
 Ints: TypeAlias = tuple[int, ...]  # Callers may also give one integer, or a list.
 
-__all__ = ["Call", "DType", "Device", "DeviceLike", "Ints", "Number", "Operand", "Sequence", "Size", "Tensor"]
+__all__ = [
+    "Builder", "Call", "DType", "Device", "DeviceLike", "Ints", "Number", "Operand", "Sequence", "Size", "Tensor",
+]  # fmt: skip

@@ -21,6 +21,7 @@ Options that all of them take:
   each term of the product rule, as in `"input bias, weight bias"`.
 - `aten`: how it is shown below autograd. See `_aten/showing.py`.
 - `graph`: how it is captured, where that is not as its namesake in ATen. See `_graph/capture/translation.py`.
+- `onnx`: what it is in ONNX. See `_graph/onnx/rules.py`.
 
 An option that is a function can also be given afterwards, by decorating it with `@op.rule("option")`.
 """

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from .._base.typing import Tensor
+from typing import Any
+
+from .._base import dtypes as _dtypes
+from .._base.typing import Builder, Tensor
 from .._dispatch.definitions import composite
 from .._dispatch.rules import SAMPLE_BY_SAMPLE
 from .._ops.functional.embedding import bag_sizes, reduce_bags
@@ -35,3 +38,27 @@ def embedding_bag(
     rows = names.new_zeros(len(names) + 1).slice_scatter(names, end=-1)[winners] if mode == 2 else sizes.clone()
     bags = run_numbers(bounds[1:], len(names))
     return values, bags.to(indices.dtype), sizes.to(indices.dtype), rows.to(indices.dtype)
+
+
+@embedding_bag.rule("onnx")
+def _(
+    g: Builder,
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    mode: int,
+    per_sample_weights: Tensor | None,
+    include_last_offset: bool,
+    padding_idx: int | None,
+) -> Any:
+    count = offsets.size(0) - include_last_offset
+    # The indices that no bag takes go to an extra one.
+    marks = g.scatter(g.full([indices.size(0) + 1], 0, _dtypes.int64), 0, offsets, 1, "add")
+    bags = g.slice(marks.cumsum(0), 0, 0, -1) - 1
+    bags = bags if padding_idx is None else g.where(indices == padding_idx % weight.size(0), count, bags)
+    rows = g.widened(g.Gather(weight, indices))[0] * (
+        1 if per_sample_weights is None else per_sample_weights.unsqueeze(1)
+    )
+    blank, places = g.full((count + 1, weight.size(1)), 0, rows.dtype), g.expand(bags.unsqueeze(1), rows.shape)
+    found = blank.scatter_reduce(0, places, rows, ("sum", "mean", "amax")[mode], include_self=False)
+    return g.slice(found, 0, 0, count), None, None, None

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from .._base.typing import Tensor
+from typing import Any
+
+from .._base.typing import Builder, Tensor
 from .._dispatch.definitions import composite, with_node_name
 from .._dispatch.rules import FLOAT32_ON_CPU
 from .._ops.checks import check_inexact, happens
@@ -74,6 +76,36 @@ def stft(
 
 
 stft.rule("graph")(lambda aten, *values: aten.stft.center(*values))
+
+
+@stft.rule("onnx")
+def _(
+    g: Builder,
+    input: Tensor,
+    n_fft: int,
+    hop_length: Any,
+    win_length: Any,
+    window: Any,
+    center: bool,
+    pad_mode: str,
+    normalized: bool,
+    onesided: Any,
+    return_complex: Any,
+    align_to_window: Any,
+) -> Any:
+    spare = n_fft - (win_length or n_fft)
+    window = g.full([n_fft - spare], 1, input.dtype) if window is None else window
+    if center or align_to_window:
+        input = g.call(
+            pad,
+            input,
+            (n_fft // 2, n_fft // 2) if center else (spare // 2, (spare + 1) // 2),
+            pad_mode if center else "constant",
+        )
+    frames = input.unfold(-1, n_fft, hop_length or n_fft // 4) * g.call(pad, window, (spare // 2, spare - spare // 2))
+    is_half = not frames.dtype.is_complex and onesided is not False
+    spectra = (g.fourier(frames, -1, is_half=is_half) * (n_fft**-0.5 if normalized else 1)).transpose(-2, -1)
+    return g.stack(g.parts(spectra), -1) if return_complex is False else spectra
 
 
 def _overlap_add(frames: Tensor, hop: int) -> Tensor:

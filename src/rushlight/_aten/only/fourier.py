@@ -7,8 +7,8 @@ from typing import Any
 import rushlight as torch
 
 from ... import fft
-from ..._base.typing import Ints, Tensor
-from ..kernels import implements
+from ..._base.typing import Builder, Ints, Tensor
+from ..kernels import implements, translates
 
 
 def _norm(scaling: int, is_forward: bool) -> str:
@@ -32,6 +32,28 @@ def _real_to_complex(input: Tensor, dim: Ints, scaling: int, onesided: bool) -> 
 @implements("_fft_c2r")
 def _complex_to_real(input: Tensor, dim: Ints, scaling: int, last_size: int) -> Tensor:
     return fft.irfftn(input, [*(input.size(each) for each in dim[:-1]), last_size], dim, _norm(scaling, False))
+
+
+def _transformed(g: Builder, input: Tensor, dims: Ints, scaling: int, is_forward: bool) -> Any:
+    for dim in dims:
+        input = g.fourier(input, dim, not is_forward) * input.size(dim) ** (1.0 - is_forward - scaling / 2)
+    return input
+
+
+translates("_fft_c2c")(_transformed)
+
+
+@translates("_fft_r2c")
+def _(g: Builder, input: Tensor, dims: Ints, scaling: int, onesided: bool) -> Any:
+    last = g.fourier(input, dims[-1], is_half=onesided) * input.size(dims[-1]) ** (-scaling / 2)
+    return _transformed(g, last, dims[:-1], scaling, True)
+
+
+@translates("_fft_c2r")
+def _(g: Builder, input: Tensor, dims: Ints, scaling: int, last_size: int) -> Any:
+    half = g.slice(_transformed(g, input, dims[:-1], scaling, False), dims[-1], 0, last_size // 2 + 1)
+    real, imag = g.parts(g.slice(half, dims[-1], 1, (last_size + 1) // 2).flip(dims[-1]))
+    return g.parts(_transformed(g, g.cat([half, g.complex(real, -imag)], dims[-1]), dims[-1:], scaling, False))[0]
 
 
 @implements("stft.default")

@@ -7,9 +7,9 @@ from typing import Any
 
 import rushlight as torch
 
-from ..._base.typing import Ints, Tensor
+from ..._base.typing import Builder, Ints, Tensor
 from ..._ops.indexing.subscript import _index
-from ..kernels import implements
+from ..kernels import implements, translates
 from .gradients import gradient
 
 Indices = Sequence[Tensor | None]
@@ -95,6 +95,22 @@ def _unique_slices(
     input: Tensor, dim: int, sorted: bool, return_inverse: bool, return_counts: bool
 ) -> Sequence[Tensor]:
     return torch.unique(input, sorted, True, True, dim)
+
+
+def _unique_in_onnx(g: Builder, input: Tensor, dim: int | None) -> Any:
+    g.check(~input.isnan().any() if input.dtype.is_floating_point else True, "unique() has no ONNX form for NaN")
+    wide = input if input.dtype.is_floating_point else input.to(torch.int64)
+    values, _, inverse, counts = g.Unique(wide if dim is not None else wide.flatten(), axis=dim, outputs=4)
+    return values, inverse.reshape(input.shape) if dim is None else inverse, counts
+
+
+@translates("_unique2")
+def _(g: Builder, input: Tensor, sorted: bool, *wanted: bool) -> Any:
+    results = zip(_unique_in_onnx(g, input, None), (True, *wanted), strict=True)
+    return [each if is_wanted else g.ints([]) for each, is_wanted in results]
+
+
+translates("unique_dim")(lambda g, input, dim, *flags: _unique_in_onnx(g, input, dim))
 
 
 @implements("unique_dim_consecutive")

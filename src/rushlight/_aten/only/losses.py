@@ -7,9 +7,10 @@ from typing import Any
 
 import rushlight as torch
 
-from ..._base.typing import Tensor
+from ..._base.typing import Builder, Tensor
+from ..._ops.functional import probability, regression
 from ...nn import functional as F
-from ..kernels import implements
+from ..kernels import implements, translates
 from .gradients import gradient
 
 NONE, MEAN, SUM = range(3)
@@ -95,3 +96,21 @@ def _multilabel_loss_and_marks(input: Tensor, target: Tensor, reduction: int) ->
 @implements("multilabel_margin_loss_backward")
 def _multilabel_backward(grad: Tensor, input: Tensor, target: Tensor, reduction: int, is_target: Tensor) -> Tensor:
     return gradient(lambda input: _multilabel_loss(input, target, reduction), grad, input)
+
+
+def _translate(name: str, loss: Any, parameters: str) -> Any:
+    @translates(name)
+    def _(g: Builder, input: Tensor, target: Tensor, *settings: Any) -> Any:
+        named = dict(zip(parameters.split(), settings, strict=True))
+        if name == "smooth_l1_loss" and not named["setting"]:
+            return g.call(loss, input, target, 1e-30, None, _named(named["reduction"]))
+        setting = 1 if named.get("setting") is None else named["setting"]
+        return g.call(loss, input, target, setting, named.get("weight"), _named(named["reduction"]))
+
+
+_translate("mse_loss", regression._squared, "reduction")
+_translate("smooth_l1_loss", regression._smooth_l1, "reduction setting")
+_translate("huber_loss", regression._huber, "reduction setting")
+_translate("soft_margin_loss", probability._of_signs, "reduction")
+_translate("binary_cross_entropy", probability._of_probabilities, "weight reduction")
+_translate("binary_cross_entropy_with_logits", probability._of_logits, "weight setting reduction")

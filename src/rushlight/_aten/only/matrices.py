@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import rushlight as torch
 
 from ... import linalg
-from ..._base.typing import Ints, Tensor
-from ..kernels import implements
+from ..._base.typing import Builder, Ints, Tensor
+from ..._ops.products.einsum import LETTERS, _parse
+from ..kernels import implements, translates
 
 implements("_linalg_eigvals")(linalg.eigvals)
 
@@ -16,6 +18,23 @@ implements("_linalg_eigvals")(linalg.eigvals)
 @implements("tensordot")
 def _tensordot(input: Tensor, other: Tensor, dims_self: Ints, dims_other: Ints) -> Tensor:
     return torch.tensordot(input, other, (dims_self, dims_other))
+
+
+@translates("einsum")
+def _einsum_in_onnx(g: Builder, equation: str, tensors: list[Tensor], path: Any) -> Any:
+    """With every subscript spelled out, since runtimes differ on ellipses and on an output that is left out."""
+    inputs, output = _parse(equation, tuple(each.ndim for each in tensors))
+    letters = dict(zip(dict.fromkeys(label for own in inputs for label in own), LETTERS[::-1], strict=False))
+    *left, right = ("".join(letters[label] for label in own) for own in (*inputs, output))
+    return g.Einsum(*g.promoted(*tensors), equation=f"{','.join(left)}->{right}")
+
+
+@translates("tensordot")
+def _(g: Builder, input: Tensor, other: Tensor, of_input: Ints, of_other: Ints) -> Any:
+    left, right = LETTERS[: input.ndim], list(LETTERS[26 : 26 + other.ndim])
+    for first, second in zip(of_input, of_other, strict=True):
+        right[second] = left[first]
+    return _einsum_in_onnx(g, f"{left},{''.join(right)}", [input, other], None)
 
 
 @implements("_trilinear")
@@ -27,6 +46,12 @@ def _trilinear(a: Tensor, b: Tensor, c: Tensor, *rest: Ints) -> Tensor:
         return [dim for dim in range(ndim) if dim not in dims and dim - ndim not in dims]
 
     return torch.einsum(a, without(missing[0]), b, without(missing[1]), c, without(missing[2]), without(summed))
+
+
+@translates("bilinear")
+def _(g: Builder, first: Tensor, second: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
+    product = _einsum_in_onnx(g, "...i,oij,...j->...o", [first, weight, second], None)
+    return product if bias is None else product + bias
 
 
 @implements("_int_mm")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
-from ..._base.typing import Ints, Tensor
+from ..._base.typing import Builder, Ints, Tensor
 from ..._ops.functional.pooling import _unpool
 from ..._ops.layers.pooling_windows import place
 from ...nn import functional as F
-from ..kernels import REGISTERED, implements
+from ..kernels import REGISTERED, implements, translates
 from .gradients import transposed
 
 
@@ -49,3 +50,10 @@ def _define(dims: int) -> None:
 _define(2)
 _define(3)
 implements("adaptive_avg_pool3d_backward")(REGISTERED["_adaptive_avg_pool3d_backward"])
+
+
+@translates("max_unpool2d max_unpool3d")
+def _(g: Builder, input: Tensor, indices: Tensor, size: Ints, *stride_and_padding: Ints) -> Any:
+    planes, dims = input.shape[: -len(size)], -len(size)
+    blank = g.full((*planes, math.prod(size)), 0, input.dtype)
+    return g.scatter(blank, -1, indices.flatten(dims), input.flatten(dims)).reshape((*planes, *size))

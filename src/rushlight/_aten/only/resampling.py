@@ -7,9 +7,11 @@ from typing import Any
 
 import rushlight as torch
 
-from ..._base.typing import Ints, Tensor
+from ..._base.typing import Builder, Ints, Tensor
+from ..._ops.functional.interpolation import MODES
+from ..._ops.functional.interpolation_onnx import resize_in_onnx
 from ...nn import functional as F
-from ..kernels import implements
+from ..kernels import implements, translates
 from .gradients import gradients, transposed
 
 
@@ -33,6 +35,12 @@ def _define_upsampling(name: str, mode: str, antialias: bool = False) -> None:
             raise NotImplementedError(f"{name}(): the scales {list(factors)} do not lead to the size {size}")
         return by_size_or_factors(input, None, *corners, factors)
 
+    @translates(name)
+    def _(g: Builder, input: Tensor, size: Ints | None, *rest: Any) -> Any:
+        aligns, given = has_corners and rest[0], rest[has_corners:]
+        factors = given[0] if len(given) == 1 and isinstance(given[0], list) else None if given[0] is None else given
+        return resize_in_onnx(g, input, size, factors, MODES[mode][0], aligns, antialias)
+
     @implements(f"{name}_backward")
     def backward(grad: Tensor, size: Ints, shape: Ints, *rest: Any) -> Tensor:
         return transposed(lambda input: forward(input, size, *rest), grad, shape)
@@ -44,6 +52,8 @@ def _define_padding(name: str, mode: str) -> None:
         if len(pad) != 2 * int(name[-2]):
             raise RuntimeError(f"{name}(): expected {2 * int(name[-2])} widths, got {pad}")
         return F.pad(input, pad, mode)
+
+    translates(name)(lambda g, input, pad: g.call(F.pad, input, pad, mode))
 
     @implements(f"{name}_backward")
     def backward(grad: Tensor, input: Tensor, pad: Ints) -> Tensor:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import warnings
+from typing import Any
 
 from ..._base.limits import finfo
-from ..._base.typing import DType, Number, Operand, Tensor
+from ..._base.typing import Builder, DType, Number, Operand, Tensor
 from ..._core import wrap_dim
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.fused import fused
@@ -35,7 +36,7 @@ for _own in gelu, softplus, leaky_relu_, elu_, hardtanh_:
     _own.__module__ = __name__
 
 
-@composite(graph="log_sigmoid")
+@composite(graph="log_sigmoid", onnx=lambda g, input: g.call(activation.logsigmoid, input))
 def logsigmoid(input: Tensor) -> Tensor:
     """The logarithm of `sigmoid`, accurate in both tails."""
     return activation.logsigmoid.operator(input.contiguous())
@@ -178,6 +179,12 @@ def _glu_gradient(grad: Tensor, input: Tensor, dim: int) -> Tensor:
 
 
 glu.derivatives(input=_glu_gradient)
+
+
+@glu.rule("onnx")
+def _(g: Builder, input: Tensor, dim: int) -> Any:
+    half = input.size(dim) // 2
+    return g.slice(input, dim, 0, half) * g.slice(input, dim, half).sigmoid()
 
 
 def softmax_dim(input: Tensor, dim: int | None) -> int:

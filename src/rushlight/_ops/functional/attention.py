@@ -9,7 +9,7 @@ from typing import Any
 from ... import _core
 from ..._base import dtypes as _dtypes
 from ..._base.generators import state_of, vmapped
-from ..._base.typing import Ints, Tensor
+from ..._base.typing import Builder, Ints, Tensor
 from ..._core import kernels
 from ..._dispatch.definitions import composite, with_node_name
 from ..._dispatch.node_names import of_attention
@@ -131,6 +131,35 @@ def scaled_dot_product_attention(
         return _attend(query, key, value, attn_mask, keep, setting)[0]
     tensors = [query, key, value, attn_mask]
     return with_node_name(_attend_in_parts(tensors, drawn, 1 - dropout_p, setting), of_attention(query, setting))
+
+
+@scaled_dot_product_attention.rule("onnx")
+def _(
+    g: Builder,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Any,
+    dropout_p: float,
+    is_causal: bool,
+    scale: float | None,
+    enable_gqa: bool,
+) -> Any:
+    if enable_gqa:
+        key, value = (each.repeat_interleave(query.size(-3) // each.size(-3), -3) for each in (key, value))
+    query, key, value = g.widened(query, key, value)
+    scores = query.matmul(key.transpose(-2, -1)) * (g.maximum(query.size(-1), 1) ** -0.5 if scale is None else scale)
+    mask, zero = attn_mask, g.constant(0, scores.dtype)
+    if mask is not None:
+        mask = g.where(mask, zero, -math.inf) if mask.dtype is _dtypes.bool else mask.to(scores.dtype)
+    if is_causal:
+        is_later = g.arange(query.size(-2)).unsqueeze(1) < g.arange(key.size(-2))
+        mask = g.where(is_later, -math.inf, zero if mask is None else mask)
+    # A query that sees no key gives zeros, where a softmax would give NaN.
+    is_blind = attn_mask is not None and (mask == -math.inf).all(-1, True)
+    weights = (scores if mask is None else scores + g.where(is_blind, 0, mask)).softmax(-1)
+    weights = g.Dropout(weights, g.constant(dropout_p), g.constant(True)) if 0 < dropout_p < 1 else weights
+    return g.where(is_blind, 0, weights.matmul(value) * (dropout_p < 1))
 
 
 __all__ = ["scaled_dot_product_attention"]

@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import _core
 from ..._base import dtypes as _dtypes
-from ..._base.typing import Call, Tensor
+from ..._base.typing import Builder, Call, Tensor
 from ..._core import kernels
 from ..._dispatch.definitions import IndexedGrad, composite, operator, with_node_name
 from ..._dispatch.rules import FLOAT32
@@ -102,6 +102,16 @@ def _(call: Call, input: Tensor, target: Tensor, weight: Tensor | None, ignore_i
     return loss.to(input.dtype)
 
 
+@_nll_loss.rule("onnx")
+def _(g: Builder, input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str) -> Any:
+    dim, counts = _class_dim(input), target != ignore_index
+    classes = target.to(_dtypes.int64) * counts
+    weights = counts if weight is None else g.widened(g.Gather(weight, classes))[0] * counts
+    picked = g.Squeeze(g.widened(input)[0].gather(dim, classes.unsqueeze(dim)), axes=[dim])
+    losses = g.where(counts, -picked * weights, 0)
+    return losses if reduction == "none" else losses.sum() / (weights.sum() if reduction == "mean" else 1)
+
+
 @composite(autocast=FLOAT32, graph="nll_loss_nd")
 def nll_loss(
     input: Tensor,
@@ -186,6 +196,11 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
         )
     count = int(input.max()) + 1 if num_classes == -1 else num_classes
     return input.new_zeros(*input.shape, count).scatter_(-1, input.unsqueeze(-1), 1)
+
+
+@one_hot.rule("onnx")
+def _(g: Builder, input: Tensor, num_classes: int) -> Any:
+    return input.unsqueeze(-1) == g.arange(g.where(num_classes == -1, input.amax() + 1, num_classes))
 
 
 __all__ = ["cross_entropy", "nll_loss", "one_hot"]

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from itertools import product
 from math import prod
+from typing import Any
 
 from ... import _core
-from ..._base.typing import DType, Ints, Tensor
+from ..._base.typing import Builder, DType, Ints, Tensor
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.rules import FOLDS_INPUT
 from ..layers.convolution import conv1d, conv2d, conv3d, conv_tbc, conv_transpose1d, conv_transpose2d, conv_transpose3d
 from ..layers.images import check_filled, check_images, count_windows, per_dimension
+from ..shape.padding import constant_pad_nd
 
 # The kernel's size, the stride, the padding and the dilation.
 Geometry = tuple[Ints, Ints, Ints, Ints]
@@ -89,6 +91,15 @@ _unfold.derivatives(input=lambda grad, input_shape, geometry: _fold(grad, input_
 _fold.derivatives(input=lambda grad, geometry: _unfold(grad, geometry))
 
 
+def _windows_in_onnx(g: Builder, padded: Tensor, geometry: Geometry) -> Any:
+    """What `unfold` gives for an image that has its padding."""
+    kernel, stride, _, dilation = geometry
+    for dim, taps, step, gap in zip((-2, -1), kernel, stride, dilation, strict=True):
+        starts = g.arange((padded.size(dim) - gap * (taps - 1) - 1) // step + 1) * step
+        padded = g.Gather(padded, (g.arange(taps) * gap).unsqueeze(1) + starts, axis=dim)
+    return padded.transpose(-3, -2).flatten(-2).flatten(-4, -2)
+
+
 @composite(graph="im2col")
 def unfold(
     input: Tensor, kernel_size: Ints, dilation: Ints = (1,), padding: Ints = (0,), stride: Ints = (1,)
@@ -97,6 +108,12 @@ def unfold(
     check_images(input, 2)
     check_filled(input, 3)
     return _unfold(input, _geometry(kernel_size, stride, padding, dilation))
+
+
+@unfold.rule("onnx")
+def _(g: Builder, input: Tensor, kernel_size: Ints, dilation: Ints, padding: Ints, stride: Ints) -> Any:
+    _, _, (top, left), _ = geometry = _geometry(kernel_size, stride, padding, dilation)
+    return _windows_in_onnx(g, g.call(constant_pad_nd, input, (left, left, top, top)), geometry)
 
 
 @composite(graph="col2im")
@@ -113,6 +130,18 @@ def fold(
     return _fold(
         input, per_dimension("output_size", output_size, 2, 0), _geometry(kernel_size, stride, padding, dilation)
     )
+
+
+@fold.rule("onnx")
+def _(
+    g: Builder, input: Tensor, output_size: Ints, kernel_size: Ints, dilation: Ints, padding: Ints, stride: Ints
+) -> Any:
+    kernel, _, (top, left), _ = geometry = _geometry(kernel_size, stride, padding, dilation)
+    shape = (*input.shape[:-2], input.size(-2) // prod(kernel), output_size[0] + 2 * top, output_size[-1] + 2 * left)
+    padded = g.overwritten(
+        g.full(shape, 0, input.dtype), lambda each: _windows_in_onnx(g, each, geometry), input, "add"
+    )
+    return g.call(constant_pad_nd, padded, (-left, -left, -top, -top))
 
 
 __all__ = [

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ... import _core
-from ..._base.typing import Call, Tensor
+from ..._base.typing import Builder, Call, Tensor
 from ..._dispatch.definitions import operator
 from ..._dispatch.rules import DOT_OF_ROWS, LINEAR_LAYER, SHORT
 from ..checks import check_same_dtype
@@ -87,6 +87,14 @@ def _(call: Call, input: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
     rows = input if input.ndim <= 2 else input.flatten(0, -2)
     product = rows @ weight.t()
     product = product if rows is input else product.unflatten(0, input.shape[:-1])
+    return product if bias is None else product + bias
+
+
+@linear.rule("onnx")
+def _(g: Builder, input: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
+    if input.ndim == weight.ndim == 2 and input.dtype.is_floating_point:
+        return g.Gemm(input, weight, bias, transB=1)
+    product = input.matmul(weight.t())
     return product if bias is None else product + bias
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ... import _core
-from ..._base.typing import Call, Operand, Size, Tensor
+from ..._base.typing import Builder, Call, Operand, Size, Tensor
 from ..._dispatch.definitions import operator
 from ..._dispatch.fused import fused
 from ..._dispatch.rules import OPEN_BODY
@@ -82,6 +82,11 @@ def pointwise_loss(node: str, value: Slope, input_slope: Slope, target_slope: Sl
     def _(aten: Any, input: Tensor, target: Tensor, *others: Any) -> Tensor:
         target = target if target.is_floating_point() else target.to(input.dtype)
         return getattr(aten, name).default(*broadcast_tensors(input, target), *_aten_arguments(name, *others))
+
+    @_loss.rule("onnx")
+    def _(g: Builder, input: Tensor, target: Tensor, setting: Operand, weight: Tensor | None, reduction: str) -> Any:
+        losses = g.call(kernel, *g.widened(input, target), setting) * (1 if weight is None else weight)
+        return losses if reduction == "none" else getattr(losses, reduction)()
 
     _loss.derivatives(input=_rule(input_slope, name), target=_rule(target_slope))
     return _loss

@@ -7,11 +7,17 @@ from math import inf, prod
 from typing import TYPE_CHECKING, Any
 
 from ..._base.dtypes import int64
-from ..._base.typing import Ints, Tensor
+from ..._base.typing import Builder, Ints, Tensor
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.rules import FLOAT32_ON_CPU, FOLDS_ALL
 from ..layers.images import check_filled, check_images, per_dimension
 from ..layers.pooling import MAX_POOL_NODE, adaptive_average, adaptive_avg_pool1d, adaptive_maxima, avg_pool1d
+from ..layers.pooling_onnx import (
+    adaptive_avg_pool_in_onnx,
+    adaptive_max_pool_in_onnx,
+    avg_pool_in_onnx,
+    max_pool_in_onnx,
+)
 from ..layers.pooling_steps import average_pool_rule, max_pool_rule
 from ..layers.pooling_windows import average, find_maxima, maxima, place, sliding, window_sizes
 from ..precision import rounded, widened
@@ -26,6 +32,7 @@ def _define_max_pool(dims: int, suffix: str = "") -> Operator[Any]:
         name=f"max_pool{dims}d{suffix}",
         autocast=FLOAT32_ON_CPU if dims == 3 and not suffix else None,
         aten=max_pool_rule(dims, bool(suffix)),
+        onnx=max_pool_in_onnx(dims, True) if suffix else None,
     )
     def max_pool(
         input: Tensor,
@@ -73,6 +80,20 @@ def _define_avg_pool(dims: int) -> Operator[Tensor]:
         grid = sliding(input, dims, kernel_size, stride, padding, (1,), ceil_mode)
         sizes = divisor_override or window_sizes(input, grid, count_include_pad)
         return average(input, grid, sizes, "AvgPool{}DBackward0")
+
+    @avg_pool.rule("onnx")
+    def _(
+        g: Builder,
+        input: Tensor,
+        kernel_size: Ints,
+        stride: Any,
+        padding: Ints,
+        ceil_mode: bool,
+        count_include_pad: bool,
+        divisor_override: int | None,
+    ) -> Any:
+        settings = kernel_size, stride, padding, ceil_mode, count_include_pad
+        return avg_pool_in_onnx(g, dims, input, *settings, divisor=divisor_override)
 
     return avg_pool
 
@@ -123,7 +144,9 @@ def _as_ints(output_size: Ints) -> Ints:
 
 
 def _define_adaptive_avg_pool(dims: int) -> Operator[Tensor]:
-    @composite(name=f"adaptive_avg_pool{dims}d", autocast=FLOAT32_ON_CPU if dims == 3 else None)
+    @composite(
+        name=f"adaptive_avg_pool{dims}d", autocast=FLOAT32_ON_CPU if dims == 3 else None, onnx=adaptive_avg_pool_in_onnx
+    )
     def adaptive_avg_pool(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
         """The means of windows that are spread evenly to give `output_size`, in which None keeps the input's size."""
         return adaptive_average(input, dims, _output_size(input, dims, output_size))
@@ -136,7 +159,11 @@ def _define_adaptive_avg_pool(dims: int) -> Operator[Tensor]:
 
 
 def _define_adaptive_max_pool(dims: int, suffix: str = "") -> Operator[Any]:
-    @composite(name=f"adaptive_max_pool{dims}d{suffix}", autocast=FLOAT32_ON_CPU if dims == 3 else None)
+    @composite(
+        name=f"adaptive_max_pool{dims}d{suffix}",
+        autocast=FLOAT32_ON_CPU if dims == 3 else None,
+        onnx=adaptive_max_pool_in_onnx,
+    )
     def adaptive_max_pool(input: Tensor, output_size: int | Sequence[int | None], return_indices: bool = False) -> Any:
         """The maxima of windows that are spread evenly to give `output_size`, in which None keeps the input's size.
 

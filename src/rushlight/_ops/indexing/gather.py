@@ -8,7 +8,7 @@ from ... import _core
 from ..._base.dtypes import int64
 from ..._base.errors import SliceIndexError
 from ..._base.layouts import contiguous_format
-from ..._base.typing import Call, Ints, Number, Operand, Size, Tensor
+from ..._base.typing import Builder, Call, Ints, Number, Operand, Size, Tensor
 from ..._core import kernels, wrap_dim
 from ..._devices.interface import Selection
 from ..._dispatch.definitions import IndexedGrad, composite, mutating, operator
@@ -95,6 +95,13 @@ def _(call: Call, input: Tensor, dim: int, index: Tensor) -> Any:
     return found if index.ndim else found.view(call.size)
 
 
+@gather.rule("onnx")
+def _(g: Builder, input: Tensor, dim: int, index: Tensor) -> Any:
+    if input.ndim != index.ndim or not input.ndim:
+        return g.GatherElements(input.flatten(), index.flatten()).reshape(index.shape)
+    return g.GatherElements(input, index, axis=dim)
+
+
 def scatter_elements(input: Tensor, dim: int, index: Tensor, src: Operand, how: str) -> None:
     """The write behind `scatter_` and its kin. `how` is as for the kernel."""
     input, index = _at_least_1d(input), _at_least_1d(index)
@@ -110,6 +117,12 @@ def scatter_elements(input: Tensor, dim: int, index: Tensor, src: Operand, how: 
             )
         values = src[tuple(map(slice, index.shape))] if index.numel() else src.new_empty(index.shape)
     scatter_into(input, values, selection, how)
+
+
+def scatter_in_onnx(g: Builder, input: Tensor, dim: int, index: Tensor, src: Any, reduction: str | None) -> Any:
+    if not g.is_static(src) and src.ndim == index.ndim and src.dims != index.dims:  # type: ignore[attr-defined]
+        src = g.Slice(src, [0] * src.ndim, index.shape)
+    return g.scatter(input, dim, index, src, reduction)
 
 
 def scattered_gradient(grad: Tensor, dim: int, index: Tensor, src_shape: Size) -> Any:
@@ -147,6 +160,11 @@ def _scatter_gradients(
 scatter_.derivatives(input=_scatter_gradients, src=_scatter_gradients, index=None)
 
 
+scatter_.rule("onnx")(
+    lambda g, input, dim, index, src, reduce: scatter_in_onnx(g, input, dim, index, src, reduce and reduce[:3])
+)
+
+
 @mutating(outplace=contiguous_format, batching=SCATTERS, autocast=WIDEST_ON_GPU, linear="input src")
 def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
     """Add each element of `src` at the position along `dim` that `index` names."""
@@ -154,6 +172,9 @@ def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
 
 
 scatter_add_.derivatives(input=lambda grad: grad, src=scattered_gradient, index=None)
+
+
+scatter_add_.rule("onnx")(lambda g, input, dim, index, src: scatter_in_onnx(g, input, dim, index, src, "add"))
 
 
 @operator(shortcut=_core.cpu.plain_index_select, quantized=MOVES_ELEMENTS, linear="input", sparse=SELECTS_SLICES)
@@ -186,6 +207,11 @@ def _(call: Call, input: Tensor, dim: int, index: Tensor) -> Any:
         return call.apply(BY_SLICES)
     dim = wrap_dim(dim, input.ndim)
     return input.gather(dim, _for_each_element(index, dim, input.shape))
+
+
+@index_select.rule("onnx")
+def _(g: Builder, input: Tensor, dim: int, index: Tensor) -> Any:
+    return g.Gather(input, index.flatten(), axis=dim) if input.ndim else input
 
 
 def scatter_slices(input: Tensor, dim: int, index: Tensor, source: Tensor, how: str, scale: Number = 1) -> None:
@@ -230,6 +256,11 @@ def _(call: Call, input: Tensor, dim: int, index: Tensor, source: Tensor, alpha:
     return (input.scatter_add_ if call.writes else input.scatter_add)(dim, spread, scaled)
 
 
+index_add_.rule("onnx")(
+    lambda g, input, dim, index, source, alpha: g.scatter_slices(input, dim, index, source * alpha, "add")
+)
+
+
 @composite
 def take(input: Tensor, index: Tensor) -> Tensor:
     """The elements at these positions of the flattened tensor."""
@@ -253,3 +284,13 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
     if not indices.is_meta and indices.numel() and indices._all_samples.min() < 0:
         indices = indices.where((indices >= 0) | (indices < -length), indices + length)
     return gather(input.expand(shape), dim, indices.expand(shape))
+
+
+@take_along_dim.rule("onnx")
+def _(g: Builder, input: Tensor, indices: Tensor, dim: int | None) -> Any:
+    if dim is None:
+        return g.Gather(input.flatten(), indices.flatten())
+    sizes, others = (
+        [1 if at == dim % input.ndim else size for at, size in enumerate(each.shape)] for each in (indices, input)
+    )
+    return g.GatherElements(g.Expand(input, sizes), g.Expand(indices, others), axis=dim)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ... import _core
 from ..._base import dtypes as _dtypes
 from ..._base.layouts import contiguous_format, preserve_format
-from ..._base.typing import Operand, Tensor
+from ..._base.typing import Builder, Operand, Tensor
 from ..._core import kernels
 from ..._dispatch.definitions import mutating
 from ..._dispatch.rules import BY_SLICES, WIDEST_ON_CPU
@@ -34,6 +36,9 @@ index_copy_.derivatives(
 )
 
 
+index_copy_.rule("onnx")(lambda g, input, dim, index, source: g.scatter_slices(input, dim, index, source))
+
+
 @mutating(outplace=preserve_format, batching=BY_SLICES, linear="input value")
 def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> None:
     """Set the slices along `dim` that `index` names to `value`."""
@@ -53,6 +58,9 @@ index_fill_.derivatives(
     value=lambda grad, dim, index: (grad - grad.index_fill(dim, index, 0)).sum(),
     index=None,
 )
+
+
+index_fill_.rule("onnx")(lambda g, input, dim, index, value: g.scatter_slices(input, dim, index, value))
 
 
 def write_flat(input: Tensor, positions: Tensor, values: Tensor, how: str) -> None:
@@ -78,3 +86,10 @@ put_.derivatives(
     source=lambda grad, index, source_shape: grad.take(index).view(source_shape),
     index=None,
 )
+
+
+@put_.rule("onnx")
+def _(g: Builder, input: Tensor, index: Tensor, source: Tensor, accumulate: bool) -> Any:
+    return g.scatter(input.flatten(), 0, index.flatten(), source.flatten(), "add" if accumulate else None).reshape(
+        input.shape
+    )

@@ -7,7 +7,7 @@ from typing import Any
 from ... import _core
 from ..._base import dtypes as _dtypes
 from ..._base.layouts import contiguous_format
-from ..._base.typing import Call, Operand, Size, Tensor
+from ..._base.typing import Builder, Call, Operand, Size, Tensor
 from ..._core import kernels
 from ..._dispatch.definitions import composite, mutating, operator
 from ..._dispatch.rules import DATA_DEPENDENT_SHAPE, REQUANTIZES
@@ -21,6 +21,11 @@ from .index_writes import write_flat
 def argwhere(input: Tensor) -> Tensor:
     """The coordinates of the elements that are not zero, one row each."""
     return kernels(input).nonzero((input if input.dtype is _dtypes.bool else input != 0).contiguous())
+
+
+@argwhere.rule("onnx")
+def _(g: Builder, input: Tensor) -> Any:
+    return g.NonZero(input != 0).t() if input.ndim else g.slice(g.NonZero(input.flatten() != 0).t(), 1, 0, 0)
 
 
 @composite
@@ -52,6 +57,12 @@ def _(call: Call, input: Tensor, mask: Tensor) -> Any:
         return NotImplemented
     shape = _core.broadcast_shapes((input.shape, mask.shape))
     return input.expand(shape)[mask.expand(shape)]
+
+
+@masked_select.rule("onnx")
+def _(g: Builder, input: Tensor, mask: Tensor) -> Any:
+    values, marks = (each.flatten() for each in g.broadcast(input, mask))
+    return g.Gather(values, g.NonZero(marks).select(0, 0))
 
 
 def _fill_value(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
@@ -95,6 +106,12 @@ for _fill in masked_fill, masked_fill_:
     )
 
 
+@masked_fill.rule("onnx")
+@masked_fill_.rule("onnx")
+def _(g: Builder, input: Tensor, mask: Tensor, value: Operand) -> Any:
+    return g.where(mask, g.constant(value, input.dtype), input)
+
+
 @mutating(outplace=contiguous_format, keywords={"tensor": "source"})
 def _masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> None:
     check_mask(mask)
@@ -120,6 +137,15 @@ _masked_scatter_.derivatives(
 )
 
 
+@_masked_scatter_.rule("onnx")
+def _(g: Builder, input: Tensor, mask: Tensor, source: Tensor) -> Any:
+    input, mask = g.broadcast(input, mask)
+    places = g.NonZero(mask.flatten()).select(0, 0)
+    return g.scatter(input.flatten(), 0, places, g.Gather(source.flatten(), g.arange(places.size(0)))).reshape(
+        input.shape
+    )
+
+
 @composite(keywords={"tensor": "source"})
 def masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """Write the elements of `source`, in order, to the places that `mask` marks."""
@@ -141,3 +167,8 @@ def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
         found = argwhere(input)[:size]
         out[: len(found)], out[len(found) :] = found, fill_value
     return out
+
+
+@nonzero_static.rule("onnx")
+def _(g: Builder, input: Tensor, size: int, fill_value: int) -> Any:
+    return g.slice(g.cat([input.argwhere(), g.full((size, input.ndim), fill_value, _dtypes.int64)]), 0, 0, size)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 from ..._base import dtypes as _dtypes
 from ..._base.layouts import contiguous_format
-from ..._base.typing import Size, Tensor
+from ..._base.typing import Builder, Size, Tensor
 from ..._dispatch.definitions import IndexedGrad, mutating
 from ..._dispatch.rules import BY_SLICES, SCATTERS
 from ..checks import check_same_dtype
-from .gather import scatter_elements, scatter_slices
+from .gather import scatter_elements, scatter_in_onnx, scatter_slices
 
 KERNEL_NAMES = {"sum": "sum", "mean": "sum", "prod": "prod", "amax": "max", "amin": "min", "max": "max", "min": "min"}
 
@@ -179,3 +180,33 @@ def index_reduce_(
 
 for _op, _rule in (scatter_reduce_, _gradients(Elements)), (index_reduce_, _gradients(Slices)):
     _op.derivatives(input=_rule, source=_rule, index=None)
+
+
+def _reduce_in_onnx(g: Builder, write: Any, input: Tensor, source: Tensor, reduce: str, include_self: bool) -> Any:
+    """`write` takes a target, values and ONNX's name of a reduction."""
+    how = {"sum": "add", "prod": "mul"}.get(KERNEL_NAMES[reduce], KERNEL_NAMES[reduce])
+    input, source = g.widened(input, source)
+    start = input if include_self else write(input, {"add": 0, "mul": 1}.get(how, source), None)
+    total = write(start, source, how)
+    if how in ("max", "min") and input.dtype.is_floating_point:
+        return total.masked_fill(write(start.isnan(), source.isnan(), "add"), math.nan)
+    if reduce != "mean":
+        return total
+    counts = write(g.full(input.shape, int(include_self), _dtypes.int64), 1, "add").clamp(min=1)
+    return total / counts if input.dtype.is_floating_point else total // counts
+
+
+@scatter_reduce_.rule("onnx")
+def _(g: Builder, input: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool) -> Any:
+    def write(target: Tensor, values: Any, how: str | None) -> Any:
+        return scatter_in_onnx(g, target, dim, index, values, how)
+
+    return _reduce_in_onnx(g, write, input, source, reduce, include_self)
+
+
+@index_reduce_.rule("onnx")
+def _(g: Builder, input: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool) -> Any:
+    def write(target: Tensor, values: Any, how: str | None) -> Any:
+        return g.scatter_slices(target, dim, index, values, how)
+
+    return _reduce_in_onnx(g, write, input, source, reduce, include_self)

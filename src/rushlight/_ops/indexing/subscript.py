@@ -11,7 +11,7 @@ from typing import Any
 from ... import _core
 from ..._base import dtypes as _dtypes
 from ..._base.layouts import preserve_format
-from ..._base.typing import Call, Ints, Operand, Size, Tensor
+from ..._base.typing import Builder, Call, Ints, Operand, Size, Tensor
 from ..._core import is_basic, kernels
 from ..._devices.interface import Selection
 from ..._dispatch.callbacks import hook
@@ -257,6 +257,25 @@ _index.derivatives(
 )
 
 
+@_index.rule("onnx")
+def _index_in_onnx(g: Builder, input: Tensor, indices: Any) -> Any:
+    found: dict[int, Any] = {}
+    dim = 0
+    for index in indices:
+        if index is not None and index.dtype in MASK_DTYPES:
+            coordinates = g.NonZero(index != 0) if index.ndim else g.refuse("with a 0-d mask")
+            found |= {dim + at: coordinates.select(0, at) for at in range(index.ndim)}
+        elif index is not None:
+            found[dim] = index.to(_dtypes.int64)
+        dim += index.ndim if index is not None and index.dtype in MASK_DTYPES else 1
+    if len(found) == 1:
+        return g.Gather(input, *found.values(), axis=min(found))
+    points = g.stack(g.broadcast(*found.values()), -1)
+    picked = g.GatherND(input.movedim(list(found), list(range(len(found)))), points)
+    place, dims = picked_place(indices) or 0, range(points.ndim - 1)
+    return picked.movedim(list(dims), [place + each for each in dims])
+
+
 def _without_leading_ones(value: Tensor, ndim: int) -> Tensor:
     extra = value.ndim - ndim
     return value.view(value.shape[extra:]) if extra > 0 and value.shape[:extra].numel() == 1 else value
@@ -286,6 +305,14 @@ _index_put_.derivatives(
     input=lambda grad, indices, accumulate: grad if accumulate else index_put(grad, indices, grad.new_zeros(())),
     values=_put_values_gradient,
 )
+
+
+@_index_put_.rule("onnx")
+def _(g: Builder, input: Tensor, indices: Any, values: Tensor, accumulate: bool) -> Any:
+    mask = indices[0] if len(indices) == 1 and indices[0].dtype is _dtypes.bool else None
+    if mask is not None and not values.ndim and not accumulate:
+        return input.masked_fill(mask.reshape((*mask.shape, *[1] * (input.ndim - mask.ndim))), values)
+    return g.overwritten(input, lambda each: _index_in_onnx(g, each, indices), values, "add" if accumulate else None)
 
 
 @composite(function=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..._base import dtypes as _dtypes
-from ..._base.typing import Call, Ints, Tensor
+from ..._base.typing import Builder, Call, Ints, Tensor
 from ..._core import kernels
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.rules import DOT_OF_FILTERS, SHORT
@@ -290,6 +290,33 @@ def convolution(
     return _convolution(input, weight, bias, stride, padding, dilation, extra, groups, weight.ndim - 2)
 
 
+@convolution.rule("onnx")
+def _(
+    g: Builder,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Ints,
+    padding: Any,
+    dilation: Ints,
+    transposed: bool,
+    output_padding: Ints,
+    groups: int,
+) -> Any:
+    dims = weight.ndim - 2
+    stride, dilation = per_dimension("stride", stride, dims), per_dimension("dilation", dilation, dims)
+    if padding is None:
+        totals = [gap * (taps - 1) for gap, taps in zip(dilation, weight.shape[2:], strict=True)]
+        pads = [each // 2 for each in totals] + [each - each // 2 for each in totals]
+    else:
+        pads = [*padding] * (2 * dims // len(padding))
+    settings: Any = {"strides": stride, "pads": pads, "dilations": dilation, "group": groups}
+    settings |= {"kernel_shape": weight.shape[2:]} if g.is_static(*weight.shape[2:]) else {}
+    settings |= {"output_padding": per_dimension("output_padding", output_padding, dims, 0)} if transposed else {}
+    name = "ConvTranspose" if transposed else "Conv"
+    return g.with_rank(dims + 2, lambda images: g.op(name, images, weight, bias, **settings), input)
+
+
 def _define(dims: int) -> tuple[Operator[Tensor], Operator[Tensor]]:
     @composite(name=f"conv{dims}d", method=False, autocast=SHORT, flops=DOT_OF_FILTERS)
     def plain(
@@ -329,6 +356,27 @@ def _define(dims: int) -> tuple[Operator[Tensor], Operator[Tensor]]:
         far one.
         """
         return _convolution(input, weight, bias, stride, padding, dilation, output_padding, groups, dims)
+
+    @plain.rule("onnx")
+    def _(
+        g: Builder, input: Tensor, weight: Tensor, bias: Any, stride: Ints, padding: Any, dilation: Ints, groups: int
+    ) -> Any:
+        zeros = NAMED_PADDINGS[padding] if isinstance(padding, str) else padding
+        return g.call(convolution, input, weight, bias, stride, zeros, dilation, False, (0,), groups)
+
+    @transposed.rule("onnx")
+    def _(
+        g: Builder,
+        input: Tensor,
+        weight: Tensor,
+        bias: Any,
+        stride: Ints,
+        padding: Ints,
+        output_padding: Ints,
+        groups: int,
+        dilation: Ints,
+    ) -> Any:
+        return g.call(convolution, input, weight, bias, stride, padding, dilation, True, output_padding, groups)
 
     return plain, transposed
 

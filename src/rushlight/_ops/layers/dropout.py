@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from ... import _core
 from ..._base import dtypes as _dtypes
-from ..._base.typing import Tensor
+from ..._base.typing import Builder, Tensor
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.fused import fused
 from ..._dispatch.rules import BROADCASTS, DRAWS_LIKE_INPUT
@@ -82,8 +83,19 @@ def _define(name: str, doc: str, by_channel: bool, is_alpha: bool) -> None:
         body.__name__, body.__doc__ = f"{name}_" if inplace else name, doc
         return body
 
-    composite(method=False)(form(False))
-    composite(method=False, function=True)(form(True))
+    def in_onnx(g: Builder, input: Tensor, p: float, train: bool) -> Any:
+        if not train or not p or p == 1:
+            return input * 0 if train and p else input
+        if not by_channel and not is_alpha:
+            return g.Dropout(input, g.constant(p), g.constant(True))
+        sizes = (*input.shape[:2], *[1] * (input.ndim - 2)) if by_channel else input.shape
+        keeps = g.draw("Uniform", sizes, _dtypes.float32) >= p
+        if not is_alpha:
+            return input * keeps / (1 - p)
+        return (g.where(keeps, input, SELU_FLOOR) - SELU_FLOOR * p) * ((SELU_FLOOR**2 * p + 1) * (1 - p)) ** -0.5
+
+    composite(method=False, onnx=in_onnx)(form(False))
+    composite(method=False, function=True, onnx=in_onnx)(form(True))
 
 
 _define("dropout", "In training, zero each element with probability `p`, and scale up the rest.", False, False)
@@ -102,3 +114,9 @@ def native_dropout(input: Tensor, p: float, train: bool | None) -> tuple[Tensor,
         keeps = survivors(input, p, False)
         output = thin(input, keeps, 1 / (1 - p) if p < 1 else 0.0)
     return output, keeps
+
+
+@native_dropout.rule("onnx")
+def _(g: Builder, input: Tensor, p: float, train: bool | None) -> Any:
+    keeps = g.draw("Uniform", input.shape, _dtypes.float32) >= (0 if train is False else p)
+    return input if train is False else input * keeps * (1 / (1 - p) if p < 1 else 0), keeps

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ... import _core
-from ..._base.typing import Call, Ints, Tensor
+from ..._base.typing import Builder, Call, Ints, Tensor
 from ..._core import kernels
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.rules import FLOAT32_ON_CPU, FOLDS_ALL
@@ -112,6 +112,16 @@ def grid_sampler(
     )(input, grid)[0]
 
 
+@grid_sampler.rule("onnx")
+def _(g: Builder, input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool) -> Any:
+    if input.ndim == 5 and g.opset < 20:
+        g.refuse("for volumes before opset 20")
+    mode = ("linear", "nearest", "cubic")[interpolation_mode]
+    mode = f"bi{mode}" if g.opset < 20 and mode != "nearest" else mode
+    padding = ("zeros", "border", "reflection")[padding_mode]
+    return g.GridSample(input, grid, mode=mode, padding_mode=padding, align_corners=align_corners)
+
+
 @composite(method=False, autocast=FLOAT32_ON_CPU)
 def grid_sampler_2d(
     input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
@@ -159,3 +169,15 @@ affine_grid_generator.derivatives(
 @affine_grid_generator.rule("batching")
 def _(call: Call, theta: Tensor, size: Ints) -> Any:
     return call.folded(("theta",), size=call.times(size)) if theta.ndim == 3 and size else NotImplemented
+
+
+@affine_grid_generator.rule("onnx")
+def _(g: Builder, theta: Tensor, size: Ints, align_corners: bool) -> Any:
+    lines = [
+        g.along(
+            (g.arange(each) * 2 + (1 - each)).to(theta.dtype) / g.maximum(each - align_corners, 1), dim, len(size) - 2
+        )
+        for dim, each in enumerate(size[2:])
+    ]
+    points = g.stack(g.broadcast(*reversed(lines), g.constant(1, theta.dtype)), -1).flatten(0, -2)
+    return points.matmul(theta.transpose(1, 2)).reshape((*size[:1], *size[2:], len(size) - 2))

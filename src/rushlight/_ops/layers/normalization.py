@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ... import _core
+from ..._base import dtypes as _dtypes
 from ..._base.limits import finfo
-from ..._base.typing import Call, DType, Ints, Tensor
+from ..._base.typing import Builder, Call, DType, Ints, Tensor
 from ..._core import kernels
 from ..._devices.interface import element_dtype
 from ..._dispatch.definitions import composite, operator
@@ -205,6 +206,17 @@ def _(aten: Any, input: Tensor, shape: Ints, weight: Any, bias: Any, eps: float,
     )(input, weight, bias)[0]
 
 
+@layer_norm.rule("onnx")
+def _(g: Builder, input: Tensor, normalized_shape: Ints, weight: Tensor | None, bias: Tensor | None, eps: float) -> Any:
+    given = [each for each in (input, weight, bias) if each is not None]
+    dtype = g.promoted(*given)[0].dtype
+    scale = g.full(normalized_shape, 1, dtype) if weight is None else weight.to(dtype)
+    shift, stash = bias if bias is None else bias.to(dtype), dtype._computed_as
+    return g.LayerNormalization(
+        input.to(dtype), scale, shift, axis=-len(normalized_shape), epsilon=eps, stash_type=stash
+    )
+
+
 @composite(method=False, autocast=FLOAT32_ON_GPU)
 def rms_norm(input: Tensor, normalized_shape: Ints, weight: Tensor | None = None, eps: float | None = None) -> Tensor:
     """Divide the last dimensions by their root mean square, then multiply by `weight`.
@@ -234,6 +246,16 @@ def rms_norm(input: Tensor, normalized_shape: Ints, weight: Tensor | None = None
     return _normalize(input, weight, None, None, Cut(node, form, eps, False))[0]
 
 
+@rms_norm.rule("onnx")
+def _(g: Builder, input: Tensor, normalized_shape: Ints, weight: Tensor | None, eps: float | None) -> Any:
+    (values,), dims = g.widened(input), tuple(range(-len(normalized_shape), 0))
+    eps = finfo(values.dtype).eps if eps is None else eps
+    if g.opset >= 23 and weight is not None and weight.dtype is input.dtype is _dtypes.float32:
+        return g.RMSNormalization(input, weight, axis=dims[0], epsilon=eps)
+    values = values / ((values**2).mean(dims, True) + eps).sqrt()
+    return values if weight is None else values * weight
+
+
 def _channel_cut(node: str, input: Tensor, groups: int | None, eps: float, keeps_layout: bool = True) -> Cut:
     """Without `groups`, each channel has one pair of moments for the whole batch."""
     samples, channels, space = input.size(0), input.size(1), input.shape[2:]
@@ -248,6 +270,20 @@ def _channel_cut(node: str, input: Tensor, groups: int | None, eps: float, keeps
         (1, samples * rows, channels, inner, channels) if groups is None else (samples, rows, channels, inner, groups)
     )
     return Cut(node, form, eps, True, moves)
+
+
+def _standardized_in_onnx(g: Builder, input: Tensor, dims: Ints, eps: float) -> Any:
+    (values,) = g.widened(input)
+    if dims == tuple(range(2, input.ndim)) != () and values.dtype is _dtypes.float32:
+        ones, zeros = (g.full(input.shape[1:2], each, values.dtype) for each in (1, 0))
+        return g.InstanceNormalization(values, ones, zeros, epsilon=eps)
+    gaps = values - values.mean(dims, True)
+    return gaps / ((gaps**2).mean(dims, True) + eps).sqrt()
+
+
+def _affine_in_onnx(g: Builder, values: Tensor, weight: Tensor | None, bias: Tensor | None) -> Any:
+    values = values if weight is None else values * g.along(weight, 1, values.ndim)
+    return values if bias is None else values + g.along(bias, 1, values.ndim)
 
 
 @composite(method=False, autocast=FLOAT32_ON_GPU)
@@ -279,6 +315,12 @@ def _show_group_norm(aten: Any, input: Tensor, groups: int, weight: Any, bias: A
         ),
         _composed(cut),
     )(input, weight, bias)[0]
+
+
+@group_norm.rule("onnx")
+def _(g: Builder, input: Tensor, num_groups: int, weight: Tensor | None, bias: Tensor | None, eps: float) -> Any:
+    groups = input.reshape((input.size(0), num_groups, input.size(1) // num_groups * math.prod(input.shape[2:])))
+    return _affine_in_onnx(g, _standardized_in_onnx(g, groups, (2,), eps).reshape(input.shape), weight, bias)
 
 
 def _with_running_moments(
@@ -351,6 +393,26 @@ def _show_batch_norm(aten: Any, input: Tensor, weight: Any, bias: Any, *others: 
     return step(input, weight, bias, *(() if training else running))[0]
 
 
+@batch_norm.rule("onnx")
+def _(
+    g: Builder,
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    training: bool,
+    eps: float,
+) -> Any:
+    if training:
+        return _affine_in_onnx(g, _standardized_in_onnx(g, input, (0, *range(2, input.ndim)), eps), weight, bias)
+    affine = (
+        g.full(input.shape[1:2], plain, input.dtype) if each is None else each
+        for each, plain in ((weight, 1), (bias, 0))
+    )
+    return g.BatchNormalization(*g.promoted(input, *affine, running_mean, running_var), epsilon=eps)
+
+
 @composite(method=False)
 def instance_norm(
     input: Tensor,
@@ -376,3 +438,19 @@ def _(aten: Any, input: Tensor, weight: Any, bias: Any, *others: Any) -> Tensor:
     if mean is None and variance is None and input.numel():
         return _show_group_norm(aten, input.contiguous(), input.size(1), weight, bias, eps, False)
     return NotImplemented
+
+
+@instance_norm.rule("onnx")
+def _(
+    g: Builder,
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    use_input_stats: bool,
+    eps: float,
+) -> Any:
+    if not use_input_stats:
+        return g.call(batch_norm, input, weight, bias, running_mean, running_var, False, 0, eps, False)
+    return _affine_in_onnx(g, _standardized_in_onnx(g, input, tuple(range(2, input.ndim)), eps), weight, bias)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ..._base.typing import Ints, Tensor
+from ..._base.typing import Builder, Ints, Tensor
 from ..._dispatch.definitions import composite
 from ..._dispatch.rules import FLOAT32_ON_CPU
 from ..._dispatch.shown import aten_namespace, is_shown
 from .images import check_filled
+from .pooling_onnx import adaptive_avg_pool_in_onnx, adaptive_max_pool_in_onnx, avg_pool_in_onnx, max_pool_in_onnx
 from .pooling_steps import average_pool_rule, max_pool_rule, show_adaptive_pool
 from .pooling_windows import average, find_maxima, maxima, sliding, stretched, window_sizes, without_channels_last_3d
 
@@ -24,6 +25,7 @@ def _define_max_pool(dims: int) -> Operator[Tensor]:
         method=False,
         autocast=FLOAT32_ON_CPU if dims == 3 else None,
         aten=max_pool_rule(dims, False),
+        onnx=max_pool_in_onnx(dims, False),
     )
     def max_pool(
         input: Tensor,
@@ -42,7 +44,7 @@ def _define_max_pool(dims: int) -> Operator[Tensor]:
 max_pool1d, max_pool2d, max_pool3d = map(_define_max_pool, (1, 2, 3))
 
 
-@composite(method=False, aten=max_pool_rule(1, True))
+@composite(method=False, aten=max_pool_rule(1, True), onnx=max_pool_in_onnx(1, True))
 def max_pool1d_with_indices(
     input: Tensor,
     kernel_size: Ints,
@@ -71,6 +73,19 @@ def avg_pool1d(
     return average(input, grid, window_sizes(input, grid, count_include_pad), "AvgPool{}DBackward0")
 
 
+@avg_pool1d.rule("onnx")
+def _(
+    g: Builder,
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None,
+    padding: Ints,
+    ceil_mode: bool,
+    count_include_pad: bool,
+) -> Any:
+    return avg_pool_in_onnx(g, 1, input, kernel_size, stride, padding, ceil_mode, count_include_pad)
+
+
 def adaptive_average(input: Tensor, dims: int, output_size: Ints) -> Tensor:
     if output_size == (1,) * dims and dims > 1:
         return input.mean(tuple(range(-dims, 0)), keepdim=True)
@@ -88,7 +103,7 @@ def adaptive_maxima(input: Tensor, dims: int, output_size: Ints) -> tuple[Tensor
     return tuple(find_maxima(without_channels_last_3d(input, grid), grid, "AdaptiveMaxPool{}DBackward0"))
 
 
-@composite(method=False)
+@composite(method=False, onnx=adaptive_avg_pool_in_onnx)
 def adaptive_avg_pool1d(input: Tensor, output_size: Ints) -> Tensor:
     """The means of `output_size` windows that are spread evenly over the last dimension."""
     if output_size == (1,) and input.ndim in (2, 3):
@@ -96,7 +111,7 @@ def adaptive_avg_pool1d(input: Tensor, output_size: Ints) -> Tensor:
     return adaptive_average(input, 1, output_size)
 
 
-@composite(method=False)
+@composite(method=False, onnx=adaptive_max_pool_in_onnx)
 def adaptive_max_pool1d(input: Tensor, output_size: Ints) -> tuple[Tensor, ...]:
     """The maxima of `output_size` windows that are spread evenly over the last dimension, and their positions."""
     return adaptive_maxima(input, 1, output_size)

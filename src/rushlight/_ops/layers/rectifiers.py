@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ..._base import dtypes as _dtypes
 from ..._base.generators import Generator
-from ..._base.typing import Operand, Tensor
+from ..._base.typing import Builder, Operand, Tensor
 from ..._dispatch.definitions import composite
 from ..._dispatch.rules import SHORT
 from ..checks import check_floating, check_same_dtype
 from ..pointwise.activation import prelu_kernel, rrelu_with_noise
 
 
-@composite(autocast=SHORT)
+@composite(
+    autocast=SHORT,
+    onnx=lambda g, input, weight: g.call(
+        prelu_kernel, input, weight.reshape((-1, *(1,) * (input.ndim - 2)) if input.ndim else ())
+    ),
+)
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """Multiply negative elements by `weight`, which holds one slope, or one for each channel along dimension 1."""
     check_same_dtype(input, weight)
@@ -59,3 +66,10 @@ def rrelu_(
     """`rrelu`, in place."""
     rrelu_with_noise.operator.inplace(input, _random_slopes(input, lower, upper, training, generator))
     return input
+
+
+@rrelu.rule("onnx")
+@rrelu_.rule("onnx")
+def _(g: Builder, input: Tensor, lower: float, upper: float, training: bool) -> Any:
+    share = g.draw("Uniform", input.shape, input.dtype) if training else 0.5
+    return g.call(rrelu_with_noise, input, lower + (upper - lower) * share)

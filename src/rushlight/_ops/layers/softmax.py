@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import _core
 from ..._base import dtypes as _dtypes
-from ..._base.typing import DType, Ints, Tensor
+from ..._base.typing import Builder, DType, Ints, Tensor
 from ..._core import kernels, wrap_dim, wrap_dims
 from ..._devices.interface import element_dtype
 from ..._dispatch.definitions import composite, operator
@@ -76,6 +76,14 @@ def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
     return _softmax(input if dtype is None else input.to(dtype), dim, True)
 
 
+def _in_onnx(name: str) -> Any:
+    return lambda g, input, dim, dtype: g.with_rank(1, lambda lines: g.op(name, lines, axis=dim), input.to(dtype))
+
+
+softmax.rule("onnx")(_in_onnx("Softmax"))
+log_softmax.rule("onnx")(_in_onnx("LogSoftmax"))
+
+
 _shifted_exp = fused(lambda input, shift: exp(input - shift))
 
 
@@ -99,3 +107,11 @@ def _logsumexp_gradient(grad: Tensor, input: Tensor, result: Tensor, dim: Ints) 
 
 
 logsumexp.derivatives(input=_logsumexp_gradient)
+
+
+@logsumexp.rule("onnx")
+def _(g: Builder, input: Tensor, dim: Ints, keepdim: bool) -> Any:
+    values = input.to(_dtypes.floating(input.dtype)._computed_as)
+    peak = g.reduce("Max", values, dim, True)
+    peak = peak.masked_fill(peak.isinf(), 0)
+    return (values - peak).exp().sum(dim, keepdim).log() + peak.sum(dim, keepdim)

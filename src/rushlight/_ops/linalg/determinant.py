@@ -23,7 +23,7 @@ def _factors_of_determinant(A: Tensor) -> Tensor:
     return where(pivots == arange(1, A.size(-1) + 1, dtype=pivots.dtype, device=A.device), diagonal, -diagonal)
 
 
-@operator(keywords={"input": "A"}, batching=STACKED(2), aten=lambda aten, A: aten._linalg_det.default(A)[0])
+@operator(keywords={"input": "A"}, batching=STACKED(2), aten=lambda aten, A: aten._linalg_det.default(A)[0], onnx="Det")
 def det(A: Tensor) -> Tensor:
     """The determinant of each square matrix."""
     return _factors_of_determinant(A).prod(-1)

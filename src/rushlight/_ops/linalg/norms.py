@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..._base.typing import DType, Ints, Tensor
+from ..._base.typing import Builder, DType, Ints, Tensor
 from ..._core import reduced_shape, wrap_dim
 from ..._dispatch.definitions import composite, with_node_name
 from ..._dispatch.rules import FLOAT32_ON_CPU, FLOAT32_ON_GPU, REDUCES_STORED
@@ -22,6 +22,11 @@ def vector_norm(
 ) -> Tensor:
     """The norm of order `ord` of the elements over `dim`, taken as one vector."""
     return norms.vector_norm(norms.widened(x, dtype), ord, dim, keepdim)
+
+
+@vector_norm.rule("onnx")
+def _(g: Builder, x: Tensor, ord: float, dim: Ints | None, keepdim: bool, dtype: DType | None) -> Any:
+    return norms.norm_in_onnx(g, x.to(dtype), ord, dim, keepdim)
 
 
 def _check_matrix_order(ord: Any) -> None:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from itertools import pairwise
+from typing import Any
 
-from ..._base.typing import Sequence, Tensor
+from ..._base.typing import Builder, Sequence, Tensor
 from ..._core import wrap_dim
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.rules import ALONG_EXISTING_DIM, MOVES_ELEMENTS, SHORT, STEPWISE, WIDEST_ON_GPU
 from ..checks import check_inexact, check_same_dtype
+from ..pointwise import complex_numbers
 from ..products.contractions import dot_along
 from ..products.matrix import vdot
 from ..shape.join import cat, stack
@@ -26,7 +29,7 @@ def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> T
     return A.diagonal(offset, dim1, dim2)
 
 
-@composite(autocast=SHORT)
+@composite(autocast=SHORT, onnx=lambda g, x, y, dim: (g.call(complex_numbers.conj, x) * y).sum(dim))
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
     """The dot products along `dim`, with `x` conjugated. The two broadcast."""
     check_inexact(x)
@@ -56,6 +59,14 @@ cross.derivatives(
 )
 
 
+@cross.rule("onnx")
+def _(g: Builder, input: Tensor, other: Tensor, dim: int) -> Any:
+    (a, b), (c, d) = (
+        [g.Gather(each, order, axis=dim) for order in ([1, 2, 0], [2, 0, 1])] for each in g.widened(input, other)
+    )
+    return a * d - b * c
+
+
 def _cheapest_splits(sizes: list[int]) -> dict[tuple[int, int], int]:
     """Where to split each run of a chain whose matrix `at` has `sizes[at]` rows and `sizes[at + 1]` columns."""
     costs, splits = dict.fromkeys(pairwise(range(len(sizes))), 0), {}
@@ -76,7 +87,7 @@ def _chain_product(chain: list[Tensor], splits: dict[tuple[int, int], int], star
     return _chain_product(chain, splits, start, cut) @ _chain_product(chain, splits, cut, end)
 
 
-@composite(autocast=STEPWISE)
+@composite(autocast=STEPWISE, onnx=lambda g, tensors: reduce(g.MatMul, tensors))
 def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     """The product of a chain of matrices, in the cheapest order. The first and the last may be vectors."""
     if len(tensors) < 2:

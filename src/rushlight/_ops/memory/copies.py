@@ -57,7 +57,14 @@ def copy_elements(out: Tensor, source: Tensor) -> Tensor:
 
 
 @hook
-@operator(shortcut=_core.cpu.plain_clone, batching=LIKE_INPUT, quantized=KEEPS_INTEGERS, linear="input", sparse=COPIES)
+@operator(
+    shortcut=_core.cpu.plain_clone,
+    batching=LIKE_INPUT,
+    quantized=KEEPS_INTEGERS,
+    linear="input",
+    sparse=COPIES,
+    onnx=lambda g, input: input,
+)
 def clone(input: Tensor, *, memory_format: memory_format | None = None) -> Tensor:
     """A copy with memory of its own."""
     if memory_format is not None:
@@ -85,7 +92,7 @@ def is_contiguous(input: Tensor, memory_format: memory_format = contiguous_forma
     return _core.permute(input, memory_order(memory_format, input.ndim))._is_row_major
 
 
-@composite(function=False, quantized=KEEPS_INTEGERS)
+@composite(function=False, quantized=KEEPS_INTEGERS, onnx=lambda g, input: input)
 def contiguous(input: Tensor, memory_format: memory_format = contiguous_format) -> Tensor:
     """The tensor itself if it is contiguous, and otherwise a copy that is."""
     if input._is_row_major if memory_format is contiguous_format else is_contiguous(input, memory_format):
@@ -112,6 +119,7 @@ def fetch_to_cpu(tensor: Tensor) -> Tensor:
     shortcut=_core.cpu.plain_copy_,
     linear="input src",
     sparse=COPIES_INTO,
+    onnx=lambda g, input, src: g.full(input.shape, src, input.dtype),
 )
 def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> None:
     """Overwrite the elements with those of `src`, which is broadcast and cast."""
@@ -168,6 +176,7 @@ def _fill(input: Tensor, value: Operand) -> None:
     quantized=REQUANTIZES,
     linear="input value",
     sparse=FILLS_STORED,
+    onnx=lambda g, input, value: g.full(input.shape, value, input.dtype),
 )
 def fill_(input: Tensor, value: Operand) -> None:
     """Set every element to `value`."""
@@ -187,7 +196,13 @@ def _(call: Call, input: Tensor, value: Any) -> Any:
 
 
 @mutating(
-    may_fill_repeats=True, function=True, batching=BROADCASTS, quantized=REQUANTIZES, linear="input", sparse=ZEROES
+    may_fill_repeats=True,
+    function=True,
+    batching=BROADCASTS,
+    quantized=REQUANTIZES,
+    linear="input",
+    sparse=ZEROES,
+    onnx=lambda g, input: g.full(input.shape, 0, input.dtype),
 )
 def zero_(input: Tensor) -> None:
     """Set every element to zero."""

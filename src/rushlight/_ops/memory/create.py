@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ... import _core
 from ..._base.layouts import memory_format
@@ -22,11 +22,20 @@ def filled(out: Tensor, value: Number) -> Tensor:
     return out
 
 
+def _sized(value: Number) -> Any:
+    """The ONNX rule of a factory that takes a size. What is not initialised here is zero there."""
+    return lambda g, size, dtype: g.full(size, value, dtype)
+
+
+def _alike(value: Number) -> Any:
+    return lambda g, input, dtype: g.full(input.shape, value, dtype)
+
+
 def blank_beside(input: Tensor, size: Ints, dtype: DType | None, device: DeviceLike | None) -> Tensor:
     return _core.empty(size, dtype or input.dtype, input.device if device is None else device)
 
 
-@factory(sparse=MAKES_ZEROS)
+@factory(sparse=MAKES_ZEROS, onnx=_sized(0))
 def empty(
     size: Ints,
     *,
@@ -38,7 +47,7 @@ def empty(
     return empty_in_format(size, dtype or get_default_dtype(), device, memory_format)
 
 
-@factory(batching=LIKE_INPUT, quantized=KEEPS_INTEGERS, sparse=ZEROS_LIKE)
+@factory(batching=LIKE_INPUT, quantized=KEEPS_INTEGERS, sparse=ZEROS_LIKE, onnx=_alike(0))
 def empty_like(
     input: Tensor,
     *,
@@ -50,13 +59,13 @@ def empty_like(
     return blank_like(input, dtype, device, memory_format)
 
 
-@factory(batching=SIZED_BESIDE_INPUT, sparse=MAKES_ZEROS)
+@factory(batching=SIZED_BESIDE_INPUT, sparse=MAKES_ZEROS, onnx=_sized(0))
 def new_empty(input: Tensor, size: Ints, *, dtype: DType | None = None, device: DeviceLike | None = None) -> Tensor:
     """A tensor of this dtype and device whose elements are not initialised."""
     return blank_beside(input, size, dtype, device)
 
 
-@factory
+@factory(onnx=_sized(0))
 def empty_strided(size: Ints, stride: Ints, *, dtype: DType | None = None, device: DeviceLike | None = None) -> Tensor:
     """A tensor with these strides whose elements are not initialised."""
     if len(size) != len(stride) or min((*size, *stride), default=0) < 0:
@@ -67,13 +76,17 @@ def empty_strided(size: Ints, stride: Ints, *, dtype: DType | None = None, devic
     return _core.restride(_core.empty((min(cells, 2**63 - 1),), dtype or get_default_dtype(), device), size, stride, 0)
 
 
-@factory
+@factory(onnx=lambda g, size, fill_value, dtype: g.full(size, fill_value, dtype))
 def full(size: Ints, fill_value: Number, *, dtype: DType | None = None, device: DeviceLike | None = None) -> Tensor:
     """A tensor that holds `fill_value` everywhere."""
     return filled(_core.empty(size, dtype or _core.result_type((fill_value,)), device), fill_value)
 
 
-@factory(batching=LIKE_INPUT, sparse=FILLS_LIKE)
+@factory(
+    batching=LIKE_INPUT,
+    sparse=FILLS_LIKE,
+    onnx=lambda g, input, fill_value, dtype: g.full(input.shape, fill_value, dtype),
+)
 def full_like(
     input: Tensor,
     fill_value: Number,
@@ -86,7 +99,7 @@ def full_like(
     return filled(blank_like(input, dtype, device, memory_format), fill_value)
 
 
-@factory(batching=SIZED_BESIDE_INPUT)
+@factory(batching=SIZED_BESIDE_INPUT, onnx=lambda g, size, fill_value, dtype: g.full(size, fill_value, dtype))
 def new_full(
     input: Tensor, size: Ints, fill_value: Number, *, dtype: DType | None = None, device: DeviceLike | None = None
 ) -> Tensor:
@@ -119,9 +132,9 @@ def _constant_factories(name: str, value: int) -> list[Operator[Tensor]]:
     beside.__name__, beside.__doc__ = f"new_{name}", f"A tensor of {name} with this dtype and device."
     sized, alike = (None, FILLS_LIKE) if value else (MAKES_ZEROS, ZEROS_LIKE)
     return [
-        factory(sparse=sized)(plain),
-        factory(batching=LIKE_INPUT, sparse=alike)(like),
-        factory(batching=SIZED_BESIDE_INPUT, sparse=sized)(beside),
+        factory(sparse=sized, onnx=_sized(value))(plain),
+        factory(batching=LIKE_INPUT, sparse=alike, onnx=_alike(value))(like),
+        factory(batching=SIZED_BESIDE_INPUT, sparse=sized, onnx=_sized(value))(beside),
     ]
 
 
@@ -129,13 +142,13 @@ zeros, zeros_like, new_zeros = _constant_factories("zeros", 0)
 ones, ones_like, new_ones = _constant_factories("ones", 1)
 
 
-@factory
+@factory(onnx=lambda g, s, dtype: g.constant(s, dtype))
 def scalar_tensor(s: Number, *, dtype: DType | None = None, device: DeviceLike | None = None) -> Tensor:
     """A 0-d tensor that holds `s`."""
     return filled(_core.empty((), dtype or get_default_dtype(), device), s)
 
 
-@factory
+@factory(onnx=lambda g, n, m: g.arange(n).unsqueeze(1) == g.arange(n if m is None else m))
 def eye(n: int, m: int | None = None, *, dtype: DType | None = None, device: DeviceLike | None = None) -> Tensor:
     """A matrix with ones on its diagonal and zeros elsewhere."""
     out = zeros(n, n if m is None else m, dtype=dtype, device=device)
@@ -143,7 +156,7 @@ def eye(n: int, m: int | None = None, *, dtype: DType | None = None, device: Dev
     return out
 
 
-@factory
+@factory(onnx=_sized(0))
 def empty_permuted(
     size: Ints, physical_layout: Ints, *, dtype: DType | None = None, device: DeviceLike | None = None
 ) -> Tensor:
@@ -153,7 +166,7 @@ def empty_permuted(
     return empty_in_order(size, physical_layout, dtype or get_default_dtype(), device)
 
 
-@factory
+@factory(onnx=_sized(0))
 def new_empty_strided(
     input: Tensor, size: Ints, stride: Ints, *, dtype: DType | None = None, device: DeviceLike | None = None
 ) -> Tensor:

@@ -10,7 +10,7 @@ from ..._dispatch.definitions import composite
 from ..._dispatch.rules import AS_IT_IS, DETACHES, KEEPS_INTEGERS
 
 
-@composite(differentiable=False, quantized=KEEPS_INTEGERS, sparse=DETACHES)
+@composite(differentiable=False, quantized=KEEPS_INTEGERS, sparse=DETACHES, onnx=lambda g, input: input)
 def detach(input: Tensor) -> Tensor:
     """The same memory, with no history."""
     return _core.detach(input)
@@ -21,7 +21,7 @@ def _(call: Call, input: Tensor) -> Any:
     return call.rows(input).detach()
 
 
-@composite(function=True, aten=False, takes_subclasses=True, sparse=AS_IT_IS)
+@composite(function=True, aten=False, takes_subclasses=True, sparse=AS_IT_IS, onnx=lambda g, input: input)
 def detach_(input: Tensor) -> Tensor:
     """Drop the history, which makes the tensor a leaf."""
     _core.forget_history(input)

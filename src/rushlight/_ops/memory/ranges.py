@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import _core
 from ..._base import dtypes as _dtypes
-from ..._base.typing import DeviceLike, DType, Number, Operand, Tensor
+from ..._base.typing import Builder, DeviceLike, DType, Number, Operand, Tensor
 from ..._core import get_default_dtype, kernels
 from ..._dispatch.definitions import factory
 from ..._dispatch.out import fills_any_shape
@@ -54,6 +54,19 @@ def _(aten: Any, start: Number, end: Number | None, step: Number, **options: Any
     return aten.arange.default(start, **options) if end is None else aten.arange.start(start, end, **options)
 
 
+@arange.rule("onnx")
+def _(g: Builder, start: Number, end: Number | None, step: Number, dtype: DType) -> Any:
+    given = (0, start, step) if end is None else (start, end, step)
+    are_integers = not any(g.constant(each).dtype.is_floating_point for each in given)
+    if are_integers or (dtype is _dtypes.int64 and abs(step) >= 1):
+        start, end, step = map(g.whole, given)
+        is_plain = g.is_static(start, step) and (start, step) == (0, 1) and g.is_size(end)
+        return g.arange(end) if is_plain else g.Range(g.constant(start), end, step)
+    start, end, step = (g.constant(each, _dtypes.float64) for each in given)
+    places = g.arange(g.whole(((end - start) / step).ceil()))
+    return start + places * step if dtype.is_floating_point else start.trunc() + places * step.trunc()
+
+
 def _span(start: Operand, end: Operand, dtype: DType | None) -> tuple[Number, Number, DType]:
     """The two ends as numbers of the dtype's kind, and that dtype."""
     if any(isinstance(each, Tensor) and each.ndim for each in (start, end)):
@@ -84,6 +97,16 @@ def linspace(
         line[half:] = line[half:].flip(0)
         target.copy_(line)
     return out
+
+
+@linspace.rule("onnx")
+def _(g: Builder, start: Operand, end: Operand, steps: int, dtype: DType) -> Any:
+    start, end = (
+        g.constant(each, _dtypes.complex128 if dtype.is_complex else _dtypes.float64) for each in (start, end)
+    )
+    start, end = (start, end) if dtype._is_inexact else (start.trunc(), end.trunc())
+    places, step = g.arange(steps), (end - start) / g.maximum(steps - 1, 1)
+    return g.where(places < g.maximum(steps // 2, 1), start + places * step, end - (steps - 1 - places) * step)
 
 
 @fills_any_shape

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._base import dtypes as _dtypes
-from ..._base.typing import Tensor
+from ..._base.typing import Builder, Tensor
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.fused import fused
 from ..._dispatch.rules import BROADCASTS, COMPARES
@@ -41,10 +41,22 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-
     return close | (input.isnan() & other.isnan()) if equal_nan else close
 
 
+@isclose.rule("onnx")
+def _(g: Builder, input: Tensor, other: Tensor, rtol: float, atol: float, equal_nan: bool) -> Any:
+    wide = input.dtype._computed_as if input.dtype._is_inexact else _dtypes.float64
+    close = g.call(_are_close, input.to(wide), other.to(wide), rtol, atol)
+    return close | (input.isnan() & other.isnan()) if equal_nan else close
+
+
 @composite(sparse=COMPARES)
 def allclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> bool:
     """Whether `isclose` holds everywhere."""
     return bool(isclose(input, other, rtol, atol, equal_nan).all())
+
+
+@allclose.rule("onnx")
+def _(g: Builder, input: Tensor, other: Tensor, rtol: float, atol: float, equal_nan: bool) -> Any:
+    return input.isclose(other, rtol, atol, equal_nan).all()
 
 
 @composite(sparse=COMPARES)
@@ -63,3 +75,12 @@ def equal(input: Tensor, other: Tensor) -> bool:
 def _(op: Any, input: Any, other: Any) -> bool:
     are_alike = input.is_quantized and other.is_quantized and input._quantizer.equals(other._quantizer)
     return are_alike and equal(input._integers, other._integers)
+
+
+@equal.rule("onnx")
+def _(g: Builder, input: Tensor, other: Tensor) -> Any:
+    if input.ndim != other.ndim:
+        return False
+    count = g.minimum(input.numel(), other.numel())
+    first, second = (g.slice(each.flatten(), 0, 0, count) for each in (input, other))
+    return (first == second).all() & (g.ints(input.shape) == g.ints(other.shape)).all()

@@ -14,7 +14,7 @@ from ..checks import check_same_dtype
 PART_DTYPES = (_dtypes.float16, _dtypes.float32, _dtypes.float64)
 
 
-@view(method=False, batching=VIEWS_PARTS, sparse=VIEWS_PARTS)
+@view(method=False, batching=VIEWS_PARTS, sparse=VIEWS_PARTS, onnx=lambda g, input: g.stack(g.parts(input), -1))
 def view_as_real(input: Tensor) -> Tensor:
     """A real view of a complex tensor, with a last dimension that holds the two parts."""
     if not input.dtype.is_complex:
@@ -26,7 +26,13 @@ def view_as_real(input: Tensor) -> Tensor:
 view_as_real.derivatives(input=lambda grad: complex(grad[..., 0], grad[..., 1]))
 
 
-@view(method=False, batching=VIEWS_PARTS, autocast=FLOAT32_ON_CPU, sparse=VIEWS_PARTS)
+@view(
+    method=False,
+    batching=VIEWS_PARTS,
+    autocast=FLOAT32_ON_CPU,
+    sparse=VIEWS_PARTS,
+    onnx=lambda g, input: g.complex(input.select(-1, 0), input.select(-1, 1)),
+)
 def view_as_complex(input: Tensor) -> Tensor:
     """A complex view of a real tensor whose last dimension holds the two parts."""
     if input.dtype not in PART_DTYPES or input.shape[-1:] != (2,):
@@ -73,7 +79,7 @@ _define_part(real, "real")
 _define_part(imag, "imag")
 
 
-@operator(batching=BROADCASTS, linear="real imag")
+@operator(batching=BROADCASTS, linear="real imag", onnx=lambda g, real, imag: g.complex(real, imag))
 def complex(real: Tensor, imag: Tensor) -> Tensor:
     """A complex tensor made of its parts."""
     check_same_dtype(real, imag)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ... import _core
-from ..._base.typing import Call, Tensor
+from ..._base.typing import Builder, Call, Tensor
 from ..._dispatch.definitions import composite, view
 from ..._dispatch.rules import AS_IT_IS
 from ..._kinds.conjugated import CONJUGATED, NEGATED, flipped_view
@@ -24,6 +24,12 @@ def _conj(input: Tensor) -> Tensor:
 
 
 _conj.derivatives(input=lambda grad: conj(grad))
+
+
+@_conj.rule("onnx")
+def _(g: Builder, input: Tensor) -> Any:
+    """It is asked for a real tensor only to place a write."""
+    return g.call(complex_numbers.conj, input) if input.dtype.is_complex else g.refuse("as the target of a write")
 
 
 @view(aten="_neg_view", batching=_flip_rows)

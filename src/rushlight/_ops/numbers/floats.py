@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from ... import _core
 from ..._base import dtypes as _dtypes
 from ..._base.limits import finfo
-from ..._base.typing import Tensor
+from ..._base.typing import Builder, Tensor
 from ..._dispatch.definitions import operator
 from ..._dispatch.fused import fused
 from ..._dispatch.rules import BROADCASTS, POINTWISE
@@ -43,6 +44,14 @@ nan_to_num.derivatives(
         else _where_finite(grad, input)
     )
 )
+
+
+@nan_to_num.rule("onnx")
+def _(g: Builder, input: Tensor, nan: float | None, posinf: float | None, neginf: float | None) -> Any:
+    if not input.dtype.is_floating_point:
+        return input
+    most = finfo(input.dtype).max
+    return g.call(made_finite, input, nan or 0, most if posinf is None else posinf, -most if neginf is None else neginf)
 
 
 _next = fused(lambda input, other: primitive("nextafter", input, other), 0)

@@ -8,7 +8,7 @@ from ... import _core
 from ..._base import dtypes as _dtypes
 from ..._base.dtypes import HELD_AS
 from ..._base.limits import iinfo
-from ..._base.typing import DType, Operand, Tensor
+from ..._base.typing import Builder, DType, Operand, Tensor
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.fused import fused
 from ..._dispatch.rules import BROADCASTS, FLOAT32_ON_CPU, QUANTIZES
@@ -157,6 +157,20 @@ def fake_quantize_per_tensor_affine(
     return _fake_quantize(input, scale, zero_point, quant_min, quant_max, node)
 
 
+@fake_quantize_per_tensor_affine.rule("onnx")
+def _snapped_in_onnx(
+    g: Builder, input: Tensor, scale: Operand, zero_point: Operand, quant_min: int, quant_max: int
+) -> Any:
+    """A range of 8 bits gives the pair of operators from which a runtime makes integer layers."""
+    scale, zero_point = g.constant(scale, _dtypes.float32), g.constant(zero_point)
+    dtype = {(0, 255): _dtypes.uint8, (-128, 127): _dtypes.int8}.get((quant_min, quant_max))
+    if not dtype or input.dtype is not _dtypes.float32 or zero_point.dtype.is_floating_point:
+        return g.call(_snapped, input, scale, zero_point, quant_min, quant_max, zero_point.dtype.is_floating_point)
+    axis = input.ndim - scale.ndim if scale.dims not in ((), (1,)) else None
+    scale, zero_point = (each.reshape(() if axis is None else (-1,)) for each in (scale, zero_point.to(dtype)))
+    return g.DequantizeLinear(g.QuantizeLinear(input, scale, zero_point, axis=axis), scale, zero_point, axis=axis)
+
+
 @composite(method=False)
 def fake_quantize_per_channel_affine(
     input: Tensor, scale: Tensor, zero_point: Tensor, axis: int, quant_min: int, quant_max: int
@@ -169,3 +183,9 @@ def fake_quantize_per_channel_affine(
     scale, zero_point = (along_axis(each.detach().clone(), axis, input.ndim) for each in (scale.float(), zero_point))
     node = "FakeQuantizePerChannelAffineCachemaskBackward0"
     return _fake_quantize(input, scale, zero_point, quant_min, quant_max, node)
+
+
+@fake_quantize_per_channel_affine.rule("onnx")
+def _(g: Builder, input: Tensor, scale: Tensor, zero_point: Tensor, axis: int, quant_min: int, quant_max: int) -> Any:
+    spread = (g.along(each, axis, input.ndim) for each in (scale, zero_point))
+    return _snapped_in_onnx(g, input, *spread, quant_min, quant_max)

@@ -37,6 +37,9 @@ def div_(input: Tensor, other: Operand, *, rounding_mode: str | None = None) -> 
     return input
 
 
+div.rule("onnx")(lambda g, input, other, rounding_mode: g.call(DIVISIONS[rounding_mode], input, other))
+
+
 # The names that Python 2 had for `/`.
 attach("__div__", _division(None), is_symbol=True)
 attach("__rdiv__", _division(None), is_symbol=True, is_reflected=True)
@@ -106,7 +109,7 @@ attach("where", _where_method)
 _step = fused(lambda input, values: logic.where(input == 0, values, input > 0), 0)
 
 
-@operator(inplace=True, batching=BROADCASTS)
+@operator(inplace=True, batching=BROADCASTS, onnx=lambda g, input, values: g.call(_step, input, values))
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
     """1 where the element is positive, `values` where it is zero, and 0 elsewhere."""
     check_same_dtype(input, values)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from ..._dispatch.rules import FLOAT32_ON_GPU, RECTIFIES
 from ..._formula.definition import FLOATING, Coefficient, Operand, Value, pointwise
@@ -24,7 +25,7 @@ def require_floats(input: Value) -> None:
         raise NotImplementedError(f"not implemented for {kind_of(input)} tensors")
 
 
-@pointwise(FLOATING, hot=True)
+@pointwise(FLOATING, hot=True, onnx="Sigmoid")
 def sigmoid(input: Value) -> Value:
     """Squash each element into (0, 1)."""
     return 1 / (1 + exp(-input))
@@ -34,7 +35,7 @@ sigmoid.derivatives(input=lambda grad, result: grad * conj(result * (1 - result)
 sigmoid.shown_derivatives(input=lambda aten, grad, result: aten.sigmoid_backward.default(grad, result))
 
 
-@pointwise(hot=True, quantized=RECTIFIES)
+@pointwise(hot=True, quantized=RECTIFIES, onnx="Relu")
 def relu(input: Value) -> Value:
     """Replace negative elements by zero."""
     return maximum(input, 0)
@@ -50,7 +51,7 @@ def _sloped(input: Value, value: Value, slope: Operand) -> Value:
     return where(input > 0, value, value * slope)
 
 
-@pointwise(hot=True, public=False)
+@pointwise(hot=True, public=False, onnx=lambda g, input, negative_slope: g.LeakyRelu(input, alpha=negative_slope))
 def leaky_relu(input: Value, negative_slope: Coefficient = 0.01) -> Value:
     """Multiply negative elements by `negative_slope`."""
     return _sloped(input, input, negative_slope)
@@ -62,7 +63,7 @@ leaky_relu.shown_derivatives(
 )
 
 
-@pointwise(public=False, inplace=False, aten="_prelu_kernel")
+@pointwise(public=False, inplace=False, aten="_prelu_kernel", onnx="PRelu")
 def prelu_kernel(input: Value, weight: Value) -> Value:
     """`leaky_relu` with learned slopes."""
     return _sloped(input, input, weight)
@@ -117,7 +118,11 @@ def _normal_probability(input: Value, approximate: str) -> Value:
     return 0.5 + 0.5 * tanh(input * (1 + _GELU_CUBIC * input * input) * math.sqrt(2 / math.pi))
 
 
-@pointwise(hot=True, public=False, inplace=False, literals={"approximate": ("none", "tanh")})
+def _gelu_in_onnx(g: Any, input: Value, approximate: str) -> Any:
+    return g.Gelu(input, approximate=approximate) if g.opset >= 20 else NotImplemented
+
+
+@pointwise(hot=True, public=False, inplace=False, literals={"approximate": ("none", "tanh")}, onnx=_gelu_in_onnx)
 def gelu(input: Value, *, approximate: str = "none") -> Value:
     """Weigh each element by the chance that a standard normal number is below it. `"tanh"` approximates that chance."""
     return input * _normal_probability(input, approximate)
@@ -138,7 +143,7 @@ gelu.shown_derivatives(
 )
 
 
-@pointwise(hot=True, public=False)
+@pointwise(hot=True, public=False, onnx=lambda g, input: input * g.Sigmoid(input))
 def silu(input: Value) -> Value:
     """`input * sigmoid(input)`."""
     return input / (1 + exp(-input))
@@ -160,7 +165,7 @@ def _mish_gate(input: Value) -> Value:
     return excess / (excess + 2)
 
 
-@pointwise(public=False)
+@pointwise(public=False, onnx=lambda g, input: g.Mish(input) if g.opset >= 18 else input * g.Tanh(g.Softplus(input)))
 def mish(input: Value) -> Value:
     """`input * tanh(softplus(input))`."""
     return input * _mish_gate(input)
@@ -184,7 +189,7 @@ def _exponential_slope(input: Value, at_zero: Operand, width: Operand) -> Value:
     return where(input <= 0, at_zero * exp(where(input < 0, input, 0) / width), 1)
 
 
-@pointwise(public=False)
+@pointwise(public=False, onnx=lambda g, input, alpha: g.Elu(input, alpha=alpha))
 def elu(input: Value, alpha: Coefficient = 1.0) -> Value:
     """Replace negative elements by `alpha * (exp(input) - 1)`."""
     return _exponential_unit(input, alpha, 1)
@@ -205,7 +210,7 @@ def celu(input: Value, alpha: Coefficient = 1.0) -> Value:
 celu.derivatives(input=lambda grad, input, alpha: grad * _exponential_slope(input, 1, alpha))
 
 
-@pointwise(method=False, aten=lambda aten, input: aten.elu.default(input, SELU_ALPHA, SELU_SCALE))
+@pointwise(method=False, aten=lambda aten, input: aten.elu.default(input, SELU_ALPHA, SELU_SCALE), onnx="Selu")
 def selu(input: Value) -> Value:
     """`elu`, scaled so that it keeps a mean of 0 and a variance of 1."""
     return SELU_SCALE * _exponential_unit(input, SELU_ALPHA, 1)
@@ -226,7 +231,12 @@ def logsigmoid(input: Value) -> Value:
 logsigmoid.derivatives(input=lambda grad, input: grad * sigmoid(-input))
 
 
-@pointwise(public=False, inplace=False, autocast=FLOAT32_ON_GPU)
+@pointwise(
+    public=False,
+    inplace=False,
+    autocast=FLOAT32_ON_GPU,
+    onnx=lambda g, input, beta, threshold: g.Softplus(input) if beta == 1 and threshold >= 20 else NotImplemented,
+)
 def softplus(input: Value, beta: Coefficient = 1.0, threshold: Coefficient = 20.0) -> Value:
     """`log(1 + exp(beta * input)) / beta`, or just `input` where `beta * input` exceeds `threshold`."""
     scaled = beta * input
@@ -239,7 +249,7 @@ softplus.derivatives(
 softplus.shown_derivatives(input=lambda aten, *arguments: aten.softplus_backward.default(*arguments))
 
 
-@pointwise(public=False)
+@pointwise(public=False, onnx="Clip")
 def hardtanh(input: Value, min_val: Coefficient = -1.0, max_val: Coefficient = 1.0) -> Value:
     """Bring each element into the range from `min_val` to `max_val`."""
     return minimum(maximum(input, min_val), max_val)
@@ -251,7 +261,7 @@ hardtanh.derivatives(
 hardtanh.shown_derivatives(input=lambda aten, *arguments: aten.hardtanh_backward.default(*arguments))
 
 
-@pointwise(hot=True, public=False)
+@pointwise(hot=True, public=False, onnx=lambda g, input: g.HardSigmoid(input, alpha=1 / 6))
 def hardsigmoid(input: Value) -> Value:
     """A straight ramp from 0 at -3 to 1 at 3."""
     return clamp(input + 3, 0, 6) / 6
@@ -261,7 +271,7 @@ hardsigmoid.derivatives(input=lambda grad, input: where(abs(input) < 3, grad / 6
 hardsigmoid.shown_derivatives(input=lambda aten, grad, input: aten.hardsigmoid_backward.default(grad, input))
 
 
-@pointwise(hot=True, public=False)
+@pointwise(hot=True, public=False, onnx="HardSwish")
 def hardswish(input: Value) -> Value:
     """`input * hardsigmoid(input)`."""
     return input * clamp(input + 3, 0, 6) / 6

@@ -17,6 +17,11 @@ def _is_number(operand: Operand) -> bool:
     return isinstance(operand, int | float | complex)
 
 
+def _power_in_onnx(g: Any, input: Operand, exponent: Operand) -> Any:
+    """Runtimes look for this form of a square or a cube when they fuse layers."""
+    return g.Pow(input, exponent) if _is_number(exponent) and exponent in (2, 3) else NotImplemented
+
+
 def _times_conjugate(aten: Any, grad: Any, factor: Any) -> Any:
     return aten.mul.Tensor(grad, factor.conjugate() if _is_number(factor) else factor.conj())
 
@@ -106,7 +111,7 @@ true_divide.derivatives(
 )
 
 
-@pointwise(FLOATING, hot=True, autocast=FLOAT32_ON_GPU)
+@pointwise(FLOATING, hot=True, autocast=FLOAT32_ON_GPU, onnx="Reciprocal")
 def reciprocal(input: Value) -> Value:
     """One over each element."""
     return 1 / input
@@ -145,7 +150,9 @@ _CHEAP_POWERS: dict[float, Callable[[Value], Value]] = {
 }
 
 
-@pointwise(hot=True, symbol="pow", literals={"exponent": tuple(_CHEAP_POWERS)}, autocast=FLOAT32_ON_GPU)
+@pointwise(
+    hot=True, symbol="pow", literals={"exponent": tuple(_CHEAP_POWERS)}, autocast=FLOAT32_ON_GPU, onnx=_power_in_onnx
+)
 def pow(input: Operand, exponent: Operand) -> Value:
     """Raise `input` to the power `exponent`."""
     known = literal(exponent)

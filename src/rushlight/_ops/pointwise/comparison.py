@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from ..._dispatch.rules import DEQUANTIZES, REQUANTIZES
 from ..._formula.definition import BOOLEAN, Operand, Value, pointwise
@@ -92,6 +93,11 @@ def _share(grad: Value, wins: Value, ties: Value) -> Value:
     return where(ties, grad * 0.5, where(wins, grad, 0))
 
 
+def _clamp_in_onnx(g: Any, input: Value, min: Operand, max: Operand) -> Any:
+    is_plain = g.is_static(min, max) and min == min and max == max
+    return g.Clip(input, min, max) if is_plain else NotImplemented
+
+
 @pointwise(inplace=False, quantized=REQUANTIZES)
 def maximum(input: Value, other: Value) -> Value:
     """The larger element of each pair. NaN wins."""
@@ -140,7 +146,7 @@ fmin.derivatives(
 )
 
 
-@pointwise(hot=True, aliases=("clip",), quantized=REQUANTIZES)
+@pointwise(hot=True, aliases=("clip",), quantized=REQUANTIZES, onnx=_clamp_in_onnx)
 def clamp(input: Value, min: Operand | None = None, max: Operand | None = None) -> Value:
     """Bring each element into the range from `min` to `max`. Where the bounds cross, `max` wins."""
     if min is None and max is None:

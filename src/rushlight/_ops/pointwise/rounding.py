@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ..._formula.definition import FLOATING, ON_NUMBERS, Coefficient, Operand, Value, pointwise
 from ..._formula.primitives import BOOL, FLOAT, INT
 from ..._formula.trace import kind_of, literal, primitive
@@ -68,7 +70,12 @@ def _crosses_zero(rest: Value, divisor: Value) -> Value:
     return (rest != 0) & ((rest < 0) ^ (divisor < 0))
 
 
-@pointwise(hot=INT, symbol="mod")
+def _floor_in_onnx(g: Any, input: Operand, other: Operand) -> Any:
+    """For sizes, which are far from overflowing."""
+    return g.Div(input - input % other, other) if g.is_number(input) and g.is_number(other) else NotImplemented
+
+
+@pointwise(hot=INT, symbol="mod", onnx={INT: "Mod"})
 def remainder(input: Operand, other: Operand) -> Value:
     """The remainder of a division, with the sign of `other`, as Python's `%` gives."""
     rest = fmod(input, other)
@@ -86,7 +93,7 @@ def truncating_divide(input: Operand, other: Operand) -> Value:
     return primitive("quotient", input, other) if kind_of(input) in (BOOL, INT) else primitive("trunc", input / other)
 
 
-@pointwise(ON_NUMBERS, hot=INT, symbol="floordiv")
+@pointwise(ON_NUMBERS, hot=INT, symbol="floordiv", onnx={INT: _floor_in_onnx})
 def floor_divide(input: Operand, other: Operand) -> Value:
     """Divide and round down, as Python's `//` does."""
     rest = fmod(input, other)

@@ -14,7 +14,7 @@ from ..._dispatch.definitions import composite, operator, with_node_name
 from ..._dispatch.rules import ADDS_PRODUCT, PRODUCT, SHORT, SHORT_ON_GPU, STEPWISE
 from ..checks import check_same_dtype
 from .einsum import einsum
-from .matrix import check_factors, multiply, outer, scaled
+from .matrix import check_factors, multiply, outer, scaled, sum_in_onnx
 
 
 @operator(inplace=True, function=True, batching=PRODUCT(2, 1), autocast=SHORT_ON_GPU, sparse=ADDS_PRODUCT)
@@ -29,6 +29,9 @@ addmv.derivatives(
     mat=lambda grad, vec, alpha: outer(scaled(grad, alpha), vec.conj()),
     vec=lambda grad, mat, alpha: scaled(mat.mH @ grad, alpha),
 )
+
+
+addmv.rule("onnx")(lambda g, input, mat, vec, beta, alpha: sum_in_onnx(g, input, mat.matmul(vec), beta, alpha))
 
 
 def _summed_products(a: Tensor, b: Tensor) -> Any:
@@ -48,6 +51,11 @@ addbmm.derivatives(
     input=lambda grad, beta: scaled(grad, beta),
     batch1=lambda grad, batch2, alpha: scaled(grad, alpha) @ batch2.mH,
     batch2=lambda grad, batch1, alpha: batch1.mH @ scaled(grad, alpha),
+)
+
+
+addbmm.rule("onnx")(
+    lambda g, input, batch1, batch2, beta, alpha: sum_in_onnx(g, input, batch1.matmul(batch2).sum(0), beta, alpha)
 )
 
 
@@ -73,6 +81,11 @@ addr.derivatives(
     input=lambda grad, beta: scaled(grad, beta),
     vec1=lambda grad, vec2, alpha: scaled(grad @ vec2.to(grad.dtype).conj(), alpha),
     vec2=lambda grad, vec1, alpha: scaled(vec1.to(grad.dtype).conj() @ grad, alpha),
+)
+
+
+addr.rule("onnx")(
+    lambda g, input, vec1, vec2, beta, alpha: sum_in_onnx(g, input, vec1.unsqueeze(1) * vec2, beta, alpha)
 )
 
 

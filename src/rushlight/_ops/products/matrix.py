@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ... import _core
-from ..._base.typing import Ints, Number, Tensor
+from ..._base.typing import Builder, Ints, Number, Tensor
 from ..._core import kernels
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.rules import (
@@ -116,6 +116,7 @@ def _right_gradient(grad: Tensor, left: Tensor, shape: Ints, is_row_major: bool)
     flops=DOT_OF_ROWS(0),
     linear="input, other",
     sparse=MULTIPLIES,
+    onnx="MatMul",
 )
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """The matrix product. A vector counts as a row on the left and a column on the right; batches broadcast."""
@@ -125,10 +126,11 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
 @matmul.rule("aten")
 def show_matmul(aten: Any, input: Tensor, other: Tensor) -> Tensor:
     ndims = input.ndim, other.ndim
-    if 0 in ndims or input.size(-1) != other.size(-2 if other.ndim > 1 else 0):
-        raise RuntimeError(f"the shapes {list(input.shape)} and {list(other.shape)} cannot be multiplied")
+    # A handler judges these shapes itself: its tensor may stand for a sparse matrix of another.
     if name := {(1, 1): "dot", (2, 1): "mv", (2, 2): "mm"}.get(ndims):
         return getattr(aten, name).default(input, other)
+    if 0 in ndims or input.size(-1) != other.size(-2 if other.ndim > 1 else 0):
+        raise RuntimeError(f"the shapes {list(input.shape)} and {list(other.shape)} cannot be multiplied")
     if ndims == (1, 2):
         return aten.squeeze.dim(aten.mm.default(aten.unsqueeze.default(input, 0), other), 0)
     if other.ndim <= 2:
@@ -149,6 +151,7 @@ def show_matmul(aten: Any, input: Tensor, other: Tensor) -> Tensor:
     flops=DOT_OF_ROWS(0),
     linear="input, mat2",
     sparse=MULTIPLIES,
+    onnx="MatMul",
 )
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
     """The product of two matrices."""
@@ -156,7 +159,9 @@ def mm(input: Tensor, mat2: Tensor) -> Tensor:
     return multiply(input, mat2)
 
 
-@operator(batching=PRODUCT(3, 3), autocast=SHORT, flops=DOT_OF_ROWS(0), linear="input, mat2", sparse=MULTIPLIES)
+@operator(
+    batching=PRODUCT(3, 3), autocast=SHORT, flops=DOT_OF_ROWS(0), linear="input, mat2", sparse=MULTIPLIES, onnx="MatMul"
+)
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     """The products of two equally long batches of matrices."""
     check_factors(input, mat2, 3, 3)
@@ -164,7 +169,12 @@ def bmm(input: Tensor, mat2: Tensor) -> Tensor:
 
 
 @operator(
-    shortcut=_core.cpu.plain_mv, batching=PRODUCT(2, 1), autocast=SHORT_ON_GPU, linear="input, vec", sparse=MULTIPLIES
+    shortcut=_core.cpu.plain_mv,
+    batching=PRODUCT(2, 1),
+    autocast=SHORT_ON_GPU,
+    linear="input, vec",
+    sparse=MULTIPLIES,
+    onnx="MatMul",
 )
 def mv(input: Tensor, vec: Tensor) -> Tensor:
     """The product of a matrix and a vector."""
@@ -178,6 +188,7 @@ def mv(input: Tensor, vec: Tensor) -> Tensor:
     batching=PRODUCT(1, 1),
     autocast=WIDEST_ON_GPU,
     linear="input, tensor",
+    onnx="MatMul",
 )
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     """The sum of the products of two vectors' elements."""
@@ -223,6 +234,14 @@ def scaled(grad: Tensor, factor: Number) -> Tensor:
     return grad if factor == 1 else grad * factor.conjugate()
 
 
+def sum_in_onnx(g: Builder, input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Any:
+    """`beta * input + alpha * product`, which does not read `input` if `beta` is 0."""
+    factors = (beta, alpha) if product.dtype._is_inexact else (int(beta), int(alpha))
+    return (
+        product * factors[1] if g.is_static(beta) and not beta else (input * factors[0]).add(product, alpha=factors[1])
+    )
+
+
 @operator(
     inplace=True,
     batching=PRODUCT(2, 2),
@@ -244,6 +263,13 @@ addmm.derivatives(
 )
 
 
+@addmm.rule("onnx")
+def _(g: Builder, input: Tensor, mat1: Tensor, mat2: Tensor, beta: Number, alpha: Number) -> Any:
+    if mat1.dtype.is_floating_point and g.is_static(beta, alpha) and beta:
+        return g.Gemm(mat1, mat2, input, alpha=alpha, beta=beta)
+    return sum_in_onnx(g, input, mat1.matmul(mat2), beta, alpha)
+
+
 @operator(
     inplace=True,
     batching=PRODUCT(3, 3),
@@ -262,6 +288,11 @@ baddbmm.derivatives(
     input=lambda grad, beta: scaled(grad, beta),
     batch1=lambda grad, batch2, alpha: scaled(grad @ batch2.mH, alpha),
     batch2=lambda grad, batch1, alpha: scaled(batch1.mH @ grad, alpha),
+)
+
+
+baddbmm.rule("onnx")(
+    lambda g, input, batch1, batch2, beta, alpha: sum_in_onnx(g, input, batch1.matmul(batch2), beta, alpha)
 )
 
 

@@ -348,6 +348,11 @@ def normal(
     return _normal_around(mean, std, generator).to(device=device, dtype=dtype)
 
 
+@normal.rule("onnx")
+def _(g: Builder, mean: Operand, std: Operand, size: Ints | None, dtype: DType) -> Any:
+    return g.call(_normal_around, mean, std, None) if size is None else g.draw("Normal", size, dtype) * std + mean
+
+
 @operator(differentiable=False, batching=DRAWS_FROM_ROWS)
 def multinomial(
     input: Tensor, num_samples: int, replacement: bool = False, *, generator: Generator | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._base import dtypes as _dtypes
-from ..._base.typing import DType, Ints, Number, Operand, Tensor
+from ..._base.typing import Builder, DType, Ints, Number, Operand, Tensor
 from ..._core import wrap_dim
 from ..._dispatch.definitions import composite
 from ..precision import rounded, widened
@@ -35,6 +35,15 @@ def diff(
         return input.clone()
     for _ in range(min(n, joined.size(dim) + 1)):
         before, after = _neighbours(joined, dim)
+        joined = after != before if joined.dtype is _dtypes.bool else after - before
+    return joined
+
+
+@diff.rule("onnx")
+def _(g: Builder, input: Tensor, n: int, dim: int, prepend: Tensor | None, append: Tensor | None) -> Any:
+    joined = g.cat(g.promoted(*(part for part in (prepend, input, append) if part is not None)), dim) if n else input
+    for _ in range(n):
+        before, after = g.slice(joined, dim, 0, -1), g.slice(joined, dim, 1)
         joined = after != before if joined.dtype is _dtypes.bool else after - before
     return joined
 

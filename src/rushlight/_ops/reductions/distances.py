@@ -167,6 +167,9 @@ def _(aten: Any, x1: Tensor, x2: Tensor, p: float, compute_mode: str) -> Tensor:
 
 @cdist.rule("onnx")
 def _(g: Builder, x1: Tensor, x2: Tensor, p: float) -> Any:
+    if p == 2 and x1.dtype is not _dtypes.float64:  # In float64 a product keeps the distance of near points.
+        a, b = x1.to(_dtypes.float64), x2.to(_dtypes.float64).transpose(-2, -1)
+        return ((a * a).sum(-1, True) + (b * b).sum(-2, True) - 2 * a.matmul(b)).clamp(min=0).sqrt()
     return norm_in_onnx(g, x1.unsqueeze(-2) - x2.unsqueeze(-3), p, (-1,), False)
 
 

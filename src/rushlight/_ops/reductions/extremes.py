@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from ... import _core
 from ..._base import dtypes as _dtypes
-from ..._base.typing import Call, Ints, Size, Tensor
+from ..._base.typing import Builder, Call, Ints, Size, Tensor
 from ..._core import kernels, wrap_dim
 from ..._dispatch.definitions import IndexedGrad, composite, operator
 from ..._dispatch.rules import ALONG_DIM, BY_ORDER, DEQUANTIZES, REDUCES, REDUCES_DEFERRED
@@ -63,13 +64,27 @@ def _positions_in_batch(call: Call, input: Tensor, dim: int | None, keepdim: boo
 def _define_extremes(name: str, adjective: str) -> None:
     largest = name == "max"
 
+    def extreme_in_onnx(g: Builder, input: Tensor, dim: Ints | None, keepdim: bool) -> Any:
+        found = g.reduce(name.title(), input, dim, keepdim)
+        return (
+            found.masked_fill(input.isnan().any(dim or None, keepdim), math.nan) if input.dtype._is_inexact else found
+        )
+
+    def position_in_onnx(g: Builder, input: Tensor, dim: int | None, keepdim: bool) -> Any:
+        if dim is None or not input.ndim:
+            return position_in_onnx(g, input.flatten(), 0, False).reshape([1] * (input.ndim * keepdim))
+        found = g.op(f"Arg{name.title()}", input, axis=dim, keepdims=keepdim)
+        if not input.dtype._is_inexact:
+            return found
+        return g.where(input.isnan().any(dim, keepdim), g.ArgMax(input.isnan(), axis=dim, keepdims=keepdim), found)
+
     def of_dims(input: Tensor, dim: Ints | None = (), keepdim: bool = False) -> Tensor:
         return reduce(name, input, dim, keepdim, input.dtype)
 
     of_dims.__doc__ = f"The {adjective} element, over `dim` or over everything. Ties share the gradient."
-    operator(name=f"a{name}", batching=REDUCES, quantized=BY_ORDER, fusion=REDUCES_DEFERRED(name))(of_dims).derivatives(
-        input=lambda grad, input, result, dim: shared_among_ties(grad, input, result, dim)
-    )
+    operator(
+        name=f"a{name}", batching=REDUCES, quantized=BY_ORDER, fusion=REDUCES_DEFERRED(name), onnx=extreme_in_onnx
+    )(of_dims).derivatives(input=lambda grad, input, result, dim: shared_among_ties(grad, input, result, dim))
 
     @operator(
         name=f"_{name}_of_all",
@@ -92,6 +107,12 @@ def _define_extremes(name: str, adjective: str) -> None:
 
     along.derivatives(input=gradient_at_indices)
 
+    of_all.rule("onnx")(lambda g, input: extreme_in_onnx(g, input, None, False))
+
+    @along.rule("onnx")
+    def _(g: Builder, input: Tensor, dim: int, keepdim: bool) -> Any:
+        return extreme_in_onnx(g, input, (dim,), keepdim), position_in_onnx(g, input, dim, keepdim)
+
     def any_form(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Tensor | None = None) -> Any:
         if dim is None and other is None and not keepdim:
             return of_all(input)
@@ -111,7 +132,13 @@ def _define_extremes(name: str, adjective: str) -> None:
         return find_extremes(input.reshape(-1), 0, False, largest)[1].view((1,) * input.ndim if keepdim else ())
 
     position.__doc__ = f"Where the {adjective} element first occurs, along `dim` or in the flattened tensor."
-    operator(name=f"arg{name}", differentiable=False, batching=_positions_in_batch, quantized=DEQUANTIZES)(position)
+    operator(
+        name=f"arg{name}",
+        differentiable=False,
+        batching=_positions_in_batch,
+        quantized=DEQUANTIZES,
+        onnx=position_in_onnx,
+    )(position)
 
 
 _define_extremes("max", "largest")

@@ -7,7 +7,7 @@ from operator import index
 from typing import Any
 
 from ..._base import dtypes as _dtypes
-from ..._base.typing import Number, Sequence, Tensor
+from ..._base.typing import Builder, Number, Sequence, Tensor
 from ..._core import kernels
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.fused import fused
@@ -44,6 +44,20 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     return _bincount(input.long(), max(highest + 1, minlength), weights)
 
 
+@bincount.rule("onnx")
+def _(g: Builder, input: Tensor, weights: Tensor | None, minlength: int) -> Any:
+    bins = input.to(_dtypes.int64)
+    g.check(bins >= 0, "bincount() takes no negative elements")
+    count = g.cat([bins + 1, g.ints([minlength])]).amax()
+    return g.scatter(
+        g.full([count], 0, _dtypes.int64 if weights is None else _dtypes.float64),
+        0,
+        bins,
+        1 if weights is None else weights,
+        "add",
+    )
+
+
 def _span(values: Tensor, given: Sequence[float] | None, margin: float) -> tuple[float, float]:
     """The outer edges: those given, or else the extremes. If they are equal, they move apart by `margin` each."""
     has_extremes = values.numel() and not values.is_meta
@@ -75,6 +89,19 @@ def histc(input: Tensor, bins: int = 100, min: Number = 0, max: Number = 0) -> T
     fits_float32 = bins <= 2**24 and (abs(low) + abs(high)) * 2**-22 < high - low < 2**127 / bins
     values = input.reshape(-1).to(input.dtype._computed_as if fits_float32 else _dtypes.float64)
     return _bincount(_even_bin(values, low, high, bins).long(), bins + 1, None)[:-1].to(input.dtype)
+
+
+@histc.rule("onnx")
+def _(g: Builder, input: Tensor, bins: int, min: Number, max: Number) -> Any:
+    if min == max:
+        g.refuse("without a range")
+    values = input.flatten().to(_dtypes.float64)
+    places = (
+        ((values - min) * bins / (max - min))
+        .clamp(max=bins - 1)
+        .masked_fill(~((values >= min) & (values <= max)), bins)
+    )
+    return g.slice(g.scatter(g.full([bins + 1], 0, _dtypes.int64), 0, places, 1, "add"), 0, 0, -1)
 
 
 def _edges(points: Tensor, bins: Any, range: Sequence[float] | None) -> list[Tensor]:

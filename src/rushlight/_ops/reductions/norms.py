@@ -67,7 +67,7 @@ def norm_in_onnx(g: Builder, input: Tensor, ord: float, dim: Ints | None, keepdi
     if ord in (1, 2):
         return g.reduce(f"L{ord:.0f}", g.widened(input)[0] if input.ndim else sizes, dim, keepdim)
     if math.isinf(ord):
-        return (sizes.amax if ord > 0 else sizes.amin)(dim, keepdim)
+        return sizes.amax(dim, keepdim).clamp(min=0) if ord > 0 else sizes.amin(dim, keepdim)
     return (sizes**ord).sum(dim, keepdim) ** (1 / ord) if ord else (sizes != 0).sum(dim, keepdim).to(sizes.dtype)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import _core
 from ..._base import dtypes as _dtypes
-from ..._base.typing import Operand, Tensor
+from ..._base.typing import Builder, Operand, Tensor
 from ..._core import kernels, reduced_shape, wrap_dim
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.rules import ALONG_DIM, FLOAT32_ON_CPU, STACKED
@@ -37,6 +37,15 @@ def _find_ranked(lines: Tensor, ranks: Tensor) -> Tensor:
     return positions
 
 
+def _ranked_in_onnx(g: Builder, input: Tensor, ranks: Tensor, dim: int, keepdim: bool) -> Any:
+    """`ranks` is a number, or has one for each line."""
+    if not input.ndim:
+        return input, 0
+    order = input.argsort(dim)
+    places = order.gather(dim, g.full(input.sum(dim, True).shape, ranks, _dtypes.int64))
+    return [each if keepdim else g.Squeeze(each, axes=[dim]) for each in (input.gather(dim, places), places)]
+
+
 def _picked(input: Tensor, positions: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
     """The elements at one position of each line, and those positions, shaped as a reduction's results."""
     shape = reduced_shape(input.shape, _core.wrap_dims((dim,), input.ndim), keepdim)
@@ -62,6 +71,9 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> tup
 kthvalue.derivatives(input=gradient_at_indices)
 
 
+kthvalue.rule("onnx")(lambda g, input, k, dim, keepdim: _ranked_in_onnx(g, input, k - 1, dim, keepdim))
+
+
 def _define_median(name: str, skips_nan: bool, doc: str) -> None:
     @operator(name=f"_{name}", returns=("values", "indices"), batching=ALONG_DIM)
     def along(input: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
@@ -80,6 +92,15 @@ def _define_median(name: str, skips_nan: bool, doc: str) -> None:
         return along(input.reshape(-1), 0, False)[0]
 
     of_all.derivatives(input=shared_among_ties)
+
+    @along.rule("onnx")
+    def in_onnx(g: Builder, input: Tensor, dim: int, keepdim: bool) -> Any:
+        count = (input == input).sum(dim, True)
+        middle = (count - 1).clamp(min=0) // 2
+        ranks = middle if skips_nan else g.where(input.isnan().any(dim, True), count, middle)
+        return _ranked_in_onnx(g, input, ranks, dim, keepdim)
+
+    of_all.rule("onnx")(lambda g, input: in_onnx(g, input.flatten(), 0, False)[0])
 
     def any_form(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
         if dim is None and keepdim:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import builtins
 import math
+from typing import Any
 
 from ... import _core
 from ..._base import dtypes as _dtypes
-from ..._base.typing import DType, Ints, Size, Tensor
+from ..._base.typing import Builder, DType, Ints, Size, Tensor
 from ..._core import kernels, reduced_shape, wrap_dims
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.fused import Fused, fused
@@ -72,6 +73,12 @@ def accumulated(input: Tensor, dtype: DType | None) -> tuple[Tensor, DType]:
     return input if dtype._category >= input.dtype._category else input.to(dtype), dtype
 
 
+def accumulated_in_onnx(g: Builder, input: Tensor, dtype: DType | None) -> Any:
+    """The input in the dtype that its elements are combined in."""
+    dtype = dtype or (input.dtype if input.dtype._is_inexact else _dtypes.int64)
+    return input.to(dtype).to(dtype._computed_as if dtype._is_inexact else _dtypes.int64)
+
+
 @operator(
     shortcut=_core.cpu.plain_sum,
     batching=REDUCES,
@@ -89,6 +96,11 @@ def sum(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype:
 
 
 sum.derivatives(input=lambda grad, input_shape, dim: restore_dims(grad, input_shape, dim).expand(input_shape))
+
+
+@sum.rule("onnx")
+def _(g: Builder, input: Tensor, dim: Ints | None, keepdim: bool, dtype: DType | None) -> Any:
+    return g.reduce("Sum", accumulated_in_onnx(g, input, dtype), dim, keepdim)
 
 
 @composite(function=False, sparse=SUMS_TO_SIZE)
@@ -125,6 +137,13 @@ mean.derivatives(
 )
 
 
+@mean.rule("onnx")
+def _(g: Builder, input: Tensor, dim: Ints | None, keepdim: bool, dtype: DType | None) -> Any:
+    values, count = accumulated_in_onnx(g, input, dtype), g.count(input, dim)
+    # The mean of nothing is NaN, which ReduceMean does not promise.
+    return g.reduce("Mean", values, dim, keepdim) if g.is_static(count) and count else values.sum(dim, keepdim) / count
+
+
 @operator(batching=REDUCES, autocast=FLOAT32, fusion=REDUCES_DEFERRED("prod"))
 def prod(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """Multiply the elements together, over `dim` or over everything."""
@@ -153,6 +172,11 @@ def _prod_gradient(grad: Tensor, input: Tensor, dim: Ints | None) -> Tensor:
 prod.derivatives(input=_prod_gradient)
 
 
+@prod.rule("onnx")
+def _(g: Builder, input: Tensor, dim: Ints | None, keepdim: bool, dtype: DType | None) -> Any:
+    return g.reduce("Prod", accumulated_in_onnx(g, input, dtype), dim, keepdim)
+
+
 def _test(name: str, input: Tensor, dim: Ints | None, keepdim: bool) -> Tensor:
     dtype = _dtypes.uint8 if input.dtype is _dtypes.uint8 else _dtypes.bool
     mask = input if input.dtype is _dtypes.bool else input != 0
@@ -177,7 +201,13 @@ def any(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor
     return _test("max", input, dim, keepdim)
 
 
-@operator(differentiable=False, batching=REDUCES, sparse=REDUCES_STORED)
+all.rule("onnx")(lambda g, input, dim, keepdim: ~(input == 0).any(dim, keepdim))
+any.rule("onnx")(lambda g, input, dim, keepdim: input != 0 if dim == () else (input != 0).sum(dim, keepdim) > 0)
+
+
+@operator(
+    differentiable=False, batching=REDUCES, sparse=REDUCES_STORED, onnx=lambda g, input, dim: (input != 0).sum(dim)
+)
 def count_nonzero(input: Tensor, dim: Ints | None = None) -> Tensor:
     """How many elements are not zero."""
     return sum(input if input.dtype is _dtypes.bool else input != 0, dim)

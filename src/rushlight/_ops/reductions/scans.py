@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from ... import _core
 from ..._base import dtypes as _dtypes
-from ..._base.typing import DType, Tensor
+from ..._base.typing import Builder, DType, Tensor
 from ..._core import kernels, wrap_dim
 from ..._dispatch.definitions import operator
 from ..._dispatch.rules import ALONG_DIM, ALONG_EXISTING_DIM, FLOAT32_ON_GPU
 from ..pointwise.logic import where
 from .extremes import gradient_at_indices
-from .reduce import accumulated
+from .reduce import accumulated, accumulated_in_onnx
 from .sorting import comparable
 
 
@@ -35,6 +36,11 @@ def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
 
 
 cumsum.derivatives(input=lambda grad, dim: sum_from_end(grad, dim))
+
+
+@cumsum.rule("onnx")
+def _(g: Builder, input: Tensor, dim: int, dtype: DType | None) -> Any:
+    return g.CumSum(accumulated_in_onnx(g, input, dtype), dim) if input.ndim else input
 
 
 @operator(inplace=True, batching=ALONG_DIM, autocast=FLOAT32_ON_GPU)
@@ -65,6 +71,11 @@ def _cumprod_gradient(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> 
 
 
 cumprod.derivatives(input=_cumprod_gradient)
+
+
+@cumprod.rule("onnx")
+def _(g: Builder, input: Tensor, dim: int, dtype: DType | None) -> Any:
+    return g.scan(lambda earlier, later: [earlier * later], dim, accumulated_in_onnx(g, input, dtype))[0]
 
 
 @operator(batching=ALONG_DIM)
@@ -115,6 +126,11 @@ def _logcumsumexp_gradient(grad: Tensor, input: Tensor, result: Tensor, dim: int
 logcumsumexp.derivatives(input=_logcumsumexp_gradient)
 
 
+@logcumsumexp.rule("onnx")
+def _(g: Builder, input: Tensor, dim: int) -> Any:
+    return g.scan(lambda earlier, later: [earlier.logaddexp(later)], dim, *g.widened(input))[0]
+
+
 def _running_extremes(input: Tensor, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
     dim, lines = wrap_dim(dim, input.ndim), comparable(input)
     values, indices = lines.new_empty(input.shape), lines.new_empty(input.shape, dtype=_dtypes.int64)
@@ -136,3 +152,16 @@ def cummin(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
 
 cummax.derivatives(input=gradient_at_indices)
 cummin.derivatives(input=gradient_at_indices)
+
+
+def _extremes_in_onnx(g: Builder, input: Tensor, dim: int, largest: bool) -> Any:
+    def combine(earlier: Tensor, earlier_place: Tensor, later: Tensor, later_place: Tensor) -> Any:
+        wins = later.isnan() | (later >= earlier if largest else later <= earlier)
+        return g.where(wins, later, earlier), g.where(wins, later_place, earlier_place)
+
+    places = g.expand(g.along(g.arange(input.size(dim)), dim, input.ndim), input.shape) if input.ndim else g.constant(0)
+    return g.scan(combine, dim, input, places)
+
+
+cummax.rule("onnx")(lambda g, input, dim: _extremes_in_onnx(g, input, dim, True))
+cummin.rule("onnx")(lambda g, input, dim: _extremes_in_onnx(g, input, dim, False))

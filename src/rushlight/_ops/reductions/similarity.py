@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ... import _core
-from ..._base.typing import Tensor
+from ..._base.typing import Builder, Tensor
 from ..._dispatch.definitions import composite
 from ..._dispatch.rules import FLOAT32_ON_GPU
 from ..products.contractions import dot_along
 from .directions import direction
-from .norms import vector_norm
+from .norms import norm_in_onnx, vector_norm
 
 
 def at_least(input: Tensor, floor: float) -> Tensor:
@@ -35,7 +37,17 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-08) 
     return dot_along(first, second, dim).to(dtype)
 
 
+@cosine_similarity.rule("onnx")
+def _(g: Builder, x1: Tensor, x2: Tensor, dim: int, eps: float) -> Any:
+    pair = g.broadcast(*g.widened(*g.promoted(x1, x2)))
+    first, second = (each / norm_in_onnx(g, each, 2, (dim,), True).clamp(min=eps) for each in pair)
+    return (first * second).sum(dim)
+
+
 @composite
 def pairwise_distance(x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-06, keepdim: bool = False) -> Tensor:
     """The `p`-norm of `x1 - x2 + eps` along the last dimension."""
     return vector_norm(x1 - x2 + eps, p, (-1,), keepdim)
+
+
+pairwise_distance.rule("onnx")(lambda g, x1, x2, p, eps, keepdim: norm_in_onnx(g, x1 - x2 + eps, p, (-1,), keepdim))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from ... import _core
 from ..._base import dtypes as _dtypes
-from ..._base.typing import Call, Operand, Tensor
+from ..._base.limits import finfo
+from ..._base.typing import Builder, Call, Operand, Tensor
 from ..._core import kernels, wrap_dim
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.rules import ALONG_DIM, BY_ORDER, DEQUANTIZES, LOOKS_UP
@@ -91,6 +93,23 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
 topk.derivatives(input=gradient_at_indices)
 
 
+@topk.rule("onnx")
+def _(g: Builder, input: Tensor, k: int, dim: int, largest: bool) -> Any:
+    if not input.ndim:
+        return input, 0
+    if g.is_static(k) and not k:
+        return (g.slice(input, dim, 0, 0),) * 2
+    # ONNX does not say where NaN goes.
+    keys = g.widened(input)[0]
+    keys = keys.clamp(max=finfo(keys.dtype).max).masked_fill(keys.isnan(), math.inf) if keys.dtype._is_inexact else keys
+    indices = g.TopK(keys, [k], axis=dim, largest=largest, outputs=2)[1]
+    return input.gather(dim, indices), indices
+
+
+sort.rule("onnx")(lambda g, input, dim, descending: input.topk(input.size(dim) if input.ndim else 1, dim, descending))
+argsort.rule("onnx")(lambda g, input, dim, descending: input.sort(dim, descending)[1])
+
+
 @operator(differentiable=False)
 def searchsorted(
     sorted_sequence: Tensor,
@@ -132,8 +151,22 @@ def _(call: Call, sorted_sequence: Tensor, input: Any, sorter: Tensor | None) ->
     return call.run(**rows).view(shape)
 
 
+@searchsorted.rule("onnx")
+def _(g: Builder, sorted_sequence: Tensor, input: Any, right: bool | None, side: str | None) -> Any:
+    """Counting needs no order, and so no sorter."""
+    rows, values = g.promoted(sorted_sequence, input)
+    rows, values = rows if rows.ndim == 1 else rows.unsqueeze(-2), values.unsqueeze(-1)
+    is_right = right or side == "right"
+    return (
+        ((rows <= values) | values.isnan()) if is_right else (rows < values) | (values.isnan() & ~rows.isnan())
+    ).sum(-1)
+
+
 @operator(differentiable=False, method=False, batching=LOOKS_UP("input"))
 def bucketize(input: Operand, boundaries: Tensor, *, out_int32: bool = False, right: bool = False) -> Tensor:
     """How many of the rising `boundaries` are below each element, or with `right`, not above it."""
     check_ndim("boundaries", boundaries, 1)
     return searchsorted(boundaries, input, out_int32=out_int32, right=right)
+
+
+bucketize.rule("onnx")(lambda g, input, boundaries, right: g.call(searchsorted, boundaries, input, right=right))

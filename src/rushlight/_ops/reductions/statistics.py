@@ -34,6 +34,11 @@ def nansum(input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dty
 nansum.derivatives(input=lambda grad, input, dim: restore_dims(grad, input.shape, dim) * (input == input))
 
 
+nansum.rule("onnx")(
+    lambda g, input, dim, keepdim, dtype: g.where(input.isnan(), 0, input).sum(dim, keepdim, dtype=dtype)
+)
+
+
 @operator(
     differentiable=False,
     batching=REDUCES,

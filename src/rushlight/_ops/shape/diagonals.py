@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Any
 
 from ... import _core
-from ..._base.typing import Call, Number, Sequence, Size, Tensor
+from ..._base.typing import Builder, Call, Number, Sequence, Size, Tensor
 from ..._core import wrap_dim
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.rules import FLOAT32_ON_CPU
@@ -34,6 +34,13 @@ diag_embed.derivatives(input=lambda grad, offset, dim1, dim2: grad.diagonal(offs
 def _(call: Call, input: Tensor, dim1: int, dim2: int) -> Any:
     first, second = (wrap_dim(dim, input.ndim + 1) + 1 for dim in (dim1, dim2))
     return call.run(input=call.rows(input), dim1=first, dim2=second) if input.ndim else NotImplemented
+
+
+@diag_embed.rule("onnx")
+def _(g: Builder, input: Tensor, offset: int, dim1: int, dim2: int) -> Any:
+    side = input.size(-1) + abs(offset)
+    blank = g.full((*input.shape[:-1], side, side), 0, input.dtype)
+    return g.overwritten(blank, lambda each: each.diagonal(offset, -2, -1), input).movedim((-2, -1), (dim1, dim2))
 
 
 @composite
@@ -65,6 +72,13 @@ def fill_diagonal_(input: Tensor, fill_value: Number, wrap: bool = False) -> Ten
     return input
 
 
+@fill_diagonal_.rule("onnx")
+def _(g: Builder, input: Tensor, fill_value: Number, wrap: bool) -> Any:
+    first, *others = (g.along(g.arange(size), dim, input.ndim) for dim, size in enumerate(input.shape))
+    first = first % (input.size(1) + 1) if wrap and input.ndim == 2 else first
+    return input.masked_fill(reduce(lambda mask, each: mask & (first == each), others, True), fill_value)
+
+
 def _blocks(matrix: Tensor, shapes: Sequence[Size]) -> Iterator[Tensor]:
     top = left = 0
     for shape in shapes:
@@ -86,6 +100,13 @@ def _block_diag(tensors: Sequence[Tensor]) -> Tensor:
 _block_diag.derivatives(tensors=lambda grad, tensors_shape: list(_blocks(grad, tensors_shape)))
 
 
+@_block_diag.rule("onnx")
+def _(g: Builder, tensors: Sequence[Tensor]) -> Any:
+    blocks = [each.reshape((1, 1, *each.shape)[-2:]) for each in g.promoted(*tensors)]
+    widths = [each.size(1) for each in blocks]
+    return g.cat([g.Pad(each, [0, sum(widths[:at]), 0, sum(widths[at + 1 :])]) for at, each in enumerate(blocks)])
+
+
 @composite
 def block_diag(*tensors: Tensor) -> Tensor:
     """The matrix that has these matrices along its diagonal, and zeros elsewhere. A vector counts as a row."""
@@ -96,7 +117,7 @@ def block_diag(*tensors: Tensor) -> Tensor:
     return _block_diag(tensors) if tensors else zeros(1, 0)
 
 
-@operator(autocast=FLOAT32_ON_CPU)
+@operator(autocast=FLOAT32_ON_CPU, onnx=lambda g, input: input.diagonal().sum())
 def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
     check_ndim("the matrix", input, 2)

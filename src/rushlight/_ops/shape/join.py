@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ... import _core
-from ..._base.typing import Call, Sequence, Size, Tensor
+from ..._base.typing import Builder, Call, Sequence, Size, Tensor
 from ..._core import kernels, wrap_dim
 from ..._dispatch.definitions import operator
 from ..._dispatch.rules import CONCATENATES, JOINS, STACKS
@@ -63,7 +63,20 @@ def _(tensors: Sequence[Tensor], dim: int) -> Tensor | None:
     return out
 
 
-@operator(shortcut=_core.cpu.plain_stack, quantized=JOINS, linear="tensors", sparse=STACKS)
+@cat.rule("onnx")
+def _(g: Builder, tensors: Sequence[Tensor], dim: int) -> Any:
+    ndim = max(each.ndim for each in tensors)
+    parts = [each for each in g.promoted(*tensors) if each.ndim == ndim]
+    return g.cat([each for each in parts if each.dims != (0,)] or parts[:1], dim if ndim > 1 else 0)
+
+
+@operator(
+    shortcut=_core.cpu.plain_stack,
+    quantized=JOINS,
+    linear="tensors",
+    sparse=STACKS,
+    onnx=lambda g, tensors, dim: g.stack(g.promoted(*tensors), dim),
+)
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new dimension."""
     if not tensors:

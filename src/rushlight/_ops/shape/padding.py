@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ... import _core
-from ..._base.typing import Call, Ints, Number, Sequence, Tensor
+from ..._base.typing import Builder, Call, Ints, Number, Sequence, Tensor
 from ..._core import kernels
 from ..._dispatch.definitions import operator
 from ..._dispatch.rules import FOLDS_INPUT, STACKED
@@ -51,6 +51,11 @@ def _added(pad: Sequence[int]) -> list[int]:
     return [max(width, 0) for width in pad]
 
 
+def _pad_in_onnx(g: Builder, input: Tensor, pad: Ints, mode: str, value: Any = None) -> Any:
+    widths = [*pad, *[0] * (2 * input.ndim - len(pad))]
+    return g.Pad(input, [*widths[-2::-2], *widths[::-2]], value, mode=mode) if pad else input
+
+
 @operator(method=False, linear="input value")
 def constant_pad_nd(input: Tensor, pad: Ints, value: Number = 0) -> Tensor:
     """Surround with `value`. `pad` lists the widths before and after each dimension, from the last one back."""
@@ -72,6 +77,11 @@ constant_pad_nd.derivatives(input=lambda grad, pad: constant_pad_nd(grad, _negat
 @constant_pad_nd.rule("batching")
 def _(call: Call, pad: tuple[int, ...]) -> Any:
     return call.apply(STACKED(len(pad) // 2))
+
+
+constant_pad_nd.rule("onnx")(
+    lambda g, input, pad, value: _pad_in_onnx(g, input, pad, "constant", g.constant(value, input.dtype))
+)
 
 
 def _edges(padded: Tensor, dim: int, before: int, after: int, mode: str) -> Iterator[tuple[Tensor, Tensor]]:
@@ -154,3 +164,15 @@ def _fold_borders(grad: Tensor, pad: Ints, mode: str) -> Tensor:
 
 
 pad_from_inside.derivatives(input=_fold_borders)
+
+
+@pad_from_inside.rule("onnx")
+def _(g: Builder, input: Tensor, pad: Ints, mode: str) -> Any:
+    added, cut = [g.maximum(each, 0) for each in pad], [g.minimum(each, 0) for each in pad]
+    cut = [] if g.is_static(*cut) and not any(cut) else cut
+    if mode != "circular":
+        return _pad_in_onnx(g, _pad_in_onnx(g, input, added, "edge" if mode == "replicate" else mode), cut, "constant")
+    input = _pad_in_onnx(g, input, cut, "constant")
+    for dim, before, after in _borders(added):
+        input = g.cat([g.slice(input, dim, input.size(dim) - before), input, g.slice(input, dim, 0, after)], dim)
+    return input

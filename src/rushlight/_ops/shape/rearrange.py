@@ -6,8 +6,9 @@ from itertools import product
 from typing import Any
 
 from ... import _core
+from ..._base import dtypes as _dtypes
 from ..._base.layouts import contiguous_format
-from ..._base.typing import Call, Ints, Tensor
+from ..._base.typing import Builder, Call, Ints, Tensor
 from ..._core import wrap_dim
 from ..._dispatch.definitions import composite, operator
 from ..._dispatch.rules import ALONG_DIM, ALONG_EXISTING_DIM, FOLDS_INPUT, MOVES_ELEMENTS, STACKED
@@ -43,6 +44,11 @@ def rot90(input: Tensor, k: int = 1, dims: Ints = (0, 1)) -> Tensor:
 rot90.derivatives(input=lambda grad, k, dims: rot90(grad, -k, dims))
 
 
+@rot90.rule("onnx")
+def _(g: Builder, input: Tensor, k: int, dims: Ints) -> Any:
+    return input.flip(dims[k % 4 == 1]).transpose(*dims) if k % 2 else input.flip(dims if k % 4 else ())
+
+
 @operator(quantized=MOVES_ELEMENTS, linear="input")
 def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
     """Move the elements along `dims`, those that leave at one end entering at the other.
@@ -76,6 +82,16 @@ def _(call: Call, input: Tensor, shifts: Ints, dims: Ints | None) -> Any:
     if not dims:
         return input.reshape(-1).roll(shifts, 0).view(input.shape) if input.numel() else NotImplemented
     return call.run(input=call.rows(input), dims=[wrap_dim(dim, input.ndim) + 1 for dim in dims])
+
+
+@roll.rule("onnx")
+def _(g: Builder, input: Tensor, shifts: Ints, dims: Ints | None) -> Any:
+    if not dims:
+        return input.flatten().roll(shifts, 0).reshape(input.shape)
+    for dim, shift in zip(dims, shifts, strict=True):
+        cut = -shift % g.maximum(input.size(dim), 1)
+        input = g.cat([g.slice(input, dim, cut), g.slice(input, dim, 0, cut)], dim)
+    return input
 
 
 def _pixel_blocks(deep: Tensor, wide: Tensor, factor: int) -> tuple[Tensor, Tensor]:
@@ -116,6 +132,20 @@ pixel_shuffle.derivatives(input=lambda grad, upscale_factor: pixel_unshuffle(gra
 pixel_unshuffle.derivatives(input=lambda grad, downscale_factor: pixel_shuffle(grad, downscale_factor))
 
 
+@pixel_shuffle.rule("onnx")
+def _(g: Builder, input: Tensor, upscale_factor: int) -> Any:
+    if input.ndim == 4 and input.dtype is _dtypes.float32:
+        return g.DepthToSpace(input, blocksize=upscale_factor, mode="CRD")
+    blocks = input.unflatten(-3, (-1, upscale_factor, upscale_factor)).movedim((-4, -3), (-3, -1))
+    return blocks.flatten(-4, -3).flatten(-2)
+
+
+@pixel_unshuffle.rule("onnx")
+def _(g: Builder, input: Tensor, downscale_factor: int) -> Any:
+    blocks = input.unflatten(-2, (-1, downscale_factor)).unflatten(-1, (-1, downscale_factor))
+    return blocks.movedim((-3, -1), (-4, -3)).flatten(-5, -3)
+
+
 @operator(method=False, aliases=("native_channel_shuffle",), batching=FOLDS_INPUT, quantized=MOVES_ELEMENTS)
 def channel_shuffle(input: Tensor, groups: int) -> Tensor:
     """Split the channels into groups, and deal them out one from each group in turn."""
@@ -131,6 +161,9 @@ def channel_shuffle(input: Tensor, groups: int) -> Tensor:
 channel_shuffle.derivatives(input=lambda grad, groups: channel_shuffle(grad, max(grad.size(1) // groups, 1)))
 
 
+channel_shuffle.rule("onnx")(lambda g, input, groups: input.unflatten(1, (groups, -1)).transpose(1, 2).flatten(1, 2))
+
+
 @operator(batching=ALONG_DIM, quantized=MOVES_ELEMENTS, linear="input")
 def flip(input: Tensor, dims: Ints) -> Tensor:
     """A copy with the order along `dims` reversed."""
@@ -140,3 +173,13 @@ def flip(input: Tensor, dims: Ints) -> Tensor:
 
 
 flip.derivatives(input=lambda grad, dims: grad.flip(dims))
+
+
+@flip.rule("onnx")
+def _(g: Builder, input: Tensor, dims: Ints) -> Any:
+    backwards = [-1] * len(dims)
+    return (
+        g.sized(g.Slice(input, backwards, [1 - 2**63] * len(dims), dims, backwards), input.shape)
+        if dims and input.ndim
+        else input
+    )

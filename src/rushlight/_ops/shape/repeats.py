@@ -92,7 +92,7 @@ def _(aten: Any, input: Tensor | None, repeats: Any, dim: int | None, output_siz
 
 @repeat_interleave.rule("onnx")
 def _(g: Builder, input: Any, repeats: Operand | None, dim: int | None) -> Any:
-    if isinstance(repeats, int) or (input is not None and repeats is not None and repeats.is_number):
+    if repeats is not None and g.is_number(repeats):
         input, dim = (input.flatten(), 0) if dim is None else (input, wrap_dim(dim, input.ndim))
         sizes = [repeats if at == dim + 1 else -1 for at in range(input.ndim + 1)]
         return g.expand(input.unsqueeze(dim + 1), sizes).flatten(dim, dim + 1)

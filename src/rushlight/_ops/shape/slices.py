@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import count, pairwise
 from operator import index
 from typing import Any
 
 from ... import _core
 from ..._base import dtypes as _dtypes
-from ..._base.typing import Ints, Operand, Size, Tensor
+from ..._base.typing import Builder, Ints, Operand, Size, Tensor
 from ..._dispatch.definitions import IndexedGrad, composite, view
 from ..._dispatch.rules import ALONG_EXISTING_DIM, MOVES_ELEMENTS, NARROWS, SELECTS, UNBINDS
 from .join import cat, stack
 
 
-@view(shortcut=_core.select, batching=ALONG_EXISTING_DIM, quantized=MOVES_ELEMENTS, sparse=SELECTS)
+@view(
+    shortcut=_core.select,
+    batching=ALONG_EXISTING_DIM,
+    quantized=MOVES_ELEMENTS,
+    sparse=SELECTS,
+    onnx=lambda g, input, dim, index: g.Gather(input, index, axis=dim),
+)
 def select(input: Tensor, dim: int, index: int) -> Tensor:
     """The slice at one position of a dimension, without that dimension."""
     return _core.select(input, dim, index)
@@ -52,6 +58,12 @@ def narrow(input: Tensor, dim: int, start: Operand, length: int) -> Tensor:
     if isinstance(start, Tensor) and (start.ndim or start.dtype._category != 1):
         raise RuntimeError(f"start must be a 0-d integer tensor, not {start.dtype} of shape {list(start.shape)}")
     return _narrow(input, dim, start, length)
+
+
+@narrow.rule("onnx")
+def _(g: Builder, input: Tensor, dim: int, start: Operand, length: int) -> Any:
+    first = g.where(start < 0, start + input.size(dim), start)
+    return g.slice(input, dim, first, first + length)
 
 
 _narrow.derivatives(
@@ -96,6 +108,9 @@ def _unbind_gradient(grads: list[Tensor | None], dim: int) -> Tensor:
 unbind.derivatives(input=_unbind_gradient)
 
 
+unbind.rule("onnx")(lambda g, input, dim: (input.select(dim, index) for index in count()))
+
+
 @view(shortcut=_core.pieces, batching=ALONG_EXISTING_DIM)
 def _pieces(input: Tensor, sizes: Ints, dim: int, node: str) -> tuple[Tensor, ...]:
     return _core.pieces(input, sizes, dim, node)
@@ -116,7 +131,11 @@ def _pieces_gradient(grads: list[Tensor | None], input_shape: Size, sizes: Ints,
 _pieces.derivatives(input=_pieces_gradient)
 
 
-@composite(aliases=("unsafe_split_with_sizes",), quantized=MOVES_ELEMENTS)
+@composite(
+    aliases=("unsafe_split_with_sizes",),
+    quantized=MOVES_ELEMENTS,
+    onnx=lambda g, input, split_sizes, dim: g.Split(input, split=split_sizes, axis=dim, outputs=len(split_sizes)),
+)
 def split_with_sizes(input: Tensor, split_sizes: Ints, dim: int = 0) -> tuple[Tensor, ...]:
     """Consecutive pieces of these sizes."""
     _check_not_scalar(input)
@@ -148,6 +167,16 @@ def _even_pieces(input: Tensor, size: int, total: int, dim: int) -> tuple[Tensor
     return _pieces(input, (size,) * whole + (total - whole * size,), dim, "SplitBackward0")
 
 
+@split.rule("onnx")
+def _split_in_onnx(g: Builder, input: Tensor, split_size_or_sections: Any, dim: int) -> Any:
+    size, total = split_size_or_sections, input.size(dim)
+    if isinstance(size, list):
+        return input.split_with_sizes(size, dim)
+    if g.is_static(size, total) and total:
+        return input.split_with_sizes([min(size, total - start) for start in range(0, total, size)], dim)
+    return (g.slice(input, dim, at * size, (at + 1) * size) for at in count())
+
+
 @composite(aliases=("unsafe_chunk",), quantized=MOVES_ELEMENTS)
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` pieces, all but the last of one size."""
@@ -156,6 +185,11 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
         raise RuntimeError(f"expected at least one chunk, got {chunks}")
     total = input.size(dim)
     return _even_pieces(input, -(-total // chunks), total, dim) if total else split_with_sizes(input, [0] * chunks, dim)
+
+
+chunk.rule("onnx")(
+    lambda g, input, chunks, dim: _split_in_onnx(g, input, (input.size(dim) + (chunks - 1)) // chunks, dim)
+)
 
 
 @composite(
@@ -180,3 +214,15 @@ def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple
         cuts = [piece * (total // count) + min(piece, total % count) for piece in _piece_numbers(count)[1:]]
     spans = (range(total)[start:end] for start, end in pairwise([0, *cuts, total]))
     return tuple(narrow(input, dim, span.start, len(span)) for span in spans)
+
+
+@tensor_split.rule("onnx")
+def _(g: Builder, input: Tensor, indices_or_sections: Any, dim: int) -> Any:
+    cuts, total = indices_or_sections, input.size(dim)
+    if isinstance(cuts, int):
+        cuts = [piece * (total // cuts) + g.minimum(piece, total % cuts) for piece in range(1, cuts)]
+    elif not isinstance(cuts, list):
+        cuts = (
+            [cuts.select(0, at) for at in range(cuts.example[0])] if cuts.ndim else g.refuse("for a count that varies")
+        )
+    return [g.slice(input, dim, start, end) for start, end in pairwise([0, *cuts, None])]

@@ -22,7 +22,9 @@ def _keep(input: Tensor, diagonal: int, upper: bool) -> Tensor:
     return where.operator(mask, input, False, out=input.new_empty(input.shape))
 
 
-@operator(inplace=True, batching=STACKED(2), linear="input")
+@operator(
+    inplace=True, batching=STACKED(2), linear="input", onnx=lambda g, input, diagonal: g.Trilu(input, diagonal, upper=1)
+)
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Keep the elements on and above a diagonal, and zero the rest."""
     return _keep(input, diagonal, upper=True)
@@ -31,7 +33,9 @@ def triu(input: Tensor, diagonal: int = 0) -> Tensor:
 triu.derivatives(input=lambda grad, diagonal: grad.triu(diagonal))
 
 
-@operator(inplace=True, batching=STACKED(2), linear="input")
+@operator(
+    inplace=True, batching=STACKED(2), linear="input", onnx=lambda g, input, diagonal: g.Trilu(input, diagonal, upper=0)
+)
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """Keep the elements on and below a diagonal, and zero the rest."""
     return _keep(input, diagonal, upper=False)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from ... import _core
 from ..._base.layouts import contiguous_format
-from ..._base.typing import Call, DType, Ints, Sequence, Size, Tensor
+from ..._base.typing import Builder, Call, DType, Ints, Sequence, Size, Tensor
 from ..._core import wrap_dim
 from ..._dispatch.definitions import IndexedGrad, composite
 from ..._dispatch.definitions import view as view_operator
@@ -63,7 +64,13 @@ def _view_as_dtype(input: Tensor, *given: Any, dtype: DType | None = None) -> Te
     return _reinterpret(input, dtype or given[0])
 
 
-@view_operator(function=False, overload=_view_as_dtype, shortcut=_core.view_as_shape, quantized=MOVES_ELEMENTS)
+@view_operator(
+    function=False,
+    overload=_view_as_dtype,
+    shortcut=_core.view_as_shape,
+    quantized=MOVES_ELEMENTS,
+    onnx=lambda g, input, size: g.refuse("as another dtype") if DType in map(type, size) else g.reshape(input, size),
+)
 def view(input: Tensor, size: Ints) -> Tensor:
     """The same memory in another shape, where one size may be -1. Given a dtype instead, its bytes read as that."""
     shown = _core.view_as_shape(input, size)
@@ -89,7 +96,9 @@ def view_as(input: Tensor, other: Tensor) -> Tensor:
     return view(input, other.shape)
 
 
-@view_operator(shortcut=_core.view_as_shape, quantized=MOVES_ELEMENTS)
+@view_operator(
+    shortcut=_core.view_as_shape, quantized=MOVES_ELEMENTS, onnx=lambda g, input, shape: g.reshape(input, shape)
+)
 def reshape(input: Tensor, shape: Ints) -> Tensor:
     """The elements in another shape, where one size may be -1. It is a view if the strides allow, and else a copy."""
     shown = _core.view_as_shape(input, shape)
@@ -124,6 +133,14 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return input if len(shape) == input.ndim else reshape(input, shape)
 
 
+@flatten.rule("onnx")
+def _(g: Builder, input: Tensor, start_dim: int, end_dim: int) -> Any:
+    first, last, shape = wrap_dim(start_dim, input.ndim), wrap_dim(end_dim, input.ndim), input.shape
+    if first == 1 and last == input.ndim - 1 > 1:
+        return g.Flatten(input)
+    return g.reshape(input, (*shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :]))
+
+
 @composite(quantized=MOVES_ELEMENTS)
 def unflatten(input: Tensor, dim: int, sizes: Ints) -> Tensor:
     """Split a dimension into several, where one size may be -1."""
@@ -132,6 +149,14 @@ def unflatten(input: Tensor, dim: int, sizes: Ints) -> Tensor:
     split = _core.infer_shape(sizes, input.size(dim))
     dim, shape = wrap_dim(dim, input.ndim), tuple(input.shape)
     return view(input, (*shape[:dim], *split, *shape[dim + 1 :]))
+
+
+@unflatten.rule("onnx")
+def _(g: Builder, input: Tensor, dim: int, sizes: Ints) -> Any:
+    dim, shape = wrap_dim(dim, input.ndim), input.shape
+    missing = shape[dim] // math.prod(each for each in sizes if not g.is_static(each) or each != -1)
+    split = [missing if g.is_static(each) and each == -1 else each for each in sizes]
+    return g.reshape(input, (*shape[:dim], *split, *shape[dim + 1 :]))
 
 
 @composite(quantized=MOVES_ELEMENTS)
@@ -154,7 +179,21 @@ def _(call: Call, input: Tensor, dim: Ints | None) -> Any:
     return call.rows(input).view(call.size, *_core.squeeze(input, dim).shape)
 
 
-@view_operator(inplace=True, shortcut=_core.unsqueeze, quantized=MOVES_ELEMENTS, sparse=UNSQUEEZES)
+@squeeze.rule("onnx")
+def _(g: Builder, input: Any, dim: Ints | None) -> Any:
+    """An ONNX graph has fixed ranks, so the example decides. Where that size is later not 1, the model fails."""
+    named = range(input.ndim) if dim is None else [wrap_dim(each, input.ndim) for each in dim if input.ndim]
+    axes = [each for each in named if input.example[each] == 1]
+    return g.Squeeze(input, axes=axes) if axes else input
+
+
+@view_operator(
+    inplace=True,
+    shortcut=_core.unsqueeze,
+    quantized=MOVES_ELEMENTS,
+    sparse=UNSQUEEZES,
+    onnx=lambda g, input, dim: g.Unsqueeze(input, axes=[dim]),
+)
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """Insert a dimension of size 1."""
     return _core.unsqueeze(input, dim)
@@ -185,7 +224,19 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 transpose.derivatives(input=lambda grad, dim0, dim1: grad.transpose(dim0, dim1))
 
 
-@view_operator(inplace=True, shortcut=_core.transpose_matrix, quantized=MOVES_ELEMENTS, sparse=TRANSPOSES)
+@transpose.rule("onnx")
+def _(g: Builder, input: Tensor, dim0: int, dim1: int) -> Any:
+    first, second = wrap_dim(dim0, input.ndim), wrap_dim(dim1, input.ndim)
+    return input.permute([{first: second, second: first}.get(dim, dim) for dim in range(input.ndim)])
+
+
+@view_operator(
+    inplace=True,
+    shortcut=_core.transpose_matrix,
+    quantized=MOVES_ELEMENTS,
+    sparse=TRANSPOSES,
+    onnx=lambda g, input: input.transpose(0, -1),
+)
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix. Vectors and numbers stay as they are."""
     if input.ndim > 2:
@@ -218,15 +269,30 @@ def _(call: Call, input: Tensor, dims: Ints) -> Any:
     return call.rows(input).permute(0, *(wrap_dim(dim, input.ndim) + 1 for dim in dims))
 
 
+@permute.rule("onnx")
+def _(g: Builder, input: Any, dims: Ints) -> Any:
+    order = [wrap_dim(dim, input.ndim) for dim in dims]
+    if input.node.op == "Transpose":
+        input, order = input.node.inputs[0], [input.node.attributes["perm"][dim] for dim in order]
+    return input if order == sorted(order) else g.Transpose(input, perm=order)
+
+
 @composite(aliases=("moveaxis",), quantized=MOVES_ELEMENTS)
 def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
     """Move dimensions to new places, keeping the order of the others."""
-    sources, places = ([wrap_dim(dim, input.ndim) for dim in dims] for dims in (source, destination))
+    return permute(input, _moved_order(input.ndim, source, destination))
+
+
+def _moved_order(ndim: int, source: Ints, destination: Ints) -> list[int]:
+    sources, places = ([wrap_dim(dim, ndim) for dim in dims] for dims in (source, destination))
     if not len(set(sources)) == len(sources) == len(places) == len(set(places)):
         raise RuntimeError(f"the dimensions {list(source)} and places {list(destination)} must pair up without repeats")
     moved = dict(zip(places, sources, strict=True))
-    others = (dim for dim in range(input.ndim) if dim not in sources)
-    return permute(input, [moved[place] if place in moved else next(others) for place in range(input.ndim)])
+    others = (dim for dim in range(ndim) if dim not in sources)
+    return [moved[place] if place in moved else next(others) for place in range(ndim)]
+
+
+movedim.rule("onnx")(lambda g, input, source, destination: input.permute(_moved_order(input.ndim, source, destination)))
 
 
 @composite(quantized=MOVES_ELEMENTS)
@@ -263,7 +329,9 @@ def mH(self: Tensor) -> Tensor:
     return adjoint(self)
 
 
-@view_operator(function=False, shortcut=_core.expand, quantized=MOVES_ELEMENTS)
+@view_operator(
+    function=False, shortcut=_core.expand, quantized=MOVES_ELEMENTS, onnx=lambda g, input, size: g.expand(input, size)
+)
 def expand(input: Tensor, size: Ints) -> Tensor:
     """Repeat dimensions of size 1, and add leading ones, without copying. -1 keeps a size."""
     return _core.expand(input, size)
@@ -295,7 +363,7 @@ def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
     return _core.broadcast_shapes([(shape,) if isinstance(shape, int) else shape for shape in shapes])
 
 
-@composite
+@composite(onnx=lambda g, tensors: g.broadcast(*tensors))
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """Views of the tensors, all in the shape that they broadcast to."""
     check_tensors(tensors)
@@ -330,6 +398,14 @@ diagonal.derivatives(
         lambda aten, shape: aten.diagonal_backward.default(grad, shape, offset, dim1, dim2),
     )
 )
+
+
+@diagonal.rule("onnx")
+def _(g: Builder, input: Tensor, offset: int, dim1: int, dim2: int) -> Any:
+    matrices, row, column = input.movedim((dim1, dim2), (-2, -1)), g.maximum(-offset, 0), g.maximum(offset, 0)
+    rows, columns = matrices.shape[-2:]
+    places = g.arange(g.maximum(g.minimum(rows - row, columns - column), 0)) * (columns + 1) + (row * columns + column)
+    return g.Gather(matrices.flatten(-2), places, axis=-1)
 
 
 @view_operator(function=False, quantized=MOVES_ELEMENTS)
@@ -374,3 +450,12 @@ unfold.derivatives(
 def _(call: Call, input: Tensor, dimension: int) -> Any:
     windows = call.run(input=call.rows(input, 1), dimension=wrap_dim(dimension, input.ndim) + 1)
     return windows if input.ndim else windows[:, 0]
+
+
+@unfold.rule("onnx")
+def _(g: Builder, input: Tensor, dimension: int, size: int, step: int) -> Any:
+    if not input.ndim:
+        return g.expand(input, [size])
+    dim = wrap_dim(dimension, input.ndim)
+    starts = g.arange((input.size(dim) - size) // step + 1) * step
+    return g.Gather(input, starts.unsqueeze(1) + g.arange(size), axis=dim).movedim(dim + 1, -1)
