@@ -18,8 +18,9 @@ class Indices {
 
   Index size() const { return size_; }
   Index bound() const { return bound_; }
+  const char* address(Index at) const { return data_ + at * (is_narrow_ ? 4 : 8); }
   Index unchecked(Index at) const {
-    return is_narrow_ ? reinterpret_cast<const int32_t*>(data_)[at] : reinterpret_cast<const Index*>(data_)[at];
+    return is_narrow_ ? *reinterpret_cast<const int32_t*>(address(at)) : *reinterpret_cast<const Index*>(address(at));
   }
 
   // Returns whether they are all in range. It is inlined so that it gets its caller's instruction set.

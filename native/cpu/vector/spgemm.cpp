@@ -80,11 +80,12 @@ class Factors {
 // Sorts the distinct columns of one row of the product.
 class ColumnSorter {
  public:
-  explicit ColumnSorter(Index width) : words_(ceil_div(width, 64)), groups_(ceil_div(width, 64 * 64)) {}
+  explicit ColumnSorter(Index width)
+      : words_(ceil_div(width, 64)), groups_(ceil_div(width, 64 * 64)), ranks_(words_.size()) {}
 
   // Calls `place(rank, column)` for each. A vector's worth past their end must be readable.
   RUSHLIGHT_INLINE void sort(const Column* columns, Index count, auto place) {
-    bool is_few = count * count <= kLanes<Column> * (4 * count + std::ssize(groups_));
+    bool is_few = count * count <= kLanes<Column> * (3 * count + std::ssize(groups_));
     is_few ? sort_few(columns, count, place) : sort_many(columns, count, place);
   }
 
@@ -100,22 +101,28 @@ class ColumnSorter {
     }
   }
 
-  // Through a bitmap, and one above it of the words in use.
+  // By counting the bits below each in a bitmap. A second bitmap marks the words in use.
   RUSHLIGHT_INLINE void sort_many(const Column* columns, Index count, auto place) {
     uint64_t *words = words_.data(), *groups = groups_.data();
-    for (uint32_t column : std::span(columns, count)) {
+    Column* ranks = ranks_.data();
+    std::span<const Column> all(columns, count);
+    for (uint32_t column : all) {
       words[column / 64] |= uint64_t{1} << column % 64;
       groups[column / (64 * 64)] |= uint64_t{1} << column / 64 % 64;
     }
     for (Index group = 0, rank = 0, size = groups_.size(); group < size; ++group)
       for (uint64_t used = std::exchange(groups[group], 0); used; used &= used - 1) {
         Index word = group * 64 + std::countr_zero(used);
-        for (uint64_t bits = std::exchange(words[word], 0); bits; bits &= bits - 1)
-          place(rank++, word * 64 + std::countr_zero(bits));
+        ranks[word] = rank;
+        rank += std::popcount(words[word]);
       }
+    for (uint32_t column : all)
+      place(ranks[column / 64] + std::popcount(words[column / 64] & ~(~uint64_t{0} << column % 64)), column);
+    for (uint32_t column : all) words[column / 64] = 0;
   }
 
   std::vector<uint64_t> words_, groups_;
+  std::vector<Column> ranks_;  // Of the first column in each word.
 };
 
 Ref<Tensor> count_entries(const Factors& factors, Index width) {

@@ -16,7 +16,7 @@ using Sum = std::conditional_t<ShortFloat<Stored>, float, Stored>;
 
 // A chunk of indices, as the offsets of the rows that they name. Past its end it names the first row, for prefetching.
 struct Offsets {
-  RUSHLIGHT_INLINE Offsets(const Indices& indices, Index first, Index count, Index width) {
+  RUSHLIGHT_INLINE Offsets(const Indices& indices, Index first, Index count, Index width) : source(indices) {
     indices.read(items, first, count);
     if (width != 1)
       for (Index at = 0; at < count; ++at) items[at] *= width;
@@ -24,11 +24,27 @@ struct Offsets {
   }
   Index operator[](Index at) const { return items[at]; }
 
+  const Indices& source;
   Index items[kSparseChunk + 2 * kLookAhead];
 };
 
 RUSHLIGHT_INLINE void prefetch(const auto* row, Index count) {
   for (Index at = 0; at < count; at += 64 / sizeof *row) __builtin_prefetch(row + at);
+}
+
+// Vectors have their lanes summed several at a time, which shares the shuffles.
+template <class T>
+constexpr int kGroup = std::min(kLanes<T>, 4);
+
+template <class T>
+RUSHLIGHT_INLINE void store_lane_sums(T* out, const Vec<T> (&vectors)[kGroup<T>], Index count) {
+  auto add_neighbours = [](Vec<T> a, Vec<T> b) {
+    return shuffle(a, b, [](int at) { return 2 * at; }) + shuffle(a, b, [](int at) { return 2 * at + 1; });
+  };
+  Vec<T> sums = add_neighbours(vectors[0], vectors[1]);
+  if constexpr (kGroup<T> == 4) sums = add_neighbours(sums, add_neighbours(vectors[2], vectors[3]));
+  for (int lanes = kLanes<T>; lanes > kGroup<T>; lanes /= 2) sums = add_neighbours(sums, sums);
+  store_some(out, sums, std::min<Index>(count, kGroup<T>));
 }
 
 // Some neighbouring columns, as whole vectors of which the last may overlap the one before. With no vectors, it stands
@@ -82,19 +98,23 @@ struct RowProduct {
   template <int kVectors>
   [[gnu::noinline]] void sum(T* out, const Stored* dense, Strip<T, kVectors> strip) const {
     using V = Vec<T>;
-    const Index *offsets = columns.items, first = chunk.first();
+    auto [first_row, rows, starts, continues] = chunk;
+    const Index *offsets = columns.items, first = chunk.first(), pitch = width;
     const T* scales = values;
-    for (Index row = 0, at = 0; row < chunk.rows; ++row, out += width) {
+    V zeros = splat<V>(zero);
+    for (Index row = 0, at = 0; row < rows; ++row, out += pitch) {
       V sums[strip.kCount];
-      strip.for_each([&](int vector) { sums[vector] = splat<V>(zero); });
-      for (Index end = chunk.starts[row + 1] - first; at < end; ++at) {
+      strip.for_each([&](int vector) { sums[vector] = zeros; });
+      for (Index end = starts[row + 1] - first; at < end; ++at) {
         prefetch(dense + offsets[at + kLookAhead], strip.kCount * kLanes<T>);
         const Stored* from = dense + offsets[at];
         V scale = splat<V>(scales[at]);
         strip.for_each([&](int vector) { sums[vector] = multiply_add(scale, strip.load(from, vector), sums[vector]); });
       }
-      if (chunk.continues) strip.for_each([&](int vector) { sums[vector] += strip.load(out, vector); });
-      strip.for_each([&](int vector) { strip.store(out, vector, sums[vector]); });
+      if (continues) strip.for_each([&](int vector) { sums[vector] += strip.load(out, vector); });
+      // A narrow row may spill into the next ones, which are yet to be written.
+      if (!kVectors && (rows - row) * pitch >= kLanes<T>) store(out, sums[0]);
+      else strip.for_each([&](int vector) { strip.store(out, vector, sums[vector]); });
     }
   }
 
@@ -104,19 +124,29 @@ struct RowProduct {
     auto [first_row, rows, starts, continues] = chunk;
     Index first = chunk.first(), count = chunk.size();
     T terms[kSparseChunk + kLanes<T>];
-    for (Index at = 0; at < count; at += kLanes<T> / 2) {
-      const Index* offsets = columns.items + at;
-      store(terms + at, make_lanes<Vec<T, kLanes<T> / 2>>([=](int lane) { return convert<T>(dense[offsets[lane]]); }));
+    constexpr int kHalf = kLanes<T> / 2;
+    const T* scales = values;
+    Index done = 0;
+    for (; done + kHalf <= count; done += kHalf) {
+      __builtin_prefetch(scales + done + kSparseChunk);
+      __builtin_prefetch(columns.source.address(first + done + kSparseChunk));
+      auto elements = [=, offsets = columns.items + done](int lane) { return convert<T>(dense[offsets[lane]]); };
+      store(terms + done, load<T, kHalf>(scales + done) * make_lanes<Vec<T, kHalf>>(elements));
     }
-    for (Index at = 0; at < count; ++at) terms[at] *= values[at];
+    for (; done < count; ++done) terms[done] = scales[done] * convert<T>(dense[columns[done]]);
     store(terms + count, V{});
     T earlier = continues ? *out : 0;
     V zeros = splat<V>(zero);
-    for (Index row = 0; row < rows; ++row) {
-      Index at = starts[row] - first, end = starts[row + 1] - first;
-      V sums = zeros;
-      for (; at + kLanes<T> < end; at += kLanes<T>) sums += load(terms + at);
-      out[row] = fold_lanes(first_lanes<V>(end - at) ? sums + load(terms + at) : sums, std::plus());
+    for (Index row = 0; row < rows; row += kGroup<T>) {
+      V sums[kGroup<T>];
+#pragma GCC unroll 4
+      for (int member = 0; member < kGroup<T>; ++member) {
+        Index at = starts[std::min(row + member, rows)] - first, end = starts[std::min(row + member + 1, rows)] - first;
+        V sum = zeros;
+        for (; at + kLanes<T> < end; at += kLanes<T>) sum += load(terms + at);
+        sums[member] = first_lanes<V>(end - at) ? sum + load(terms + at) : sum;
+      }
+      store_lane_sums(out + row, sums, rows - row);
     }
     if (continues) *out += earlier;
   }
@@ -281,23 +311,15 @@ void find_extreme_terms(const Array& out, const Maybe& winners, const Array& poi
   });
 }
 
-// The sums of neighbouring lanes: those of `a`, and then those of `b`.
-template <class V>
-RUSHLIGHT_INLINE V add_neighbours(V a, V b) {
-  return shuffle(a, b, [](int at) { return 2 * at; }) + shuffle(a, b, [](int at) { return 2 * at + 1; });
-}
-
-// Dot products come four at a time, which share their branches and the summing of their lanes.
 template <class Stored, class T = Sum<Stored>>
 [[gnu::noinline]] void dot_rows(T* out, const Stored* left, const Offsets& rows, const Stored* right,
                                 const Offsets& columns, Index count, Index width) {
   using V = Vec<T>;
-  constexpr int kGroup = std::min(kLanes<T>, 4);
-  for (Index first = 0; first < count; first += kGroup) {
-    V sums[kGroup] = {};
+  for (Index first = 0; first < count; first += kGroup<T>) {
+    V sums[kGroup<T>] = {};
     auto add_terms = [&](Index at, auto read) __attribute__((always_inline)) {
 #pragma GCC unroll 4
-      for (int entry = 0; entry < kGroup; ++entry) {
+      for (int entry = 0; entry < kGroup<T>; ++entry) {
         __builtin_prefetch(right + columns[first + entry + kLookAhead] + at);
         sums[entry] =
             multiply_add(read(left + rows[first + entry] + at), read(right + columns[first + entry] + at), sums[entry]);
@@ -306,10 +328,7 @@ template <class Stored, class T = Sum<Stored>>
     Index at = 0;
     for (; at + kLanes<T> <= width; at += kLanes<T>) add_terms(at, [](const Stored* from) { return load_wide(from); });
     if (at < width) add_terms(at, [=](const Stored* from) { return load_some_wide(from, width - at); });
-    V totals = add_neighbours(sums[0], sums[1]);
-    if constexpr (kGroup == 4) totals = add_neighbours(totals, add_neighbours(sums[2], sums[3]));
-    for (int lanes = kLanes<T>; lanes > kGroup; lanes /= 2) totals = add_neighbours(totals, totals);
-    store_some(out + first, totals, std::min<Index>(count - first, kGroup));
+    store_lane_sums(out + first, sums, count - first);
   }
 }
 
