@@ -54,6 +54,7 @@ def evaluated(expression, lib):
         "aten._sparse_coo_tensor_with_dims_and_tensors(2, 0, [2, 2], i, v, layout=torch.sparse_coo)",
         "aten.sparse_csr_tensor(c.crow_indices(), c.col_indices(), c.values(), [4, 5], layout=torch.sparse_csr)",
         "torch._convert_indices_from_coo_to_csr(s.indices()[0], 4, out_int32=True)",
+        "aten.native_norm(s), [x.to_dense() for x in (aten.hspmm(s, d), aten.smm(s, d), aten.sspaddmm(s, s, d))]",
         "torch._sparse_broadcast_to(s, s.shape), aten.t(c)",
         "torch._convert_indices_from_csr_to_coo(c.crow_indices(), c.col_indices(), transpose=True)",
         "torch._convert_indices_from_csr_to_coo(c.crow_indices().repeat(2, 1), c.col_indices().repeat(2, 1))",
@@ -168,7 +169,7 @@ def test_an_element_wise_operator_is_found_by_what_it_does_to_zero():
 USES = [
     "x.to_dense()", "x.to_sparse_coo().coalesce().to_dense()", "x.to_sparse_csc().to_dense()", "x.t().to_dense()",
     "x.to_sparse_bsr(1).to_dense()", "d + x", "d.t().add_(x)", "x * d", "(x * y).to_dense()", "(x + y).to_dense()",
-    "x.sum(0)", "x.select(1, 0)", "x.narrow(0, 0, 2)", "torch.cat([x, y]).to_dense()", "x.index_select(0, d[0].long())",
+    "x.sum(0)", "x.unbind(1)", "x.narrow(0, 0, 2)", "torch.cat([x, y]).to_dense()", "x.index_select(0, d[0].long())",
     "torch.sparse.softmax(x, 0)", "d.sparse_mask(x)", "x @ d", "x.sin().to_dense()", "y.sparse_mask(x).to_dense()",
 ]  # fmt: skip
 
@@ -228,6 +229,15 @@ def test_cost_follows_the_stored_elements(size):
     (y.sum() + y[1] + y.norm()).backward()
     assert_same(values.grad, x.grad[[1, 0, 1]])
     assert s.coalesce().indices().tolist() == [[0, size - 1], [5, size - 2]]
+
+
+def test_gradients_of_a_huge_tensor_keep_to_what_it_stores():
+    size = 10**6
+    s = rushlight.sparse_coo_tensor([[7, size - 1], [size - 1, 3]], [2.0, 3], (size, size), requires_grad=True)
+    scales = rushlight.full((size, 1), 4.0, requires_grad=True)
+    (s * 5 / scales).to_sparse_csr().sum().backward()
+    assert s.grad.coalesce().values().tolist() == [1.25, 1.25]
+    assert scales.grad[[7, -1], 0].tolist() == [-10 / 16, -15 / 16] and scales.grad.count_nonzero() == 2
 
 
 def test_a_size_that_cannot_be_counted_is_refused():

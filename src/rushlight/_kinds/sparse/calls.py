@@ -10,6 +10,8 @@ from ..._dispatch.signatures import is_variadic
 from ..._tensor.nested import tensors_in
 
 Rule = Callable[..., Any]
+# The most elements, stored or not, that a sparse tensor can have and still get a gradient for each.
+LARGEST_WHOLE_GRADIENT = 1 << 26
 
 
 def keeps_derivatives(rule: Rule) -> Rule:

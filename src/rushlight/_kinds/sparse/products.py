@@ -23,14 +23,12 @@ from ..._ops.products.sparse import spgemm
 from ..._ops.shape.join import stack
 from ..._tensor.subclasses import without_overrides
 from .bridge import FromValues, become, sparse_from
-from .calls import Rule
+from .calls import LARGEST_WHOLE_GRADIENT, Rule
 from .conversions import Converted
 from .matrices import matrix_of, sparse_times
 from .memory import to_hold
 from .pattern import Pattern, coo
 
-# The most elements, stored or not, that a sparse factor can have and still get a gradient for each.
-LARGEST_WHOLE_GRADIENT = 1 << 26
 # Of the two factors, where an operator fixes them.
 NDIMS = {"mm": (2, 2), "addmm": (2, 2), "mv": (2, 1), "addmv": (2, 1), "bmm": (3, 3), "baddbmm": (3, 3)}
 

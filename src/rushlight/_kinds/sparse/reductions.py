@@ -13,7 +13,7 @@ from ..._dispatch.rules import COMPARES, REDUCES_STORED, SUMS, SUMS_TO_SIZE
 from ..._ops.indexing.sparse_indices import flatten_coordinates
 from ..._tensor.subclasses import without_overrides
 from .bridge import coalesced, dense, renamed, sample, sparse_from, values_of
-from .calls import Rule, call_with, refuse
+from .calls import LARGEST_WHOLE_GRADIENT, Rule, call_with, refuse
 from .conversions import as_coo, in_layout_of, without_repeats
 from .pattern import coo
 
@@ -41,9 +41,9 @@ def summed(input: Any, dims: Sequence[int], keepdim: bool, dtype: DType | None) 
 
 
 def _summing(op: Any, input: Any, dims: Any, keepdim: bool, dtype: DType | None) -> Tensor:
-    """If the sum is dense, so is its gradient, and the operator's own node serves."""
+    """A dense sum has a dense gradient, from the operator's own node, unless that would be too large."""
     is_dense = not dims or set(range(len(input._pattern.shape))) <= set(_core.wrap_dims(dims, input.ndim))
-    if is_dense and input.requires_grad and _core.is_grad_enabled():
+    if is_dense and input.requires_grad and _core.is_grad_enabled() and input.numel() <= LARGEST_WHOLE_GRADIENT:
         return without_overrides(op, input, dims, keepdim, dtype=dtype)
     return summed(input, dims, keepdim, dtype)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import _core
 from ..._base import dtypes as _dtypes
-from ..._base.layouts import sparse_coo
+from ..._base.layouts import sparse_coo, sparse_csc, sparse_csr
 from ..._base.typing import Tensor
 from ..._core import wrap_dim
 from ..._dispatch.rules import (
@@ -31,7 +31,7 @@ from ..._ops.shape.join import cat
 from .bridge import become, renamed, sparse_from, values_of
 from .calls import Rule, keeps_derivatives, refuse
 from .conversions import as_coo, in_layout_of
-from .pattern import TRANSPOSED, Pattern, coo
+from .pattern import TRANSPOSED, Pattern, coo, is_sorted
 from .tensor import SparseTensor, wrap
 
 
@@ -124,6 +124,16 @@ def _squeezing(op: Any, input: Any, dims: Sequence[int] | None) -> Tensor:
     return result
 
 
+def _compressed_line(input: Any, index: int, shape: tuple[int, ...]) -> Tensor:
+    """A row of CSR or a column of CSC, which costs only what it stores."""
+    pattern = input._pattern
+    start, end = pattern.pointers[index : index + 2].tolist()
+    if not 0 <= start <= end <= pattern.nnz:
+        raise RuntimeError(f"the compressed indices {start} and {end} fall, or overshoot the {pattern.nnz} elements")
+    indices = pattern.indices[None, start:end].long()
+    return sparse_from(coo(indices, shape, is_sorted(indices, shape)), values_of(input)[start:end])
+
+
 def _selecting(op: Any, input: Any, dim: int, index: int) -> Tensor:
     if not input.ndim:
         raise IndexError("a 0-d tensor has no dimension to select from")
@@ -139,13 +149,15 @@ def _selecting(op: Any, input: Any, dim: int, index: int) -> Tensor:
         indices, pointers = pattern.indices.select(dim, index), pattern.pointers.select(dim, index)
         part = pattern._replace(shape=shape, indices=indices, pointers=pointers)
         return sparse_from(part, values_of(input).select(dim, index))
+    if pattern.layout is (sparse_csc if dim else sparse_csr) and not pattern.batch:
+        return _compressed_line(input, index, shape)
     _, coordinates, values = _parts(input)
     kept = (coordinates[dim] == index).nonzero().view(-1)
     values = values.index_select(0, kept)
     if not shape:
         return values.sum(0, dtype=values.dtype)
-    is_sorted = pattern.layout is not sparse_coo and len(shape) == 1
-    return sparse_from(coo(_without(coordinates, dim).index_select(1, kept), shape, is_sorted), values)
+    coordinates = _without(coordinates, dim).index_select(1, kept)
+    return sparse_from(coo(coordinates, shape, not input.is_sparse and is_sorted(coordinates, shape)), values)
 
 
 def _unbinding(op: Any, input: Any, dim: int) -> tuple[Tensor, ...]:
