@@ -32,6 +32,7 @@ UNCALLED = {
     r"(q_|qscheme|int_repr|dequantize\.tensors|quantize_per).*": "their arguments or targets are quantized",
     r"set_?\.source_Storage.*": "they take a storage",
     SPARSE: "they take or give sparse tensors",
+    r"_print.*": "it only prints, as the tests of exported programs see",
     r"retain_grad.*": "it takes a tensor with a history",
 }
 # The options that raise here, which the variations find.

@@ -106,6 +106,10 @@ REFUSED = {
     "too few keys": (with_result("builtins.dict", '["a"]'), "has the keys"),
     "deep graphs": (nested_graphs, "nested over 32"),
     "deep results": (nested_results, "nested over 64"),
+    "a missing device": (
+        lambda model: graph(model)["tensor_values"]["x"].update(device={"type": "cuda", "index": 0}),
+        "exported on a GPU",
+    ),
     "a later format": (lambda model: model["schema_version"].update(major=9), "version 9"),
 }
 

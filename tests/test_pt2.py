@@ -124,6 +124,21 @@ def test_extra_files_and_examples_come_back(saver, loader):
     assert example.tolist() == rows(saver, 6).tolist()
 
 
+@dataclasses.dataclass
+class Request:
+    tokens: object
+
+
+def test_examples_may_be_of_a_registered_class():
+    rushlight.export.register_dataclass(Request, serialized_type_name="shipped.Request")
+    module = module_with(rushlight, lambda self, x: x.tokens + 1)
+    contents = saved(rushlight.export.export(module, (Request(rushlight.ones(1)),)))
+    assert loaded(contents).example_inputs[0][0].tokens == 1
+    pytree._deregister_pytree_node(Request)
+    with pytest.raises(pickle.UnpicklingError, match="example_inputs to None"):
+        saved(loaded(contents))
+
+
 def test_a_file_has_neither_the_rest_of_the_data_nor_the_source():
     data = rushlight.arange(10_000.0)
     contents = saved(rushlight.export.export(module_with(rushlight, lambda self, x: x.relu()), (data[:4],)))

@@ -8,7 +8,7 @@ from torch._higher_order_ops import map as map_rows
 from torch._higher_order_ops import scan
 
 import rushlight
-from tests.compare import assert_same
+from tests.compare import assert_same, handed_over
 from tests.exporting import (
     PROGRAMS,
     assert_alike,
@@ -88,15 +88,30 @@ def test_pytorchs_conditions_on_inputs_are_checked():
     assert program.module(check_guards=False)(*arguments(rushlight, 3, 4, 4)) == 16
 
 
-def test_pytorchs_other_operators_on_graphs():
+def test_pytorchs_other_operators_on_graphs(capsys):
     def forward(self, x):
         carried, steps = scan(lambda total, row: (total + row, total * row), torch.zeros(4), x)
-        torch.ops.aten._print("")
+        torch.ops.aten._print("here")
         return carried, steps, map_rows(lambda row, y: row * y, x, carried), torch.linalg.inv(x[:2, :2])
 
     module = module_with(torch, forward)
     contents = saved(exported(torch, module).run_decompositions(), torch)
-    assert_same(loaded(contents).module()(rows(rushlight, 5)), module(rows(torch, 5)))
+    wanted, _ = module(rows(torch, 5)), capsys.readouterr()
+    assert_same(loaded(contents).module()(rows(rushlight, 5)), wanted)
+    assert capsys.readouterr().out == "here\n"
+
+
+def test_pytorchs_vmap():
+    def forward(self, x):
+        compare = torch.vmap(lambda row, column: (row <= column) & (x[0, 0] < 0), (None, 0))
+        return torch.vmap(compare, (0, None))(x[:, 0], x[1]), torch.vmap(torch.sum, 1)(x)
+
+    module = module_with(torch, forward)
+    wanted = module(rows(torch, 5))
+    program = loaded(saved(exported(torch, module), torch))
+    for each in program, exported(rushlight, program.module()):
+        assert_same(each.module()(rows(rushlight, 5)), wanted)
+        assert_same(handed_over(loaded(saved(each), torch).module()(rows(torch, 5)), torch, rushlight), wanted)
 
 
 def test_custom_operators_are_called_once_they_are_defined():

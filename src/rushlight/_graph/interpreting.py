@@ -9,6 +9,8 @@ from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from .._aten.kernels import Kernel
+from .._base.generators import vmapped
+from .._base.scopes import Setting
 from .._core import Tensor, thread_state, would_dispatch
 from .._dispatch.schema import Argument, FunctionSchema
 from ..fx.graph import Graph, PythonCode
@@ -177,7 +179,8 @@ class InterpretedModule(GraphModule):
         is_direct = not (thread_state.modes or would_dispatch(inputs))
         if is_direct not in self._tapes:
             self._tapes[is_direct] = _Tape(self._graph, is_direct)
-        return self._tapes[is_direct].run(self, inputs)
+        with Setting(vmapped, levels=vmapped.levels):  # A loaded graph may open a level of `vmap`, and then fail.
+            return self._tapes[is_direct].run(self, inputs)
 
     def forward(self, *inputs: Any) -> Any:
         """Run the graph on a value for each placeholder."""

@@ -7,6 +7,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from ..._devices import DeviceUnavailableError
 from ..._dispatch.overloads import OpOverload
 from ..._dispatch.schema import FunctionSchema
 from ...fx.graph import Graph
@@ -15,7 +16,7 @@ from ..abstract import FakeTensor
 from ..control_flow import HigherOrderOperator
 from ..interpreting import InterpretedModule
 from .formulas import FormulaReader
-from .operators import find_target
+from .operators import ON_NUMBERS, find_target
 from .values import (
     CONSTANT_READERS,
     MOST_DIMENSIONS,
@@ -92,6 +93,8 @@ class GraphReader:
         dtype, device = read_code("as_scalar_type", meta["dtype"]), read_device(meta["device"])
         try:
             return FakeTensor(sizes, dtype, device, strides, checked(meta["requires_grad"], bool))
+        except DeviceUnavailableError:
+            raise
         except RuntimeError as error:
             raise Damage(f"the tensor {brief(name)} cannot exist: {error}") from None
 
@@ -146,14 +149,14 @@ class GraphReader:
         if isinstance(target, HigherOrderOperator):
             given = [(checked(each["name"], str), self._operand_of_higher_order(each["arg"])) for each in inputs]
             return tuple(value for name, value in given if not name), {name: value for name, value in given if name}
-        values = {checked(each["name"], str): self._argument(*variant(each["arg"])) for each in inputs}
+        operands = [self._argument(*variant(each["arg"])) for each in inputs]
         if isinstance(target, OpOverload):
+            values = {checked(each["name"], str): value for each, value in zip(inputs, operands, strict=True)}
             return _arranged(target._schema, values, {each["name"] for each in inputs if each.get("kind") == KEYWORD})
-        if not all(
-            isinstance(each.meta["val"] if isinstance(each, Node) else each, int | float) for each in values.values()
-        ):
+        examples = (each.meta["val"] if isinstance(each, Node) else each for each in operands)
+        if target in ON_NUMBERS.values() and not all(isinstance(each, int | float) for each in examples):
             raise Damage(f"it applies {target.__name__} to what is not a number")
-        return tuple(values.values()), {}
+        return tuple(operands), {}
 
     def _read_node(self, saved: Json) -> None:
         target, outputs = find_target(saved["target"]), [*map(variant, listed(saved["outputs"]))]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import operator
+import re
 from keyword import iskeyword
 from typing import Any
 
@@ -17,7 +18,7 @@ from ..symbols import hint_of
 from .formulas import FormulaWriter
 from .graph_reading import KEYWORD
 from .lowering import lowered
-from .operators import name_of_target
+from .operators import ON_NUMBERS, name_of_target
 from .values import Json, brief, variant, write_constant, write_float, write_tensor_meta
 
 POSITIONAL = 1
@@ -33,7 +34,9 @@ _LISTS = {
 }  # fmt: skip
 # Stack traces are left out, since they would ship the author's paths and lines of source.
 _META_WRITERS: dict[str, Any] = {
-    "nn_module_stack": lambda stack: ";".join(f"{key},{path},{kind}" for key, (path, kind) in stack.items()),
+    "nn_module_stack": lambda stack: ";".join(
+        ",".join(re.sub(r"[,;()]", "_", str(each)) for each in (key, *entry)) for key, entry in stack.items()
+    ),
     "torch_fn": ";".join,
     "custom": json.dumps,
 }
@@ -99,7 +102,8 @@ class GraphWriter:
             raise ValueError(f'save(): the node {node.name} has no meta["val"], which describes its result')
         parameters = node.target._schema.arguments if isinstance(node.target, OpOverload) else []
         kinds = {each.name: each.type for each in parameters}
-        names = list(kinds) or ([""] * len(node.args) if is_higher_order else _OPERANDS.get(target, ("a", "b")))
+        unnamed = _OPERANDS.get(target, ("a", "b")) if target in ON_NUMBERS else [""] * len(node.args)
+        names = list(kinds) or unnamed
         given = [(*each, POSITIONAL) for each in zip(names, node.args, strict=False)]
         # PyTorch's loader needs a value for a parameter such as `from`, even if that has a default.
         omitted = [each for each in parameters[len(given) :] if each.name not in node.kwargs]
@@ -113,7 +117,7 @@ class GraphWriter:
         reference = self.references[node] = self._define_parts(node, node.name, value)
         is_tuple = isinstance(value, tuple | list) and (is_higher_order or len(node.target._schema.returns) > 1)
         outputs = [_spelled(each, "Tensor[]") for each in (reference if is_tuple else [reference])]
-        if value is None and not (parameters and node.target._schema.returns):
+        if value is None and isinstance(node.target, OpOverload) and not node.target._schema.returns:
             outputs = []
         metadata = {key: write(node.meta[key]) for key, write in _META_WRITERS.items() if node.meta.get(key)}
         saved = {"target": target, "inputs": inputs, "outputs": outputs, "metadata": metadata, "name": node.name}

@@ -41,9 +41,17 @@ def _find_higher_order(name: str) -> HigherOrderOperator | None:
     return HIGHER_ORDER.get(name) or INLINED.get(name)
 
 
+def _for_vmap() -> dict[str, Any]:
+    from .batching import FOR_VMAP
+
+    return FOR_VMAP
+
+
 def find_target(name: Any) -> Any:
     found, advice = ON_NUMBERS.get(checked(name, str)), "which is not among the operators that a file may call"
     match name.split("."):
+        case ["torch", "_functorch", *_]:
+            found = _for_vmap().get(name)
         case ["torch", "ops", "higher_order", short]:
             found = _find_higher_order(short)
         case ["torch", "ops", space, short, overload]:
@@ -57,6 +65,7 @@ def find_target(name: Any) -> Any:
 def name_of_target(target: Any) -> str:
     if isinstance(target, OpOverload | HigherOrderOperator) and not target.name().startswith(_BARRED):
         return f"torch.ops.{target.namespace}.{target.__name__}"
-    if target not in _NAMES:
+    name = _NAMES.get(target) or next((name for name, each in _for_vmap().items() if each is target), None)
+    if name is None:
         raise NotImplementedError(f"save(): the graph calls {target!r}, which the .pt2 format cannot hold")
-    return _NAMES[target]
+    return name

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import pickle
+from collections import namedtuple
+from collections.abc import Iterator
 from functools import partial
 from typing import IO, Any
 
+from ..._devices import DeviceUnavailableError
 from ...export.exported_program import ExportedProgram
 from ...export.graph_signature import ExportGraphSignature, InputKind
+from ...serialization import safe_globals
 from ...serialization._archive import SIGNATURE, Records
 from ...serialization._in_place import last_whole_contents
 from ...serialization._wrong_kinds import WrongFileError, wrong_kind
+from ...utils._pytree import SUPPORTED_SERIALIZED_TYPES, TreeSpec
 from .formulas import FormulaReader
 from .graph_reading import GraphReader
 from .operators import find_target
@@ -76,6 +82,26 @@ def _check_weights(program: ExportedProgram) -> None:
                 raise Damage(f"{brief(spec.target)} has the size {list(value.shape)}, not {list(described.shape)}")
 
 
+def _containers(spec: TreeSpec) -> Iterator[type]:
+    """The classes in a form that the program has registered."""
+    if (
+        isinstance(cls := spec.context if spec.type is namedtuple else spec.type, type)
+        and cls in SUPPORTED_SERIALIZED_TYPES
+    ):
+        yield from [cls] * (cls.__module__ not in ("builtins", "collections"))
+    for child in spec.children_specs:
+        yield from _containers(child)
+
+
+def _read_examples(contents: bytes, in_spec: TreeSpec) -> Any:
+    try:
+        with safe_globals(list(_containers(in_spec))):
+            return unpickled(contents)
+    except pickle.UnpicklingError as error:
+        advice = "To go on without them, set the program's example_inputs to None"
+        raise pickle.UnpicklingError(f"the file's example inputs cannot be read safely. {advice}") from error
+
+
 def _read_program(records: Records, expected_versions: dict[str, int]) -> ExportedProgram:
     saved = parse(records.read(MODEL))
     _check_versions(saved, expected_versions)
@@ -109,7 +135,7 @@ def _read_program(records: Records, expected_versions: dict[str, int]) -> Export
         add_guards(reader.graph, texts, given, call.in_spec, call.forward_arg_names or [])
     if EXAMPLES in records.entries and (contents := read_record(records, EXAMPLES)):
         # They may be of classes that this process lacks or does not trust, and few programs ask for them.
-        program._read_examples = partial(unpickled, contents)
+        program._read_examples = partial(_read_examples, contents, program.call_spec.in_spec)
     return program
 
 
@@ -119,6 +145,10 @@ def read(
     records = _open(file, mmap)
     try:
         program = _read_program(records, expected_versions)
+    except DeviceUnavailableError as error:
+        raise RuntimeError(
+            "load(): the program was exported on a GPU, and there is none; export it on the CPU"
+        ) from error
     except (Damage, RecursionError, *_MISFITS) as error:
         fault = "it is nested too deeply" if isinstance(error, RecursionError) else error
         fault = f"it lacks {brief(error.args[0])}" if isinstance(error, KeyError) else fault

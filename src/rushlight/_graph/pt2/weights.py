@@ -8,7 +8,6 @@ from typing import Any
 
 from ... import serialization
 from ..._core import Tensor, UntypedStorage, empty, view_storage
-from ..._devices import DeviceUnavailableError
 from ..._tensor.pickling import is_backward
 from ..._tensor.wrappers import is_wrapper, memory_of
 from ...nn.parameter import Parameter
@@ -118,12 +117,7 @@ class WeightReader:
         if (record, device) not in self.storages:
             folder, _, path = record.rpartition("/")
             storage = self.records.storage(path, _entry(self.records, record).file_size, folder)
-            try:
-                self.storages[record, device] = storage if device.type == "cpu" else storage.to(device=device)
-            except DeviceUnavailableError as error:
-                raise RuntimeError(
-                    f"load(): the program was exported on {device}, which is not available; export it on the CPU"
-                ) from error
+            self.storages[record, device] = storage if device.type == "cpu" else storage.to(device=device)
         return self.storages[record, device]
 
 

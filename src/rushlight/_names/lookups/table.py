@@ -170,6 +170,7 @@ UNSUPPORTED = {
     "distributed.tensor.experimental": "implicit_replication",
     "distributed.tensor._utils": "compute_local_shape_and_global_offset",
     "distributed.tensor.placement_types": "_StridedShard",
+    "export": "UnflattenedModule draft_export unflatten",
     "export._trace": "_export",
     "func": "functionalize",
     "library": "get_ctx get_kernel triton_op wrap_triton",
