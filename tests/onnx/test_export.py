@@ -140,6 +140,16 @@ def test_weights_may_be_inputs(net):
     )
 
 
+def test_names_left_over_go_to_the_weights_and_axes_may_go_by_an_arguments_name(net):
+    graph = onnx.load_from_string(older(net, EXAMPLE, input_names=["x", "first", "second"])).graph
+    assert [each.name for each in graph.initializer][:3] == ["first", "second", "1.weight"]
+    program = torch.onnx.export(net, (EXAMPLE[:1],), dynamic_axes={"input": {0: "batch"}})
+    assert axes_of(program.model_proto.graph.input) == {"input": ["batch", 3, 8, 8]}
+    assert_agrees(program, net, OTHER)
+    with pytest.warns(UserWarning, match="names no input or output"):
+        older(net, EXAMPLE, dynamic_axes={"image": [0]})
+
+
 def test_constants_are_folded_on_request():
     model = module_of(lambda self, x: x + torch.arange(4.0).sin() * torch.linalg.inv(torch.eye(4) * 2).sum(0))
     program = exported(model, torch.ones(2, 4))

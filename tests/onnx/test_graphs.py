@@ -9,7 +9,7 @@ from rushlight.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from rushlight.onnx import errors
 from tests.compare import assert_same
 
-from .running import FAILURES, assert_agrees, exported, module_of, operators_in
+from .running import FAILURES, assert_agrees, exported, module_of, older, operators_in
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 OPSETS = range(17, 29)
@@ -154,6 +154,11 @@ def test_state_that_the_results_depend_on_is_refused():
     assert_agrees(exported(model := module_of(noting, **buffers), torch.ones(2)), model, torch.randn(3))
 
 
+def test_a_written_attribute_is_refused_by_the_older_exporter_too():
+    with pytest.raises(errors.UnsupportedOperatorError, match="writes to total"):
+        older(module_of(lambda self, x: x * self.total.add_(1), total=torch.zeros(())), torch.ones(2))
+
+
 def test_running_statistics_are_not_read_stale():
     def twice(self, x):
         return F.batch_norm(F.batch_norm(x, self.mean, self.var, training=True), self.mean, self.var)
@@ -218,6 +223,23 @@ def test_every_opset(opset):
     assert program.model_proto.opset_import[0].version == opset
     assert {"Conv", "LayerNormalization", "LSTM", "Resize", "GridSample", "Softmax"} <= {*operators_in(program)}
     assert_agrees(program, model, torch.randn(3, 3, 13, 7), slack=20)
+
+
+@pytest.mark.parametrize("opset", range(11, 17))
+def test_older_opsets_serve_what_they_have(opset):
+    def forward(self, x):
+        images = self.images(x)
+        words = images.flatten(2).transpose(1, 2)
+        words = self.recurrent(self.encoder(words, torch.ones(words.size(1), words.size(1)).triu(1).bool()))[0]
+        return words.softmax(1), F.interpolate(images, x.shape[2:], mode="bilinear")[..., : max(x.size(0), 3)]
+
+    torch.manual_seed(0)
+    images = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.Hardswish(), nn.MaxPool2d(2), nn.Upsample(None, 2))
+    model = module_of(forward, images=images, encoder=Layers().encoder, recurrent=nn.GRU(8, 4, batch_first=True))
+    program = exported(model, torch.randn(2, 3, 8, 10), dynamic=(0, 2, 3), opset_version=opset)
+    assert_agrees(program, model, torch.randn(4, 3, 11, 7), slack=20)
+    with pytest.raises(errors.UnsupportedOperatorError, match="before opset 17"):
+        exported(lambda x: torch.fft.rfft(x).real, torch.ones(2, 4), opset_version=opset)
 
 
 @pytest.mark.parametrize("kind", ["LSTM", "GRU", "RNN", "projected"])

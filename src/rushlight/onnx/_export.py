@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 import os
-import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from .._core import Tensor
 from .._dispatch.callbacks import watchers
 from .._dispatch.overloads import OpOverload, Tag
 from .._dispatch.watching import Watcher
 from .._graph.capture.frames import users_line
 from .._graph.onnx.errors import OnnxExporterWarning, UnsupportedOperatorError
 from ..export import ExportedProgram
-from ..nn import Module
-from ..utils._pytree import tree_leaves
-from . import _arguments
+from ._arguments import Example, named_axes
 from ._program import ONNXProgram
 from ._state import OperatorExportTypes, TrainingMode, is_exporting, select_model_mode_for_export, symbolics
 
-OLDEST_OPSET, DEFAULT_OPSET = 17, 20
+OLDEST_OPSET, DEFAULT_OPSET = 11, 20
 
 
 def _refuse_symbolic(what: str) -> None:
@@ -51,13 +47,14 @@ def _exporting(is_older: bool) -> Iterator[None]:
         is_exporting.reset(token)
 
 
-def _captured(module: Module, call: Any, specs: Any, is_older: bool, is_traced: bool, opset: int) -> ExportedProgram:
+def _captured(example: Example, opset: int) -> ExportedProgram:
     from .._graph.capture.capture import CaptureError
     from .._graph.onnx.rules import has_rule
+    from .._graph.torchscript.modules import ScriptFunction, ScriptModule
     from ..export._capture import capture_program
 
     def check(name: str) -> None:
-        if is_older and any(since <= opset for since in symbolics.get(name, ())):
+        if example.is_older and any(since <= opset for since in symbolics.get(name, ())):
             _refuse_symbolic(name)
 
     def keeps(overload: OpOverload) -> bool:
@@ -67,10 +64,13 @@ def _captured(module: Module, call: Any, specs: Any, is_older: bool, is_traced: 
             opened.add(overload._opname.removeprefix("linalg_"))
         return is_kept
 
+    # A graph or a script holds its own branches, so none needs to be taken on trust.
+    is_traced = example.is_older and not isinstance(example.model, ExportedProgram | ScriptModule | ScriptFunction)
     opened: set[str] = set()
     try:
-        with _exporting(is_older):
-            program = capture_program(module, *call, specs, narrows=True, as_trace=is_traced, keeps=keeps)
+        with _exporting(example.is_older):
+            call = example.module, *example.call, example.specs
+            program = capture_program(*call, narrows=True, as_trace=is_traced, keeps=keeps)
     except CaptureError as error:
         if name := next((name for each in error.within if (name := each.partition(".")[0]) in opened), None):
             reason = f"{name}() has no ONNX form, and its parts cannot stand for it: {error}"
@@ -127,17 +127,17 @@ def export(
     the names of inputs and outputs. With `dynamo`, a branch on data is refused, the model keeps its mode, and the
     weights go to a second file unless `external_data` is False. Without, such a branch is warned of, the model is put
     in the mode `training`, there is one file up to 2 GB, and the result is None. `verify` compares the results in ONNX
-    Runtime with the model's.
+    Runtime with the model's. The file holds only ONNX's own operators, so there is no fallback and no custom opset.
     """
     opset, input_names, output_names = _checked_opset(opset_version), list(input_names or ()), list(output_names or ())
     unsupported = {
         "custom_translation_table": custom_translation_table, "report": report, "profile": profile,
-        "dump_exported_program": dump_exported_program, "custom_opsets": custom_opsets,
-        "operator_export_type": operator_export_type not in (None, OperatorExportTypes.ONNX),
+        "dump_exported_program": dump_exported_program,
+        "operator_export_type=ONNX_ATEN": operator_export_type is OperatorExportTypes.ONNX_ATEN,
         "export_modules_as_functions": export_modules_as_functions, "autograd_inlining=False": not autograd_inlining,
     }  # fmt: skip
-    if given := [name for name, value in unsupported.items() if value]:
-        raise NotImplementedError(f"onnx.export: {given[0]} is not supported")
+    if asked := [name for name, value in unsupported.items() if value]:
+        raise NotImplementedError(f"onnx.export: {asked[0]} is not supported")
     if not dynamo and (f is None or dynamic_shapes):
         raise ValueError("onnx.export: dynamo=False needs a file, and takes dynamic_axes in place of dynamic_shapes")
     names = input_names + output_names
@@ -145,40 +145,16 @@ def export(
         raise ValueError(f"onnx.export: the inputs and the outputs need names that differ, unlike {names}")
     from .._graph.onnx.model import Names, build
 
-    call = tuple(args) if type(args) in (tuple, list) and (dynamo or type(args) is tuple) else (args,), kwargs or {}
-    module = model.module() if isinstance(model, ExportedProgram) else model
-    module = module if isinstance(module, Module) else _arguments.as_module(module)
-    if isinstance(model, ExportedProgram):
-        call = call if call[0] or call[1] else model.example_inputs or call
-    elif not dynamo:
-        call = _arguments.older_call(module, *call)
-    leaves = tree_leaves(call)
-    counted = [isinstance(each, Tensor) or (not dynamo and type(each) is bool) for each in leaves]
-    axes = _arguments.named_axes(dynamic_axes or {}, names)
-    leaf_names = _arguments.names_of_leaves(counted, input_names)
-    specs, input_axes = _arguments.dynamic_leaves(
-        module, call, dynamic_shapes, [axes.get(each, {}) for each in leaf_names]
-    )
-    if isinstance(model, ExportedProgram):
-        specs = _arguments.dynamic_leaves_of(model)
-    counted = [is_counted or spec is not None for is_counted, spec in zip(counted, specs, strict=True)]
-    if len(input_names) > sum(counted) + (0 if dynamo else len(module.state_dict())):
-        raise RuntimeError(f"onnx.export: the model has {sum(counted)} inputs, for the names {input_names}")
-
-    # A graph or a script holds its own branches, so none needs to be taken on trust.
-    script = sys.modules.get("rushlight._graph.torchscript.modules")
-    is_program = isinstance(model, ExportedProgram) or bool(
-        script and isinstance(model, script.ScriptModule | script.ScriptFunction)
-    )
+    example = Example(model, args, kwargs or {}, not dynamo)
+    axes = {name: named_axes(name, each) for name, each in (dynamic_axes or {}).items()}
+    example.describe(input_names, dynamic_shapes, axes, output_names)
     keeps_mode = isinstance(model, ExportedProgram) or (dynamo and training is TrainingMode.EVAL)
-    if keeps_mode and module is model and getattr(model, "training", False):
-        warnings.warn(
-            "onnx.export: the model is in training mode; call eval() first to serve it", OnnxExporterWarning, 2
-        )
-    with select_model_mode_for_export(module, TrainingMode.PRESERVE if keeps_mode else training):
-        program = _captured(module, call, specs, not dynamo, not dynamo and not is_program, opset)
-    own_names = Names(_arguments.names_of_leaves(counted, input_names), input_axes, output_names, axes)
-    made = ONNXProgram(build(program, own_names, opset, optimize and do_constant_folding, not dynamo), program)
+    if keeps_mode and getattr(model, "training", False):
+        warnings.warn("onnx.export: the model is in training mode; call eval() to serve it", OnnxExporterWarning, 2)
+    with select_model_mode_for_export(example.module, TrainingMode.PRESERVE if keeps_mode else training):
+        program = _captured(example, opset)
+    given = Names(example.names, example.axes, output_names, axes, example.weight_names)
+    made = ONNXProgram(build(program, given, opset, optimize and do_constant_folding, not dynamo), program)
     if verify:
         made._verify()
     if f is not None:

@@ -46,7 +46,7 @@ class Builder(Nodes):
             return results
         zero = reduce(self.Add, {each.key: each for each in self.checks}.values())
         return [
-            each if each is None else replace(self.Reshape(each, self.Shape(each) + zero, allowzero=1), dims=each.dims)
+            each if each is None else replace(self._reshaped(each, self.Shape(each) + zero, True), dims=each.dims)
             for each in results
         ]
 
@@ -84,8 +84,11 @@ class Builder(Nodes):
     def reshape(self, input: Value, sizes: Sequence[Any]) -> Value:
         if tuple(map(self.label_of, sizes)) == input.dims:
             return input
-        may_be_zero = not self.is_static(*sizes) or 0 in sizes
-        return self.sized(self.Reshape(input, sizes, allowzero=int(may_be_zero) or None), sizes)
+        return self.sized(self._reshaped(input, sizes, not self.is_static(*sizes) or 0 in sizes), sizes)
+
+    def _reshaped(self, input: Value, sizes: Any, may_be_empty: bool) -> Value:
+        """Before opset 14 a size of 0 keeps the input's, so that an empty tensor may make the model fail."""
+        return self.Reshape(input, sizes, allowzero=1 if may_be_empty and self.opset >= 14 else None)
 
     def expand(self, input: Value, sizes: Sequence[Any]) -> Value:
         """-1 keeps a size."""

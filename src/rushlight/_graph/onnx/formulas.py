@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ... import _core
@@ -88,12 +89,16 @@ def _bitwise(name: str) -> Callable[..., Value]:
     return lambda g, a, b: g.op(name if a.dtype is dtypes.bool else f"Bitwise{name}", a, b)
 
 
-def _unequal(g: Builder, a: Value, b: Value) -> Value:
-    if a.key == b.key and a.dtype.is_floating_point:
-        return g.IsNaN(a)
+def _compared(g: Builder, a: Value, b: Value, is_equal: bool) -> Value:
+    """Formulas test a truth value by comparing it with zero, which needs no node, and find NaN unequal to itself."""
     truth: Any = a.node.inputs[0] if a.node.op == "Cast" else a
-    is_plain = truth.dtype is dtypes.bool and b.constant is not None and b.constant.tolist() == 0
-    return replace(truth, dims=a.dims) if is_plain else g.Not(g.Equal(a, b))
+    if a.key == b.key and a.dtype.is_floating_point:
+        found, is_plain = g.IsNaN(a), not is_equal
+    elif truth.dtype is dtypes.bool and b.constant is not None and b.constant.tolist() == 0:
+        found, is_plain = replace(truth, dims=a.dims), not is_equal
+    else:
+        found, is_plain = g.Equal(a, b), is_equal
+    return found if is_plain else found.node.inputs[0] if found.node.op == "Not" else g.Not(found)
 
 
 _NAMESAKES = """
@@ -103,12 +108,15 @@ _NAMESAKES = """
 # A primitive is ONNX's operator of this name, or a function of the builder and the operands.
 EMITTED: dict[str, Any] = {
     **{name: name.title() for name in _NAMESAKES.split()},
-    "maximum": "Max", "minimum": "Min", "eq": "Equal", "lt": "Less", "le": "LessOrEqual", "both": "And", "either": "Or",
-    "ne": _unequal, "quotient": _quotient, "log1p": _log1p, "expm1": _expm1, "atan2": _atan2, "hypot": _hypot,
-    "ldexp": _ldexp,
+    "lt": "Less", "both": "And", "either": "Or",
+    "eq": partial(_compared, is_equal=True), "ne": partial(_compared, is_equal=False),
+    "quotient": _quotient, "log1p": _log1p, "expm1": _expm1, "atan2": _atan2, "hypot": _hypot, "ldexp": _ldexp,
     "bit_and": _bitwise("And"), "bit_or": _bitwise("Or"), "bit_xor": _bitwise("Xor"),
     "shift_left": lambda g, x, by: _shift(g, x, by, True),
     "shift_right": lambda g, x, by: _shift(g, x, by, False),
+    "le": lambda g, a, b: g.LessOrEqual(a, b) if g.opset >= 12 else (a < b) | (a == b),
+    "maximum": lambda g, a, b: g.Max(a, b) if g.opset >= 12 or a.dtype.is_floating_point else g.where(a < b, b, a),
+    "minimum": lambda g, a, b: g.Min(a, b) if g.opset >= 12 or a.dtype.is_floating_point else g.where(a < b, a, b),
     "copy": lambda g, x: x,
     "real": lambda g, x: g.parts(x)[0],
     "imag": lambda g, x: g.parts(x)[1],
@@ -134,6 +142,9 @@ def _run(g: Builder, trace: Trace, inputs: list[Value], dtype: DType) -> Any:
         if operation not in EMITTED or (dtype.is_complex and operation in ("log1p", "expm1")):
             raise Unsupported("")
         operands, primitive = [values[at] for at in arguments], PRIMITIVES[operation]
+        if operation in ("add", "sub") and g.is_static(operands[1]) and not operands[1] and not dtype._is_inexact:
+            values.append(operands[0])
+            continue
         are_truths = all(each.dtype is dtypes.bool if isinstance(each, Value) else each in (0, 1) for each in operands)
         common = dtypes.bool if are_truths and operation in ("eq", "ne") else dtype
         cast = [g.constant(each, dtypes.bool if at < primitive.tests else common) for at, each in enumerate(operands)]
@@ -147,7 +158,9 @@ def _stays_short(trace: Trace, dtype: DType, variables: dict[str, Value]) -> boo
     if dtype is not dtypes.float16 or len(trace.operations) != 1 or any(map(is_number, variables.values())):
         return False
     numbers = [float(step.arguments[0]) for step in trace.steps if step.operation == "constant"]
-    return isinstance(EMITTED.get(trace.operations[0]), str) and _core.from_data(numbers, dtype).tolist() == numbers
+    name = trace.operations[0]
+    is_one_node = name in _NAMESAKES.split() or name in ("maximum", "minimum") or PRIMITIVES[name].is_truth
+    return is_one_node and _core.from_data(numbers, dtype).tolist() == numbers
 
 
 def emit(g: Builder, formula: Formula, named: dict[str, Any], run: Callable[[Any, dict[str, Any]], Any]) -> Any:
@@ -162,6 +175,8 @@ def emit(g: Builder, formula: Formula, named: dict[str, Any], run: Callable[[Any
     dtype = result_type(operands)
     dtype = dtypes.floating(dtype) if formula.result & FLOATING else dtype
     dtype = dtypes.float64 if are_numbers and dtype.is_floating_point else dtype
+    if formula.result & BOOLEAN and dtype._computed_as is not dtype:  # A comparison first rounds to the short float.
+        named |= {each.name: g.constant(named[each.name], dtype) for each in formula.inputs if each.use == Use.OPERAND}
     variables = {name: each for name, each in named.items() if isinstance(each, Value)}
     conditions = [each.name for each in formula.inputs if each.use == Use.CONDITION]
     has_coefficients = any(each.use == Use.COEFFICIENT and each.name in variables for each in formula.inputs)

@@ -33,6 +33,7 @@ class Names(NamedTuple):
     input_axes: Sequence[Axes]
     outputs: Sequence[str]  # For the first of the results that are not None.
     output_axes: Mapping[str, Axes]
+    weights: Mapping[str, str]  # For those that are not to go by their paths.
 
 
 class Model(NamedTuple):
@@ -58,7 +59,7 @@ class End:
 class Assembly:
     def __init__(self, program: Any, names: Names, opset: int) -> None:
         self.g, self.program, self.names = Builder(opset), program, names
-        self.taken = {*filter(None, names.inputs), *names.outputs}
+        self.taken = {*filter(None, names.inputs), *names.outputs, *names.weights.values()}
         self.inputs: dict[int, End] = {}  # By their places among the caller's leaves.
         self.weights: dict[Any, End] = {}  # By their memory, so that tied ones are one.
         self._places = count()
@@ -92,10 +93,12 @@ class Assembly:
         if not call.users:
             return None
         tensor = self.program._value_of(spec)
-        if spec.kind.name == "CONSTANT_TENSOR" and not tensor.requires_grad:
-            return Alias(Memory(replace(self.g.constant(tensor), example=tensor.shape)))
-        if (key := (tensor.data_ptr() or id(tensor), tensor.dtype, tensor.shape, tensor.stride())) not in self.weights:
-            name, held = self._unused(spec.target), tensor.detach()
+        key = tensor.data_ptr() or id(tensor), tensor.dtype, tensor.shape, tensor.stride()
+        if key not in self.weights and spec.kind.name == "CONSTANT_TENSOR" and not tensor.requires_grad:
+            value = replace(self.g.constant(tensor), example=tensor.shape)
+            self.weights[key] = End(spec.target, known, value, {}, Memory(value))
+        elif key not in self.weights:
+            name, held = self.names.weights.get(spec.target) or self._unused(spec.target), tensor.detach()
             held = view_as_real(held.resolve_conj()) if held.is_complex() else held
             self.weights[key] = self._source(name, Node("weight", name=name, held=held), known, {})
         return Alias(self.weights[key].memory)  # type: ignore[arg-type]
@@ -120,7 +123,7 @@ class Assembly:
                 if end.value.node.op == "input":
                     message = f"{write}, but an ONNX model leaves its inputs as they are\n  {line}"
                     warnings.warn(message, OnnxExporterWarning, stacklevel=4)
-                elif end.value.node in needed:
+                elif end.value.node in needed or end.value.constant is not None:  # That may have been folded.
                     raise UnsupportedOperatorError(
                         f"{write}, on which the results depend, and an ONNX model keeps no state from call to call. "
                         f"Make it an input and a result\n  {line}"
@@ -157,5 +160,5 @@ def build(program: Any, names: Names, opset: int, folds: bool, prunes: bool) -> 
     opsets = [helper.make_opsetid("", opset)]
     proto = helper.make_model(graph, opset_imports=opsets, producer_name="rushlight", producer_version=__version__)
     proto.ir_version = helper.find_min_ir_version_for(opsets)
-    weights = [each.name for each in assembly.weights.values() if each.name in writer.tensors]
+    weights = [each.name for each in assembly.weights.values() if each.value.node.name in writer.tensors]
     return Model(proto, {name: writer.tensors[name] for name in (*weights, *writer.tensors)}, weights, list(inputs))

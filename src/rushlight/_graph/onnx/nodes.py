@@ -48,9 +48,11 @@ class Nodes:
     def size_of(self, label: int | str) -> Any:
         if isinstance(label, str) and label not in self._sizes:
             origin, dim = self._origins[label]
-            size = self._sizes[label] = replace(
-                self.Squeeze(self.Shape(origin, start=dim, end=dim + 1)), is_number=True
+            has_bounds = self.opset >= 15
+            vector = (
+                self.Shape(origin, start=dim, end=dim + 1) if has_bounds else self.Gather(self.Shape(origin), [dim])
             )
+            size = self._sizes[label] = replace(self.Squeeze(vector), is_number=True)
             self._labels[size.key] = label
         return self._sizes[label] if isinstance(label, str) else label
 
@@ -116,9 +118,10 @@ class Nodes:
             if each is not None:
                 each = self.ints(each) if isinstance(each, list | tuple) else self.constant(each, own.get(kind))
                 inputs[at] = each.to(working.get(kind))
-        made = self._add(
-            Node(name, inputs, {key: each for key, each in attributes.items() if each is not None}, outputs)
-        )
+        attributes = {key: each for key, each in attributes.items() if each is not None}
+        if not attributes.keys() <= schema.attributes.keys() or len(inputs) > schema.max_input:
+            raise Unsupported(f"in opset {self.opset}")
+        made = self._add(Node(name, inputs, attributes, outputs))
         kinds = [each.type_str for each in schema.outputs]
         results = [each.to(own.get(kinds[min(at, len(kinds) - 1)])) for at, each in enumerate(made)]
         return results[0] if outputs == 1 and name != "Split" else results
@@ -158,9 +161,11 @@ class Nodes:
         except (shape_inference.InferenceError, ValidationError) as error:
             raise Unsupported(f"for these arguments ({error})") from None
 
+        labels = {label: label for each in given.values() for label in each.dims}
+
         def described(result: Any) -> tuple[DType, list[Any]]:
             dims = [
-                each.dim_value if each.HasField("dim_value") else each.dim_param or None for each in result.shape.dim
+                dim.dim_value if dim.HasField("dim_value") else labels.get(dim.dim_param) for dim in result.shape.dim
             ]
             # Where inference gives up, the operators that rules use keep the rank.
             return DTYPES[result.elem_type], dims if result.HasField("shape") else [None] * given["in0"].ndim

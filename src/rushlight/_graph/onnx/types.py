@@ -53,4 +53,4 @@ def working_dtype(name: str, opset: int, parameter: str, dtype: DType) -> DType:
         if (has_kernel or is_narrow) and f"tensor({_NAMES[found._name]})" in allowed:
             return found
         found = _WIDER.get(found)  # type: ignore[assignment]
-    raise Unsupported(f"for {dtype}")
+    raise Unsupported(f"for {dtype} in opset {opset}")

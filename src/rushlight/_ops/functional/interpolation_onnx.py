@@ -26,33 +26,30 @@ def resize_in_onnx(
     """`size` is None if it follows from the factors."""
     space, factors = input.shape[2:], factors or [None] * (input.ndim - 2)
     sizes = size or [g.whole(before * factor) for before, factor in zip(space, factors, strict=True)]
-    is_plain = g.is_static(*factors) and None not in factors
+    nothing = None if g.opset >= 13 else g.constant([], _dtypes.float32)
+
+    def scaled(factors: list[Any], **settings: Any) -> Any:
+        scales = [g.constant(each, _dtypes.float32) for each in (1, 1, *factors)]
+        fixed = g.constant([1, 1, *factors], _dtypes.float32) if g.is_static(*factors) else None
+        return g.Resize(input, nothing, g.stack(scales) if fixed is None else fixed, **settings)
+
     if filter.startswith("nearest"):
-        ratios = (
-            factors
-            if is_plain or not g.is_static(*space, *sizes, *factors)
-            else [a / b for a, b in zip(sizes, space, strict=True)]
-        )
-        if (
-            not g.is_static(*ratios)
-            or None in ratios
-            or any(each % 1 for each in ratios)
-            or input.dtype is _dtypes.float64
-        ):
-            return _nearest(g, input, sizes, factors, filter != "nearest")
-        scales = g.constant([1, 1, *ratios], _dtypes.float32)
-        return g.Resize(input, None, scales, coordinate_transformation_mode="asymmetric", nearest_mode="floor")
-    if filter == "lanczos" or not input.dtype.is_floating_point or (antialias and (g.opset < 18 or aligns)):
-        g.refuse("before opset 18" if antialias and g.opset < 18 else "for these settings, or for integers")
-    settings = {"mode": filter, "coordinate_transformation_mode": "align_corners" if aligns else "half_pixel"}
+        is_known = factors[0] is None and g.is_static(*space, *sizes)
+        ratios = [after / before for after, before in zip(sizes, space, strict=True)] if is_known else factors
+        if all(type(each) in (int, float) and not each % 1 for each in ratios) and input.dtype is not _dtypes.float64:
+            return scaled(ratios, coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+        return _nearest(g, input, sizes, factors, filter != "nearest")
+    if filter == "lanczos" or not input.dtype.is_floating_point or (antialias and aligns):
+        g.refuse("with these settings" if input.dtype.is_floating_point else f"for {input.dtype}")
+    settings: Any = {"mode": filter, "coordinate_transformation_mode": "align_corners" if aligns else "half_pixel"}
     settings |= {"antialias": 1, "cubic_coeff_a": -0.5, "exclude_outside": 1} if antialias else {}
     if aligns or factors[0] is None:
-        return g.sized(g.Resize(input, sizes=[*input.shape[:2], *sizes], **settings), [*input.shape[:2], *sizes])
-    scales = g.stack([g.constant(each, _dtypes.float32) for each in (1, 1, *factors)])
-    result = g.Resize(input, None, g.constant([1, 1, *factors], _dtypes.float32) if is_plain else scales, **settings)
+        shape = [*input.shape[:2], *sizes]
+        return g.sized(g.Resize(input, nothing, nothing, shape, **settings), shape)
+    result = scaled(factors, **settings)
     for dim, (before, after, factor) in enumerate(zip(space, sizes, factors, strict=True), 2):
         # Resize rounds a factor to float32, and applies it even where the size stays.
-        if not g.is_static(factor) or factor % 1:
+        if not g.is_static(factor) or (factor % 1 and factor not in (0.5, 0.25)):
             is_same = (result.size(dim) == after) & ((after != before) | (filter == "cubic" and not antialias))
             g.check(is_same, "interpolate() has no ONNX form for this factor at this size; give the size")
     return result

@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 from ..._base import dtypes as _dtypes
-from ..._base.typing import Builder, Tensor
+from ..._base.typing import Tensor
 from ..._dispatch.definitions import composite
 from ..._dispatch.rules import FLOAT32, STEPWISE
 from ..checks import check_floating, check_same_dtype
@@ -89,14 +88,6 @@ def cosine_embedding_loss(
     return reduced(
         where(target == 1, 1 - cosine, 0) + where(target == -1, (cosine - margin).clamp_min(0), 0), reduction, short
     )
-
-
-@cosine_embedding_loss.rule("onnx")
-def _(g: Builder, input1: Tensor, input2: Tensor, target: Tensor, margin: float, reduction: str) -> Any:
-    a, b = g.widened(input1, input2)
-    cosine = (a * b).sum(-1) / (((a * a).sum(-1) + 1e-12) * ((b * b).sum(-1) + 1e-12)).sqrt()
-    losses = g.where(target == 1, 1 - cosine, 0) + g.where(target == -1, (cosine - margin).clamp(min=0), 0)
-    return losses if reduction == "none" else getattr(losses, reduction)()
 
 
 def _triplet_losses(triplet: Sequence[Tensor], distance: Callable[..., Tensor], margin: float, swap: bool) -> Tensor:

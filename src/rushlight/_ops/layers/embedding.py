@@ -6,14 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 from ... import _core
-from ..._base.typing import Builder, Call, Size, Tensor
+from ..._base.typing import Call, Size, Tensor
 from ..._core import kernels
 from ..._devices.interface import Selection
 from ..._dispatch.definitions import IndexedGrad, composite, operator
 from ..._dispatch.shown import showing
 from ..checks import as_indices, check_ndim
 from ..pointwise.logic import where
-from ..reductions.norms import renorm, shortened
+from ..reductions.norms import shortened
 
 
 @operator(linear="weight", onnx=lambda g, weight, indices: g.Gather(weight, indices))
@@ -111,9 +111,3 @@ def embedding_renorm_(input: Tensor, indices: Tensor, max_norm: float, norm_type
     indices = indices.reshape(-1)
     input.index_put_((indices,), shortened(embedding(input, indices), norm_type, (1,), max_norm))
     return input
-
-
-@embedding_renorm_.rule("onnx")
-def _(g: Builder, input: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Any:
-    rows = g.call(renorm, input.index_select(0, indices), norm_type, 0, max_norm)
-    return g.scatter_slices(input, 0, indices.flatten(), rows)

@@ -208,6 +208,10 @@ def _(aten: Any, input: Tensor, shape: Ints, weight: Any, bias: Any, eps: float,
 
 @layer_norm.rule("onnx")
 def _(g: Builder, input: Tensor, normalized_shape: Ints, weight: Tensor | None, bias: Tensor | None, eps: float) -> Any:
+    if g.opset < 17:
+        values = _standardized_in_onnx(g, input, tuple(range(-len(normalized_shape), 0)), eps)
+        values = values if weight is None else values * weight
+        return values if bias is None else values + bias
     given = [each for each in (input, weight, bias) if each is not None]
     dtype = g.promoted(*given)[0].dtype
     scale = g.full(normalized_shape, 1, dtype) if weight is None else weight.to(dtype)

@@ -77,7 +77,12 @@ def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
 
 
 def _in_onnx(name: str) -> Any:
-    return lambda g, input, dim, dtype: g.with_rank(1, lambda lines: g.op(name, lines, axis=dim), input.to(dtype))
+    def rule(g: Builder, input: Tensor, dim: int, dtype: DType | None) -> Any:
+        axis = dim if g.opset >= 13 else -1  # Before, it takes the later dimensions along.
+        found = g.with_rank(1, lambda lines: g.op(name, lines, axis=axis), input.to(dtype).transpose(dim, axis))
+        return found.transpose(dim, axis)
+
+    return rule
 
 
 softmax.rule("onnx")(_in_onnx("Softmax"))

@@ -271,7 +271,7 @@ hardsigmoid.derivatives(input=lambda grad, input: where(abs(input) < 3, grad / 6
 hardsigmoid.shown_derivatives(input=lambda aten, grad, input: aten.hardsigmoid_backward.default(grad, input))
 
 
-@pointwise(hot=True, public=False, onnx="HardSwish")
+@pointwise(hot=True, public=False, onnx=lambda g, input: g.HardSwish(input) if g.opset >= 14 else NotImplemented)
 def hardswish(input: Value) -> Value:
     """`input * hardsigmoid(input)`."""
     return input * clamp(input + 3, 0, 6) / 6

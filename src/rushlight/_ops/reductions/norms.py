@@ -74,6 +74,8 @@ def norm_in_onnx(g: Builder, input: Tensor, ord: float, dim: Ints | None, keepdi
 def scaled_norm(input: Tensor, ord: float, dim: Ints | None) -> tuple[Tensor, Tensor, Tensor]:
     """The norm, and the length and the scale that `lengths.py` describes. All keep `dim`."""
     norm, length, scale = _norm(input, ord, dim, True)
+    if scale is None:  # A captured graph has only the norm.
+        return norm, (wide := norm.to(norm.dtype._computed_as)), wide.new_ones(())
     return norm, length, scale.detach() if scale._is_differentiated else scale
 
 
@@ -117,9 +119,3 @@ def renorm(input: Tensor, p: Number, dim: int, maxnorm: Number) -> Tensor:
     check_least_ndim(input, 2)
     others = tuple(each for each in range(input.ndim) if each != wrap_dim(dim, input.ndim))
     return shortened(input, p, others, maxnorm)
-
-
-@renorm.rule("onnx")
-def _(g: Builder, input: Tensor, p: Number, dim: int, maxnorm: Number) -> Any:
-    norm = norm_in_onnx(g, input, p, tuple(each for each in range(input.ndim) if each != dim % input.ndim), True)
-    return input * g.where(norm > maxnorm, maxnorm / (norm + 1e-7), 1)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ..._base import dtypes as _dtypes
-from ..._base.typing import DeviceLike, DType, Tensor
+from ..._base.typing import Builder, DeviceLike, DType, Tensor
 from ..._devices import resolve_device
 from ..._dispatch.definitions import factory, operator
 from ..._dispatch.rules import STACKED
@@ -22,8 +24,18 @@ def _keep(input: Tensor, diagonal: int, upper: bool) -> Tensor:
     return where.operator(mask, input, False, out=input.new_empty(input.shape))
 
 
+def _keep_in_onnx(g: Builder, input: Tensor, diagonal: int, upper: bool) -> Any:
+    if g.opset >= 14:
+        return g.Trilu(input, diagonal, upper=upper)
+    offsets = g.arange(input.size(-1)) - g.arange(input.size(-2)).unsqueeze(1)
+    return input.masked_fill(offsets < diagonal if upper else offsets > diagonal, 0)
+
+
 @operator(
-    inplace=True, batching=STACKED(2), linear="input", onnx=lambda g, input, diagonal: g.Trilu(input, diagonal, upper=1)
+    inplace=True,
+    batching=STACKED(2),
+    linear="input",
+    onnx=lambda g, input, diagonal: _keep_in_onnx(g, input, diagonal, True),
 )
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Keep the elements on and above a diagonal, and zero the rest."""
@@ -34,7 +46,10 @@ triu.derivatives(input=lambda grad, diagonal: grad.triu(diagonal))
 
 
 @operator(
-    inplace=True, batching=STACKED(2), linear="input", onnx=lambda g, input, diagonal: g.Trilu(input, diagonal, upper=0)
+    inplace=True,
+    batching=STACKED(2),
+    linear="input",
+    onnx=lambda g, input, diagonal: _keep_in_onnx(g, input, diagonal, False),
 )
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """Keep the elements on and below a diagonal, and zero the rest."""
