@@ -23,25 +23,22 @@ Index check_batch(const Array& pointers, const Array& rows) {
   return pointers.numel() / shape.back();
 }
 
-// Each entry that opens a row writes the pointer to it, and to the empty rows before it.
+// Writes the pointers to the rows that start in a chunk. The last entry of a row leaves the pointer to the next one,
+// and that of an empty row carries on.
 template <class T>
 void compress_chunk(T* pointers, const Indices& rows, Index first, Index count) {
-  Index row[kSparseChunk + 2], changes[kSparseChunk + 1], found = 0, signs = 0;
+  Index row[kSparseChunk + 2], signs = 0;
   row[0] = -1;
   rows.read(row + !first, first - !!first, count + !!first);
   if (first + count == rows.size()) row[++count] = rows.bound();
   for (Index at = 0; at < count; ++at) signs |= row[at + 1] - row[at];
   if (signs < 0) fail(PyExc_RuntimeError, "the sparse indices are not in order, though they must be");
+  std::span<T> own(pointers + row[0] + 1, pointers + row[count] + 1);
+  std::ranges::fill(own, 0);
+  Index ended = std::lower_bound(row, row + count, row[count]) - row;
 #pragma GCC unroll 4
-  for (Index at = 0; at < count; ++at) {
-    changes[found] = at;
-    found += row[at] != row[at + 1];
-  }
-  for (Index at : std::span(changes, found)) {
-    pointers[row[at + 1]] = first + at;
-    pointers[row[at] + 1] = first + at;
-    if (row[at + 1] - row[at] > 2) std::fill(pointers + row[at] + 2, pointers + row[at + 1], first + at);
-  }
+  for (Index at = 0; at < ended; ++at) pointers[row[at] + 1] = first + at;
+  for (T latest = 0; T& pointer : own) pointer = latest = std::max(latest, pointer);
 }
 
 void compress_rows(const Array& pointers, const Array& rows) {

@@ -29,6 +29,8 @@ struct Pattern {
     });
   }
 
+  std::span<const Column> operator[](Index row) const { return {&columns[starts[row]], &columns[starts[row + 1]]}; }
+
   Index rows, entries;
   Buffer<Index> starts;
   Buffer<Column> columns;
@@ -40,41 +42,45 @@ class Factors {
           const Array& right_columns, Index width)
       : right(right_pointers, right_columns, width),
         left(left_pointers, left_columns, right.rows),
-        work_(left.entries + 1) {
-    Index total = work_[0] = 0;
-    for (Index at = 0; at < left.entries; ++at)
-      work_[at + 1] = total += right.starts[left.columns[at] + 1] - right.starts[left.columns[at]] + 2;
+        work_(left.rows + 1) {
+    parallel_for(left.rows, left.entries / (left.rows + 1) + 1, [&](Index begin, Index end) {
+      const Index* starts = right.starts.data();
+      for (Index row = begin; row < end; ++row) {
+        Index terms = 1;
+        for (Index inner : left[row]) terms += starts[inner + 1] - starts[inner] + 2;
+        work_[row + 1] = terms;
+      }
+    });
+    work_[0] = 0;
+    std::partial_sum(&work_[0], &work_[left.rows + 1], &work_[0]);
   }
 
   // Calls `body(begin, end)` on a few ranges of rows with like numbers of terms. Each needs a dense row of its own.
   void share_out(const std::function<void(Index, Index)>& body) const {
-    Index work = work_[left.entries], ranges = std::clamp<Index>(work / kGrain, 1, 2 * thread_count());
+    Index work = work_[left.rows], ranges = std::clamp<Index>(work / kGrain, 1, 2 * thread_count());
     auto row_at = [&](Index range) {
-      auto is_before = [&](Index start) { return work_[start] < work / ranges * range; };
-      return range == ranges
-                 ? left.rows
-                 : std::partition_point(&left.starts[0], &left.starts[left.rows], is_before) - &left.starts[0];
+      return range == ranges ? left.rows
+                             : std::lower_bound(&work_[0], &work_[left.rows], work / ranges * range) - &work_[0];
     };
-    parallel_for(ranges, (4 * work + left.rows) / ranges,
-                 [&](Index begin, Index end) { body(row_at(begin), row_at(end)); });
+    parallel_for(ranges, 4 * work / ranges, [&](Index begin, Index end) { body(row_at(begin), row_at(end)); });
   }
 
   // Calls `visit(column, left_entry, right_entry)` for each term of one row of the product, in order.
-  RUSHLIGHT_INLINE void for_each_term(Index row, auto visit) const {
-    const Index *starts = right.starts.data(), *work = work_.data();
-    const Column *inners = left.columns.data(), *columns = right.columns.data();
-    for (Index entry = left.starts[row], last = left.starts[row + 1]; entry < last; ++entry) {
-      for (Index inner = inners[entry], at = starts[inner], end = starts[inner + 1]; at < end; ++at)
-        visit(columns[at], entry, at);
-      if ((work[entry] ^ work[entry + 1]) >= kPollPeriod) poll_signals();
+  RUSHLIGHT_INLINE void for_each_term(Index row, SignalPoll& poll, auto visit) const {
+    const Index* starts = right.starts.data();
+    const Column* columns = right.columns.data();
+    for (Index entry = left.starts[row]; Index inner : left[row]) {
+      Index first = starts[inner], end = starts[inner + 1];
+      for (Index at = first; at < end; ++at) visit(columns[at], entry, at);
+      poll.note(end - first);
+      ++entry;
     }
   }
 
   Pattern right, left;
 
  private:
-  static constexpr Index kPollPeriod = Index{1} << 20;
-  Buffer<Index> work_;  // That of all the left factor's entries before each.
+  Buffer<Index> work_;  // That of all rows before each.
 };
 
 // Sorts the distinct columns of one row of the product.
@@ -132,9 +138,10 @@ Ref<Tensor> count_entries(const Factors& factors, Index width) {
   factors.share_out([&](Index begin, Index end) {
     std::vector<int32_t> last_rows(width, -1);
     int32_t* seen = last_rows.data();
+    SignalPoll poll;
     for (Index row = begin; row < end; ++row) {
       Index count = 0;
-      factors.for_each_term(row,
+      factors.for_each_term(row, poll,
                             [&](Column column, Index, Index) { count += std::exchange(seen[column], row) != row; });
       starts[row + 1] = count;
     }
@@ -155,9 +162,10 @@ template <class T>
   ColumnSorter sorter(width);
   Cell* cells = dense_row.data();
   Column* found = list.as<Column>();
+  SignalPoll poll;
   for (Index row = begin; row < end; ++row) {
     Index count = 0, first = starts[row];
-    factors.for_each_term(row, [&](Column column, Index left, Index right) {
+    factors.for_each_term(row, poll, [&](Column column, Index left, Index right) {
       if (cells[column].last_row != row) cells[found[count++] = column] = {static_cast<int32_t>(row), 0};
       cells[column].sum += a[left] * b[right];
     });
@@ -197,13 +205,14 @@ void sample_sparse_product(const Array& out, const Array& pointers, const Array&
     factors.share_out([&](Index begin, Index end) {
       std::vector<T> row_sums(width);
       T* sums = row_sums.data();
+      SignalPoll poll;
       for (Index row = begin; row < end; ++row) {
-        Index first = wanted.starts[row], last = wanted.starts[row + 1];
-        if (first == last) continue;
+        if (wanted[row].empty()) continue;
         // What gathers in the other columns is never read.
-        for (Index at = first; at < last; ++at) sums[wanted.columns[at]] = 0;
-        factors.for_each_term(row, [=](Column column, Index left, Index right) { sums[column] += a[left] * b[right]; });
-        for (Index at = first; at < last; ++at) results[at] = sums[wanted.columns[at]];
+        for (Column column : wanted[row]) sums[column] = 0;
+        factors.for_each_term(row, poll,
+                              [=](Column column, Index left, Index right) { sums[column] += a[left] * b[right]; });
+        for (Index at = wanted.starts[row]; Column column : wanted[row]) results[at++] = sums[column];
       }
     });
   });

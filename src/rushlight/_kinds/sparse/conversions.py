@@ -60,7 +60,7 @@ def _compressed(
             raise RuntimeError(f"in the layout {layout}, each matrix of a batch must store as many elements")
         major, minor = major.reshape(*batch, nnz), minor.reshape(*batch, nnz)
     pointers = compress_rows(major, shape[axis] // (blocksize[axis] if blocksize else 1))
-    return Pattern(layout, shape, minor.to(index_dtype, copy=True), True, pointers.to(index_dtype), blocksize)
+    return Pattern(layout, shape, minor.to(index_dtype).contiguous(), True, pointers.to(index_dtype), blocksize)
 
 
 def _major_first(ndim: int, layout: Layout) -> list[int]:

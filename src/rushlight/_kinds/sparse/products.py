@@ -79,10 +79,10 @@ def _in_one_batch(factor: Any, batch: tuple[int, ...]) -> Tensor:
         return factor
     if not factor._is_sparse_layout:
         return factor.expand(*batch, -1, -1).reshape(shape)
-    return flattened_batch(factor.broadcast_to((*batch, *shape[1:])))
+    return _flattened_batch(factor.broadcast_to((*batch, *shape[1:])))
 
 
-def flattened_batch(tensor: Any) -> Tensor:
+def _flattened_batch(tensor: Any) -> Tensor:
     """The same elements in the same order, as COO with one dimension before the matrices."""
     matrix, (height, width) = matrix_of(tensor), tensor.shape[-2:]
     places = matrix.rows // max(height, 1), matrix.rows % max(height, 1), matrix.columns % max(width, 1)
