@@ -251,6 +251,9 @@ def one_row(count):
 LONG_WORK = {
     "matmul": lambda: repeated(2000, 10**7) @ repeated(10**7, 2000),
     "batched matmul": lambda: repeated(64, 100, 10**8) @ repeated(64, 10**8, 100),
+    "bfloat16 matmul": lambda: torch.mm(
+        *(torch.ones(1).bfloat16().expand(size) for size in [(20, 2**50), (2**50, 20)])
+    ),
     "sum": lambda: repeated(10**6, 10**7).sum(),
     "row sums": lambda: repeated(10**5, 10**8).sum(1),
     "attention": lambda: functional.scaled_dot_product_attention(*(repeated(1, 1, 10**6, 4),) * 3),

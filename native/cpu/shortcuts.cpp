@@ -78,12 +78,12 @@ Ref<> multiply(Tensor& input, Array b, bool drops_column, const Array* bias) {
   Index rows = input.numel() / b.shape[0];
   a.value.shape = {rows, b.shape[0]};
   if (input.ndim != 2) a.value.strides = {b.shape[0], input.ndim == 1 ? input.strides()[0] : 1};
-  Ref<Tensor> out = empty(shape, computed_as(a.value.dtype), Device::kCpu);
+  Ref<Tensor> out = empty(shape, a.value.dtype, Device::kCpu);
   Array result{out->data(), out->dtype, {rows, b.shape[1]}, {b.shape[1], 1}};
   bool is_row = bias && bias->dtype == out->dtype && bias->is_contiguous();
   if (bias && !is_row) copy(result, *bias);
   loops.matmul(result, a.value, b, Scalar{DType::Int64, {1}}, bias && !is_row, is_row ? bias->data : nullptr);
-  return out->dtype == a.value.dtype ? Ref<>(out) : cast(*out, a.value.dtype);
+  return out;
 }
 
 Ref<> matmul(Tensor& input, Tensor& other) {

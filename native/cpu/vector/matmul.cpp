@@ -1,5 +1,6 @@
 // Chooses a method for each matrix product, and shares the work among threads.
 #include "cpu/families.h"
+#include "cpu/vector/matmul_fused.h"
 #include "cpu/vector/matmul_methods.h"
 
 namespace rushlight::cpu::ISA {
@@ -20,8 +21,7 @@ bool is_tiny(const Product<T>& product) {
 
 // Whether dot products beat the packed method when `few` rows meet the rows of `many`.
 bool suits_dots(Index few, const Factor& many, Index depth, Index lanes) {
-  return many.block.column_step == itemsize(many.dtype) && depth >= lanes &&
-         few <= std::clamp<Index>(depth / 16, 1, 16);
+  return many.block.column_step == itemsize(many.dtype) && depth >= lanes && few <= most_rows_for_dots(depth);
 }
 
 // How a product is shared out. The cost is what one part has to multiply and pack, for each step in depth.
@@ -62,6 +62,41 @@ Index work_of(const Product<T>& product) {
   return static_cast<Index>(std::min(work, 1e15));
 }
 
+// Calls `body(out, a, b)` with the addresses of each three matrices in a batch.
+void for_each_matrix(const Array& out, const Array& a, const Array& b, Index work_each, auto body) {
+  if (out.ndim() == 2) return body(out.data, a.data, b.data);
+  Array batches[] = {out, a, b};
+  for (Array& batch : batches) batch.shape.resize(batch.ndim() - 2, 0);
+  Plan plan(batches[0].shape, batches);
+  auto run = [&](Index begin, Index end) {
+    Cursor cursor(plan, 0, begin);
+    for (Index at = begin; at < end; ++at, cursor.advance()) body(cursor.data[0], cursor.data[1], cursor.data[2]);
+  };
+  bool shares_out_evenly = plan.count() >= 8 * thread_count() || plan.count() % thread_count() == 0;
+  if (shares_out_evenly || work_each < 4 * kGrain) parallel_for(plan.count(), work_each + 64, run);
+  else run(0, plan.count());
+}
+
+// The same product, into a result of any float type. The bias has that type too.
+FusedProduct as_fused(const Product<float>& product, Factor out) {
+  auto [sums, pitch, a, b, rows, columns, depth, alpha, accumulates, bias] = product;
+  return {.out = out,
+          .a = a,
+          .b = b,
+          .rows = rows,
+          .columns = columns,
+          .depth = depth,
+          .bias = {{MatrixView::of(bias, 0).data, 0, out.block.column_step}, out.dtype},
+          .residual = accumulates ? out : Factor{},
+          .alpha = alpha};
+}
+
+// The fused product has the kernels for bfloat16, and fetches a large weight ahead of packing it.
+bool suits_fused(const Product<float>& product) {
+  if (product.a.dtype == DType::BFloat16 && product.b.dtype == DType::BFloat16) return product.depth >= 16;
+  return product.b.block.row_step == itemsize(product.b.dtype) && product.depth * product.columns >= 64 * 1024;
+}
+
 void multiply_arrays(const Array& out, const Array& a, const Array& b, Scalar alpha, bool accumulates,
                      const char* bias) {
   auto size = [](const Array& matrix, Index back) { return matrix.shape[matrix.ndim() - back]; };
@@ -72,33 +107,20 @@ void multiply_arrays(const Array& out, const Array& a, const Array& b, Scalar al
   if (!out.numel()) return;
   if (size(out, 1) > 1 && stride(out, 1) != 1)
     fail(PyExc_RuntimeError, "the kernel expects a result with contiguous rows");
-  dispatch(kFloats + TypeList<int64_t>{}, out.dtype, [&]<class T>() {
-    auto factor = [&](const Array& matrix) {
-      return Factor{
-          {matrix.data, stride(matrix, 2) * itemsize(matrix.dtype), stride(matrix, 1) * itemsize(matrix.dtype)},
-          matrix.dtype};
-    };
-    Product<T> first{out.as<T>(), stride(out, 2), factor(a),     factor(b),   size(a, 2),
-                     size(b, 1),  size(a, 1),     alpha.as<T>(), accumulates, reinterpret_cast<const T*>(bias)};
-    if (out.ndim() == 2) return multiply(first);
-
-    Array batches[] = {out, a, b};
-    for (Array& batch : batches) batch.shape.resize(batch.ndim() - 2, 0);
-    Plan plan(batches[0].shape, batches);
-    auto run = [&](Index begin, Index end) {
-      Cursor cursor(plan, 0, begin);
+  dispatch(kFloats + TypeList<int64_t>{}, computed_as(out.dtype), [&]<class T>() {
+    Product<T> first{out.as<T>(), stride(out, 2), factor_of(a),  factor_of(b), size(a, 2),
+                     size(b, 1),  size(a, 1),     alpha.as<T>(), accumulates,  reinterpret_cast<const T*>(bias)};
+    auto* method = out.ndim() > 2 && is_tiny(first) ? multiply_tiny<T> : multiply<T>;
+    Factor result{{nullptr, stride(out, 2) * itemsize(out.dtype), itemsize(out.dtype)}, out.dtype};
+    for_each_matrix(out, a, b, work_of(first), [&](char* out_data, char* a_data, char* b_data) {
       Product<T> each = first;
-      auto* method = is_tiny(first) ? multiply_tiny<T> : multiply<T>;
-      for (Index at = begin; at < end; ++at, cursor.advance()) {
-        each.out = reinterpret_cast<T*>(cursor.data[0]);
-        each.a.block.data = cursor.data[1];
-        each.b.block.data = cursor.data[2];
-        method(each);
-      }
-    };
-    bool shares_out_evenly = plan.count() >= 8 * thread_count() || plan.count() % thread_count() == 0;
-    if (shares_out_evenly || work_of(first) < 4 * kGrain) parallel_for(plan.count(), work_of(first) + 64, run);
-    else run(0, plan.count());
+      each.out = reinterpret_cast<T*>(out_data), each.a.block.data = a_data, each.b.block.data = b_data;
+      if constexpr (std::is_same_v<T, float>)
+        if (result.dtype != DType::Float32)
+          return multiply_fused(
+              as_fused(each, {{out_data, result.block.row_step, result.block.column_step}, result.dtype}));
+      method(each);
+    });
   });
 }
 
@@ -112,6 +134,10 @@ template <class T>
 void multiply(const Product<T>& product) {
   auto [out, pitch, a, b, rows, columns, depth, alpha, accumulates, bias] = product;
   if (!rows || !columns) return;
+  if constexpr (std::is_same_v<T, float>)
+    if (suits_fused(product))
+      if (FusedProduct fused = as_fused(product, {MatrixView::of(out, pitch), DType::Float32}); !is_thin(fused))
+        return multiply_fused(fused);
   if (bias && (rows <= 16 || columns <= kLanes<T> || !depth || is_tiny(product))) {
     // Only the packed method adds a bias itself.
     loops.move[code(dtype_of<T>)](MatrixView::of(out, pitch), MatrixView::of(bias, 0), rows, columns);
@@ -129,17 +155,14 @@ void multiply(const Product<T>& product) {
     return multiply<T>({out, rows, b.transposed(), a.transposed(), 1, rows, depth, alpha, accumulates});
 
   bool is_one_row = rows == 1 && columns >= 4 * kLanes<T> && b.block.column_step == itemsize(b.dtype);
-  void (*by_amx)(const Product<T>&) = nullptr;
-#ifdef RUSHLIGHT_AMX
-  if constexpr (std::is_same_v<T, float>) by_amx = suits_amx(product) ? multiply_by_amx : nullptr;
-#endif
   Blocking<T> blocking(product);
-  Index work = work_of(product);
+  // A weight that meets few rows seldom lies in the cache.
+  Index work = work_of(product) * (uses_dots && has_few_rows ? 2 : 1);
   Split parts = split_among_threads(product, work);
   Index row_parts = parts.row_parts, column_parts = parts.column_parts;
   // Dot products take rows in groups, and how they add up depends on a group's size.
   Index height = round_up(ceil_div(rows, row_parts), uses_dots ? kFewRows : 1),
-        breadth = round_up(ceil_div(columns, column_parts), kPanelWidth<T>);
+        breadth = round_up(ceil_div(columns, column_parts), uses_dots ? kLanes<T> : kPanelWidth<T>);
   parallel_for(row_parts * column_parts, work / (row_parts * column_parts), [&](Index begin, Index end) {
     for (Index part = begin; part < end; ++part) {
       Index row = part / column_parts * height, column = part % column_parts * breadth;
@@ -151,8 +174,7 @@ void multiply(const Product<T>& product) {
       share.b = product.b.from(0, column);
       share.rows = std::min(height, product.rows - row);
       share.columns = std::min(breadth, product.columns - column);
-      if (by_amx) by_amx(share);
-      else if (uses_dots) multiply_by_dots(share, has_few_rows);
+      if (uses_dots) multiply_by_dots(share, has_few_rows);
       else if (!is_one_row || !multiply_by_rows(share)) multiply_packed(share, blocking);
     }
   });

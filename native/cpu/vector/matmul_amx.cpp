@@ -1,6 +1,6 @@
 // Products of bfloat16 on Intel's matrix unit, AMX. Its eight registers each hold 16 rows of 64 bytes: four keep a
 // square of the result, and two each take a stretch of A and of B.
-#include "cpu/vector/matmul_methods.h"
+#include "cpu/vector/matmul_formats.h"
 
 #ifdef RUSHLIGHT_AMX
 #include <sys/syscall.h>
@@ -9,7 +9,7 @@
 namespace rushlight::cpu::ISA::methods {
 namespace {
 
-constexpr Index kHalf = 16, kSide = 2 * kHalf, kStep = 32, kBlockDepth = 512, kBlockColumns = 512;
+constexpr Index kHalf = 16, kSide = kAmxSide, kStep = kAmxSide;
 
 struct alignas(64) Registers {
   uint8_t palette = 1, reserved[15] = {};
@@ -47,77 +47,27 @@ void multiply_square(Rows<BFloat16> a, const BFloat16* panel, Index depth, float
   put<2>(sums[kHalf], kBytes), put<3>(sums[kHalf] + kHalf, kBytes);
 }
 
-// The unit takes B with the elements of each two rows side by side. Zeros fill the depth up to a whole step.
-void pack_pairs(const Factor& b, Index depth, Index columns, BFloat16* panel, BFloat16* spare) {
-  Index paired = 0;
-  if (b.block.row_step == sizeof(BFloat16)) {
-    // The pairs exist already, and move as one.
-    paired = depth / 2 * 2;
-    transfer({reinterpret_cast<char*>(panel), 4 * kSide, 4}, DType::Int32, {b.block.data, 4, b.block.column_step},
-             DType::Int32, depth / 2, columns);
-  }
-  Rows<BFloat16> rows =
-      paired < depth ? read_or_pack(b.from(paired, 0), depth - paired, columns, spare) : Rows<BFloat16>{};
-  auto row = [&](Index at) {
-    return at < depth ? load_some(&rows.data[(at - paired) * rows.pitch].bits, columns) : Vec<uint16_t>{};
-  };
-  for (Index at = paired; at < round_up(depth, kStep); at += 2) {
-    auto even = row(at), odd = row(at + 1);
-    store(panel + at * kSide, shuffle(even, odd, [](int lane) { return lane / 2 + lane % 2 * int{kSide}; }));
-    store(panel + at * kSide + kSide,
-          shuffle(even, odd, [](int lane) { return int{kHalf} + lane / 2 + lane % 2 * int{kSide}; }));
-  }
-}
-
 }  // namespace
 
-bool suits_amx(const Product<float>& product) {
-  if (product.a.dtype != DType::BFloat16 || product.b.dtype != DType::BFloat16 || product.rows <= kFewRows ||
-      product.columns < kHalf || product.depth < kHalf)
-    return false;
+bool has_amx() {
   // Linux lends the registers only to a process that asks.
   constexpr int kAskForState = 0x1023, kMatrixState = 18;
   static const bool is_granted = !syscall(SYS_arch_prctl, kAskForState, kMatrixState);
   return is_granted;
 }
 
-void multiply_by_amx(const Product<float>& product) {
-  Index most_depth = std::min(kBlockDepth, round_up(product.depth, kStep)), pitch = staggered(most_depth, 2);
-  Scratch panels(most_depth * std::min(kBlockColumns, round_up(product.columns, kSide)) * 2), strip(kSide * pitch * 2),
-      spare(most_depth * staggered(kSide, 2) * 2);
+void switch_amx(bool on) {
+  if (on) asm volatile("ldtilecfg %0" ::"m"(kRegisterShapes));
+  else asm volatile("tilerelease");
+}
+
+void multiply_by_amx(const RegisterTile& given) {
+  const RegisterTile tile = given;  // A copy, which the stores cannot change.
   alignas(64) float sums[kSide][kSide];
-  for (Index first_column = 0; first_column < product.columns; first_column += kBlockColumns) {
-    Index columns = std::min(kBlockColumns, product.columns - first_column);
-    for (Index done = 0; done < product.depth; done += kBlockDepth) {
-      Index depth = std::min(kBlockDepth, product.depth - done), padded = round_up(depth, kStep);
-      for (Index first_row = 0; first_row < product.rows; first_row += kSide) {
-        Index rows = std::min(kSide, product.rows - first_row);
-        if (first_row % (128 * kSide) == 0) {
-          if (first_row || first_column || done) poll_signals();
-          // A signal's handler may have used the unit and let go of it.
-          asm volatile("ldtilecfg %0" ::"m"(kRegisterShapes));
-        }
-        for (Index row = 0; row < rows && depth < padded; ++row)
-          store(strip.as<BFloat16>() + row * pitch + padded - kStep, Vec<uint16_t>{});
-        Rows<BFloat16> a = pack(product.a.from(first_row, done), rows, depth, strip.as<BFloat16>(), pitch);
-        for (Index column = 0; column < columns; column += kSide) {
-          Index width = std::min(kSide, columns - column), start = first_column + column;
-          BFloat16* panel = panels.as<BFloat16>() + column * padded;
-          if (!first_row) pack_pairs(product.b.from(done, start), depth, width, panel, spare.as<BFloat16>());
-          multiply_square(a, panel, padded, sums);
-          for (Index row = 0; row < rows; ++row) {
-            float* out = product.out + (first_row + row) * product.out_pitch + start;
-            const float* addend = done || product.accumulates ? out : product.bias ? product.bias + start : nullptr;
-            for (Index at = 0; at < width; at += kHalf) {
-              Vec<float> scaled = load(sums[row] + at) * product.alpha;
-              store_some(out + at, addend ? scaled + load_some(addend + at, width - at) : scaled, width - at);
-            }
-          }
-        }
-      }
-    }
-  }
-  asm volatile("tilerelease");
+  multiply_square({reinterpret_cast<const BFloat16*>(tile.a), tile.a_step / 2},
+                  reinterpret_cast<const BFloat16*>(tile.panel), tile.depth, sums);
+  for (Index row = 0; row < tile.rows; ++row)
+    for (Index column = 0; column < kSide; column += kHalf) tile.finish(row, column, load(sums[row] + column));
 }
 
 }  // namespace rushlight::cpu::ISA::methods

@@ -8,7 +8,7 @@
 
 namespace rushlight::cpu::ISA::methods {
 
-inline constexpr int kFewRows = 3, kMicroRows = 6, kMicroVectors = kRegisters == 32 ? 4 : 2;
+inline constexpr int kFewRows = kRegisters == 32 ? 4 : 3, kMicroRows = 6, kMicroVectors = kRegisters == 32 ? 4 : 2;
 template <class T>
 inline constexpr Index kPanelWidth = kMicroVectors * kLanes<T>;
 inline constexpr Index kMostDepth = 256, kPackedBytes = 256 * 1024, kPackedRows = 8 * kMicroRows;
@@ -37,6 +37,9 @@ Rows<T> read_or_pack(const Factor& factor, Index rows, Index columns, T* buffer)
     return {reinterpret_cast<T*>(factor.block.data), factor.block.row_step / Index{sizeof(T)}};
   return pack(factor, rows, columns, buffer, staggered(columns, sizeof(T)));
 }
+
+// The most rows for which dot products beat packing the other factor.
+inline Index most_rows_for_dots(Index depth) { return std::clamp<Index>(depth / 16, 1, 16); }
 
 // Calls `body.operator()<Stored>()` if the factor's rows are contiguous, and their type loads as vectors of T.
 template <class T>
@@ -88,13 +91,5 @@ bool multiply_by_rows(const Product<T>& product);
 // For factors of type T, with no packing or blocking.
 template <class T>
 void multiply_tiny(const Product<T>& product);
-
-// A compiler that has the header comes with an assembler that knows the instructions.
-#if defined(__AVX512F__) && defined(__linux__) && (__has_include(<amxtileintrin.h>) || __has_include(<amxintrin.h>))
-#define RUSHLIGHT_AMX
-// Whether the factors are bfloat16 and broad enough, and the processor has a matrix unit.
-bool suits_amx(const Product<float>& product);
-void multiply_by_amx(const Product<float>& product);
-#endif
 
 }  // namespace rushlight::cpu::ISA::methods

@@ -1,40 +1,84 @@
 // GEMV and skinny GEMM: products that are bound by reading their factors, and so pack next to nothing.
 #include "cpu/vector/folds.h"
+#include "cpu/vector/matmul_arithmetic.h"
 #include "cpu/vector/matmul_methods.h"
 
 namespace rushlight::cpu::ISA::methods {
 namespace {
 
-constexpr int kManyRows = 4;
+constexpr int kManyRows = 4, kPrefetchBytes = 2048;
 
-template <class T, class Stored, int Few>
-[[gnu::noinline]] void dot_micro_kernel(Rows<T> few, const char* const (&many)[kManyRows], Index depth,
-                                        T (&dots)[kFewRows][kManyRows]) {
+// Dot products of `Few` rows with `kManyRows` others, which stream from memory.
+template <class Arithmetic, int Few, class T = typename Arithmetic::Sum>
+[[gnu::noinline]] void dot_micro_kernel(Rows<typename Arithmetic::Activation> few, const char* const (&many)[kManyRows],
+                                        Index depth, T (&dots)[kFewRows][kManyRows]) {
   // One row alone would leave too few sums to hide their latency, so it gets two sets.
-  constexpr int kSets = Few == 1 ? 2 : 1;
+  constexpr int kSets = Few == 1 ? 2 : 1, kStep = Arithmetic::kGroup * kLanes<T>;
   Vec<T> sets[kSets][Few][kManyRows] = {};
-  auto step = [&](Index at, Index lanes, auto& sums) __attribute__((always_inline)) {
+  auto step = [&](Index at, Index count, auto& sums) __attribute__((always_inline)) {
     Vec<T> lines[Few];
 #pragma GCC unroll 4
-    for (int row = 0; row < Few; ++row) lines[row] = load_some(few.data + row * few.pitch + at, lanes);
+    for (int row = 0; row < Few; ++row) lines[row] = Arithmetic::read(few.data + row * few.pitch + at, count);
 #pragma GCC unroll 4
     for (int other = 0; other < kManyRows; ++other) {
-      Vec<T> line = load_some_wide(reinterpret_cast<const Stored*>(many[other]) + at, lanes);
+      const auto* weights = reinterpret_cast<const typename Arithmetic::Weight*>(many[other]) + at;
+      __builtin_prefetch(reinterpret_cast<const char*>(weights) + kPrefetchBytes);
+      Vec<T> line = Arithmetic::read(weights, count);
 #pragma GCC unroll 4
-      for (int row = 0; row < Few; ++row) sums[row][other] = multiply_add(lines[row], line, sums[row][other]);
+      for (int row = 0; row < Few; ++row)
+        sums[row][other] = Arithmetic::add_product(lines[row], line, sums[row][other]);
     }
   };
   Index done = 0;
-  for (; done + kSets * kLanes<T> <= depth; done += kSets * kLanes<T>)
+  for (; done + kSets * kStep <= depth; done += kSets * kStep)
 #pragma GCC unroll 2
-    for (int set = 0; set < kSets; ++set) step(done + set * kLanes<T>, kLanes<T>, sets[set]);
-  for (; done < depth; done += kLanes<T>) step(done, depth - done, sets[0]);
+    for (int set = 0; set < kSets; ++set) step(done + set * kStep, kStep, sets[set]);
+  for (; done < depth; done += kStep) step(done, depth - done, sets[0]);
 #pragma GCC unroll 4
   for (int row = 0; row < Few; ++row)
 #pragma GCC unroll 4
     for (int other = 0; other < kManyRows; ++other)
       dots[row][other] =
           fold_lanes(kSets == 1 ? sets[0][row][other] : sets[0][row][other] + sets[kSets - 1][row][other], Sum{});
+}
+
+// For a product whose A has few rows. The columns of its result are `column_pitch` apart.
+template <class Arithmetic, class T>
+void sum_dots(const Product<T>& product, Index column_pitch) {
+  using Activation = typename Arithmetic::Activation;
+  using Weight = typename Arithmetic::Weight;
+  constexpr Index kDepth = 4096;
+  Factor many = product.b.transposed();
+  Index pitch = staggered(std::min(kDepth, product.depth), sizeof(Activation));
+  Scratch few_buffer(product.rows * pitch * sizeof(Activation)), many_buffer(kManyRows * pitch * sizeof(Weight));
+  // Rows that are read together lie far apart, so that each goes on from the last: memory is fastest in long streams.
+  Index turns = ceil_div(product.columns, kManyRows);
+  for (Index done = 0; done < product.depth; done += kDepth) {
+    Index depth = std::min(kDepth, product.depth - done);
+    if (depth * product.columns > 64 * kGrain) poll_signals();
+    auto few = read_or_pack(product.a.from(0, done), product.rows, depth, few_buffer.as<Activation>());
+    for (Index turn = 0; turn < turns; ++turn) {
+      const char* lines[kManyRows];
+      for (Index other = 0; other < kManyRows; ++other) {
+        Factor line = many.from(std::min(turn + other * turns, product.columns - 1), done);
+        lines[other] =
+            reinterpret_cast<const char*>(read_or_pack(line, 1, depth, many_buffer.as<Weight>() + other * pitch).data);
+      }
+      for (Index row = 0; row < product.rows; row += kFewRows) {
+        with_constant<kFewRows>(product.rows - row, [&]<int Few>() {
+          T dots[kFewRows][kManyRows];
+          dot_micro_kernel<Arithmetic, Few>({few.data + row * few.pitch, few.pitch}, lines, depth, dots);
+          for (Index other = 0, column = turn; other < kManyRows && column < product.columns;
+               ++other, column += turns) {
+            for (Index at = 0; at < Few; ++at) {
+              T& target = product.out[(row + at) * product.out_pitch + column * column_pitch];
+              target = dots[at][other] * product.alpha + (product.accumulates || done ? target : T{});
+            }
+          }
+        });
+      }
+    }
+  }
 }
 
 // The rows of B are read once, several at a time, and added to sums that stay in cache.
@@ -72,44 +116,19 @@ void sum_rows(const Product<T>& product) {
 
 template <class T>
 void multiply_by_dots(const Product<T>& product, bool has_few_rows) {
-  constexpr Index kDepth = 4096;
-  Factor few = product.a, many = product.b.transposed();
-  Index few_count = product.rows, many_count = product.columns, few_pitch = product.out_pitch, many_pitch = 1;
-  if (!has_few_rows) std::swap(few, many), std::swap(few_count, many_count), std::swap(few_pitch, many_pitch);
-  Index row_bytes = staggered(std::min(kDepth, product.depth), sizeof(T)) * sizeof(T);
-  Scratch few_buffer(few_count * row_bytes), many_buffer(kManyRows * row_bytes);
-  for (Index done = 0; done < product.depth; done += kDepth) {
-    Index depth = std::min(kDepth, product.depth - done);
-    if (depth * many_count > kGrain) poll_signals();
-    Rows<T> held = read_or_pack(few.from(0, done), few_count, depth, few_buffer.as<T>());
-    for (Index first = 0; first < many_count; first += kManyRows) {
-      Index count = std::min<Index>(kManyRows, many_count - first);
-      Factor streamed = many.from(first, done);
-      // Widening on the fly pays unless it would be done again and again.
-      if (!is_readable<T>(streamed, depth) &&
-          (few_count > kFewRows || !with_loadable<T>(streamed, depth, []<class> {}))) {
-        pack(streamed, count, depth, many_buffer.as<T>(), row_bytes / sizeof(T));
-        streamed = {{many_buffer.as(), row_bytes, sizeof(T)}, dtype_of<T>};
-      }
-      const char* lines[kManyRows];
-      for (Index other = 0; other < kManyRows; ++other)
-        lines[other] = streamed.block.from(std::min(other, count - 1), 0).data;
-      for (Index row = 0; row < few_count; row += kFewRows) {
-        T dots[kFewRows][kManyRows];
-        with_constant<kFewRows>(few_count - row, [&]<int Few>() {
-          with_loadable<T>(streamed, depth, [&]<class Stored>() {
-            dot_micro_kernel<T, Stored, Few>({held.data + row * held.pitch, held.pitch}, lines, depth, dots);
-          });
-          for (Index at = 0; at < Few; ++at) {
-            for (Index other = 0; other < count; ++other) {
-              T& target = product.out[(row + at) * few_pitch + (first + other) * many_pitch];
-              target = dots[at][other] * product.alpha + (product.accumulates || done ? target : T{});
-            }
-          }
-        });
-      }
-    }
-  }
+  auto [out, pitch, a, b, rows, columns, depth, alpha, accumulates, bias] = product;
+  Product<T> wide = has_few_rows ? product : Product<T>{out,  1,     b.transposed(), a.transposed(), columns,
+                                                        rows, depth, alpha,          accumulates};
+  Index column_pitch = has_few_rows ? 1 : pitch;
+#ifdef RUSHLIGHT_PAIRS
+  if constexpr (std::is_same_v<T, float>)
+    if (a.dtype == DType::BFloat16 && b.dtype == DType::BFloat16 && Pairs::is_available())
+      return sum_dots<Pairs>(wide, column_pitch);
+#endif
+  // Widening on the fly pays unless it would be done again and again.
+  auto widening = [&]<class Stored>() { sum_dots<Widening<T, Stored>>(wide, column_pitch); };
+  if (wide.rows > 2 * kFewRows || !with_loadable<T>(wide.b.transposed(), depth, widening))
+    widening.template operator()<T>();
 }
 
 template <class T>

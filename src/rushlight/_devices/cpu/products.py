@@ -1,4 +1,4 @@
-"""Matrix products in the dtypes that the native kernel does not accumulate in."""
+"""Matrix products in the dtypes that the native kernel does not write."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from ... import _core
 from ..._base import dtypes as _dtypes
 from ..._core import Tensor
 
-NATIVE = {_dtypes.float32, _dtypes.float64, _dtypes.int64}
+NATIVE = {_dtypes.float32, _dtypes.float64, _dtypes.bfloat16, _dtypes.float16, _dtypes.int64}
 native_matmul = _core.cpu.matmul
 
 
@@ -30,8 +30,7 @@ def matmul(out: Tensor, a: Tensor, b: Tensor, alpha: complex, accumulates: bool)
         )
         native_matmul(real_out, a, b, 1, accumulates)
     else:
-        dtype = _dtypes.float32 if dtype.is_floating_point else _dtypes.int64
-        wide = out.to(dtype) if accumulates else _core.empty(out.shape, dtype, "cpu")
+        wide = out.to(_dtypes.int64) if accumulates else _core.empty(out.shape, _dtypes.int64, "cpu")
         native_matmul(wide, a, b, alpha, accumulates)
     if wide is not out:
         _core.cpu.copy(out, wide)

@@ -1,0 +1,278 @@
+// GEMM on weight panels, with a fused epilogue. A few panels stay in the second-level cache while strips of A pass
+// over them and fetch the next ones. A weight that is not packed is packed on the way, those few panels at a time.
+#include "cpu/vector/matmul_fused.h"
+
+#include "cpu/vector/matmul_formats.h"
+
+namespace rushlight::cpu::ISA {
+namespace {
+
+using namespace methods;
+
+constexpr Index kPackedHeight = 192, kUnpackedHeight = 768;
+constexpr Index kMostColumns = 1024, kMostTileArea = 32 * 32;
+
+Factor floats(const float* data, Index pitch) { return {MatrixView::of(data, pitch), DType::Float32}; }
+
+void copy(const Factor& to, const Factor& from, Index rows, Index columns) {
+  transfer(to.block, to.dtype, from.block, from.dtype, rows, columns);
+}
+
+// The end of the epilogue, for sums that lie side by side at `row` and `column` of the result.
+void store_sums(const FusedProduct& product, Index row, Index column, Index rows, Index columns, Rows<float> sums,
+                char* scratch) {
+  if (product.program) {
+    char* operands[] = {floats(sums.data, 0).block.data, floats(sums.data, 0).block.data};
+    product.program->run(operands, 0, rows * sums.pitch, scratch);
+  }
+  copy(product.out.from(row, column), floats(sums.data, sums.pitch), rows, columns);
+}
+
+Index scratch_bytes(const FusedProduct& product) { return product.program ? product.program->scratch_bytes() : 0; }
+
+// The bias as float32, with zeros after it up to `padded`.
+void read_bias(const FusedProduct& product, Index first, Index columns, Index padded, float* bias) {
+  Index given = product.bias.block.data ? columns : 0;
+  if (given) copy(floats(bias, 0), product.bias.from(0, first), 1, given);
+  std::fill(bias + given, bias + padded, 0.f);
+}
+
+// The general product sums a block, and the epilogue follows while that is in the cache.
+void multiply_thin(const FusedProduct& product) {
+  constexpr Index kMostSums = 64 * 1024, kPiece = 512;
+  Index height = std::min<Index>(product.rows, 4096), breadth = std::min(product.columns, kMostSums / height);
+  Scratch block((height * breadth + kLanes<float>)*sizeof(float));
+  for (Index row = 0; row < product.rows; row += height) {
+    for (Index column = 0; column < product.columns; column += breadth) {
+      Index rows = std::min(height, product.rows - row), columns = std::min(breadth, product.columns - column);
+      multiply<float>({block.as<float>(), columns, product.a.from(row, 0), product.b.from(0, column), rows, columns,
+                       product.depth});
+      Index piece_columns = std::min(columns, kPiece), piece_rows = kPiece / round_up(piece_columns, kLanes<float>),
+            across = ceil_div(columns, piece_columns);
+      Index work_each = kPiece / 4 * (product.program ? product.program->work_each + 1 : 1);
+      parallel_for(ceil_div(rows, piece_rows) * across, work_each, [&](Index begin, Index end) {
+        Scratch scratch(scratch_bytes(product));
+        alignas(64) float bias[kPiece], finished[kPiece];
+        for (Index piece = begin; piece < end; ++piece) {
+          Index top = piece / across * piece_rows, left = piece % across * piece_columns;
+          Index tall = std::min(piece_rows, rows - top), wide = std::min(piece_columns, columns - left),
+                pitch = round_up(wide, kLanes<float>);
+          read_bias(product, column + left, wide, pitch, bias);
+          RegisterTile tile{.out = finished,
+                            .out_pitch = pitch,
+                            .bias = bias,
+                            .alpha = product.alpha,
+                            .low = product.low,
+                            .high = product.high};
+          if (product.residual.block.data)
+            tile.addend = pack(product.residual.from(row + top, column + left), tall, wide, finished, pitch);
+          for (Index line = 0; line < tall; ++line)
+            for (Index at = 0; at < wide; at += kLanes<float>)
+              tile.finish(line, at, load(block.as<float>() + (top + line) * columns + left + at));
+          store_sums(product, row + top, column + left, tall, wide, {finished, pitch}, scratch.as());
+        }
+      });
+    }
+  }
+}
+
+// Of all the cuts, only that of the depth bears on the result, and it does not depend on the threads.
+class PanelProduct {
+ public:
+  explicit PanelProduct(const FusedProduct& product)
+      : product_(product),
+        stored_(product.is_packed ? &format_for(product.b.dtype) : nullptr),
+        format_(choose_format()) {
+    depth_ = round_up(ceil_div(product.depth, ceil_div(product.depth, format_.most_depth)), format_.depth_unit);
+    block_panels_ = std::clamp<Index>(format_.block_bytes / format_.panel_bytes(depth_), 1, kMostPanels);
+    packs_ = stored_ != &format_;
+    copies_a_ = product.a.dtype != format_.activations || product.a.block.column_step != itemsize(product.a.dtype) ||
+                product.depth % format_.depth_unit || format_.switch_unit;
+  }
+
+  // A task is a block of the result. Its columns share a copy of A, and its rows share the packing of B.
+  void run() const {
+    Index rows = product_.rows, columns = product_.columns, threads = is_in_parallel_loop() ? 1 : thread_count();
+    Index breadth = format_.width;
+    if (Index most = std::max<Index>(block_panels_, 4) * breadth; copies_a_)
+      breadth = round_up(ceil_div(columns, round_up(ceil_div(columns, most), threads)), breadth);
+    Index across = ceil_div(columns, breadth), down = ceil_div(rows, packs_ ? kUnpackedHeight : kPackedHeight);
+    Index least_height = packs_ ? 48 : 2 * format_.height;
+    while (down * across % threads && down * across < 8 * threads && rows >= (down + 1) * least_height) ++down;
+    Index height = std::min(rows, round_up(ceil_div(rows, down), format_.height));
+    double work = (height + 12) * std::min(breadth, columns) * (product_.depth + 16.0) / (1.5 * kLanes<float>);
+    Index work_each = static_cast<Index>(std::min(work, 1e15));
+    parallel_for(ceil_div(rows, height) * across, work_each, [&](Index begin, Index end) {
+      for (Index task = begin, count; task < end; task += count) {
+        Index row = task / across * height, column = task % across * breadth;
+        count = std::min({end - task, across - task % across, kMostColumns / breadth});
+        multiply_block({row, std::min(height, rows - row), column, std::min(count * breadth, columns - column)});
+      }
+    });
+  }
+
+ private:
+  static constexpr Index kMostPanels = 16;
+  struct Block {
+    Index row, rows, column, columns;
+  };
+  // A panel that is ready, and the first strip's share of what to fetch meanwhile.
+  struct Panel {
+    const char* data;
+    Prefetch next;
+  };
+
+  // Short floats that would be widened for strip after strip are widened once instead.
+  const Format& choose_format() const {
+    if (stored_ && (stored_->activations != DType::Float32 || product_.rows <= 4 * kMicroRows)) return *stored_;
+    if (!stored_ && product_.a.dtype == DType::BFloat16 && product_.b.dtype == DType::BFloat16)
+      if (const Format& format = format_for(DType::BFloat16); format.activations == DType::BFloat16) return format;
+    return format_for(DType::Float32);
+  }
+
+  // The weight from that place on, to the end of its panel.
+  Factor weight_from(Index done, Index column) const {
+    if (!stored_) return product_.b.from(done, column);
+    Index size = itemsize(stored_->dtype);
+    char* panel = product_.b.block.data + column / stored_->width * stored_->panel_bytes(product_.depth);
+    return {{panel + done * stored_->width * size, stored_->width * size, size}, stored_->dtype};
+  }
+
+  // A lone strip reads in order, which the processor foresees. So does the packing of a weight by its rows.
+  Prefetch share_of(Index done, Index column, Index strips) const {
+    if (column >= product_.columns || strips == 1) return {product_.b.block.data};
+    auto [weight, dtype] = weight_from(done, column);
+    Index bytes = std::min(depth_, product_.depth - done) * itemsize(dtype);
+    if (!stored_ && weight.row_step != itemsize(dtype)) return {weight.data};
+    if (!stored_ && weight.column_step != bytes)
+      return {weight.data, ceil_div(format_.width, strips), bytes, weight.column_step};
+    Index share = bytes * format_.width / strips;
+    return {weight.data, 1, share, share};
+  }
+
+  Factor read_activations(const Block& block, Index done, Index depth, char* buffer) const {
+    Factor given = product_.a.from(block.row, done);
+    if (!copies_a_) return given;
+    Index size = itemsize(format_.activations), padded = round_up(depth, format_.depth_unit);
+    Factor copied{{buffer, staggered(padded, size) * size, size}, format_.activations};
+    copy(copied, given, block.rows, depth);
+    for (Index row = 0; row < block.rows && depth < padded; ++row)
+      std::memset(copied.block.from(row, depth).data, 0, (padded - depth) * size);
+    return copied;
+  }
+
+  // The sums wait in `partial` from one stretch of the depth to the next. They pass through `buffer` unless the
+  // micro-kernel can write the result itself.
+  RUSHLIGHT_INLINE void multiply_tile(RegisterTile& tile, Index row, Index column, bool is_first, bool is_last,
+                                      float* partial, float* buffer, char* scratch) const {
+    Index pitch = (tile.columns + format_.column_unit - 1) & -format_.column_unit;
+    bool is_whole = pitch == tile.columns;
+    if (!is_first) {
+      tile.addend = {partial, format_.width};
+    } else if (product_.residual.block.data) {
+      Factor residual = product_.residual.from(row, column);
+      tile.addend = is_whole && is_readable<float>(residual, pitch)
+                        ? read_or_pack(residual, tile.rows, pitch, buffer)
+                        : pack(residual, tile.rows, tile.columns, buffer, pitch);
+    }
+    MatrixView out = product_.out.block.from(row, column);
+    if (!is_last) tile.out = partial, tile.out_pitch = format_.width;
+    else if (!is_whole || product_.out.dtype != DType::Float32 || product_.program)
+      tile.out = buffer, tile.out_pitch = pitch;
+    else tile.out = reinterpret_cast<float*>(out.data), tile.out_pitch = out.row_step / Index{sizeof(float)};
+    format_.multiply(tile);
+    if (tile.out == buffer) store_sums(product_, row, column, tile.rows, tile.columns, {buffer, pitch}, scratch);
+  }
+
+  void multiply_block(const Block& block) const {
+    auto [first_row, rows, first_column, columns] = block;
+    Index width = format_.width, padded = round_up(columns, width), size = itemsize(format_.activations);
+    Index strips = ceil_div(rows, format_.height), low_strip = rows / strips, high_strips = rows % strips;
+    Index panel_bytes = format_.panel_bytes(depth_);
+    Scratch copied(copies_a_ ? (rows + format_.height) * staggered(depth_, size) * size : 0),
+        packed(packs_ ? block_panels_ * panel_bytes : 0),
+        partial(depth_ < product_.depth ? rows * padded * sizeof(float) : 0), scratch(scratch_bytes(product_));
+    alignas(64) float bias[kMostColumns], buffer[kMostTileArea];
+    read_bias(product_, first_column, columns, padded, bias);
+    for (Index done = 0; done < product_.depth; done += depth_) {
+      Index depth = std::min(depth_, product_.depth - done);
+      bool is_last = done + depth == product_.depth;
+      if (done || rows * columns * depth > 256 * kGrain) poll_signals();
+      if (done == depth_) std::fill_n(bias, padded, 0.f);
+      Factor a = read_activations(block, done, depth, copied.as());
+      RegisterTile tile{.a_step = a.block.row_step,
+                        .depth = round_up(depth, format_.depth_unit),
+                        .alpha = product_.alpha,
+                        .low = is_last ? product_.low : -INFINITY,
+                        .high = is_last ? product_.high : INFINITY};
+      if (format_.switch_unit) format_.switch_unit(true);
+      for (Index left = 0, count; left < columns; left += count * width) {
+        count = std::min(block_panels_, (padded - left) / width);
+        // After these panels come those to their right, or else the next stretch, or else the next block.
+        Index next_done = done, next_left = left + count * width;
+        if (next_left == padded) is_last ? next_done = 0 : (next_done += depth, next_left = 0);
+        Panel panels[kMostPanels];
+        for (Index at = 0, column = left; at < count; ++at, column += width) {
+          Factor weight = weight_from(done, first_column + column);
+          char* panel = packs_ ? packed.as() + at * panel_bytes : weight.block.data;
+          if (packs_) format_.pack(format_, panel, weight, depth, std::min(width, columns - column));
+          panels[at] = {panel, share_of(next_done, first_column + next_left + at * width, strips)};
+        }
+        for (Index strip = 0, row = 0; strip < strips; ++strip, row += tile.rows) {
+          // Strips of about one height are faster than full ones and a sliver.
+          tile.rows = low_strip + (strip < high_strips);
+          tile.a = a.block.from(row, 0).data;
+          for (Index at = 0, column = left; at < count; ++at, column += width) {
+            tile.panel = panels[at].data;
+            tile.upcoming = panels[at].next;
+            tile.upcoming.data += strip * tile.upcoming.count * tile.upcoming.step;
+            tile.columns = std::min(width, columns - column);
+            tile.bias = bias + column;
+            multiply_tile(tile, first_row + row, first_column + column, !done, is_last,
+                          partial.as<float>() + column * rows + row * width, buffer, scratch.as());
+          }
+        }
+      }
+      if (format_.switch_unit) format_.switch_unit(false);
+    }
+  }
+
+  const FusedProduct& product_;
+  const Format* stored_;  // Null unless the weight comes packed.
+  const Format& format_;
+  Index depth_, block_panels_;
+  bool packs_, copies_a_;
+};
+
+}  // namespace
+
+Index packed_size(DType dtype, Index depth, Index columns) {
+  const Format& format = format_for(dtype);
+  return round_up(depth, format.depth_unit) * round_up(columns, format.width);
+}
+
+void pack_weight(char* panels, const Factor& weight, Index depth, Index columns) {
+  const Format& format = format_for(weight.dtype);
+  parallel_for(ceil_div(columns, format.width), depth * format.width, [&](Index begin, Index end) {
+    for (Index at = begin; at < end; ++at)
+      format.pack(format, panels + at * format.panel_bytes(depth), weight.from(0, at * format.width), depth,
+                  std::min(format.width, columns - at * format.width));
+  });
+}
+
+bool is_thin(const FusedProduct& product) {
+  if (!product.depth) return true;
+  if (product.is_packed) return false;
+  if (product.columns <= kLanes<float> / 2 || product.rows == 1) return true;
+  // Dot products read all of A again and again, so they want it in the first-level cache.
+  return product.b.block.row_step == itemsize(product.b.dtype) && product.rows <= most_rows_for_dots(product.depth) &&
+         (product.rows <= 8 || product.rows * product.depth * itemsize(product.a.dtype) <= 24 * 1024);
+}
+
+void multiply_fused(const FusedProduct& product) {
+  if (!product.rows || !product.columns) return;
+  if (is_thin(product)) multiply_thin(product);
+  else PanelProduct(product).run();
+}
+
+}  // namespace rushlight::cpu::ISA
