@@ -57,8 +57,19 @@ def admit_size_one(capture: Exporting, program: Callable[[list[Any]], Any], inpu
     checks, needed = {node: node.args for node in doubtful}, set()
     for node in doubtful:
         node.update_arg(0, True)
-    for ones in dict.fromkeys((*((each,) for each in involved), tuple(involved))):
+
+    def cut_down(ones: Sequence[Any]) -> dict[Any, Any]:
+        """If the program refuses these alone, their equals go down too, as a mask's length does with its text's."""
         sizes = example | {each: max(1, each.low) for each in ones}
+        try:
+            _outcome(capture, program, [_cut(each, sizes) for each in inputs])
+        except Exception:
+            lengths = {example[each] for each in ones}
+            return example | {each: max(1, each.low) for each in example if example[each] in lengths}
+        return sizes
+
+    for ones in dict.fromkeys((*((each,) for each in involved), tuple(involved))):
+        sizes = cut_down(ones) if ones else example
         if not (failing := {node for node, condition in doubtful.items() if not evaluate(condition, sizes)}):
             continue
         graph = InterpretedModule(capture.attributes, capture.graph)

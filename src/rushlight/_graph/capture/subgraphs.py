@@ -110,7 +110,7 @@ def while_loop(target: Any, cond_fn: Any, body_fn: Any, carried: Sequence[Any], 
     if len(updated) != len(leaves):
         capture.refuse(f"the body of while_loop() gives {len(updated)} values for {len(leaves)} carried ones")
     forms = [_common_form(capture, "while_loop", *pair) for pair in zip(leaves, updated, strict=True)]
-    if any(form and form[1] is None for form in forms):
+    if any(form and form[1] is None for form in forms) and capture.kind != "trace":  # A trace knows no shapes.
         capture.refuse("the body of while_loop() must keep the shapes of the carried tensors")
     output = test.graph.output_node()
     output.args = output.args[0]

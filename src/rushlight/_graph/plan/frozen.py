@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import Any
 
+from ..._aten.namespace import aten
 from ..._core import Tensor
 from ...utils._pytree import TreeSpec, tree_flatten, tree_unflatten
 from ..capture.capture import Capture
@@ -13,18 +14,18 @@ from ..capture.probes import Probes
 from ..capture.translation import hints_of
 from ..torchscript.objects import ScriptObject, attribute
 from .plan import OtherPath, Plan, signature_of
+from .rewriter import decided_by_sizes
 
 MOST_PLANS = 8
 _version = attrgetter("_version")
 
 
 class Planning(Capture):
-    """A real call. Each branch on a size becomes a guard, and after a read of data the graph is of no use."""
+    """A real call. Each branch becomes a guard, and after elements have left for Python the graph is of no use."""
 
     is_usable, has_read = True, False
 
     def guard(self, condition: Any, use: str) -> None:
-        self.is_usable &= not self.probes.follows_data(condition.expression)
         if not self.holds(condition.expression):
             self.assume(condition, "the program takes another path")
 
@@ -33,6 +34,8 @@ class Planning(Capture):
         return super().read_number(target, call, run)
 
     def read(self, method: str, tensor: Tensor, run: Callable[[], Any]) -> Any:
+        if method == "item":
+            return self.number_in(tensor)
         self.is_usable, self.has_read = self.is_usable and self.is_constant(tensor), True
         return run()
 
@@ -107,7 +110,8 @@ class PlannedMethod:
         after = [*_members(module)]
         keeps_state = len(before) == len(after) and all(old is new for old, new in zip(before, after, strict=True))
         is_plain = all(isinstance(each, Tensor | bool | int | float | str | None) for each in results)
-        if capture.is_usable and keeps_state and is_plain:
+        guards = capture.graph.find_nodes(op="call_function", target=aten._assert_scalar.default)
+        if capture.is_usable and keeps_state and is_plain and decided_by_sizes(capture.graph).issuperset(guards):
             self._add_plan(call, capture, out_spec)
         else:
             self._attempts = MOST_PLANS

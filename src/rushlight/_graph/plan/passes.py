@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from functools import partial
+from typing import Any
+
 from ..._aten.namespace import aten
-from ..._core import Tensor
+from ..._base.scopes import Setting
+from ..._core import Tensor, cpu, thread_state
 from ...fx.node import Node
 from . import fused
 from .patterns import fuse_attention, fuse_norms
 from .products import fuse_products
-from .rewriter import Rewriter, form_of, is_tensor, name_of
+from .rewriter import Rewriter, decided_by_sizes, form_of, is_tensor, name_of
 from .simplifying import drop_idle_calls, fold_and_merge, undo_writes
 
 _READS_LAYOUT = ("as_strided", "sym_stride", "sym_storage_offset", "resize", "set_", "view_as_complex", "view_as_real")
@@ -48,6 +52,22 @@ def _restore_layouts(rewriter: Rewriter) -> None:
             output.replace_input_with(node, rewriter.emit(output, fused.in_layout_of, node, images, like=node))
 
 
+def _unrecorded(target: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    with Setting(thread_state, defers=False):
+        return cpu.unrecorded(partial(target, *arguments, **keywords))
+
+
+def _hide_size_arithmetic(rewriter: Rewriter) -> None:
+    """PyTorch's traces compute sizes in tensors. Reading those must not spoil a tape, whose sizes are fixed."""
+    state = set(rewriter.graph.find_nodes(op="get_attr"))
+    decided, hidden = decided_by_sizes(rewriter.graph, rewriter.written | state), set[Node]()
+    for node in reversed(rewriter.graph.nodes):
+        is_read = name_of(node) in ("item", "_local_scalar_dense") or not hidden.isdisjoint(node.users)
+        if is_read and node in decided and name_of(node) not in ("", "sym_size"):
+            hidden.add(node)
+            node.target, node.args = _unrecorded, (node.target, *node.args)
+
+
 def rewrite(rewriter: Rewriter) -> None:
     drop_idle_calls(rewriter)
     undo_writes(rewriter)
@@ -65,3 +85,4 @@ def rewrite(rewriter: Rewriter) -> None:
     if may_change_layouts:
         _loosen_views(rewriter)
         _restore_layouts(rewriter)
+    _hide_size_arithmetic(rewriter)

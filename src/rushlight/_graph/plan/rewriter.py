@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from ..._aten.namespace import aten
@@ -85,6 +85,16 @@ def _may_alias(node: Node) -> bool:
     if not hasattr(node.target, "_schema"):
         return True
     return any(each.alias_info for each in node.target._schema.arguments) or name_of(node).startswith(_PASSING)
+
+
+def decided_by_sizes(graph: Graph, written: Container[Node] = ()) -> set[Node]:
+    """The nodes whose values follow from constants and from sizes, and from no input's elements."""
+    found: set[Node] = set()
+    for node in graph.nodes:
+        is_size = node.target is aten.sym_size.int
+        if is_size or (node.op != "placeholder" and found.issuperset(node.all_input_nodes)):
+            found.update(() if node in written or draws(node) else (node,))
+    return found
 
 
 class Rewriter:
