@@ -101,6 +101,13 @@ def test_keywords_and_nested_inputs():
     assert_same(program([b, a], more={"c": c}, mode="abc", scale=2.0), [b * 2 - a + c * 3])
 
 
+@pytest.mark.parametrize(("axes", "sizes"), [(None, [4, 2]), ({"x": {0: "n"}}, ["n", 4])])
+def test_the_names_follow_the_keywords_in_pytorchs_order(axes, sizes):
+    model, keywords = module_of(lambda self, a, b: a.sum() + b.sum()), {"b": torch.ones(4), "a": torch.ones(2)}
+    program = torch.onnx.export(model, kwargs=keywords, input_names=["x", "y"], dynamic_axes=axes)
+    assert axes_of(program.model_proto.graph.input) == {"x": sizes[:1], "y": sizes[1:]}
+
+
 def test_a_dynamic_integer_is_an_input():
     model = module_of(lambda self, x, count: x[:count] * count)
     program = torch.onnx.export(model, (torch.ones(9), 3), dynamic_shapes=(None, Dim.DYNAMIC))

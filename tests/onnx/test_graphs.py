@@ -97,6 +97,10 @@ def with_rotations(x):
     return torch.view_as_real(turned).flatten(1), torch.fft.irfft(torch.fft.rfft(x) * 1j), turned.abs()
 
 
+def with_vmap(x):
+    return torch.vmap(torch.dot)(x, x.sin())
+
+
 def with_a_branch(x):
     y = x + 1
     return torch.cond(x.sum() > 0, lambda x: (x[:2].sin() * y.size(0), y), lambda x: (x.cos(), y * 2), (x,))
@@ -120,11 +124,44 @@ def test_programs(function):
         assert_agrees(program, function, torch.randn(rows, 4))
 
 
+def test_a_mixture_of_experts():
+    def forward(self, x):
+        chosen, order = x[:, :3].argmax(1).sort()
+        ends = torch.histc(chosen.float(), 3, 0, 2).cumsum(0).int()
+        return F.grouped_mm(x[order], self.experts, offs=ends)
+
+    model = module_of(forward, experts=nn.Parameter(torch.randn(3, 4, 5)))
+    program = exported(model, torch.randn(6, 4))
+    for rows in 1, 2, 20:
+        assert_agrees(program, model, torch.randn(rows, 4))
+
+
+def test_fake_quantization_gives_the_pair_that_runtimes_look_for():
+    def snapped(x):
+        by_channel = torch.fake_quantize_per_channel_affine(
+            x, torch.tensor([0.1, 0.02]), torch.zeros(2).int(), 1, -128, 127
+        )
+        return by_channel, torch.fake_quantize_per_tensor_affine(x, 0.01, 100, 0, 255)
+
+    program = exported(snapped, torch.randn(3, 2, 4))
+    assert operators_in(program) == ["QuantizeLinear", "DequantizeLinear"] * 2
+    assert_agrees(program, snapped, torch.linspace(-3, 3, 40).view(5, 2, 4))
+
+
 def test_a_guard_makes_the_model_fail():
     program = exported(module_of(lambda self, x: x * 2 if x.size(0) > 3 else x), torch.ones(5))
     assert_same(program(torch.ones(4)), [torch.full((4,), 2.0)])
     with pytest.raises(FAILURES, match="the graph needs s0 > 3"):
         program(torch.ones(3))
+
+
+def test_a_harmless_shortcut_for_one_step_leaves_no_guard():
+    def forward(self, new, past, mask):
+        weights = torch.cat([past, new]) * mask
+        return weights.cumsum(0)[-new.size(0) :] if new.size(0) > 1 else weights.sum(0, True)
+
+    program = exported(model := module_of(forward), torch.randn(3), torch.randn(4), torch.randn(7))
+    assert_agrees(program, model, torch.randn(1), torch.randn(9), torch.randn(10))
 
 
 def test_a_check_inside_a_branch_holds_only_there():

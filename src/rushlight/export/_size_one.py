@@ -6,7 +6,9 @@ captured path gives the program's results there. If not, the graph keeps its ass
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import product
 from typing import Any
 
 from .._base.limits import finfo
@@ -46,6 +48,15 @@ def _agree(first: Any, second: Any) -> bool:
     return first.allclose(second, rounding, rounding * first.abs().nan_to_num(0, 0).max().item(), equal_nan=True)
 
 
+def _with_ones(example: dict[Any, int], ones: Sequence[Any]) -> Iterator[dict[Any, Any]]:
+    """Sizes to try until the program takes some. Those that go with a length, as a mask's does, must follow it down."""
+    yield (alone := example | {each: max(1, each.low) for each in ones})
+    lengths = {example[each] for each in ones}
+    yield (equal := example | {each: max(1, each.low) for each in example if example[each] in lengths})
+    for base, length in product((alone, equal), lengths):
+        yield from (base | {each: size + 1 - length} for each, size in example.items() if size > length)
+
+
 def admit_size_one(capture: Exporting, program: Callable[[list[Any]], Any], inputs: Sequence[Input]) -> None:
     example = {symbol: capture.probes.example[symbol] for symbol in capture.probes.inputs}
     doubtful = {
@@ -57,30 +68,19 @@ def admit_size_one(capture: Exporting, program: Callable[[list[Any]], Any], inpu
     checks, needed = {node: node.args for node in doubtful}, set()
     for node in doubtful:
         node.update_arg(0, True)
-
-    def cut_down(ones: Sequence[Any]) -> dict[Any, Any]:
-        """If the program refuses these alone, their equals go down too, as a mask's length does with its text's."""
-        sizes = example | {each: max(1, each.low) for each in ones}
-        try:
-            _outcome(capture, program, [_cut(each, sizes) for each in inputs])
-        except Exception:
-            lengths = {example[each] for each in ones}
-            return example | {each: max(1, each.low) for each in example if example[each] in lengths}
-        return sizes
-
     for ones in dict.fromkeys((*((each,) for each in involved), tuple(involved))):
-        sizes = cut_down(ones) if ones else example
-        if not (failing := {node for node, condition in doubtful.items() if not evaluate(condition, sizes)}):
-            continue
-        graph = InterpretedModule(capture.attributes, capture.graph)
-        try:
-            outcomes = [
-                _outcome(capture, function, [_cut(each, sizes) for each in inputs])
-                for function in (program, lambda leaves, graph=graph: graph(*leaves))
-            ]
-            needed |= set() if all(_agree(*pair) for pair in zip(*outcomes, strict=True)) else failing
-        except Exception:
-            needed |= failing
+        graph, is_alike = InterpretedModule(capture.attributes, capture.graph), False
+        for sizes in _with_ones(example, ones):
+            if not (failing := {node for node, condition in doubtful.items() if not evaluate(condition, sizes)}):
+                break
+            with suppress(Exception):
+                outcomes = [
+                    _outcome(capture, function, [_cut(each, sizes) for each in inputs])
+                    for function in (program, lambda leaves, graph=graph: graph(*leaves))
+                ]
+                is_alike = all(_agree(*pair) for pair in zip(*outcomes, strict=True))
+                break
+        needed |= set() if is_alike else failing
     for node, args in checks.items():
         node.args = args
         if node not in needed:

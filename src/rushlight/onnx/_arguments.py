@@ -26,17 +26,20 @@ def _as_module(model: Any) -> Module:
     if not callable(model):
         raise TypeError(f"onnx.export: expected a module, a function or a program, got a {type(model).__name__}")
     module = Module()
-    module.forward = model  # type: ignore[method-assign]
+    module.forward = model
     return module.eval()
+
+
+def _in_order(module: Module, args: Any, kwargs: Mapping[str, Any]) -> Any:
+    order = {name: at for at, name in enumerate(inspect.signature(module.forward).parameters)}
+    return args, dict(sorted(kwargs.items(), key=lambda item: order.get(item[0], len(order))))
 
 
 def _older_call(module: Module, args: Any, kwargs: Mapping[str, Any]) -> Any:
     """A last dict holds keywords, which go in the order of the signature. Numbers become inputs, as tensors."""
     if args and isinstance(args[-1], dict) and not kwargs:
         args, kwargs = args[:-1], args[-1]
-    order = {name: at for at, name in enumerate(inspect.signature(module.forward).parameters)}
-    call = args, dict(sorted(kwargs.items(), key=lambda item: order.get(item[0], len(order))))
-    return tree_map(lambda leaf: tensor(leaf) if type(leaf) in (int, float) else leaf, call)
+    return tree_map(lambda leaf: tensor(leaf) if type(leaf) in (int, float) else leaf, _in_order(module, args, kwargs))
 
 
 def _specs_of(program: ExportedProgram) -> list[Any]:
@@ -72,7 +75,7 @@ def _by_axis(leaf: Any, spec: Any) -> dict[int, Any]:
 class Example:
     """The call to capture. For each of its leaves there is a name, what `export` takes, and the names of its axes."""
 
-    def __init__(self, model: Any, args: Any, kwargs: Mapping[str, Any], is_older: bool) -> None:
+    def __init__(self, model: Any, args: Any, kwargs: Mapping[str, Any], is_older: bool, has_axes: bool) -> None:
         self.model, self.module, self.is_older = model, _as_module(model), is_older
         is_spread = type(args) is tuple or (type(args) is list and not is_older)
         self.call: Any = tuple(args) if is_spread else (args,), dict(kwargs)
@@ -80,13 +83,15 @@ class Example:
             self.call = self.call if any(self.call) else model.example_inputs or self.call
         elif is_older:
             self.call = _older_call(self.module, *self.call)
+        elif has_axes:  # As in PyTorch, the newer exporter sorts the keywords only then.
+            self.call = _in_order(self.module, *self.call)
         self.paths_and_leaves = tree_flatten_with_path(named_arguments(self.module.forward, *self.call))[0]
 
     def describe(self, names: Sequence[str], shapes: Any, axes: Mapping[str, Axes], outputs: Sequence[str]) -> None:
         """The names go to the inputs in order, and with the older exporter any more go to the weights."""
         leaves = [leaf for _, leaf in self.paths_and_leaves]
-        specs = specs_of_leaves(self.module, *self.call, shapes) if shapes else [None] * len(leaves)
-        given, self.names = iter(names), []
+        specs = specs_of_leaves(self.module, self.call[0], self.call[1], shapes) if shapes else [None] * len(leaves)
+        given, self.names = iter(names), list[Any]()
         for (path, leaf), spec in zip(self.paths_and_leaves, specs, strict=True):
             is_named = isinstance(leaf, Tensor) or spec is not None or (self.is_older and type(leaf) is bool)
             own = _name_of(path)
@@ -94,8 +99,8 @@ class Example:
         self.weight_names = dict(zip(self.module.state_dict() if self.is_older else (), given, strict=False))
         if extra := list(given):
             raise RuntimeError(f"onnx.export: the model has no inputs for the names {extra}")
-        for name in axes.keys() - {*self.names, *outputs}:
-            warnings.warn(f"onnx.export: dynamic_axes has {name!r}, which names no input or output", stacklevel=3)
+        for key in axes.keys() - {*self.names, *outputs}:
+            warnings.warn(f"onnx.export: dynamic_axes has {key!r}, which names no input or output", stacklevel=3)
         self.specs, self.axes = _Leaves(), list[Axes]()
         for leaf, name, spec in zip(leaves, self.names, specs, strict=True):
             by_axis = _by_axis(leaf, spec if shapes else axes.get(name or ""))

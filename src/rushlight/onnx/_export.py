@@ -60,7 +60,7 @@ def _captured(example: Example, opset: int) -> ExportedProgram:
     def keeps(overload: OpOverload) -> bool:
         check(overload._schema.name)
         # What reshapes a tensor in place has no parts that a capture could see.
-        if not (is_kept := has_rule(overload) or Tag.inplace_view in overload.tags):
+        if not (is_kept := has_rule(overload) or Tag["inplace_view"] in overload.tags):
             opened.add(overload._opname.removeprefix("linalg_"))
         return is_kept
 
@@ -69,11 +69,11 @@ def _captured(example: Example, opset: int) -> ExportedProgram:
     opened: set[str] = set()
     try:
         with _exporting(example.is_older):
-            call = example.module, *example.call, example.specs
+            call: Any = example.module, *example.call, example.specs
             program = capture_program(*call, narrows=True, as_trace=is_traced, keeps=keeps)
     except CaptureError as error:
-        if name := next((name for each in error.within if (name := each.partition(".")[0]) in opened), None):
-            reason = f"{name}() has no ONNX form, and its parts cannot stand for it: {error}"
+        if names := [name for each in error.within if (name := each.partition(".")[0]) in opened]:
+            reason = f"{names[0]}() has no ONNX form, and its parts cannot stand for it: {error}"
             raise UnsupportedOperatorError(f"onnx.export: {reason}") from None
         raise
     for node in program.graph.nodes:
@@ -145,7 +145,7 @@ def export(
         raise ValueError(f"onnx.export: the inputs and the outputs need names that differ, unlike {names}")
     from .._graph.onnx.model import Names, build
 
-    example = Example(model, args, kwargs or {}, not dynamo)
+    example = Example(model, args, kwargs or {}, not dynamo, bool(dynamic_axes and not dynamic_shapes))
     axes = {name: named_axes(name, each) for name, each in (dynamic_axes or {}).items()}
     example.describe(input_names, dynamic_shapes, axes, output_names)
     keeps_mode = isinstance(model, ExportedProgram) or (dynamo and training is TrainingMode.EVAL)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import rushlight as torch
@@ -59,6 +60,21 @@ def _int_mm(input: Tensor, mat2: Tensor) -> Tensor:
     if input.dtype not in (torch.int8, torch.uint8) or mat2.dtype is not torch.int8:
         raise RuntimeError(f"_int_mm(): expected factors of 8-bit integers, got {input.dtype} and {mat2.dtype}")
     return input.int().mm(mat2.int())
+
+
+translates("_int_mm")(lambda g, input, mat2: input.to(torch.int32).matmul(mat2.to(torch.int32)))
+
+
+@translates("_grouped_mm")
+def _(g: Builder, rows: Tensor, stack: Any, offs: Tensor | None, *unused: None) -> Any:
+    """The form that a mixture of experts takes."""
+    if offs is None:
+        return rows.matmul(stack)
+    if (rows.ndim, stack.ndim) != (2, 3) or not g.is_static(stack.size(0)):
+        g.refuse("but for rows and a stack of fixed length")
+    ends = [offs.select(0, at) for at in range(stack.size(0))]
+    parts = [g.slice(rows, 0, *span).matmul(stack.select(0, at)) for at, span in enumerate(pairwise([0, *ends]))]
+    return g.Pad(g.cat(parts), [0, 0, rows.size(0) - ends[-1], 0])
 
 
 @implements("_weight_int8pack_mm")

@@ -84,7 +84,10 @@ class Builder(Nodes):
     def reshape(self, input: Value, sizes: Sequence[Any]) -> Value:
         if tuple(map(self.label_of, sizes)) == input.dims:
             return input
-        return self.sized(self._reshaped(input, sizes, not self.is_static(*sizes) or 0 in sizes), sizes)
+        if 0 in map(self.label_of, sizes):
+            return self.full(sizes, 0, input.dtype)
+        is_vector = len(sizes) == 1 and self.opset < 14
+        return self.sized(self._reshaped(input, [-1] if is_vector else sizes, not self.is_static(*sizes)), sizes)
 
     def _reshaped(self, input: Value, sizes: Any, may_be_empty: bool) -> Value:
         """Before opset 14 a size of 0 keeps the input's, so that an empty tensor may make the model fail."""
@@ -157,7 +160,7 @@ class Builder(Nodes):
     def scan(self, combine: Callable[..., Any], dim: int, *inputs: Value) -> list[Value]:
         """A Hillis-Steele scan. `combine` takes the earlier of each input and then the later, and gives one of each."""
 
-        def step(reach: Value, *lines: Value) -> list[Value]:
+        def step(reach: Any, *lines: Value) -> list[Any]:
             earlier = [self.slice(each, dim, 0, -reach) for each in lines]
             joined = zip(lines, combine(*earlier, *(self.slice(each, dim, reach) for each in lines)), strict=True)
             return [reach * 2, *(self.cat([self.slice(old, dim, 0, reach), new], dim) for old, new in joined)]
@@ -194,8 +197,8 @@ class Builder(Nodes):
         source = self.constant(source, input.dtype)
         if (extra := source.ndim - places.ndim) > 0:
             source = self.Squeeze(source, axes=list(range(extra)))
-        flat = (each.flatten() for each in (input, places, self.expand(source, places.shape)))
-        return self.reshape(self.scatter(next(flat), 0, *flat, how), input.shape)
+        updates = self.expand(source, places.shape).flatten()
+        return self.reshape(self.scatter(input.flatten(), 0, places.flatten(), updates, how), input.shape)
 
     # The rest.
 
@@ -204,7 +207,7 @@ class Builder(Nodes):
             return complex_numbers.op(self, name, list(inputs), settings)
         return super().op(name, *inputs, **settings)
 
-    def cast(self, input: Value, dtype: DType) -> Value:
+    def cast(self, input: Value, dtype: DType) -> Any:
         if input.constant is not None:
             return self.constant(
                 (input.constant.real if not dtype.is_complex and dtype is not dtypes.bool else input.constant).to(dtype)

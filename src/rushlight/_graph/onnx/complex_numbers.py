@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .values import Node, Unsupported, Value
@@ -35,7 +36,8 @@ def parts_of(g: Builder, value: Any) -> tuple[Any, Any]:
         return (g.value(value.node, value.dtype.to_real(), value.dims),) * 2
     if value.constant is not None:
         return g.constant(value.constant.real), g.constant(value.constant.imag)
-    return tuple(g.sized(each, value.shape) for each in value.node.inputs)  # type: ignore[return-value]
+    real, imag = (replace(each, dims=value.dims) for each in value.node.inputs)
+    return real, imag
 
 
 def _product(multiply: Callable[..., Value], a: Any, b: Any, c: Any, d: Any) -> tuple[Value, Value]:

@@ -46,7 +46,7 @@ def _expm1(g: Builder, x: Value) -> Value:
     return g.where(x.abs() < 0.5, 2 * half / (1 - half), g.Exp(x) - 1)
 
 
-def _is_negative(x: Value) -> Value:
+def _is_negative(x: Any) -> Any:
     return (x < 0) | (1 / x < 0)
 
 
@@ -67,7 +67,7 @@ def _quotient(g: Builder, a: Value, b: Value) -> Value:
     return g.Neg(g.Div(-1, b)) if a.constant is not None and a.constant.tolist() == 1 else g.Div(a, b)
 
 
-def _ldexp(g: Builder, x: Value, power: Value) -> Value:
+def _ldexp(g: Builder, x: Value, power: Any) -> Value:
     """In three factors, each of which is finite."""
     limit = 1000 if x.dtype is dtypes.float64 else 120
     third = (power / 3).round().clamp(-limit, limit)
@@ -184,7 +184,8 @@ def emit(g: Builder, formula: Formula, named: dict[str, Any], run: Callable[[Any
     def cast(dtype: DType) -> dict[str, Value]:
         return {name: each.to(dtypes.bool if name in conditions else dtype) for name, each in variables.items()}
 
-    result, is_whole = NotImplemented, True
+    result: Any = NotImplemented
+    is_whole = True
     kind, direct = (BOOL, INT, FLOAT, COMPLEX)[dtype._category], formula.options.get("onnx")
     direct = (direct if isinstance(direct, dict) else {FLOAT: direct}).get(kind)
     if direct and dtype is not dtypes.float64 and not has_coefficients:

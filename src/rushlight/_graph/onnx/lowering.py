@@ -27,6 +27,8 @@ from .values import Node, Unsupported, Value
 
 STATISTICS = ("running_mean", "running_var")  # The schemas of the norm layers do not declare these writes.
 LARGEST_FOLDED = 4096  # The elements of a constant that is stored where it might be computed.
+FOLLOW_MEMORY = ("empty", "strided", "resize", "set_")  # A constant's elements do not decide what these give.
+RANDOM, RESHAPES = Tag["nondeterministic_seeded"], Tag["inplace_view"]
 NUMBER_DTYPES = {bool: dtypes.bool, int: dtypes.int64, float: dtypes.float64}
 # The functions of sizes that have no sign.
 ON_NUMBERS: dict[Any, Callable[..., Any]] = {
@@ -110,7 +112,7 @@ class Lowering:
             return self._fresh(self._attempt(call, lower, ()))
         if self.g.is_static(*arguments):
             return call.target(*arguments)
-        on_numbers = ON_NUMBERS.get(call.target, lambda g, *numbers: call.target(*numbers))
+        on_numbers: Any = ON_NUMBERS.get(call.target, lambda g, *numbers: call.target(*numbers))
         return self._attempt(call, lambda: on_numbers(self.g, *arguments), arguments)
 
     def _fresh(self, results: Any) -> Any:
@@ -147,8 +149,8 @@ class Lowering:
         dims = [None if is_symbolic(each) else each for each in sizes]
         if result is None or type(result) is Node:
             result = self.g.value(result or self._failure(call, "for this one of its results"), dtype, dims)
-        elif is_symbolic(known) and not isinstance(result, Value):
-            return result
+        elif is_symbolic(known) and (not isinstance(result, Value) or result.constant is not None):
+            return known.kind(result.constant.item()) if isinstance(result, Value) else result
         result = self.g.constant(result, dtype)
         pairs = list(zip(result.dims, dims, strict=False))
         if result.ndim != len(dims) or any(type(own) is type(size) is int and own != size for own, size in pairs):
@@ -178,7 +180,7 @@ class Lowering:
         """The results of a call on constants."""
         target, results = call.target, _leaves(call.meta["val"])
         given = [each.constant for each in _values_in(values)]
-        is_arbitrary = Tag.nondeterministic_seeded in target.tags or "empty" in target._opname  # type: ignore[attr-defined]
+        is_arbitrary = RANDOM in target.tags or any(each in target._opname for each in FOLLOW_MEMORY)
         if not self.folds or is_arbitrary or any(each is None for each in (*given, *results)):
             return None
         most = max([LARGEST_FOLDED, *(each.numel() for each in given)]) if rules.has_rule(target) else math.inf
@@ -198,13 +200,17 @@ class Lowering:
         values, schema = self._read(given), call.target._schema
         if call.target._opname == "sym_size":
             return values["self"].size(values["dim"])
+        if call.target._opname == "sym_stride":  # ONNX has only dense tensors, so it must be that of one.
+            later = slice(values["dim"] % values["self"].ndim + 1, None)
+            if math.prod(values["self"].example[later]) == hint_of(call.meta["val"]):
+                return math.prod(values["self"].shape[later])
         results = self._lowered(call, values)
         if values.get("training", values.get("use_input_stats")):
             for each in filter(None, map(given.get, STATISTICS)):
                 failure = self._failure(call, "whose running statistics are read after their update")
                 each.memory.value = self.g.value(failure, each.memory.value.dtype, each.memory.value.dims)
         written = [each.name for each in schema.arguments if each.is_write]
-        if written and Tag.inplace_view not in call.target.tags:  # type: ignore[attr-defined]
+        if written and RESHAPES not in call.target.tags:
             for name in written:
                 is_result = name == schema.arguments[0].name and type(results) is Value
                 for each in _leaves(given[name]):
@@ -219,8 +225,8 @@ class Lowering:
             whole = self.g.overwritten(base, target.through, value) if target.views and not failure else value
         except Unsupported:
             failure = self._failure(call, "as a write through this view")
-        whole = self.g.value(failure, base.dtype, base.dims) if failure else whole
-        memory.value, memory.writer = replace(whole, example=base.example), call
+        stored: Any = self.g.value(failure, base.dtype, base.dims) if failure else whole
+        memory.value, memory.writer = replace(stored, example=base.example), call
         if value is not None:
             target.last = memory.value, value
 
@@ -262,8 +268,8 @@ class Lowering:
 
     def _cond(self, pred: Any, true: GraphModule, false: GraphModule, operands: Sequence[Any]) -> Any:
         branches = [self._inner(each, operands) for each in (true, false)]
-        present = [[each for each in branch if each is not None] for branch in branches]
-        results = iter(self.g.branch(self.g.constant(pred, dtypes.bool), *present, _values_in(operands)))
+        firsts, seconds = map(_values_in, branches)
+        results = iter(self.g.branch(self.g.constant(pred, dtypes.bool), firsts, seconds, _values_in(operands)))
         return [each if each is None else next(results) for each in branches[0]]
 
     def _while_loop(self, test: GraphModule, body: GraphModule, carried: Sequence[Any], others: Sequence[Any]) -> Any:

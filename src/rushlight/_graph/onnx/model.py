@@ -17,7 +17,7 @@ from ..._ops.numbers.complex_views import view_as_complex, view_as_real
 from ...torch_version import __version__
 from ..symbols import hint_of, is_symbolic
 from .builder import Builder
-from .errors import OnnxExporterWarning, UnsupportedOperatorError
+from .errors import OnnxExporterError, OnnxExporterWarning, UnsupportedOperatorError
 from .lowering import NUMBER_DTYPES, Alias, Lowering, Memory
 from .types import CODES
 from .values import Node, Value
@@ -107,7 +107,7 @@ class Assembly:
         pairs = zip(results, self.program.graph.output_node().args[0], strict=True)
         kept = [(self.g.constant(each), call) for each, call in pairs if each is not None and type(each) is not str]
         if not kept or len(self.names.outputs) > len(kept):
-            raise RuntimeError(f"onnx.export: the model has {len(kept)} outputs, for the names {self.names.outputs}")
+            raise OnnxExporterError(f"onnx.export: there are {len(kept)} outputs, for the names {self.names.outputs}")
         values = [self.g.call(view_as_real, each) if each.dtype.is_complex else each for each, _ in kept]
         ends, given = [], iter(self.names.outputs)
         for value, (_, call) in zip(self.g.checked(values), kept, strict=True):

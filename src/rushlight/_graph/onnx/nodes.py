@@ -39,7 +39,7 @@ class Nodes:
     def value(self, node: Node, dtype: DType, dims: Sequence[int | str | None], place: int = 0) -> Value:
         """Each unknown size gets a label of its own."""
         known = tuple(f"{node.serial}.{place}.{at}" if each is None else each for at, each in enumerate(dims))
-        made = Value(self, node, dtype, known, place)  # type: ignore[arg-type]
+        made = Value(self, node, dtype, known, place)
         for at, each in enumerate(known):
             if isinstance(each, str):
                 self._origins.setdefault(each, (made, at))
@@ -58,7 +58,7 @@ class Nodes:
 
     def label_of(self, size: Any) -> int | str:
         if not isinstance(size, Value):
-            return size  # type: ignore[no-any-return]
+            return size
         label = self._labels.setdefault(size.key, str(size.key))
         self._sizes.setdefault(label, replace(size, is_number=True))
         return label

@@ -73,7 +73,7 @@ def _routes() -> dict[OpOverload, Route]:
         formula.operator  # noqa: B018
     found: dict[OpOverload, list[Route]] = defaultdict(list)
     for op in list(DEFINED):
-        if op._definition.option("onnx") or isinstance(op._body, Fused):
+        if op._definition.option("onnx") or isinstance(vars(op)["_body"], Fused):
             for overload, pairs in candidates(op):
                 if _fits(overload, op, pairs):
                     found[overload].append((op._definition.forms[0], pairs))

@@ -7,13 +7,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from ..._base.typing import DType, Tensor
 from ..._ops.pointwise import arithmetic, comparison, logic, rounding
 
 if TYPE_CHECKING:
     from .builder import Builder
+
+    WithSigns: TypeAlias = Any  # They are added at the end of this file.
+else:
+    WithSigns = object
 
 
 class Unsupported(Exception):
@@ -25,7 +29,7 @@ class Node:
     """An ONNX operator, an "input", a "weight", a "constant", a "complex" pair, or a "failure" to raise if needed."""
 
     op: str
-    inputs: Sequence[Value | None] = ()
+    inputs: Sequence[Any] = ()  # Values, and None for those that are left out.
     attributes: dict[str, Any] = field(default_factory=dict)
     output_count: int = 1
     name: str = ""
@@ -41,7 +45,7 @@ class Subgraph(NamedTuple):
 
 
 @dataclass(eq=False)
-class Value:
+class Value(WithSigns):  # type: ignore[misc]
     """`dims` has a number for each static size and a label for each other. Equal labels mean equal sizes."""
 
     g: Builder
@@ -57,7 +61,8 @@ class Value:
         return self.node.serial, self.place
 
     @property
-    def constant(self) -> Tensor | None:
+    def constant(self) -> Any:
+        """Its tensor, or None unless it is a constant."""
         return self.node.held if self.node.op == "constant" else None
 
     @property

@@ -42,7 +42,7 @@ def _looped(g: Builder, steps: Tensor, state: list[Any], weights: list[Any], len
         return [count + 1, g.scatter_slices(output, 0, time, kept[0]), *kept]
 
     blank = g.full((steps.size(0), *state[0].shape), 0, steps.dtype)
-    return g.loop(lambda count, *_: count < steps.size(0), step, [g.constant(0), blank, *state])[1:]  # type: ignore[no-any-return]
+    return g.loop(lambda count, *_: count < steps.size(0), step, [g.constant(0), blank, *state])[1:]
 
 
 def _layer(g: Builder, mode: str, steps: Tensor, state: list[Any], weights: list[list[Any]], lengths: Any) -> Any:

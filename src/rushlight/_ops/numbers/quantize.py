@@ -157,18 +157,22 @@ def fake_quantize_per_tensor_affine(
     return _fake_quantize(input, scale, zero_point, quant_min, quant_max, node)
 
 
-@fake_quantize_per_tensor_affine.rule("onnx")
-def _snapped_in_onnx(
-    g: Builder, input: Tensor, scale: Operand, zero_point: Operand, quant_min: int, quant_max: int
-) -> Any:
+def _snapped_in_onnx(g: Builder, input: Tensor, scale: Any, zero: Any, axis: int | None, least: int, most: int) -> Any:
     """A range of 8 bits gives the pair of operators from which a runtime makes integer layers."""
-    scale, zero_point = g.constant(scale, _dtypes.float32), g.constant(zero_point)
-    dtype = {(0, 255): _dtypes.uint8, (-128, 127): _dtypes.int8}.get((quant_min, quant_max))
-    if not dtype or input.dtype is not _dtypes.float32 or zero_point.dtype.is_floating_point:
-        return g.call(_snapped, input, scale, zero_point, quant_min, quant_max, zero_point.dtype.is_floating_point)
-    axis = input.ndim - scale.ndim if scale.dims not in ((), (1,)) else None
-    scale, zero_point = (each.reshape(() if axis is None else (-1,)) for each in (scale, zero_point.to(dtype)))
-    return g.DequantizeLinear(g.QuantizeLinear(input, scale, zero_point, axis=axis), scale, zero_point, axis=axis)
+    scale, zero = g.constant(scale, _dtypes.float32), g.constant(zero)
+    dtype = {(0, 255): _dtypes.uint8, (-128, 127): _dtypes.int8}.get((least, most))
+    if axis is None:
+        scale, zero = scale.reshape(()), zero.reshape(())
+    if not dtype or input.dtype is not _dtypes.float32 or zero.dtype.is_floating_point:
+        spread = (g.along(each, axis or 0, input.ndim) for each in (scale, zero))
+        return g.call(_snapped, input, *spread, least, most, zero.dtype.is_floating_point)
+    integers = g.QuantizeLinear(input, scale, zero.to(dtype), axis=axis)
+    return g.DequantizeLinear(integers, scale, zero.to(dtype), axis=axis)
+
+
+@fake_quantize_per_tensor_affine.rule("onnx")
+def _(g: Builder, input: Tensor, scale: Operand, zero_point: Operand, quant_min: int, quant_max: int) -> Any:
+    return _snapped_in_onnx(g, input, scale, zero_point, None, quant_min, quant_max)
 
 
 @composite(method=False)
@@ -187,5 +191,4 @@ def fake_quantize_per_channel_affine(
 
 @fake_quantize_per_channel_affine.rule("onnx")
 def _(g: Builder, input: Tensor, scale: Tensor, zero_point: Tensor, axis: int, quant_min: int, quant_max: int) -> Any:
-    spread = (g.along(each, axis, input.ndim) for each in (scale, zero_point))
-    return _snapped_in_onnx(g, input, *spread, quant_min, quant_max)
+    return _snapped_in_onnx(g, input, scale, zero_point, axis, quant_min, quant_max)

@@ -76,7 +76,7 @@ def fill_diagonal_(input: Tensor, fill_value: Number, wrap: bool = False) -> Ten
 def _(g: Builder, input: Tensor, fill_value: Number, wrap: bool) -> Any:
     first, *others = (g.along(g.arange(size), dim, input.ndim) for dim, size in enumerate(input.shape))
     first = first % (input.size(1) + 1) if wrap and input.ndim == 2 else first
-    return input.masked_fill(reduce(lambda mask, each: mask & (first == each), others, True), fill_value)
+    return input.masked_fill(reduce(g.And, [first == each for each in others]), fill_value)
 
 
 def _blocks(matrix: Tensor, shapes: Sequence[Size]) -> Iterator[Tensor]:

@@ -51,7 +51,7 @@ def _added(pad: Sequence[int]) -> list[int]:
     return [max(width, 0) for width in pad]
 
 
-def _pad_in_onnx(g: Builder, input: Tensor, pad: Ints, mode: str, value: Any = None) -> Any:
+def _pad_in_onnx(g: Builder, input: Tensor, pad: Sequence[Any], mode: str, value: Any = None) -> Any:
     widths = [*pad, *[0] * (2 * input.ndim - len(pad))]
     return g.Pad(input, [*widths[-2::-2], *widths[::-2]], value, mode=mode) if pad else input
 

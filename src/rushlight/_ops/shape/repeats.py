@@ -99,7 +99,7 @@ def _(g: Builder, input: Any, repeats: Operand | None, dim: int | None) -> Any:
     if input is not None and repeats is not None:
         input, dim = (input.flatten(), 0) if dim is None else (input, dim)
         return input.index_select(dim, g.call(repeat_interleave, None, g.expand(repeats, [input.size(dim)])))
-    counts = repeats if input is None else input
+    counts: Any = repeats if input is None else input
     marks = g.scatter(g.full([counts.sum() + 1], 0, int64), 0, counts.cumsum(0), 1, "add")
     return g.slice(marks, 0, 0, -1).cumsum(0)
 
