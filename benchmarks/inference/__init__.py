@@ -1,0 +1,1 @@
+"""Inference beside the engines that people serve with: ONNX Runtime, OpenVINO and llama.cpp."""
