@@ -2,6 +2,7 @@
 #include "cpu/families.h"
 #include "cpu/loops.h"
 #include "cpu/threads.h"
+#include "cpu/vector/attention_products.h"
 #include "cpu/vector/elementary.h"
 #include "cpu/vector/folds.h"
 #include "cpu/vector/matmul.h"
@@ -9,7 +10,7 @@
 namespace rushlight::cpu::ISA {
 namespace {
 
-constexpr Index kKeyBlock = 256;
+constexpr Index kQueryBlock = 96, kKeyBlock = 256;
 
 template <class T>
 Factor factor_of(T* data, Index pitch) {
@@ -57,9 +58,10 @@ struct Problem {
       fail(PyExc_RuntimeError, "the kernel expects matrices of ", rows, " by ", columns, ", got the shape ",
            array.shape);
   }
-  void check_result(const Array& array, Index rows, Index columns) const {
+  void check_result(const Array& array, Index rows, Index columns, bool may_be_short = false) const {
     check_input(array, rows, columns);
-    if (array.dtype != statistics.dtype || array.numel() != heads * rows * columns ||
+    if ((may_be_short ? computed_as(array.dtype) : array.dtype) != statistics.dtype ||
+        array.numel() != heads * rows * columns ||
         (columns > 1 && array.numel() && array.strides[array.ndim() - 1] != 1))
       fail(PyExc_RuntimeError, "the kernel expects a result for every head, with contiguous rows of ",
            statistics.dtype);
@@ -75,44 +77,11 @@ struct Problem {
   }
 
   // Shorter blocks follow the diagonal more closely.
-  Index query_block() const { return std::min<Index>(queries, is_causal && queries <= 512 ? 48 : 96); }
+  Index query_block() const {
+    return std::min<Index>(queries, is_causal && queries <= 512 ? kQueryBlock / 2 : kQueryBlock);
+  }
   Index keys_seen_before(Index query) const { return is_causal ? std::min(keys, query) : keys; }
   Index work(Index rows) const { return (rows + 4) * keys * (depth + value_depth + 32) / 16 + 256; }
-};
-
-// Keys or values, to multiply by their transpose. If several blocks of queries will, they are transposed once, into
-// tiles so small that the product reads them in place.
-template <class T>
-class Transposed {
- public:
-  Transposed(const Problem& problem, Index most, Index depth)
-      : depth_(depth),
-        width_(depth * sizeof(T) <= 384 ? 64 : 32),
-        is_tiled_(problem.queries > problem.query_block()),
-        tiles_(is_tiled_ ? round_up(most, width_) * depth * sizeof(T) : 0) {}
-
-  void hold(Factor source, Index count) {
-    bool is_held = source.block.data == source_.block.data && count == count_;
-    source_ = source, count_ = count;
-    if (is_held || !is_tiled_ || !depth_) return;
-    for (Index first = 0; first < count; first += width_)
-      transfer(tile(first).block, dtype_of<T>, source.from(first, 0).block.transposed(), source.dtype, depth_,
-               std::min(width_, count - first));
-  }
-
-  void multiply_into(T* out, Index pitch, Factor left, Index rows, Index first, Index columns, T alpha) const {
-    if (!is_tiled_)
-      return multiply<T>({out, pitch, left, source_.from(first, 0).transposed(), rows, columns, depth_, alpha});
-    for (Index done = 0; done < columns; done += width_)
-      multiply<T>({out + done, pitch, left, tile(first + done), rows, std::min(width_, columns - done), depth_, alpha});
-  }
-
- private:
-  Factor tile(Index first) const { return factor_of(tiles_.as<T>() + first * depth_, width_); }
-  Index depth_, width_, count_ = 0;
-  bool is_tiled_;
-  Scratch tiles_;
-  Factor source_{};
 };
 
 // The scores of some queries and keys. Rows are padded to whole vectors.
@@ -132,41 +101,89 @@ struct Scores {
   // Holds the mask until the scores are computed, and then 1 for each weight that dropout keeps.
   T* mask_row(Index at) const { return row(at) + 2 * area; }
 
-  // `held` starts at the key `first_held`.
-  void compute(Index head, Index first_query, Index first_key, const Transposed<T>& held, Index first_held) {
+  // Chooses the queries.
+  void start(Index own_head, Index own_first_query) {
+    head = own_head, first_query = own_first_query;
     rows = std::min(problem.query_block(), problem.queries - first_query);
+    queries = readable(problem.matrix(problem.query, head).from(first_query, 0), row(0) + 3 * area, problem.depth);
+  }
+
+  // Chooses the keys.
+  void cover(Index own_first_key) {
+    first_key = own_first_key;
     columns = std::min(kKeyBlock, problem.keys_seen_before(first_query + rows) - first_key);
-    Factor queries = problem.matrix(problem.query, head).from(first_query, 0);
-    if (queries.dtype != dtype_of<T>) queries = convert(queries, row(0) + 3 * area, problem.depth, problem.depth);
-    held.multiply_into(row(0), pitch, queries, rows, first_key - first_held, columns, problem.scale);
-    if (problem.mask) apply_mask(problem.matrix(*problem.mask, head).from(first_query, first_key));
-    if (problem.keep)
-      convert(problem.matrix(*problem.keep, head).from(first_query, first_key), mask_row(0), pitch, columns);
     diagonal = problem.is_causal ? first_query + 1 - first_key : columns;
+    if (problem.mask)
+      mask = readable(problem.matrix(*problem.mask, head).from(first_query, first_key), mask_row(0), columns);
+  }
+
+  // Drops the last keys, if the mask hides them from all the queries. `peaks` has each query's highest score so far.
+  void drop_hidden_keys(const T* peaks) {
+    // Programs also hide keys by the lowest finite number. That holds only for a query that sees some other key.
+    constexpr T kFaint = std::numeric_limits<T>::lowest() / 2;
+    Index needed = 0;
+    for (Index at = rows - 1; at >= 0 && needed < columns; --at) {
+      const T* entries = mask.data + at * mask.pitch;
+      Index end = std::clamp<Index>(diagonal + at, 0, columns);
+      Index seen = length_above(entries, end, problem.mask->dtype == DType::Bool ? 0 : kFaint);
+      if (!seen && problem.mask->dtype != DType::Bool && !(peaks[at] > kFaint))
+        seen = length_above(entries, end, kHidden);
+      needed = std::max(needed, seen);
+    }
+    columns = needed;
+  }
+
+  // How many entries are left without those at the end that are at most `limit`.
+  static Index length_above(const T* entries, Index count, T limit) {
+    while (count >= kLanes<T> && !any(~(load(entries + count - kLanes<T>) <= limit))) count -= kLanes<T>;
+    while (count && entries[count - 1] <= limit) --count;
+    return count;
+  }
+
+  void compute(Panels<T>& keys) {
+    keys.hold(problem.matrix(problem.key, head), first_key, columns);
+    keys.multiply({row(0), pitch, queries.data, queries.pitch, rows, static_cast<T>(problem.scale)});
+    if (problem.mask) apply_mask();
+    if (problem.keep)
+      transfer(MatrixView::of(mask_row(0), pitch), dtype_of<T>,
+               problem.matrix(*problem.keep, head).from(first_query, first_key).block, problem.keep->dtype, rows,
+               columns);
   }
 
   // Hides what a query cannot see, and returns how many scores are left. Past their last vector come weights of zero.
+  template <bool kHasSpare>
   RUSHLIGHT_INLINE Index trim(Index at) const {
     Index seen = std::clamp<Index>(diagonal + at, 0, columns), column = seen / kLanes<T> * kLanes<T>;
     if (column < seen) {
       store(row(at) + column, first_lanes<V>(seen - column) ? load(row(at) + column) : splat<V>(kHidden));
       column += kLanes<T>;
     }
-    for (; column < columns; column += kLanes<T>) store(row(at) + column, V{}), store(spare_row(at) + column, V{});
+    for (; column < columns; column += kLanes<T>) {
+      store(row(at) + column, V{});
+      if (kHasSpare) store(spare_row(at) + column, V{});
+    }
     return seen;
   }
 
-  Factor convert(Factor source, T* to, Index to_pitch, Index width) const {
-    if (width) transfer(MatrixView::of(to, to_pitch), dtype_of<T>, source.block, source.dtype, rows, width);
-    return factor_of(to, to_pitch);
+  struct Rows {
+    const T* data;
+    Index pitch;
+  };
+  // The queries' rows of `source` as contiguous T, which `spare` takes if they are not.
+  Rows readable(Factor source, T* spare, Index width) const {
+    if (source.dtype == dtype_of<T> && source.block.column_step == sizeof(T))
+      return {row_of<T>(source, 0), pitch_of<T>(source)};
+    bool is_repeated = !source.block.row_step;
+    if (width)
+      transfer(MatrixView::of(spare, width), dtype_of<T>, source.block, source.dtype, is_repeated ? 1 : rows, width);
+    return {spare, is_repeated ? 0 : width};
   }
 
-  void apply_mask(Factor mask) {
-    bool is_boolean = mask.dtype == DType::Bool;
-    if (mask.dtype != dtype_of<T> || mask.block.column_step != sizeof(T))
-      mask = convert(mask, mask_row(0), pitch, columns);
+  void apply_mask() {
+    bool is_boolean = problem.mask->dtype == DType::Bool;
     for (Index at = 0, count = columns; at < rows; ++at) {
-      T *scores = row(at), *entries = row_of<T>(mask, at);
+      T* scores = row(at);
+      const T* entries = mask.data + at * mask.pitch;
       for (Index column = 0; column < count; column += kLanes<T>) {
         V score = load(scores + column), entry = load_some(entries + column, count - column);
         store(scores + column, !is_boolean ? score + entry : entry != 0 ? score : splat<V>(kHidden));
@@ -175,64 +192,96 @@ struct Scores {
   }
 
   const Problem& problem;
-  Index pitch, area, rows = 0, columns = 0, diagonal = 0;
+  Index pitch, area, head = 0, first_query = 0, first_key = 0, rows = 0, columns = 0, diagonal = 0;
+  Rows queries{}, mask{};
   Scratch memory;
 };
 
-// Turns a row of scores into weights relative to the peak so far, and rescales what the earlier blocks gave.
+// The online softmax of a block of queries. Each step passes over all the rows, so that their latencies overlap.
 template <class T>
-void weigh(T* scores, const T* kept, Index columns, T& peak, T& total, T* out, Index out_count) {
+struct Softmax {
   using V = Vec<T>;
-  // A NaN need not win here: it spoils the total.
-  auto larger = [](auto a, auto b) { return a > b ? a : b; };
-  V peaks = splat<V>(peak), sums{};
-  for (Index at = 0; at < columns; at += kLanes<T>) peaks = larger(load(scores + at), peaks);
-  T old_peak = std::exchange(peak, fold_lanes(peaks, larger));
-  peaks = splat<V>(peak);
-  for (Index at = 0; at < columns; at += kLanes<T>) {
-    V weights = decay(load(scores + at) - peaks);
-    sums += weights;
-    store(scores + at, kept ? weights * load_some(kept + at, columns - at) : weights);
+
+  void start(Index rows) {
+    std::fill_n(peaks, round_up(rows, kLanes<T>), std::numeric_limits<T>::lowest());
+    std::fill_n(totals, round_up(rows, kLanes<T>), T{});
   }
-  if (out_count && old_peak != peak) {
-    T shrink = decay(splat<V>(old_peak - peak))[0];
-    total *= shrink;
-    for (Index at = 0; at < out_count; ++at) out[at] *= shrink;
+
+  // Turns scores into weights relative to the peaks so far.
+  void weigh(const Scores<T>& scores) {
+    // A NaN need not win here: it spoils the total.
+    auto larger = [](auto a, auto b) { return a > b ? a : b; };
+    Index rows = scores.rows, seen[kQueryBlock];
+    std::copy_n(peaks, round_up(rows, kLanes<T>), shrinks);
+    for (Index row = 0; row < rows; ++row) {
+      const T* own = scores.row(row);
+      Index count = seen[row] = scores.template trim<false>(row), at = 0;
+      V first = splat<V>(peaks[row]), second = first;
+      for (; at + kLanes<T> < count; at += 2 * kLanes<T>)
+        first = extreme<true>(load(own + at), first), second = extreme<true>(load(own + at + kLanes<T>), second);
+      if (at < count) first = extreme<true>(load(own + at), first);
+      peaks[row] = fold_lanes(extreme<true>(first, second), larger);
+    }
+    for (Index row = 0; row < rows; row += kLanes<T>)
+      store(shrinks + row, decay(load(shrinks + row) - load(peaks + row)));
+    for (Index row = 0; row < rows; ++row) {
+      T *own = scores.row(row), *kept = scores.problem.keep ? scores.mask_row(row) : nullptr;
+      V peak = splat<V>(peaks[row]), sums{};
+#pragma GCC unroll 2
+      for (Index at = 0, count = seen[row]; at < count; at += kLanes<T>) {
+        V weights = decay(load(own + at) - peak);
+        sums += weights;
+        store(own + at, kept ? weights * load_some(kept + at, count - at) : weights);
+      }
+      totals[row] = totals[row] * shrinks[row] + fold_lanes(sums, Sum{});
+    }
   }
-  total += fold_lanes(sums, Sum{});
-}
+
+  // `shrinks` rescales what the earlier blocks gave.
+  alignas(64) T peaks[kQueryBlock], totals[kQueryBlock], shrinks[kQueryBlock];
+};
 
 template <class T>
 void forward(const Problem& problem, const Array& out) {
   Index height = problem.query_block(), blocks = ceil_div(problem.queries, height), breadth = problem.value_depth;
+  Index pitch = round_up(breadth, kLanes<T>), most = problem.keys_seen_before(problem.queries);
   parallel_for(problem.heads * blocks, problem.work(height), [&](Index begin, Index end) {
     Scores<T> scores(problem);
-    Transposed<T> keys(problem, problem.keys_seen_before(problem.queries), problem.depth);
+    Softmax<T> softmax;
+    Index capacity = blocks > 1 ? most : std::min(most, kKeyBlock);
+    Panels<T> keys(capacity, problem.depth);
+    Values<T> values(capacity, breadth, height);
+    Scratch memory(height * pitch * sizeof(T));
+    T* sums = memory.as<T>();
     for (Index task = begin; task < end; ++task) {
       // Long and short blocks take turns, so that causal work is shared evenly.
       Index head = task / blocks, turn = task % blocks, first = (turn % 2 ? blocks - 1 - turn / 2 : turn / 2) * height;
-      Index rows = std::min(height, problem.queries - first);
-      Factor results = problem.matrix(out, head).from(first, 0), values = problem.matrix(problem.value, head),
+      scores.start(head, first);
+      Index rows = scores.rows;
+      softmax.start(rows);
+      const T* shrinks = nullptr;
+      for (Index key = 0; key < problem.keys_seen_before(first + rows); key += kKeyBlock) {
+        scores.cover(key);
+        if (problem.mask) scores.drop_hidden_keys(softmax.peaks);
+        if (!scores.columns) continue;
+        scores.compute(keys);
+        softmax.weigh(scores);
+        values.hold(problem.matrix(problem.value, head), key, scores.columns);
+        values.multiply({sums, pitch, scores.row(0), scores.pitch, rows, 1, std::exchange(shrinks, softmax.shrinks)});
+      }
+      if (!shrinks) std::fill_n(sums, rows * pitch, T{});
+      Factor results = problem.matrix(out, head).from(first, 0),
              statistics = problem.matrix(problem.statistics, head).from(first, 0);
-      keys.hold(problem.matrix(problem.key, head), problem.keys_seen_before(problem.queries));
-      for (Index row = 0; row < rows; ++row)
-        row_of<T>(statistics, row)[0] = std::numeric_limits<T>::lowest(), row_of<T>(statistics, row)[1] = 0;
-      for (Index key = 0; key == 0 || key < problem.keys_seen_before(first + rows); key += kKeyBlock) {
-        if (problem.keys) scores.compute(head, first, key, keys, 0);
-        for (Index row = 0; row < rows; ++row) {
-          T* own = row_of<T>(statistics, row);
-          weigh(scores.row(row), problem.keep ? scores.mask_row(row) : nullptr, scores.trim(row), own[0], own[1],
-                row_of<T>(results, row), key ? breadth : 0);
-        }
-        multiply<T>({row_of<T>(results, 0), pitch_of<T>(results), factor_of(scores.row(0), scores.pitch),
-                     values.from(key, 0), rows, breadth, scores.columns, 1, key > 0});
-      }
+      bool is_short = out.dtype != dtype_of<T>;
       for (Index row = 0; row < rows; ++row) {
-        T &total = row_of<T>(statistics, row)[1], *result = row_of<T>(results, row);
-        total = total == 0 ? 0 : 1 / total;
-        T factor = total * problem.keep_scale;
-        for (Index at = 0; at < breadth; ++at) result[at] *= factor;
+        T share = softmax.totals[row] == 0 ? 0 : 1 / softmax.totals[row], factor = share * problem.keep_scale;
+        row_of<T>(statistics, row)[0] = softmax.peaks[row], row_of<T>(statistics, row)[1] = share;
+        T *own = sums + row * pitch, *result = is_short ? own : row_of<T>(results, row);
+        each_vector<T>(breadth,
+                       [&](Index at, Index lanes) { store_some(result + at, load(own + at) * factor, lanes); });
       }
+      if (is_short && breadth)
+        transfer(results.block, out.dtype, MatrixView::of(sums, pitch), dtype_of<T>, rows, breadth);
     }
   });
 }
@@ -258,7 +307,8 @@ void backward(const Problem& problem, Gradients out, const Array& grad, const Ar
   Index height = problem.query_block(), depth = problem.depth, breadth = problem.value_depth;
   auto run = [&](Index begin, Index end) {
     Scores<T> scores(problem);
-    Transposed<T> keys(problem, kKeyBlock, depth), values(problem, kKeyBlock, breadth);
+    Panels<T> keys(std::min(problem.keys, kKeyBlock), depth), values(std::min(problem.keys, kKeyBlock), breadth);
+    Scratch widened(height * breadth * sizeof(T));
     // The gradients of keys and values build up transposed, which spares transposing the scores.
     Index pitch = scores.pitch;
     Scratch memory((depth + breadth) * pitch * sizeof(T));
@@ -272,18 +322,19 @@ void backward(const Problem& problem, Gradients out, const Array& grad, const Ar
       for (Index key = 0; key < problem.keys; key += kKeyBlock) {
         Index count = std::min(kKeyBlock, problem.keys - key);
         Factor own_keys = problem.matrix(problem.key, head).from(key, 0);
-        keys.hold(own_keys, count);
-        values.hold(problem.matrix(problem.value, head).from(key, 0), count);
         std::fill_n(of_keys, (depth + breadth) * pitch, T{});
         for (Index first = problem.is_causal ? key : 0; first < problem.queries; first += height) {
-          scores.compute(head, first, key, keys, key);
+          scores.start(head, first), scores.cover(key), scores.compute(keys);
           Index rows = scores.rows, columns = scores.columns;
           poll.note(rows * columns);
-          values.multiply_into(scores.spare_row(0), pitch, incoming.from(first, 0), rows, 0, columns, 1);
+          auto pull = scores.readable(incoming.from(first, 0), widened.as<T>(), breadth);
+          values.hold(problem.matrix(problem.value, head), key, columns);
+          values.multiply({scores.spare_row(0), pitch, pull.data, pull.pitch, rows});
           for (Index row = 0; row < rows; ++row) {
             T* own = row_of<T>(statistics, first + row);
             weigh_backward<T>(scores.row(row), scores.spare_row(row), problem.keep ? scores.mask_row(row) : nullptr,
-                              problem.keep_scale, scores.trim(row), own[0], own[1], *row_of<T>(overlap, first + row));
+                              problem.keep_scale, scores.template trim<true>(row), own[0], own[1],
+                              *row_of<T>(overlap, first + row));
           }
           T scale = problem.scale;
           multiply<T>(
@@ -315,8 +366,8 @@ void attend(const Array& out, const Array& statistics, const Array& query, const
             const Maybe& mask, const Maybe& keep, double scale, double keep_scale, bool is_causal) {
   Problem problem{query, key, value, statistics, mask, keep, scale, keep_scale, is_causal};
   problem.check();
-  problem.check_result(out, problem.queries, problem.value_depth);
-  if (problem.queries) dispatch(kFloats, out.dtype, [&]<class T>() { forward<T>(problem, out); });
+  problem.check_result(out, problem.queries, problem.value_depth, true);
+  if (problem.queries) dispatch(kFloats, statistics.dtype, [&]<class T>() { forward<T>(problem, out); });
 }
 
 void attend_backward(const std::vector<Array>& outs, const Maybe& mask_out, const Array& grad, const Array& overlaps,

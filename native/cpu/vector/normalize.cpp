@@ -1,5 +1,6 @@
 // Normalisation by mean and variance, forward and backward. One form covers layers, groups, instances and batches.
 #include "cpu/families.h"
+#include "cpu/loops.h"
 #include "cpu/plan.h"
 #include "cpu/threads.h"
 #include "cpu/vector/folds.h"
@@ -370,9 +371,43 @@ struct Pass : Form {
   }
 };
 
+// Lines of short floats are widened a few at a time, and so are parameters that are short too.
+template <class Stored>
+void normalize_short_lines(const Form& form, const Array& out, float* moments, const Array& input, const Maybe& weight,
+                           const Maybe& bias) {
+  if (form.pitch != form.channels || form.rows != 1)
+    fail(PyExc_RuntimeError, "the kernel takes short floats only in lines");
+  Index length = form.channels, total = form.samples * length, height = std::max<Index>(kTileArea / length, 1);
+  Stored* results = elements<Stored>(out, total);
+  const Stored* values = elements<Stored>(input, total);
+  CastLoop widen = cast_loop(DType::Float32, input.dtype), narrow = cast_loop(input.dtype, DType::Float32);
+  Scratch parameters(2 * length * sizeof(float));
+  auto widened = [&](const Maybe& parameter, float* to) {
+    if (!parameter || parameter->dtype != input.dtype) return elements<float>(parameter, length);
+    return widen(to, elements<Stored>(parameter, length), length), to;
+  };
+  const float *weights = widened(weight, parameters.as<float>()),
+              *shifts = widened(bias, parameters.as<float>() + length);
+  parallel_for(form.samples, 4 * length + 64, [&](Index begin, Index end) {
+    Scratch memory(height * length * sizeof(float));
+    float* lines = memory.as<float>();
+    for (Index first = begin; first < end; first += height) {
+      Index count = std::min(height, end - first);
+      Pass<float, false> pass{form, lines, moments + first * form.groups, lines, weights, shifts, nullptr};
+      widen(lines, values + first * length, count * length);
+      for (Index set = 0; set < count * form.groups; ++set) pass.line(set, set % form.groups * form.width, nullptr);
+      narrow(results + first * length, lines, count * length);
+    }
+  });
+}
+
 void normalize(const Array& out, const Array& moments, const Array& input, const Maybe& weight, const Maybe& bias,
                const Dims& sizes, double eps, bool centres, bool measures) {
   Form form(sizes, eps, centres, measures);
+  if (input.dtype == dtype_of<BFloat16> || input.dtype == dtype_of<Half>) {
+    auto run = input.dtype == dtype_of<Half> ? normalize_short_lines<Half> : normalize_short_lines<BFloat16>;
+    return run(form, out, elements<float>(moments, kMoments * form.sets), input, weight, bias);
+  }
   dispatch(kFloats, input.dtype, [&]<class T>() {
     Index total = form.sets * form.count;
     Pass<T, false>{form,

@@ -46,7 +46,7 @@ class Windows(NamedTuple):
 
 
 def element_dtype(input: Tensor) -> dtype:
-    """That in which softmax, normalisation and attention read and write. A GPU widens short floats by itself."""
+    """That in which softmax, normalisation and attention's gradients work. A GPU widens short floats by itself."""
     return input.dtype if input.device.type == "cuda" else input.dtype._computed_as
 
 
@@ -321,7 +321,8 @@ class Kernels:
 
         `moments` has five rows. The first two hold the means and the variances, which are written only with `measures`.
         The others get a power of two that keeps squares in range, and the mean and `1 / sqrt(variance + eps)` of the
-        elements times that. Without `centres` the means count as zero.
+        elements times that. Without `centres` the means count as zero. Where `rows` and `inner` are 1, the CPU also
+        takes short floats, with parameters of their dtype or float32.
         """
 
     def normalize_backward(
@@ -330,7 +331,7 @@ class Kernels:
     ) -> None:  # fmt: skip
         """The gradients of `normalize`: the input's, and the weight's followed by the bias's."""
 
-    # Attention. Results are of `element_dtype` with contiguous rows, and inputs have any layout. Along a batch
+    # Attention. Results have contiguous rows, gradients `element_dtype`, and inputs any layout. Along a batch
     # dimension where an input is shorter than the result, each of its matrices serves several neighbours.
 
     def attend(

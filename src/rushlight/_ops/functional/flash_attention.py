@@ -65,7 +65,7 @@ def _expanded(mask: Tensor | None, query: Tensor, key: Tensor) -> Tensor | None:
 def _attend(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, keep: Tensor | None, setting: Setting
 ) -> tuple[Tensor, Tensor]:
-    dtype, rows = element_dtype(query), (*setting.batch, query.size(-2))
+    dtype, rows = query.dtype, (*setting.batch, query.size(-2))
     shape = (*rows, value.size(-1))
     out = _empty_rows(query, shape, dtype) if setting.is_plain else _core.empty(shape, dtype, query.device)
     statistics = _core.empty((*rows, 2), dtype._computed_as, query.device)
@@ -75,7 +75,7 @@ def _attend(
         by_query = _heads_as_queries(by_query, key.size(-3), value.size(-3))
     target, totals, queries, mask, keep = by_query
     kernels(query).attend(target, totals, queries, key, value, mask, keep, setting.scale, setting.keep_scale, is_causal)
-    return out if dtype is query.dtype else out.to(query.dtype), statistics
+    return out, statistics
 
 
 def _heads_as_queries(tensors: list[Any], key_heads: int, value_heads: int) -> list[Any]:

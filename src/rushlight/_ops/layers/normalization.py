@@ -42,8 +42,8 @@ class Cut:
         return tensor.permute(0, -1, *range(1, tensor.ndim - 1)) if self.moves_channels else tensor
 
 
-def _dense(tensor: Tensor | None, dtype: DType) -> Tensor | None:
-    if tensor is None or (tensor._is_row_major and tensor.dtype is dtype):
+def _dense(tensor: Tensor | None, dtype: DType, also: DType | None = None) -> Tensor | None:
+    if tensor is None or (tensor._is_row_major and (tensor.dtype is dtype or tensor.dtype is also)):
         return tensor
     return tensor.to(dtype).contiguous()
 
@@ -54,15 +54,16 @@ def _normalize(
 ) -> tuple[Tensor, Tensor]:
     """The moments, if they are not `known`, are measured."""
     dtype, device, form = input.dtype._computed_as, input.device, cut.form
-    source = cut.arranged(input, element_dtype(input))
+    is_direct = input.is_cpu and form[1] == form[3] == 1
+    source = cut.arranged(input, input.dtype if is_direct else element_dtype(input))
     out = _core.empty(source.shape, source.dtype, device)
     moments = _core.empty((len(MOMENTS), form[0], form[4]), dtype, device)
     if known is not None:
         kernels(input).copy(_core.narrow(moments, 0, MEAN, 2), known.view(2, 1, form[4]))
     if 0 not in form:
-        kernels(input).normalize(
-            out, moments, source, _dense(weight, dtype), _dense(bias, dtype), form, cut.eps, cut.centres, known is None
-        )
+        own = input.dtype if is_direct else dtype
+        weight, bias = _dense(weight, dtype, own), _dense(bias, dtype, own)
+        kernels(input).normalize(out, moments, source, weight, bias, form, cut.eps, cut.centres, known is None)
     return cut.restored(out if out.dtype is input.dtype else out.to(input.dtype)), moments
 
 
