@@ -136,7 +136,7 @@ void multiply(const Product<T>& product) {
   if (!rows || !columns) return;
   if constexpr (std::is_same_v<T, float>)
     if (suits_fused(product))
-      if (FusedProduct fused = as_fused(product, {MatrixView::of(out, pitch), DType::Float32}); !is_thin(fused))
+      if (FusedProduct fused = as_fused(product, {MatrixView::of(out, pitch), DType::Float32}); suits_panels(fused))
         return multiply_fused(fused);
   if (bias && (rows <= 16 || columns <= kLanes<T> || !depth || is_tiny(product))) {
     // Only the packed method adds a bias itself.
@@ -154,7 +154,8 @@ void multiply(const Product<T>& product) {
   if (!uses_dots && columns == 1 && rows > 1 && pitch == 1)
     return multiply<T>({out, rows, b.transposed(), a.transposed(), 1, rows, depth, alpha, accumulates});
 
-  bool is_one_row = rows == 1 && columns >= 4 * kLanes<T> && b.block.column_step == itemsize(b.dtype);
+  bool is_short = rows == 1 || (rows <= kMostRowsToSum && depth * columns >= 64 * 1024);
+  bool sums_rows = is_short && columns >= 4 * kLanes<T> && b.block.column_step == itemsize(b.dtype);
   Blocking<T> blocking(product);
   // A weight that meets few rows seldom lies in the cache.
   Index work = work_of(product) * (uses_dots && has_few_rows ? 2 : 1);
@@ -175,7 +176,7 @@ void multiply(const Product<T>& product) {
       share.rows = std::min(height, product.rows - row);
       share.columns = std::min(breadth, product.columns - column);
       if (uses_dots) multiply_by_dots(share, has_few_rows);
-      else if (!is_one_row || !multiply_by_rows(share)) multiply_packed(share, blocking);
+      else if (!sums_rows || !multiply_by_rows(share)) multiply_packed(share, blocking);
     }
   });
 }

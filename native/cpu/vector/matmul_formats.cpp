@@ -47,12 +47,39 @@ template <class Arithmetic, int Height, int Vectors>
     for (int vector = 0; vector < Vectors; ++vector) tile.finish(row, vector * kLanes<float>, sums[row][vector]);
 }
 
+// One row alone would leave too few sums to hide their latency, so it gets four sets.
+template <class Arithmetic, int Vectors>
+[[gnu::noinline]] void row_micro_kernel(const RegisterTile& tile) {
+  constexpr Index kGroup = Arithmetic::kGroup, kVector = kGroup * kLanes<float>, kSets = 4;
+  const auto* a = reinterpret_cast<const typename Arithmetic::Activation*>(tile.a);
+  const auto* panel = reinterpret_cast<const typename Arithmetic::Weight*>(tile.panel);
+  Vec<float> sums[kSets][Vectors] = {};
+  auto add_step = [&](Index at, auto& own) __attribute__((always_inline)) {
+    Vec<float> factor = Arithmetic::broadcast(a + at);
+    for (size_t line = 0; line < Vectors * kVector * sizeof *panel; line += 64)
+      __builtin_prefetch(reinterpret_cast<const char*>(panel + at * kWidth) + 4096 + line);
+#pragma GCC unroll 4
+    for (int vector = 0; vector < Vectors; ++vector)
+      own[vector] = Arithmetic::add_product(factor, Arithmetic::read(panel + at * kWidth + vector * kVector, kVector),
+                                            own[vector]);
+  };
+  Index done = 0;
+  for (; done + kSets * kGroup <= tile.depth; done += kSets * kGroup)
+#pragma GCC unroll 4
+    for (int set = 0; set < kSets; ++set) add_step(done + set * kGroup, sums[set]);
+  for (; done < tile.depth; done += kGroup) add_step(done, sums[0]);
+#pragma GCC unroll 4
+  for (int vector = 0; vector < Vectors; ++vector)
+    tile.finish(0, vector * kLanes<float>, (sums[0][vector] + sums[1][vector]) + (sums[2][vector] + sums[3][vector]));
+}
+
 // There are micro-kernels for the multiples of `kFewest` vectors.
 template <class Arithmetic, int kFewest>
 void multiply_tile(const RegisterTile& tile) {
   with_constant<kMicroRows>(tile.rows, [&]<int Height>() {
     with_constant<kMicroVectors / kFewest>(ceil_div(tile.columns, kFewest * kLanes<float>), [&]<int Count>() {
-      micro_kernel<Arithmetic, Height, Count * kFewest>(tile);
+      if constexpr (Height == 1) row_micro_kernel<Arithmetic, Count * kFewest>(tile);
+      else micro_kernel<Arithmetic, Height, Count * kFewest>(tile);
     });
   });
 }

@@ -12,20 +12,30 @@ using namespace methods;
 constexpr Index kPackedHeight = 192, kUnpackedHeight = 768;
 constexpr Index kMostColumns = 1024, kMostTileArea = 32 * 32;
 
+struct Block {
+  Index row, rows, column, columns;
+};
+
 Factor floats(const float* data, Index pitch) { return {MatrixView::of(data, pitch), DType::Float32}; }
 
 void copy(const Factor& to, const Factor& from, Index rows, Index columns) {
   transfer(to.block, to.dtype, from.block, from.dtype, rows, columns);
 }
 
-// The end of the epilogue, for sums that lie side by side at `row` and `column` of the result.
+// The end of the epilogue, for the sums at `row` and `column` of the result.
 void store_sums(const FusedProduct& product, Index row, Index column, Index rows, Index columns, Rows<float> sums,
                 char* scratch) {
-  if (product.program) {
-    char* operands[] = {floats(sums.data, 0).block.data, floats(sums.data, 0).block.data};
-    product.program->run(operands, 0, rows * sums.pitch, scratch);
+  Factor finished = floats(sums.data, sums.pitch);
+  Index count = (rows - 1) * sums.pitch + columns;
+  if (char* operands[] = {finished.block.data, finished.block.data}; product.program)
+    product.program->run(operands, 0, count, scratch);
+  alignas(64) uint16_t narrow[kMostTileArea];
+  if (product.out.dtype != DType::Float32 && rows > 1 && count <= kMostTileArea) {
+    // One cast and one move cost less than a cast for each short row.
+    cast_loop(product.out.dtype, DType::Float32)(narrow, sums.data, count);
+    finished = {MatrixView::of(narrow, sums.pitch), product.out.dtype};
   }
-  copy(product.out.from(row, column), floats(sums.data, sums.pitch), rows, columns);
+  copy(product.out.from(row, column), finished, rows, columns);
 }
 
 Index scratch_bytes(const FusedProduct& product) { return product.program ? product.program->scratch_bytes() : 0; }
@@ -37,43 +47,49 @@ void read_bias(const FusedProduct& product, Index first, Index columns, Index pa
   std::fill(bias + given, bias + padded, 0.f);
 }
 
-// The general product sums a block, and the epilogue follows while that is in the cache.
-void multiply_thin(const FusedProduct& product) {
-  constexpr Index kMostSums = 64 * 1024, kPiece = 512;
-  Index height = std::min<Index>(product.rows, 4096), breadth = std::min(product.columns, kMostSums / height);
-  Scratch block((height * breadth + kLanes<float>)*sizeof(float));
+// The epilogue of a block that the general product has summed, with the residual in it.
+void finish_block(const FusedProduct& product, const Block& block, float* sums) {
+  constexpr Index kPiece = 2048;
+  Index breadth = std::min(block.columns, kPiece), height = kPiece / breadth, across = ceil_div(block.columns, breadth);
+  Index work_each = kPiece / 2 * (product.program ? product.program->work_each + 1 : 1);
+  parallel_for(ceil_div(block.rows, height) * across, work_each, [&](Index begin, Index end) {
+    Scratch scratch(scratch_bytes(product));
+    alignas(64) float bias[kPiece];
+    for (Index piece = begin; piece < end; ++piece) {
+      Index row = piece / across * height, column = piece % across * breadth;
+      Index rows = std::min(height, block.rows - row), columns = std::min(breadth, block.columns - column);
+      float *first = sums + row * block.columns + column, low = product.low, high = product.high;
+      if (product.bias.block.data || low != -INFINITY || high != INFINITY) {
+        read_bias(product, block.column + column, columns, columns, bias);
+        for (float* line = first; line < first + rows * block.columns; line += block.columns)
+          for (Index at = 0; at < columns; ++at) line[at] = std::min(std::max(line[at] + bias[at], low), high);
+      }
+      store_sums(product, block.row + row, block.column + column, rows, columns, {first, block.columns}, scratch.as());
+    }
+  });
+}
+
+// For what does not suit panels, the general product sums a block at a time.
+void multiply_in_blocks(const FusedProduct& product) {
+  constexpr Index kMostSums = 512 * 1024;
+  Index height = std::min(product.rows, std::max<Index>(1024, kMostSums / product.columns)),
+        breadth = std::min(product.columns, kMostSums / height);
+  Scratch sums(height * breadth * sizeof(float));
+  bool has_residual = product.residual.block.data;
   for (Index row = 0; row < product.rows; row += height) {
     for (Index column = 0; column < product.columns; column += breadth) {
       Index rows = std::min(height, product.rows - row), columns = std::min(breadth, product.columns - column);
-      multiply<float>({block.as<float>(), columns, product.a.from(row, 0), product.b.from(0, column), rows, columns,
-                       product.depth});
-      Index piece_columns = std::min(columns, kPiece), piece_rows = kPiece / round_up(piece_columns, kLanes<float>),
-            across = ceil_div(columns, piece_columns);
-      Index work_each = kPiece / 4 * (product.program ? product.program->work_each + 1 : 1);
-      parallel_for(ceil_div(rows, piece_rows) * across, work_each, [&](Index begin, Index end) {
-        Scratch scratch(scratch_bytes(product));
-        alignas(64) float bias[kPiece], finished[kPiece];
-        for (Index piece = begin; piece < end; ++piece) {
-          Index top = piece / across * piece_rows, left = piece % across * piece_columns;
-          Index tall = std::min(piece_rows, rows - top), wide = std::min(piece_columns, columns - left),
-                pitch = round_up(wide, kLanes<float>);
-          read_bias(product, column + left, wide, pitch, bias);
-          RegisterTile tile{.out = finished,
-                            .out_pitch = pitch,
-                            .bias = bias,
-                            .alpha = product.alpha,
-                            .low = product.low,
-                            .high = product.high};
-          if (product.residual.block.data)
-            tile.addend = pack(product.residual.from(row + top, column + left), tall, wide, finished, pitch);
-          for (Index line = 0; line < tall; ++line)
-            for (Index at = 0; at < wide; at += kLanes<float>)
-              tile.finish(line, at, load(block.as<float>() + (top + line) * columns + left + at));
-          store_sums(product, row + top, column + left, tall, wide, {finished, pitch}, scratch.as());
-        }
-      });
+      if (has_residual) pack(product.residual.from(row, column), rows, columns, sums.as<float>(), columns);
+      multiply<float>({sums.as<float>(), columns, product.a.from(row, 0), product.b.from(0, column), rows, columns,
+                       product.depth, product.alpha, has_residual});
+      finish_block(product, {row, rows, column, columns}, sums.as<float>());
     }
   }
+}
+
+bool multiplies_bfloat16(const FusedProduct& product) {
+  return product.a.dtype == DType::BFloat16 && product.b.dtype == DType::BFloat16 &&
+         format_for(DType::BFloat16).activations == DType::BFloat16;
 }
 
 // Of all the cuts, only that of the depth bears on the result, and it does not depend on the threads.
@@ -99,23 +115,25 @@ class PanelProduct {
     Index across = ceil_div(columns, breadth), down = ceil_div(rows, packs_ ? kUnpackedHeight : kPackedHeight);
     Index least_height = packs_ ? 48 : 2 * format_.height;
     while (down * across % threads && down * across < 8 * threads && rows >= (down + 1) * least_height) ++down;
-    Index height = std::min(rows, round_up(ceil_div(rows, down), format_.height));
+    // Blocks are cut between strips of even height, so no row is alone in its strip: a lone one sums in another order.
+    Index strips = ceil_div(rows, format_.height), height = ceil_div(rows, down);
+    auto first_row = [&](Index block) {
+      Index strip = block * (strips / down) + std::min(block, strips % down);
+      return strip * (rows / strips) + std::min(strip, rows % strips);
+    };
     double work = (height + 12) * std::min(breadth, columns) * (product_.depth + 16.0) / (1.5 * kLanes<float>);
     Index work_each = static_cast<Index>(std::min(work, 1e15));
-    parallel_for(ceil_div(rows, height) * across, work_each, [&](Index begin, Index end) {
+    parallel_for(down * across, work_each, [&](Index begin, Index end) {
       for (Index task = begin, count; task < end; task += count) {
-        Index row = task / across * height, column = task % across * breadth;
+        Index row = first_row(task / across), column = task % across * breadth;
         count = std::min({end - task, across - task % across, kMostColumns / breadth});
-        multiply_block({row, std::min(height, rows - row), column, std::min(count * breadth, columns - column)});
+        multiply_block({row, first_row(task / across + 1) - row, column, std::min(count * breadth, columns - column)});
       }
     });
   }
 
  private:
   static constexpr Index kMostPanels = 16;
-  struct Block {
-    Index row, rows, column, columns;
-  };
   // A panel that is ready, and the first strip's share of what to fetch meanwhile.
   struct Panel {
     const char* data;
@@ -125,9 +143,7 @@ class PanelProduct {
   // Short floats that would be widened for strip after strip are widened once instead.
   const Format& choose_format() const {
     if (stored_ && (stored_->activations != DType::Float32 || product_.rows <= 4 * kMicroRows)) return *stored_;
-    if (!stored_ && product_.a.dtype == DType::BFloat16 && product_.b.dtype == DType::BFloat16)
-      if (const Format& format = format_for(DType::BFloat16); format.activations == DType::BFloat16) return format;
-    return format_for(DType::Float32);
+    return format_for(multiplies_bfloat16(product_) ? DType::BFloat16 : DType::Float32);
   }
 
   // The weight from that place on, to the end of its panel.
@@ -260,19 +276,22 @@ void pack_weight(char* panels, const Factor& weight, Index depth, Index columns)
   });
 }
 
-bool is_thin(const FusedProduct& product) {
-  if (!product.depth) return true;
-  if (product.is_packed) return false;
-  if (product.columns <= kLanes<float> / 2 || product.rows == 1) return true;
-  // Dot products read all of A again and again, so they want it in the first-level cache.
-  return product.b.block.row_step == itemsize(product.b.dtype) && product.rows <= most_rows_for_dots(product.depth) &&
-         (product.rows <= 8 || product.rows * product.depth * itemsize(product.a.dtype) <= 24 * 1024);
+bool suits_panels(const FusedProduct& product) {
+  auto [rows, columns, depth] = std::tuple{product.rows, product.columns, product.depth};
+  if (product.is_packed || !depth) return depth;
+  if (columns <= kLanes<float> / 2 || rows == 1) return false;
+  // The general product is the better at packing a weight by its rows, but it has no kernel for bfloat16.
+  if (product.b.block.row_step != itemsize(product.b.dtype))
+    return rows > 16 && depth >= 16 && multiplies_bfloat16(product);
+  // Dot products read all of A again and again, which wide vectors feel once it outgrows the first-level cache.
+  return rows > most_rows_for_dots(depth) ||
+         (rows * kLanes<float> > 128 && rows * depth * itemsize(product.a.dtype) > 24 * 1024);
 }
 
 void multiply_fused(const FusedProduct& product) {
   if (!product.rows || !product.columns) return;
-  if (is_thin(product)) multiply_thin(product);
-  else PanelProduct(product).run();
+  if (suits_panels(product)) PanelProduct(product).run();
+  else multiply_in_blocks(product);
 }
 
 }  // namespace rushlight::cpu::ISA

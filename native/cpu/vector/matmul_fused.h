@@ -30,8 +30,8 @@ struct FusedProduct {
   float alpha = 1;
 };
 
-// Whether it has so few rows or columns that packing the weight would cost more than it saves.
-bool is_thin(const FusedProduct& product);
+// Whether it runs on panels of the weight. If not, it builds on `multiply`.
+bool suits_panels(const FusedProduct& product);
 
 // Uses the pool, unless it is called from inside a parallel loop. The result does not depend on which.
 void multiply_fused(const FusedProduct& product);

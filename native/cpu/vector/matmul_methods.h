@@ -85,7 +85,8 @@ void multiply_packed(const Product<T>& product, const Blocking<T>& blocking);
 // For a thin result whose long factor runs along the depth in memory. That factor is read once, as it lies.
 template <class T>
 void multiply_by_dots(const Product<T>& product, bool has_few_rows);
-// For one row times a matrix with contiguous rows. False if their type does not load as T.
+// For a few rows times a matrix with contiguous rows. False if their type does not load as T.
+inline constexpr Index kMostRowsToSum = 8;
 template <class T>
 bool multiply_by_rows(const Product<T>& product);
 // For factors of type T, with no packing or blocking.

@@ -82,33 +82,51 @@ void sum_dots(const Product<T>& product, Index column_pitch) {
 }
 
 // The rows of B are read once, several at a time, and added to sums that stay in cache.
-template <class T, class Stored>
+template <class T, class Stored, bool kHasOneRow>
 void sum_rows(const Product<T>& product) {
-  constexpr Index kTogether = 8, kBreadth = 4096, kWidth = kLanes<T>;
-  Scratch factors((product.depth + kTogether) * sizeof(T)), buffer(kBreadth * sizeof(T));
+  constexpr Index kTogether = 8, kMostSums = 4096;
+  const Index rows = kHasOneRow ? 1 : product.rows, pitch = product.b.block.row_step / Index{sizeof(Stored)};
+  Index breadth = round_up(ceil_div(product.columns, ceil_div(product.columns * rows, kMostSums)), kLanes<T>);
+  Scratch copied(rows * staggered(product.depth, sizeof(T)) * sizeof(T)), buffer(rows * breadth * sizeof(T));
+  Rows<T> a = read_or_pack(product.a, rows, product.depth, copied.as<T>());
   T* sums = buffer.as<T>();
-  pack(product.a, 1, product.depth, factors.as<T>(), 0);
-  for (Index first = 0; first < product.columns; first += kBreadth) {
-    Index columns = std::min(kBreadth, product.columns - first),
-          pitch = product.b.block.row_step / Index{sizeof(Stored)};
-    std::fill_n(sums, round_up(columns, kWidth), T{});
+  SignalPoll poll;
+  for (Index first = 0; first < product.columns; first += breadth) {
+    Index columns = std::min(breadth, product.columns - first);
+    std::fill_n(sums, rows * breadth, T{});
     auto add_rows = [&]<int kCount>(Index done) {
-      const Stored* rows = reinterpret_cast<Stored*>(product.b.block.from(done, first).data);
-      Vec<T> weights[kCount];
-      for (int row = 0; row < kCount; ++row) weights[row] = splat<Vec<T>>(factors.as<T>()[done + row]);
+      const Stored* b = reinterpret_cast<Stored*>(product.b.block.from(done, first).data);
+      T factors[kMostRowsToSum][kCount];
+      for (Index row = 0; row < rows; ++row)
+        for (int each = 0; each < kCount; ++each) factors[row][each] = a.data[row * a.pitch + done + each];
       each_vector<T>(columns, [&](Index at, Index lanes) __attribute__((always_inline)) {
-        Vec<T> total = load(sums + at);
+        Vec<T> lines[kCount];
 #pragma GCC unroll 8
-        for (int row = 0; row < kCount; ++row)
-          total = multiply_add(weights[row], load_some_wide(rows + row * pitch + at, lanes), total);
-        store(sums + at, total);
+        for (int each = 0; each < kCount; ++each) {
+          lines[each] = load_some_wide(b + each * pitch + at, lanes);
+          if constexpr (!kHasOneRow) __builtin_prefetch(b + (each + kCount) * pitch + at);
+        }
+        for (Index row = 0; row < rows; ++row) {
+          T* place = sums + at * rows + row * kLanes<T>;
+          Vec<T> total = load(place);
+#pragma GCC unroll 8
+          for (int each = 0; each < kCount; ++each)
+            total = multiply_add(splat<Vec<T>>(factors[row][each]), lines[each], total);
+          store(place, total);
+        }
       });
     };
     Index done = 0;
-    for (; done + kTogether <= product.depth; done += kTogether) add_rows.template operator()<kTogether>(done);
+    for (; done + kTogether <= product.depth; done += kTogether, poll.note(columns))
+      add_rows.template operator()<kTogether>(done);
     for (; done < product.depth; ++done) add_rows.template operator()<1>(done);
-    for (Index at = 0; at < columns; ++at)
-      product.out[first + at] = sums[at] * product.alpha + (product.accumulates ? product.out[first + at] : T{});
+    for (Index row = 0; row < rows; ++row) {
+      T* out = product.out + row * product.out_pitch + first;
+      for (Index at = 0; at < columns; at += kLanes<T>) {
+        Vec<T> scaled = load(sums + at * rows + row * kLanes<T>) * product.alpha;
+        store_some(out + at, product.accumulates ? scaled + load_some(out + at, columns - at) : scaled, columns - at);
+      }
+    }
   }
 }
 
@@ -125,15 +143,17 @@ void multiply_by_dots(const Product<T>& product, bool has_few_rows) {
     if (a.dtype == DType::BFloat16 && b.dtype == DType::BFloat16 && Pairs::is_available())
       return sum_dots<Pairs>(wide, column_pitch);
 #endif
-  // Widening on the fly pays unless it would be done again and again.
+  // With narrow vectors, widening on the fly pays only if it is done once.
   auto widening = [&]<class Stored>() { sum_dots<Widening<T, Stored>>(wide, column_pitch); };
-  if (wide.rows > 2 * kFewRows || !with_loadable<T>(wide.b.transposed(), depth, widening))
+  if ((kVectorBytes == 16 && wide.rows > kFewRows) || !with_loadable<T>(wide.b.transposed(), depth, widening))
     widening.template operator()<T>();
 }
 
 template <class T>
 bool multiply_by_rows(const Product<T>& product) {
-  return with_loadable<T>(product.b, product.columns, [&]<class Stored>() { sum_rows<T, Stored>(product); });
+  return with_loadable<T>(product.b, product.columns, [&]<class Stored>() {
+    product.rows == 1 ? sum_rows<T, Stored, true>(product) : sum_rows<T, Stored, false>(product);
+  });
 }
 
 template <class T>
