@@ -1,5 +1,7 @@
 """Writes, guards, control flow and whole layers, exported at one size and run at another."""
 
+import random
+
 import pytest
 
 import rushlight as torch
@@ -333,3 +335,33 @@ def test_short_floats(dtype):
     model = module_of(forward, layers=layers.to(dtype))
     x = torch.randn(5, 3, 8)
     assert exported(model, torch.randn(2, 3, 8))(x)[0].allclose(model(x), atol=10 * torch.finfo(dtype).eps)
+
+
+VIEWS = [
+    lambda x: x[1:], lambda x: x[..., ::2], lambda x: x[-1], lambda x: x.transpose(0, -1), lambda x: x[None],
+    lambda x: x.reshape(-1), lambda x: x.flatten(), lambda x: x.contiguous(), lambda x: x.detach(), lambda x: x.clone(),
+    lambda x: x.diagonal(), lambda x: x.chunk(2, -1)[0], lambda x: x.unfold(-1, 1, 2), lambda x: x.narrow(0, -1, 1),
+    lambda x: x.float(), lambda x: x.movedim(0, -1), lambda x: x * 2, lambda x: x[[0]],
+    lambda x: F.dropout(x, 0.5, False),
+]  # fmt: skip
+WRITES = [
+    lambda x, y: x.add_(y.sum()), lambda x, y: x.mul_(-0.5), lambda x, y: x.fill_(y.mean()), lambda x, y: x.relu_(),
+    lambda x, y: x.masked_fill_(x > 0, 1), lambda x, y: x.copy_(x.flip(-1)), lambda x, y: x.unsqueeze_(0),
+    lambda x, y: x.__setitem__(x < 0, x[x < 0] - 1), lambda x, y: x.cumsum_(0),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_programs_of_views_and_writes(seed):
+    def program(x):
+        draws, tensors = random.Random(seed), [x + 1]
+        for _ in range(14):
+            first, second = (draws.choice([each for each in tensors if each.ndim]) for _ in range(2))
+            if draws.random() < 0.35:
+                draws.choice(WRITES)(first, second)
+            elif (view := draws.choice(VIEWS)) is not VIEWS[10] or first.ndim > 1:
+                tensors.append(view(first))
+        return tensors
+
+    torch.manual_seed(seed)
+    assert_agrees(exported(program, torch.randn(7, 6, 4)), program, torch.randn(9, 6, 4), slack=20)

@@ -28,6 +28,7 @@ from .values import Node, Unsupported, Value
 STATISTICS = ("running_mean", "running_var")  # The schemas of the norm layers do not declare these writes.
 LARGEST_FOLDED = 4096  # The elements of a constant that is stored where it might be computed.
 FOLLOW_MEMORY = ("empty", "strided", "resize", "set_")  # A constant's elements do not decide what these give.
+GIVE_THEIR_INPUT = ("to", "contiguous", "flatten", "dropout")  # And no view of it, when they have nothing to do.
 RANDOM, RESHAPES = Tag["nondeterministic_seeded"], Tag["inplace_view"]
 NUMBER_DTYPES = {bool: dtypes.bool, int: dtypes.int64, float: dtypes.float64}
 # The functions of sizes that have no sign.
@@ -248,8 +249,12 @@ class Lowering:
                 return again if place is None else again[place]
 
             before = (source := tensors[viewed]).read()
-            steps = source.views if result.key == before.key else [*source.views, view]
-            return Alias(source.memory, steps, (source.memory.value, result))
+            is_same = result.key == before.key
+            steps, last = source.views if is_same else [*source.views, view], (source.memory.value, result)
+            if RESHAPES in call.target.tags or (is_same and call.target._opname.endswith(GIVE_THEIR_INPUT)):
+                source.views, source.last = steps, last
+                return source
+            return Alias(source.memory, steps, last)
 
         if isinstance(results, list):
             return [alias(each, parts.get(at), at) for at, each in enumerate(results)]

@@ -139,6 +139,8 @@ class Assembly:
         if end.value.node.op == "failure":
             raise end.value.node.held
         sizes = [self.spelled(repr(each)) if is_symbolic(each) else each for each in getattr(end.known, "shape", ())]
+        if sizes and len(sizes) + end.known.dtype.is_complex != end.value.ndim:  # It was reshaped under another name.
+            return value_info(end.name, end.value.dtype, [None] * end.value.ndim)
         dims = [end.axes.get(at) or end.axes.get(at - len(sizes)) or size for at, size in enumerate(sizes)]
         return value_info(end.name, end.value.dtype, [*dims, *end.value.dims[len(dims) :]])
 
