@@ -48,6 +48,7 @@ def evaluated(expression, lib):
         "aten._coalesce(u), aten._nnz(u), aten._values(u), aten.add(s, s), aten._to_dense(c), aten._to_sparse_csc(d)",
         "aten._sparse_sum(s, [0]), aten._sparse_softmax.default(s, 1, False), aten._sparse_log_softmax.int(s, 0)",
         "aten._sparse_addmm(d, s, d), aten._sparse_mm(c, d), torch._sparse_sparse_matmul(s, s).to_dense()",
+        "aten._sparse_mm_reduce_impl(c, d, 'mean'), aten._sparse_mm_reduce_impl(c, d.requires_grad_(), 'amax')",
         "aten.sparse_sampled_addmm(c, d, d), torch._sparse_csr_sum(c, [1], True), torch.values_copy(c)",
         "aten._sparse_coo_tensor_unsafe(i, v, [2, 3]), aten.sparse_coo_tensor([2, 3], layout=torch.sparse_coo)",
         "aten._sparse_coo_tensor_with_dims(1, 1, [2, 3], layout=torch.sparse_coo), aten.copy_sparse_to_sparse_(s, u)",
@@ -342,7 +343,14 @@ def test_the_gradient_of_repeated_indices_counts_each_place_once():
 
 
 def test_a_sparse_gradient_passes_through_dense_operators():
-    for function in rushlight.relu, lambda x: x.softmax(0), lambda x: x.flip(0)[:4].view(4, 4), lambda x: x[0] * x.t():
+    for function in (
+        rushlight.relu,
+        lambda x: x @ x,
+        lambda x: x[0][None] * x,
+        lambda x: x.softmax(0),
+        lambda x: x.flip(0)[:4].view(4, 4),
+        lambda x: x[0] * x.t(),
+    ):
         x = rushlight.randn(4, 4, requires_grad=True)
         s = matrix(rushlight)
         found = (rushlight.autograd.grad((function(x) * each).to_dense().sum(), x)[0] for each in (s, s.to_dense()))

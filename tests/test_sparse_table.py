@@ -217,6 +217,8 @@ def test_gradients_are_those_of_pytorch(row):
             for input, mine, theirs in zip(inputs, found, wanted, strict=True):
                 if row.name in MASKED_GRADIENTS and not is_sparse(theirs):
                     theirs = theirs.sparse_mask(input.detach().coalesce() if input.is_sparse else input.detach())
+                if row.name == "matmul" and not is_sparse(input):
+                    theirs = theirs.to_dense()  # Beside a sparse vector, PyTorch gives a dense matrix a sparse one.
                 assert_same(mine, theirs, 100 * row.slack)
 
 

@@ -8,7 +8,7 @@ from tests.cuda.compare import on_cpu
 from tests.cuda.test_table import EXTENT, has_drawn, run
 from tests.table import SPARSE_ROWS, Bad
 from tests.test_operators import ERRORS, build, during
-from tests.test_sparse_table import BY_STRIDES, assert_same_pattern, every, gradients, sampled
+from tests.test_sparse_table import assert_same_pattern, every, gradients, sampled
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -21,7 +21,9 @@ def assert_alike(row, results, expected, slack):
     assert_same(on_cpu(results), expected, slack)
     for result, wanted in zip(on_cpu(results), leaves(expected), strict=True):
         # Only the CPU's sum leaves repeats.
-        if is_sparse(wanted) and (not wanted.is_sparse or wanted.is_coalesced() or row.name not in BY_STRIDES):
+        if is_sparse(wanted) and (
+            not wanted.is_sparse or wanted.is_coalesced() or row.name not in ("add", "sub", "addmm")
+        ):
             assert_same_pattern(result, wanted)
 
 

@@ -18,6 +18,7 @@ __all__ = [
     "find_extreme_terms",
     "flatten_coordinates",
     "group_coordinates",
+    "merge_positions",
     "multiply_compressed",
     "multiply_scattered",
     "multiply_sparse",

@@ -16,7 +16,7 @@ from ..._core import is_grad_enabled, thread_state
 from ..._dispatch.definitions import describe_operator, full_name, is_view_in_place, listed_node, works_in_place
 from ..._dispatch.node_names import IN_PLACE_NODES
 from ..._dispatch.out import write_out
-from ..._dispatch.rules import AS_IT_IS, KEEPS_ZERO, REDUCES_STORED, SUBSCRIPTS
+from ..._dispatch.rules import AS_IT_IS, KEEPS_ZERO, MULTIPLIES, REDUCES_STORED, SUBSCRIPTS
 from ..._tensor.subclasses import proceed, without_overrides
 from . import arithmetic, memory, products, reductions, shapes
 from .bridge import become, renamed
@@ -52,7 +52,10 @@ def rule_for(op: Any) -> Rule:
     return RULES.get(given, given)
 
 
-def takes_sparse_gradients(op: Any) -> bool:
+def takes_gradient(op: Any, grad: SparseTensor) -> bool:
+    """Whether the operator's derivative rules can be given this sparse gradient."""
+    if op._definition.option("sparse") is MULTIPLIES:
+        return grad.ndim == grad.sparse_dim() == 2
     return hasattr(rule_for(op), "keeps_derivatives")
 
 

@@ -104,6 +104,7 @@ def _permuting(op: Any, input: Any, dims: Sequence[int]) -> Tensor:
     return _permuted(input, order)
 
 
+@keeps_derivatives
 def _unsqueezing(op: Any, input: Any, dim: int) -> Tensor:
     dim, pattern, values = wrap_dim(dim, input.ndim + 1), input._pattern, values_of(input)
     shape, indices = (*pattern.shape[:dim], 1, *pattern.shape[dim:]), pattern.indices

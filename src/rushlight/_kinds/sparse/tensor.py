@@ -71,7 +71,7 @@ class SparseTensor(Tensor):
     def _for_node(self, node: _core.Node) -> Tensor:
         """This gradient, as the node's derivative rules take it. Most are written for dense ones."""
         op = node._recorded_call[0]
-        return self if op is None or _routing().takes_sparse_gradients(op) else self.to_dense()
+        return self if op is None or _routing().takes_gradient(op, self) else self.to_dense()
 
     def _detached(self) -> Tensor:
         made = wrap(self._pattern, _core.detach(self._stored))
