@@ -109,6 +109,14 @@ class RecursiveScriptModule(ScriptObject, ScriptModule):
     def extra_repr(self) -> str:
         return f"original_name={self.original_name}"
 
+    def __getattr__(self, name: str) -> Any:
+        if name == "forward" and name not in self._type.methods:
+            raise AttributeError(
+                f"this {self.original_name} has no forward(): a script has only the methods that were captured, and a "
+                "trace has the code of its submodules in its own. Trace the submodule itself"
+            )
+        return super().__getattr__(name)
+
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *filter(str.isidentifier, (*self._type.attributes, *self._type.methods))})
 
@@ -127,7 +135,11 @@ class ScriptFunction(Saveable):
         self._module, self.name, self.__name__, self.qualified_name = module, name, name, f"__torch__.{name}"
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
-        return self._as_script().forward(*arguments, **keywords)
+        return self._function(*arguments, **keywords)
+
+    @property
+    def _function(self) -> Any:
+        return self._module.forward
 
     def _as_script(self) -> RecursiveScriptModule:
         return self._module

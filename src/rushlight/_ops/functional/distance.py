@@ -20,7 +20,7 @@ def normalize(input: Tensor, p: float = 2.0, dim: Ints | None = (1,), eps: float
 
 @normalize.rule("graph")
 def _(aten: Any, input: Tensor, p: float, dim: Ints | None, eps: float) -> Tensor:
-    wide = input.to(input.dtype._computed_as) if input.itemsize < 4 else input
+    wide = input.float() if input.itemsize < 4 and input.is_floating_point() else input
     unit = wide / aten.linalg_vector_norm.default(wide, p, dim or None, True).clamp_min(eps)
     return unit if wide is input else unit.to(input.dtype)
 

@@ -85,7 +85,7 @@ class _BatchNorm(_NormBase):
             mean = variance = None
         elif self.training and self.num_batches_tracked is not None:
             count = self.num_batches_tracked.add_(1)
-            momentum = 1 / int(count) if momentum is None else momentum
+            momentum = 1 / count.item() if momentum is None else momentum
         return self._normalize(input, mean, variance, momentum or 0.0)
 
     def _normalize(self, input: Tensor, mean: Tensor | None, variance: Tensor | None, momentum: float) -> Tensor:

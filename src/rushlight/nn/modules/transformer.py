@@ -257,7 +257,7 @@ class Transformer(Module):
     ) -> Tensor:
         """Encode `src`, and decode `tgt` against it. The result has the shape of `tgt`."""
         batch_dim = 0 if self.batch_first else 1
-        if {src.size(-1), tgt.size(-1)} != {self.d_model} or (
+        if (src.size(-1), tgt.size(-1)) != (self.d_model,) * 2 or (
             src.ndim == 3 and src.size(batch_dim) != tgt.size(batch_dim)
         ):
             raise RuntimeError(
