@@ -65,6 +65,34 @@ Ref<> defer_copy(Tensor& source, DType dtype, PyObject* target) {
   return or_none(copy.note(written));
 }
 
+// Notes a linear layer, whose kernel may then take the operators after it as its epilogue. None if it must run at once.
+Ref<> defer_linear(Tensor& input, Tensor& weight, PyObject* bias) {
+  SmallVector<Tensor*, 3> operands{&input, &weight};
+  if (bias != Py_None) operands.push_back(&as_tensor(bias));
+  if (input.ndim < 2 || weight.ndim != 2 || !input.numel() || input.shape().back() != weight.shape()[1]) return none();
+  Dims shape = input.shape();
+  shape.back() = weight.shape()[0];
+  check_shape(shape, input.dtype);
+  if (product(shape) < fewest_elements || computed_as(input.dtype) != DType::Float32 || !input.is_contiguous() ||
+      (bias != Py_None && !same(operands.back()->shape(), Dims{shape.back()})))
+    return none();
+  for (Tensor* each : operands)
+    if (!each->is_cpu() || each->dtype != input.dtype || each->storage->is_hollow || each->storage->is_reachable())
+      return none();
+
+  Ref<Tensor> out = make_tensor(Storage::reserve(product(shape) * itemsize(input.dtype), Device::kCpu), input.dtype,
+                                shape, contiguous_strides(shape), 0);
+  ExpressionLock lock;
+  auto step = std::make_shared<Expression>(Cells::of(*out));
+  std::tie(step->trace, step->device, step->computed) = std::tuple(kProduct, Device::kCpu, DType::Float32);
+  for (Tensor* each : operands) compute(*each->storage);
+  for (Tensor* each : operands) step->add_operand(leaf_of(*each));
+  step->assign_to(*out->storage);
+  pending.push_back(step);
+  if (pending.size() > kMostPending) materialize_pending();
+  return out;
+}
+
 // As the kernel `reduce`, but on the expression behind `input`, if there is one.
 void reduce_deferred(PyObject* name, PyObject* out, Tensor& input, PyObject* dims, PyObject* averages) {
   ExpressionLock lock;
@@ -171,6 +199,7 @@ void define_deferral(Module& module) {
   module.def<is_pending>("is_pending");
   module.def<is_deferred>("is_deferred");
   module.def<defer_copy>("defer_copy");
+  module.def<defer_linear>("defer_linear");
   module.def<reduce_deferred>("reduce_deferred");
 }
 

@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "cpu/loops.h"
 #include "tensor/bind.h"
 
 namespace rushlight {
@@ -25,19 +26,27 @@ struct GcPause {
   bool was_enabled = PyGC_Disable();
 };
 
-// What a device needs in order to run a graph.
+bool has_product(const Graph& graph) { return std::ranges::any_of(graph.steps, is_product); }
+
+// What a device needs in order to run a graph. With a product, `kernel` is a function, or None if there is no such one.
 struct Launch {
-  Launch(const Graph& graph, bool is_stored) : epoch(lock_epoch) {
-    static Hook fuse("fuse");
+  Launch(const Graph& graph, bool is_stored) : epoch(lock_epoch), multiplies(has_product(graph)) {
+    static Hook fuse("fuse"), fuse_product("fuse_product");
     std::optional<GcPause> guard(std::in_place);
     Ref<> structure = graph.structure(is_stored);
     inputs = make_tuple(graph.leaves.size() + graph.numbers.size(), [&](Index at) {
-      return at < graph.leaves.size() ? spread(*graph.leaves[at], *graph.steps.back())
-                                      : as_tensor(*graph.numbers[at - graph.leaves.size()]);
+      if (at >= graph.leaves.size()) return as_tensor(*graph.numbers[at - graph.leaves.size()]);
+      const Expression& leaf = *graph.leaves[at];
+      return multiplies ? raw_view(*leaf.memory, leaf.cells) : spread(leaf, *graph.steps.back());
     });
-    for (Expression* step : graph.steps) ++step->evaluations;
+    // An epilogue has no operands to spare, so its numbers are constants.
+    if (multiplies)
+      structure = pack(structure, make_tuple(graph.numbers.size(),
+                                             [&](Index at) { return to_python(as_stored(*graph.numbers[at])); }));
+    else
+      for (Expression* step : graph.steps) ++step->evaluations;
     guard.reset();
-    kernel = own(in_python(PyObject_Call, fuse.get(), structure, nullptr));
+    kernel = own(in_python(PyObject_Call, (multiplies ? fuse_product : fuse).get(), structure, nullptr));
   }
 
   // Whether Python code, such as a signal handler, has worked on expressions since the graph was read.
@@ -59,13 +68,20 @@ struct Launch {
     return tensor;
   }
 
+  static double as_stored(const Expression& number) {
+    double value;
+    cpu::transfer(cpu::MatrixView::of(&value, 1), DType::Float64, {as_tensor(number)->data()}, number.cells.dtype, 1,
+                  1);
+    return value;
+  }
+
   uint64_t epoch;
+  bool multiplies;
   Ref<> inputs, kernel;
 };
 
 // One kernel, which writes each step to its destination, or to new memory. It does nothing if the launch goes stale.
-void run(const Expressions& steps, bool may_overwrite) {
-  Launch launch(Graph(steps), true);
+void run(const Launch& launch, const Expressions& steps, bool may_overwrite) {
   std::vector<Ref<Storage>> destinations;
   std::vector<Cells> places;
   Ref<> outputs = make_tuple(steps.size(), [&](Index at) {
@@ -82,7 +98,8 @@ void run(const Expressions& steps, bool may_overwrite) {
     return raw_view(*destinations.back(), cells);
   });
   if (launch.is_stale()) return;
-  call(attribute(device_kernels(steps[0]->device), "elementwise"), launch.kernel, outputs, launch.inputs);
+  if (launch.multiplies) call(launch.kernel, outputs, launch.inputs);
+  else call(attribute(device_kernels(steps[0]->device), "elementwise"), launch.kernel, outputs, launch.inputs);
 
   for (size_t at = 0; at < steps.size(); ++at) {
     Expression& step = *steps[at];
@@ -95,6 +112,39 @@ void run(const Expressions& steps, bool may_overwrite) {
     }
     step.cells = places[at];
     step.move_to(*destinations[at]);
+  }
+}
+
+// Whether the step ends a chain from one product, whose other values nothing else wants, and which reads only tensors
+// that are laid out as the product is.
+bool may_be_epilogue(const std::shared_ptr<Expression>& last) {
+  Graph graph(last);
+  if (std::ranges::count_if(graph.steps, is_product) != 1) return false;
+  const Expression* product = *std::ranges::find_if(graph.steps, is_product);
+  auto is_alike = [&](const Expression& each) {
+    return Cells{each.cells.dtype, each.cells.shape, each.cells.strides, 0} == product->cells;
+  };
+  return is_alike(*last) && std::ranges::all_of(graph.steps, [&](Expression* step) {
+           bool is_private =
+               step == last.get() || (!step->destination && std::ranges::all_of(step->users, [&](Expression* user) {
+                 return user->visit == last->visit;
+               }));
+           return is_private && (step == product || std::ranges::all_of(step->operands, [&](auto& each) {
+                                   return !each->memory || is_alike(*each);
+                                 }));
+         });
+}
+
+// Runs the steps as one kernel. If they need products it only stores one, with as much after it as its kernel takes.
+void run(const Expressions& steps, bool may_overwrite) {
+  Graph graph(steps);
+  if (!has_product(graph)) return run(Launch(graph, true), steps, may_overwrite);
+  Expressions candidates;
+  for (Expression* step : graph.steps) candidates.push_back(step->shared_from_this());
+  for (; !candidates.empty(); candidates.pop_back()) {
+    if (!may_be_epilogue(candidates.back())) continue;
+    Launch launch(Graph(candidates.back()), true);
+    if (launch.is_stale() || launch.kernel.get() != Py_None) return run(launch, {candidates.back()}, false);
   }
 }
 
@@ -215,7 +265,7 @@ void compute_together(Expressions steps) {
 bool reduce(const std::shared_ptr<Expression>& step, PyObject* name, PyObject* out, PyObject* dims,
             PyObject* averages) {
   // What is summed is often used again, as in a softmax, and in a cache little is lost if it is not.
-  if (is_cached(*step) && is_worth_storing(step, 0.5)) return false;
+  if (has_product(Graph(step)) || (is_cached(*step) && is_worth_storing(step, 0.5))) return false;
   for (make_fit(step); step->is_step(); make_fit(step)) {
     Graph graph(step);
     if (store_costly(graph, {})) continue;

@@ -60,6 +60,10 @@ struct Expression : std::enable_shared_from_this<Expression> {
   void drop_operands();
 };
 
+// A step with this for its trace is `linear` of its operands, which are leaves of shapes of their own.
+inline PyObject* const kProduct = Py_Ellipsis;
+inline bool is_product(const Expression* step) { return step->trace == kProduct; }
+
 // The step that `storage` is waiting for, or null.
 Expression* lazy_step(Storage& storage);
 // Whether nothing but expressions can reach the storage.

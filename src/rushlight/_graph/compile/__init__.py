@@ -10,7 +10,8 @@ from typing import Any
 from ..._core import Tensor, materialize, thread_state
 from ..._dispatch.callbacks import watched, watchers
 from ..._tensor.nested import tensors_in
-from . import fusion as fusion  # These two supply what the native core calls back.
+from . import fusion as fusion  # These three supply what the native core calls back.
+from . import products as products
 from . import stand_ins as stand_ins
 
 BACKENDS = ("inductor", "cudagraphs", "eager", "aot_eager")
@@ -65,7 +66,7 @@ def compile(
     recompile_limit: int | None = None,
     isolate_recompiles: bool = False,
 ) -> Any:
-    """Make a function or module fuse its chains of element-wise operators, and a reduction that ends one.
+    """Make a function or module fuse chains of element-wise operators, with a linear layer before or a reduction after.
 
     It works as a decorator, with or without arguments. Results and gradients are those of the plain function, whatever
     Python it holds. `backend="eager"` fuses nothing, and `disable=True` returns `model` itself. A function as `backend`

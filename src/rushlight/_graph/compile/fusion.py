@@ -29,6 +29,14 @@ def _replay(trace: Trace, kind: str, operands: list[Symbol]) -> Symbol:
     return symbols[trace.outputs[0]]
 
 
+def value_of(trace: Trace | None, kind: str, operands: list[Symbol]) -> Symbol:
+    return operands[0] if trace is None else _replay(trace, kind, operands)
+
+
+def rounded(value: Symbol, dtype: DType) -> Symbol:
+    return Symbol(value.kind, ROUNDINGS[dtype], value) if dtype in ROUNDINGS else value
+
+
 @hook
 @lru_cache(maxsize=2048)
 def fuse(
@@ -44,10 +52,8 @@ def fuse(
     values = [Symbol(kind, "input", at) for at in range(input_count)]
     unrounded = list(values)  # Storing an output rounds it.
     for trace, result_dtype, *positions in steps:
-        operands = [values[at] for at in positions]
-        value = operands[0] if trace is None else _replay(trace, kind, operands)
-        unrounded.append(value)
-        values.append(Symbol(kind, ROUNDINGS[result_dtype], value) if result_dtype in ROUNDINGS else value)
+        unrounded.append(value_of(trace, kind, [values[at] for at in positions]))
+        values.append(rounded(unrounded[-1], result_dtype))
     results = unrounded if is_stored else values
     parts = dict.fromkeys(step[0] for step in steps if step[0] is not None)
     return KERNELS[device].compile(Trace(values[:input_count], [results[at] for at in outputs], parts), dtype)

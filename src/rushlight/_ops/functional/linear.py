@@ -17,6 +17,7 @@ from ..products.matrix import multiply, show_matmul
 @operator(
     edges=("bias", "input", "weight"),
     shortcut=_core.cpu.plain_linear,
+    fusion=_core.defer_linear,
     autocast=SHORT,
     flops=DOT_OF_ROWS(0),
     linear="input bias, weight bias",
