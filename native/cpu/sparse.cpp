@@ -25,8 +25,9 @@ RowPointers::RowPointers(const Array& array, Index line, Index size, Index entri
 }
 
 void RowPointers::read(Index* to, Index first_row, Index count) const {
-  Index signs = pointers_.copy(to, first_row, count + 1) - 1;
-  for (Index at = 0; at < count; ++at) signs |= to[at + 1] - to[at];
+  pointers_.copy(to, first_row, count + 1);
+  Index signs = to[0] | (entries() - to[count]);
+  for (Index at = 0; at < count; ++at) signs |= to[at + 1] | (to[at + 1] - to[at]);
   if (signs >= 0) return;
   Index at = 0;
   while (at + 1 < count && 0 <= to[at] && to[at] <= to[at + 1] && to[at + 1] <= entries()) ++at;

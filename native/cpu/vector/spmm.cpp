@@ -124,24 +124,30 @@ struct RowProduct {
     auto [first_row, rows, starts, continues] = chunk;
     Index first = chunk.first(), count = chunk.size();
     T terms[kSparseChunk + kLanes<T>];
-    constexpr int kHalf = kLanes<T> / 2;
+    constexpr int kHalf = kLanes<T> / 2, kStep = std::max(kHalf, 8);
     const T* scales = values;
-    Index done = 0;
-    for (; done + kHalf <= count; done += kHalf) {
+    const Index* offsets = columns.items;
+    const char* coming = columns.source.address(first + kSparseChunk);
+    Index done = 0, pitch = columns.source.address(kStep) - columns.source.address(0);
+    for (; done + kStep <= count; done += kStep, coming += pitch) {
       __builtin_prefetch(scales + done + kSparseChunk);
-      __builtin_prefetch(columns.source.address(first + done + kSparseChunk));
-      auto elements = [=, offsets = columns.items + done](int lane) { return convert<T>(dense[offsets[lane]]); };
-      store(terms + done, load<T, kHalf>(scales + done) * make_lanes<Vec<T, kHalf>>(elements));
+      __builtin_prefetch(coming);
+#pragma GCC unroll 8
+      for (Index part = 0; part < kStep; part += kHalf) {
+        Index at = done + part;
+        auto elements = [=](int lane) { return convert<T>(dense[offsets[at + lane]]); };
+        store(terms + at, load<T, kHalf>(scales + at) * make_lanes<Vec<T, kHalf>>(elements));
+      }
     }
     for (; done < count; ++done) terms[done] = scales[done] * convert<T>(dense[columns[done]]);
     store(terms + count, V{});
     T earlier = continues ? *out : 0;
     V zeros = splat<V>(zero);
-    for (Index row = 0; row < rows; row += kGroup<T>) {
+    for (Index row = 0, end = 0; row < rows; row += kGroup<T>) {
       V sums[kGroup<T>];
 #pragma GCC unroll 4
       for (int member = 0; member < kGroup<T>; ++member) {
-        Index at = starts[std::min(row + member, rows)] - first, end = starts[std::min(row + member + 1, rows)] - first;
+        Index at = std::exchange(end, starts[std::min(row + member + 1, rows)] - first);
         V sum = zeros;
         for (; at + kLanes<T> < end; at += kLanes<T>) sum += load(terms + at);
         sums[member] = first_lanes<V>(end - at) ? sum + load(terms + at) : sum;

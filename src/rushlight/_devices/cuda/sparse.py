@@ -8,8 +8,10 @@ from typing import Any
 
 from ..._base import dtypes as _dtypes
 from ..._core import Tensor
+from .copies import fill_range
 from .gpu import gpu_of
 from .kernel import THREADS, WARP, Kernel, blocks_for, power_of_two
+from .sorting import search_sorted, sort
 
 __all__ = [
     "compress_rows",
@@ -76,7 +78,7 @@ def _compressed(rows: Tensor, count: int) -> Tensor:
 
 def sort_rows(pointers: Tensor, order: Tensor, rows: Tensor) -> None:
     rising = rows.new_empty(rows.shape)
-    gpu_of(rows).sort(rising, order, rows, False)
+    sort(rising, order, rows, False)
     compress_rows(pointers, rising)
 
 
@@ -170,7 +172,7 @@ def _product(
     # For each term, its entries in the two factors.
     left = _expanded(starts, int(starts[-1]))
     right = starts.new_empty(len(left))
-    gpu_of(right).fill_range(right, 0, 1)
+    fill_range(right, 0, 1)
     right += (right_pointers.index_select(0, left_columns) - starts[:-1])[left]
     positions, order, bounds = _runs(rows[left] * width + columns[right])
     sums = left_values.new_empty((len(positions), 1))
@@ -189,6 +191,6 @@ def sample_sparse_product(out: Tensor, pointers: Tensor, columns: Tensor, *facto
         out.zero_()
         return
     places = wanted.new_empty(len(wanted))
-    gpu_of(out).search_sorted(places, positions, wanted, False)
+    search_sorted(places, positions, wanted, False)
     places.clamp_(max=len(positions) - 1)
     out.copy_(values[places].where(positions[places] == wanted, 0))

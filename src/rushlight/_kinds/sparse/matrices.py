@@ -50,7 +50,8 @@ def matrix_of(tensor: Any) -> Matrix:
         raise RuntimeError(f"a sparse factor must have no dense dimensions, but has {tensor.ndim - len(shape)}")
     if len(shape) == 2 and not pattern.blocksize:
         if pattern.layout is sparse_coo:
-            return Matrix(values, *pattern.indices.unbind(), NEITHER, *shape, pattern.is_coalesced)
+            rows, columns = pattern.indices.unbind()
+            return Matrix(values, rows, columns, NEITHER, shape[0], shape[1], pattern.is_coalesced)
         if pattern.layout is sparse_csr:
             return Matrix(values, pattern.pointers, pattern.indices, ROWS, *shape)
         return Matrix(values, pattern.indices, pattern.pointers, COLUMNS, *shape)

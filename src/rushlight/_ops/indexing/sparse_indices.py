@@ -51,7 +51,7 @@ def coordinates_rise(coordinates: Tensor, sizes: Ints) -> Tensor:
 @operator(public=False, differentiable=False, returns=("distinct", "order", "bounds"))
 def group_coordinates(coordinates: Tensor, sizes: Ints) -> tuple[Tensor, Tensor, Tensor]:
     """The distinct columns, sorted; the stable order of all columns; and the pointers to the runs of equal ones."""
-    return kernels(coordinates).group_coordinates(coordinates.contiguous(), sizes)  # type: ignore[no-any-return]
+    return kernels(coordinates).group_coordinates(coordinates.contiguous(), sizes)
 
 
 @operator(public=False, differentiable=False)

@@ -58,8 +58,8 @@ def spmm(values: Tensor, dense: Tensor, rows: Tensor, columns: Tensor, compresse
         check_same_dtype(values, dense)
     if dtype.is_complex:
         # In a real product, the two parts of the dense factor lie side by side.
-        factor, wide = _as_factor(dense), values.to(dtype._computed_as)
-        first, second = (spmm(part, factor, rows, columns, compressed, height) for part in (wide.real, wide.imag))
+        factor, scales = _as_factor(dense), values.to(dtype._computed_as)
+        first, second = (spmm(part, factor, rows, columns, compressed, height) for part in (scales.real, scales.imag))
         return _complex(first[:, ::2] - second[:, 1::2], first[:, 1::2] + second[:, ::2]).to(dtype)
     wide = _summed_as(dtype)
     scales, factor = (values if wide is dtype else values.to(wide)).contiguous(), _as_factor(dense)
@@ -119,8 +119,10 @@ def extreme_terms(
     wide = dense.dtype._computed_as
     out = dense.new_empty((len(pointers) - 1, dense.size(1)), dtype=wide)
     winners = dense.new_empty(out.shape if notes_winners else 0, dtype=_dtypes.int64)
-    operands = (each.contiguous() for each in (pointers, columns, values.to(wide), dense.to(wide)))
-    kernels(out).find_extreme_terms(out, winners if notes_winners else None, *operands, largest)
+    pointers, columns, values, factor = (
+        each.contiguous() for each in (pointers, columns, values.to(wide), dense.to(wide))
+    )
+    kernels(out).find_extreme_terms(out, winners if notes_winners else None, pointers, columns, values, factor, largest)
     return out.to(dense.dtype), winners
 
 
@@ -164,6 +166,10 @@ def coalesce_entries(coordinates: Tensor, values: Tensor, sizes: Ints) -> tuple[
     return distinct, sum_runs(values, order, bounds)
 
 
+def _in_csr(pattern: Sequence[Tensor], values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    return pattern[0].contiguous(), pattern[1].contiguous(), values.contiguous()
+
+
 @operator(public=False, linear="left_values, right_values")
 def sampled_spgemm(
     left_values: Tensor,
@@ -175,11 +181,12 @@ def sampled_spgemm(
 ) -> Tensor:
     """The elements of the product of two matrices in CSR, at the entries of a third pattern."""
     check_same_dtype(left_values, right_values)
-    left, right, wanted = ([each.contiguous() for each in pattern] for pattern in (left, right, wanted))
 
     def multiply(a: Tensor, b: Tensor) -> Tensor:
         out = a.new_empty(len(wanted[1]))
-        kernels(out).sample_sparse_product(out, *wanted, *left, a.contiguous(), *right, b.contiguous(), width)
+        kernels(out).sample_sparse_product(
+            out, wanted[0].contiguous(), wanted[1].contiguous(), *_in_csr(left, a), *_in_csr(right, b), width
+        )
         return out
 
     a, b = (each.to(_summed_as(each.dtype)) for each in (left_values, right_values))
@@ -228,8 +235,7 @@ def spgemm(
     """The product of two matrices in CSR. A pattern is the pointers and the columns."""
     check_same_dtype(left_values, right_values)
     a, b = (each.to(_summed_as(each.dtype)).real for each in (left_values, right_values))
-    factors = (each.contiguous() for each in (*left, a, *right, b))
-    pointers, columns, values = kernels(a).multiply_sparse(*factors, width)
+    pointers, columns, values = kernels(a).multiply_sparse(*_in_csr(left, a), *_in_csr(right, b), width)
     if left_values.dtype.is_complex:
         values = sampled_spgemm(left_values, right_values, left, right, (pointers, columns), width)
     return values.to(left_values.dtype), pointers, columns

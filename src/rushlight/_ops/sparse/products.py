@@ -37,8 +37,7 @@ def _check_sparse_by_dense(sparse: Tensor, dense: Tensor) -> None:
         raise RuntimeError(f"the shapes {list(sparse.shape)} and {list(dense.shape)} cannot be multiplied")
 
 
-def reduce_terms(sparse: Tensor, dense: Tensor, reduce: str) -> tuple[Tensor, Tensor | None]:
-    """The result and, for extremes that have a gradient, the entries that they came from."""
+def _reduced(sparse: Tensor, dense: Tensor, reduce: str) -> tuple[Tensor, Tensor | None]:
     if reduce not in REDUCTIONS:
         raise RuntimeError(f"reduce must be 'sum', 'mean', 'amax' or 'amin', not {reduce!r}")
     _check_sparse_by_dense(sparse, dense)
@@ -56,6 +55,12 @@ def reduce_terms(sparse: Tensor, dense: Tensor, reduce: str) -> tuple[Tensor, Te
     return rounded(sums.div_(pattern[0].diff().clamp_(min=1)[:, None].to(sums.dtype)), short), None
 
 
+def reduce_terms(sparse: Tensor, dense: Tensor, reduce: str) -> tuple[Tensor, Tensor | None]:
+    """The result and, for extremes that have a gradient, the entries that they came from."""
+    result, winners = _reduced(sparse, dense, reduce)
+    return renamed(result, "SparseMmReduceImplBackward0"), winners
+
+
 @composite(public=False, autocast=SHORT)
 def mm(sparse: Tensor, dense: Tensor, reduce: str | None = None) -> Tensor:
     """The product of two matrices, of which either or both are sparse. Only stored elements get a gradient.
@@ -63,7 +68,7 @@ def mm(sparse: Tensor, dense: Tensor, reduce: str | None = None) -> Tensor:
     With `reduce`, each sum gives way to the "mean", "amax" or "amin" of its stored terms, or to 0 if it has none.
     """
     if reduce is not None:
-        return renamed(reduce_terms(sparse, dense, reduce)[0], "SparseMmReduceImplBackward0")
+        return reduce_terms(sparse, dense, reduce)[0]
     check_factors(sparse, dense, 2, 2)
     node = "SparseSparseMatmulBackward0" if sparse.is_sparse and dense.is_sparse else "SparseAddmmBackward0"
     return renamed(multiply(sparse, dense, True), node if sparse._is_sparse_layout else "TransposeBackward0")
