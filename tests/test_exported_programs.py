@@ -5,7 +5,9 @@ import dataclasses
 import importlib
 import inspect
 import pickle
+import random
 from collections import defaultdict, namedtuple
+from functools import partial
 
 import pytest
 
@@ -153,6 +155,45 @@ def test_a_decomposed_program_is_functional_and_computes_the_same(name, table):
 def test_what_is_written_becomes_a_result():
     signature = exported(torch, PROGRAMS["writes"](torch)).run_decompositions({}).graph_signature
     assert [*signature.buffers_to_mutate.values(), *signature.user_inputs_to_mutate.values()] == ["state", "x"]
+
+
+VIEWS = [
+    lambda x: x.transpose(0, -1), lambda x: x[..., 1:], lambda x: x[..., 0], lambda x: x[None], lambda x: x.squeeze(),
+    lambda x: x.view(-1), lambda x: x.reshape(-1), lambda x: x.diagonal(), lambda x: x.chunk(2, -1)[-1],
+    lambda x: x.unbind(-1)[1], lambda x: x.permute(-1, *range(x.ndim - 1)), lambda x: x.contiguous(),
+    lambda x: x.detach(), lambda x: x.float(), lambda x: x.double(), lambda x: x * 2, lambda x: x.expand(x.shape),
+    lambda x: x.clone().unsqueeze_(0), lambda x: F.dropout(x, training=False), lambda x: x.flatten(),
+]  # fmt: skip
+WRITES = [
+    lambda x, y: x.add_(y.sum()), lambda x, y: x.copy_(y.mean()), lambda x, y: x.zero_(), lambda x, y: x.gt_(0),
+    lambda x, y: x.masked_fill_(x > 0, 3), lambda x, y: x.mul_(x.double()), lambda x, y: x.copy_(x.flip(0)),
+    lambda x, y: x.copy_(y.clone()), lambda x, y: x.cumsum_(0),
+]  # fmt: skip
+
+
+def test_random_views_and_writes_are_made_functional_or_refused():
+    def forward(self, x):
+        rng, tensors = random.Random(seed), [x, x + 1, self.state]
+        for at in range(10):
+            first, second = rng.choices(tensors, range(1, len(tensors) + 1), k=2)
+            step = rng.choice(VIEWS) if rng.random() < 0.6 else partial(rng.choice(WRITES), y=second)
+            try:
+                tensors += [] if (seed, at) in failing else [step(first)]
+            except (RuntimeError, IndexError):
+                failing.add((seed, at))
+        return rng.sample(tensors, 3)
+
+    failing, made = set(), 0
+    for seed in range(60):
+        modules = [module_with(torch, forward, state=rows(torch, 4)) for _ in range(3)]
+        modules[0](rows(torch, 4))  # This finds the steps that cannot be taken.
+        try:
+            program = export(modules[1], (rows(torch, 4),)).run_decompositions(None if seed % 2 else {})
+        except NotImplementedError:
+            continue
+        assert_alike(program.module(), torch, modules[2], counts=(4, 4))
+        made += 1
+    assert made >= 25  # The rest write through an operator that may or may not copy.
 
 
 def attend(x, **options):

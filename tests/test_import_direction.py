@@ -61,6 +61,7 @@ EXCEPTIONS = {
     ("array_api._array", "array_api"): "the standard has an array know its namespace",
     ("distributed._job", "distributed._groups"): "groups start the job when they need it, and it closes them at exit",
     ("fx.graph_module", "fx._retracing"): "PyTorch's pickles look for their maker here, and hold only code to trace",
+    ("export.exported_program", "export._decomposing"): "a program decomposes itself by being captured again",
     ("_utils", "nn.parameter"): "PyTorch's pickles look for the maker of parameters here",
     ("storage", "serialization"): "PyTorch's pickles look for the loader of storages here",
 }

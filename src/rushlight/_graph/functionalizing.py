@@ -99,7 +99,7 @@ class Functionalizer:
         else:
             made = self.values[node] = self.graph.node_copy(node, self._read)
             if isinstance(node.target, OpOverload) and node.target._schema.is_mutable:  # It changes only the form.
-                tensor = self.same.get(node.args[0], node.args[0])
+                tensor = self.same.get(node.args[0]) or node.args[0]
                 is_seen = tensor.op == "placeholder" or self._is_used_later([tensor])
                 if is_seen and node.target is not aten.detach_.default:
                     _refuse(str(node.target))

@@ -11,7 +11,7 @@ from .._base import dtypes as _dtypes
 from .._base.layouts import contiguous_format
 from .._core import Tensor
 from .._dispatch.overloads import OpOverload
-from .._graph.symbols import sym_sqrt
+from .._graph.symbols import sym_max, sym_sqrt
 
 Rule = Callable[..., Any]
 CORE_ATEN: dict[OpOverload, Rule] = {}
@@ -156,7 +156,7 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Any, *options: A
             each.unsqueeze(-3).expand(*each.shape[:-2], query.shape[-3] // each.shape[-3], -1, -1).flatten(-4, -3)
             for each in (key, value)
         )
-    scores = query @ key.transpose(-2, -1) * (1 / sym_sqrt(query.shape[-1]) if scale is None else scale)
+    scores = query @ key.transpose(-2, -1) * (1 / sym_sqrt(sym_max(query.shape[-1], 1)) if scale is None else scale)
     if is_causal:
         rows, columns = (aten.arange.start_step(0, each, device=query.device) for each in scores.shape[-2:])
         scores = scores.masked_fill(rows.unsqueeze(1) < columns, -math.inf)

@@ -66,6 +66,12 @@ def _rrelu(input: Tensor, noise: Tensor, lower: float, upper: float, training: b
     return input * slopes
 
 
+@implements("rrelu_with_noise_functional")
+def _rrelu_and_noise(input: Tensor, noise: Tensor, *options: Any) -> tuple[Tensor, Tensor]:
+    noise = noise.clone()
+    return _rrelu(input, noise, *options), noise
+
+
 @implements("_add_relu")
 def _add_relu(input: Tensor, other: Any, alpha: Number) -> Tensor:
     return input.add(other, alpha=alpha).relu()

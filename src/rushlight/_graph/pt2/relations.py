@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Any
@@ -12,7 +13,7 @@ from ...export.exported_program import ExportedProgram
 from ...export.graph_signature import InputKind
 from ...fx._naming import is_name
 from ...utils._pytree import TreeSpec
-from ..expressions import Symbol, evaluate, symbols_in
+from ..expressions import Applied, Expression, Symbol
 from ..symbols import expression_of
 
 
@@ -23,6 +24,19 @@ def _paths(spec: TreeSpec, path: str | None) -> Iterator[str | None]:
     for key, child in zip(keys_of(spec), spec.children_specs, strict=False):
         is_plain = path and spec.type in (tuple, list, dict, OrderedDict) and (type(key) is int or is_name(key))
         yield from _paths(child, f"{path}[{key!r}]" if is_plain else None)
+
+
+def _as_linear(size: Expression) -> tuple[Symbol, int, int] | None:
+    """Its one symbol, its factor and its offset."""
+    match size:
+        case Symbol():
+            return size, 1, 0
+        case Applied(operator.add | operator.sub | operator.mul as function, (first, second)):
+            inner, number = (second, first) if type(first) is int and function is not operator.sub else (first, second)
+            if type(number) is int and (linear := _as_linear(inner)):
+                symbol, factor, offset = linear
+                return symbol, factor * number if function is operator.mul else factor, function(offset, number)
+    return None
 
 
 def relations_among_sizes(program: ExportedProgram) -> list[str]:
@@ -39,10 +53,9 @@ def relations_among_sizes(program: ExportedProgram) -> list[str]:
     relations = []
     for path, value in zip(paths, values, strict=True):
         for dim, size in enumerate(value.shape if path and isinstance(value, Tensor) else ()):
-            if len(symbols := set(symbols_in(formula := expression_of(size)))) == 1:
-                place, symbol = f"{path}.size()[{dim}]", symbols.pop()
-                offset = evaluate(formula, {symbol: 0})
-                own = place, evaluate(formula, {symbol: 1}) - offset, offset
+            if linear := _as_linear(expression_of(size)):
+                symbol, factor, offset = linear
+                own = (place := f"{path}.size()[{dim}]"), factor, offset
                 if (first := firsts.setdefault(symbol, own)) is not own:
-                    relations.append(f"({place} - {offset}) * {first[1]} == ({first[0]} - {first[2]}) * {own[1]}")
+                    relations.append(f"({place} - {offset}) * {first[1]} == ({first[0]} - {first[2]}) * {factor}")
     return relations
