@@ -94,7 +94,7 @@ def test_products_in_every_dtype(device, dtype, index):
         check_products(Matrix(11, 7, 40, device, index, dtype), width)
 
 
-@pytest.mark.parametrize("sizes", [(0, 3, 0), (3, 0, 0), (4, 5, 0), (1, 1, 1100), (1500, 40, 3000)])
+@pytest.mark.parametrize("sizes", [(0, 3, 0), (3, 0, 0), (4, 5, 0), (1, 1, 1100), (1500, 40, 3000), (600, 40, 3500)])
 def test_products_of_uneven_matrices(device, sizes):
     for width in 0, 1, 18:
         check_products(Matrix(*sizes, device), width)

@@ -11,9 +11,13 @@ Indices::Indices(const Array& array, Index line, Index size, Index bound)
   if (bound < 0) fail(PyExc_RuntimeError, "a dimension cannot have the size ", bound);
 }
 
+void Indices::refuse(Index index) const {
+  fail(PyExc_RuntimeError, "the sparse index ", index, " is out of range for a dimension of size ", bound_);
+}
+
 void Indices::refuse(const Index* copied) const {
   while (*copied >= 0 && *copied < bound_) ++copied;
-  fail(PyExc_RuntimeError, "the sparse index ", *copied, " is out of range for a dimension of size ", bound_);
+  refuse(*copied);
 }
 
 RowPointers::RowPointers(const Array& array, Index line, Index size, Index entries)

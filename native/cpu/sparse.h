@@ -23,6 +23,18 @@ class Indices {
     return is_narrow_ ? *reinterpret_cast<const int32_t*>(address(at)) : *reinterpret_cast<const Index*>(address(at));
   }
 
+  // Calls `body(read)`, where `read(at)` gives one checked index, for a loop that is too short to pay for a copy.
+  [[gnu::always_inline]] void one_by_one(auto body) const {
+    auto run = [&](const auto* items) __attribute__((always_inline)) {
+      body([this, items, bound = static_cast<uint64_t>(bound_)](Index at) {
+        Index index = __atomic_load_n(items + at, __ATOMIC_RELAXED);
+        if (static_cast<uint64_t>(index) >= bound) refuse(index);
+        return index;
+      });
+    };
+    is_narrow_ ? run(reinterpret_cast<const int32_t*>(data_)) : run(reinterpret_cast<const Index*>(data_));
+  }
+
   // Returns whether they are all in range. It is inlined so that it gets its caller's instruction set.
   [[gnu::always_inline]] bool copy(Index* __restrict to, Index first, Index count) const {
     Index signs = 0, last = bound_ - 1;
@@ -39,6 +51,7 @@ class Indices {
   }
 
  private:
+  [[noreturn]] void refuse(Index index) const;
   [[noreturn]] void refuse(const Index* copied) const;
 
   const char* data_;

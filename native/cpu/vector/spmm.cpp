@@ -158,16 +158,31 @@ struct RowProduct {
   }
 };
 
+// Rows of a few entries, as a stencil's, leave vectors too empty to pay.
+template <class Stored, class T>
+[[gnu::noinline]] void sum_short_rows(T* out, RowChunk chunk, const Indices& columns, const T* values,
+                                      const Stored* dense) {
+  columns.one_by_one([=](auto column) {
+    for (Index row = 0, at = chunk.first(); row < chunk.rows; ++row) {
+      T sum = chunk.continues ? out[row] : 0;
+      for (Index end = chunk.starts[row + 1]; at < end; ++at) sum += values[at] * convert<T>(dense[column(at)]);
+      out[row] = sum;
+    }
+  });
+}
+
 template <class Stored, class T = Sum<Stored>>
 void gather_rows(T* out, const RowPointers& pointers, const Indices& columns, const T* values, const Stored* dense,
                  Index width) {
   T ones[kSparseChunk];
   if (!values) std::fill_n(ones, std::min(kSparseChunk, columns.size()), 1);
   pointers.for_each_chunk(width / 4 + 4, [&](const RowChunk& chunk) {
+    T* rows = out + chunk.first_row * width;
+    if (width == 1 && values && columns.size() <= 6 * pointers.rows())
+      return sum_short_rows(rows, chunk, columns, values, dense);
     Offsets offsets(columns, chunk.first(), chunk.size(), width);
     // A plain sum starts from -0, so that a lone term keeps its sign.
     RowProduct<Stored> product{chunk, offsets, values ? values + chunk.first() : ones, width, values ? T{0} : -T{0}};
-    T* rows = out + chunk.first_row * width;
     if (width == 1) return product.sum_for_vector(rows, dense);
     for_each_strip<T, OneOf<Stored, float, double> ? kWidestStrip : 4>(
         width, [&](Index column, auto strip) { product.sum(rows + column, dense + column, strip); });
