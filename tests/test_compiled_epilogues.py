@@ -1,5 +1,7 @@
 """Under `compile`, a linear layer's kernel takes the activation and the residual that follow it."""
 
+from functools import partial
+
 import pytest
 
 import rushlight as torch
@@ -13,13 +15,13 @@ pytestmark = pytest.mark.usefixtures("defers_small_tensors")
 @pytest.fixture
 def kernels(monkeypatch):
     ran = []
+
+    def noted(name, kernel, *given):
+        ran.append(name)
+        kernel(*given)
+
     for module, name in (torch._devices.cpu, "elementwise"), (_core.cpu, "linear"):
-
-        def noted(*given, name=name, kernel=getattr(module, name)):
-            ran.append(name)
-            kernel(*given)
-
-        monkeypatch.setattr(module, name, noted)
+        monkeypatch.setattr(module, name, partial(noted, name, getattr(module, name)))
     return ran
 
 

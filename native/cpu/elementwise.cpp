@@ -29,26 +29,6 @@ void run_program(const Program* program, const std::vector<Array>& outputs, cons
   elementwise(*program, outputs, inputs);
 }
 
-void concatenate(const Array& out, const std::vector<Array>& parts, Index dim) {
-  dim = wrap_dim(dim, out.ndim());
-  Dims starts{0};
-  for (const Array& part : parts) starts.push_back(starts.back() + (part.ndim() == out.ndim() ? part.shape[dim] : 0));
-  if (starts.back() != out.shape[dim]) fail(PyExc_RuntimeError, "the parts do not fill the shape ", out.shape);
-  auto copy_parts = [&](Index begin, Index end) {
-    Array target = out;
-    for (Index at = begin; at < end; ++at) {
-      target.data = out.data + starts[at] * out.strides[dim] * itemsize(out.dtype);
-      target.shape[dim] = starts[at + 1] - starts[at];
-      if (target.shape[dim]) copy(target, parts[at]);
-    }
-  };
-  // Large parts are threaded one by one; small ones are shared out whole, unless they interleave within cache lines.
-  Index count = parts.size(), each = out.numel() / count;
-  bool interleaves = out.shape[dim] * out.strides[dim] < 64 * count;
-  if (each >= 2 * kGrain || interleaves) copy_parts(0, count);
-  else parallel_for(count, each, copy_parts);
-}
-
 // Writes `start + step * position`, computed in double precision or in integers.
 void fill_range(const Array& out, Scalar start, Scalar step) {
   if (!out.is_contiguous()) fail(PyExc_RuntimeError, "the kernel expects a contiguous tensor");
@@ -143,6 +123,26 @@ void fill(const Array& to, Scalar value) {
   alignas(16) char element[sizeof(Complex128)];
   value.write(element, to.dtype);
   copy(to, {element, to.dtype, {}, {}});
+}
+
+void concatenate(const Array& out, const std::vector<Array>& parts, Index dim) {
+  dim = wrap_dim(dim, out.ndim());
+  Dims starts{0};
+  for (const Array& part : parts) starts.push_back(starts.back() + (part.ndim() == out.ndim() ? part.shape[dim] : 0));
+  if (starts.back() != out.shape[dim]) fail(PyExc_RuntimeError, "the parts do not fill the shape ", out.shape);
+  auto copy_parts = [&](Index begin, Index end) {
+    Array target = out;
+    for (Index at = begin; at < end; ++at) {
+      target.data = out.data + starts[at] * out.strides[dim] * itemsize(out.dtype);
+      target.shape[dim] = starts[at + 1] - starts[at];
+      if (target.shape[dim]) copy(target, parts[at]);
+    }
+  };
+  // Large parts are threaded one by one; small ones are shared out whole, unless they interleave within cache lines.
+  Index count = parts.size(), each = out.numel() / count;
+  bool interleaves = out.shape[dim] * out.strides[dim] < 64 * count;
+  if (each >= 2 * kGrain || interleaves) copy_parts(0, count);
+  else parallel_for(count, each, copy_parts);
 }
 
 RUSHLIGHT_KERNELS(elementwise) {

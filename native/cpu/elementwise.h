@@ -21,5 +21,6 @@ bool run_flat(const Program& program, Index count, FlatOperand out, std::span<co
 void elementwise(const Program& program, std::span<const Array> outputs, std::span<const Array> inputs);
 void copy(const Array& to, const Array& from);
 void fill(const Array& to, Scalar value);
+void concatenate(const Array& out, const std::vector<Array>& parts, Index dim);
 
 }  // namespace rushlight::cpu

@@ -141,9 +141,12 @@ Ref<> join(Ref<Tensor> out, PyObject* tensors, Index dim) {
 }
 
 Ref<> cat(PyObject* tensors, Index dim) {
-  if (!are_plain_parts(tensors)) return none();
+  if (!std::ranges::all_of(items(tensors), [](PyObject* part) { return as_tensor(part).is_cpu(); })) return none();
   Ref<Tensor> out = empty_joined(tensors, dim);
-  return join(out, tensors, wrap_dim(dim, out->ndim));
+  if (are_plain_parts(tensors)) return join(out, tensors, wrap_dim(dim, out->ndim));
+  if (!out->is_contiguous()) return none();
+  if (out->numel()) concatenate(out->array(), Argument<std::vector<Array>>(tensors).value, dim);
+  return out;
 }
 
 Ref<> stack(PyObject* tensors, Index dim) {

@@ -58,19 +58,19 @@ def _attend_in_parts(tensors: list[Any], drawn: Ints, rate: float, setting: Sett
 
 
 def batch_shape(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> Ints:
-    shapes = [tuple(each.shape) for each in (query, key, value)]
+    shapes = tuple(query.shape), tuple(key.shape), tuple(value.shape)
     if min(query.ndim, key.ndim, value.ndim) < 2 or shapes[0][-1] != shapes[1][-1] or shapes[1][-2] != shapes[2][-2]:
         raise RuntimeError(
             f"expected the shapes [*, L, E], [*, S, E] and [*, S, V], got {[list(each) for each in shapes]}"
         )
-    batches = [each[:-2] for each in shapes]
+    batches = shapes[0][:-2], shapes[1][:-2], shapes[2][:-2]
     if enable_gqa:
-        heads = [each.size(-3) for each in (query, key, value)]
-        if any(not each or heads[0] % each for each in heads[1:]):
+        heads = query.size(-3), key.size(-3), value.size(-3)
+        if 0 in heads[1:] or heads[0] % heads[1] or heads[0] % heads[2]:
             raise RuntimeError(
                 f"the key's {heads[1]} heads and the value's {heads[2]} must divide the query's {heads[0]}"
             )
-        batches = [(*each[:-1], heads[0]) for each in batches]
+        batches = batches[0], (*batches[1][:-1], heads[0]), (*batches[2][:-1], heads[0])
     return batches[0] if batches[0] == batches[1] == batches[2] else tuple(_core.broadcast_shapes(batches))
 
 

@@ -81,12 +81,15 @@ def _attend(
 def _heads_as_queries(tensors: list[Any], key_heads: int, value_heads: int) -> list[Any]:
     """Lone queries that share their keys and values become one block, which reads those once."""
     heads = tensors[0].size(-3)
-    if key_heads != value_heads or heads <= key_heads:
+    if key_heads != value_heads or not 0 < key_heads < heads:
         return tensors
-    return [
-        each if each is None else each.expand(*each.shape[:-3], heads, 1, -1).squeeze(-2).unflatten(-2, (key_heads, -1))
-        for each in tensors
-    ]
+
+    def regrouped(tensor: Tensor) -> Tensor | None:
+        batch, width = tensor.shape[:-3], tensor.size(-1)
+        whole = _core.expand(tensor, (*batch, heads, 1, width))
+        return _core.view_as_shape(whole, (*batch, key_heads, heads // key_heads, width))
+
+    return [each if each is None else regrouped(each) for each in tensors]
 
 
 def cuts(tensors: list[Any], dim: int, size: int, most: int) -> Iterator[tuple[int, int, list[Any]]]:
