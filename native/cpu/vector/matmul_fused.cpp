@@ -22,20 +22,27 @@ void copy(const Factor& to, const Factor& from, Index rows, Index columns) {
   transfer(to.block, to.dtype, from.block, from.dtype, rows, columns);
 }
 
-// The end of the epilogue, for the sums at `row` and `column` of the result.
-void store_sums(const FusedProduct& product, Index row, Index column, Index rows, Index columns, Rows<float> sums,
-                char* scratch) {
+// Applies it in place, to rows of float32.
+void run_program(const Program& program, MatrixView sums, Index rows, Index columns, char* scratch) {
+  if (sums.row_step == columns * Index{sizeof(float)}) columns *= std::exchange(rows, 1);
+  for (Index row = 0; row < rows; ++row) {
+    char* operands[] = {sums.from(row, 0).data, sums.from(row, 0).data};
+    program.run(operands, 0, columns, scratch);
+  }
+}
+
+// The end of the epilogue. The sums may have gaps between their rows, but only of a few elements.
+void store_sums(Factor out, Rows<float> sums, Index rows, Index columns, const Program* program, char* scratch) {
   Factor finished = floats(sums.data, sums.pitch);
   Index count = (rows - 1) * sums.pitch + columns;
-  if (char* operands[] = {finished.block.data, finished.block.data}; product.program)
-    product.program->run(operands, 0, count, scratch);
+  if (program) run_program(*program, finished.block, 1, count, scratch);
   alignas(64) uint16_t narrow[kMostTileArea];
-  if (product.out.dtype != DType::Float32 && rows > 1 && count <= kMostTileArea) {
+  if (out.dtype != DType::Float32 && rows > 1 && count <= kMostTileArea) {
     // One cast and one move cost less than a cast for each short row.
-    cast_loop(product.out.dtype, DType::Float32)(narrow, sums.data, count);
-    finished = {MatrixView::of(narrow, sums.pitch), product.out.dtype};
+    cast_loop(out.dtype, DType::Float32)(narrow, sums.data, count);
+    finished = {MatrixView::of(narrow, sums.pitch), out.dtype};
   }
-  copy(product.out.from(row, column), finished, rows, columns);
+  copy(out, finished, rows, columns);
 }
 
 Index scratch_bytes(const FusedProduct& product) { return product.program ? product.program->scratch_bytes() : 0; }
@@ -64,7 +71,8 @@ void finish_block(const FusedProduct& product, const Block& block, float* sums) 
         for (float* line = first; line < first + rows * block.columns; line += block.columns)
           for (Index at = 0; at < columns; ++at) line[at] = std::min(std::max(line[at] + bias[at], low), high);
       }
-      store_sums(product, block.row + row, block.column + column, rows, columns, {first, block.columns}, scratch.as());
+      store_sums(product.out.from(block.row + row, block.column + column), {first, block.columns}, rows, columns,
+                 product.program, scratch.as());
     }
   });
 }
@@ -154,7 +162,7 @@ class PanelProduct {
     return {{panel + done * stored_->width * size, stored_->width * size, size}, stored_->dtype};
   }
 
-  // A lone strip reads in order, which the processor foresees. So does the packing of a weight by its rows.
+  // It is empty for a lone strip, and for a weight that is packed by its rows: the processor foresees those reads.
   Prefetch share_of(Index done, Index column, Index strips) const {
     if (column >= product_.columns || strips == 1) return {product_.b.block.data};
     auto [weight, dtype] = weight_from(done, column);
@@ -177,13 +185,27 @@ class PanelProduct {
     return copied;
   }
 
-  // The sums wait in `partial` from one stretch of the depth to the next. They pass through `buffer` unless the
-  // micro-kernel can write the result itself.
-  RUSHLIGHT_INLINE void multiply_tile(RegisterTile& tile, Index row, Index column, bool is_first, bool is_last,
-                                      float* partial, float* buffer, char* scratch) const {
+  // What a thread has in hand for one block and one stretch of the depth.
+  struct Pass {
+    Block block;
+    Index done, depth;
+    Factor a;
+    const float* bias;
+    float* partial;  // Where the sums wait from one stretch to the next.
+    char* scratch;
+  };
+
+  // The sums pass through a buffer unless the micro-kernel can write the result itself.
+  RUSHLIGHT_INLINE void multiply_tile(RegisterTile& tile, const Pass& pass, Index row, Index column,
+                                      const Program* program) const {
+    alignas(64) float buffer[kMostTileArea];
+    float* partial = pass.partial + column * pass.block.rows + row * format_.width;
+    tile.bias = pass.bias + column;
+    tile.columns = std::min(format_.width, pass.block.columns - column);
     Index pitch = (tile.columns + format_.column_unit - 1) & -format_.column_unit;
     bool is_whole = pitch == tile.columns;
-    if (!is_first) {
+    row += pass.block.row, column += pass.block.column;
+    if (pass.done) {
       tile.addend = {partial, format_.width};
     } else if (product_.residual.block.data) {
       Factor residual = product_.residual.from(row, column);
@@ -191,63 +213,81 @@ class PanelProduct {
                         ? read_or_pack(residual, tile.rows, pitch, buffer)
                         : pack(residual, tile.rows, tile.columns, buffer, pitch);
     }
-    MatrixView out = product_.out.block.from(row, column);
-    if (!is_last) tile.out = partial, tile.out_pitch = format_.width;
-    else if (!is_whole || product_.out.dtype != DType::Float32 || product_.program)
-      tile.out = buffer, tile.out_pitch = pitch;
-    else tile.out = reinterpret_cast<float*>(out.data), tile.out_pitch = out.row_step / Index{sizeof(float)};
-    format_.multiply(tile);
-    if (tile.out == buffer) store_sums(product_, row, column, tile.rows, tile.columns, {buffer, pitch}, scratch);
+    auto multiply_into = [&](float* out, Index out_pitch) {
+      tile.out = out, tile.out_pitch = out_pitch;
+      format_.multiply(tile);
+    };
+    if (pass.done + pass.depth < product_.depth) return multiply_into(partial, format_.width);
+    Factor out = product_.out.from(row, column);
+    if (is_whole && out.dtype == DType::Float32 && !program)
+      return multiply_into(reinterpret_cast<float*>(out.block.data), out.block.row_step / Index{sizeof(float)});
+    multiply_into(buffer, pitch);
+    store_sums(out, {buffer, pitch}, tile.rows, tile.columns, program, pass.scratch);
+  }
+
+  // Passes every strip over some panels, whose first column in the block is `left`.
+  void multiply_strips(const Pass& pass, std::span<const Panel> panels, Index left) const {
+    const Block& block = pass.block;
+    Index strips = ceil_div(block.rows, format_.height), low_strip = block.rows / strips,
+          high_strips = block.rows % strips;
+    Index columns = std::min<Index>(panels.size() * format_.width, block.columns - left);
+    bool is_last = pass.done + pass.depth == product_.depth;
+    // Where the result has long runs of float32, the program takes several strips at once, in place.
+    bool defers_program = product_.program && is_last && product_.out.dtype == DType::Float32 &&
+                          (columns >= 256 || product_.out.block.row_step == columns * Index{sizeof(float)});
+    RegisterTile tile{.a_step = pass.a.block.row_step,
+                      .depth = round_up(pass.depth, format_.depth_unit),
+                      .alpha = product_.alpha,
+                      .low = is_last ? product_.low : -INFINITY,
+                      .high = is_last ? product_.high : INFINITY};
+    for (Index strip = 0, row = 0, finished = 0; strip < strips; ++strip) {
+      // Strips of about one height are faster than full ones and a sliver.
+      tile.rows = low_strip + (strip < high_strips);
+      tile.a = pass.a.block.from(row, 0).data;
+      for (size_t at = 0; at < panels.size(); ++at) {
+        tile.panel = panels[at].data;
+        tile.upcoming = panels[at].next;
+        tile.upcoming.data += strip * tile.upcoming.count * tile.upcoming.step;
+        multiply_tile(tile, pass, row, left + at * format_.width, defers_program ? nullptr : product_.program);
+      }
+      row += tile.rows;
+      if (defers_program && (row == block.rows || (row - finished) * columns >= kMostTileArea)) {
+        MatrixView sums = product_.out.block.from(block.row + finished, block.column + left);
+        run_program(*product_.program, sums, row - finished, columns, pass.scratch);
+        finished = row;
+      }
+    }
   }
 
   void multiply_block(const Block& block) const {
-    auto [first_row, rows, first_column, columns] = block;
-    Index width = format_.width, padded = round_up(columns, width), size = itemsize(format_.activations);
-    Index strips = ceil_div(rows, format_.height), low_strip = rows / strips, high_strips = rows % strips;
-    Index panel_bytes = format_.panel_bytes(depth_);
-    Scratch copied(copies_a_ ? (rows + format_.height) * staggered(depth_, size) * size : 0),
+    Index width = format_.width, padded = round_up(block.columns, width), size = itemsize(format_.activations);
+    Index strips = ceil_div(block.rows, format_.height), panel_bytes = format_.panel_bytes(depth_);
+    Scratch copied(copies_a_ ? (block.rows + format_.height) * staggered(depth_, size) * size : 0),
         packed(packs_ ? block_panels_ * panel_bytes : 0),
-        partial(depth_ < product_.depth ? rows * padded * sizeof(float) : 0), scratch(scratch_bytes(product_));
-    alignas(64) float bias[kMostColumns], buffer[kMostTileArea];
-    read_bias(product_, first_column, columns, padded, bias);
+        partial(depth_ < product_.depth ? block.rows * padded * sizeof(float) : 0), scratch(scratch_bytes(product_));
+    alignas(64) float bias[kMostColumns];
+    read_bias(product_, block.column, block.columns, padded, bias);
     for (Index done = 0; done < product_.depth; done += depth_) {
       Index depth = std::min(depth_, product_.depth - done);
-      bool is_last = done + depth == product_.depth;
-      if (done || rows * columns * depth > 256 * kGrain) poll_signals();
+      if (done || block.rows * block.columns * depth > 256 * kGrain) poll_signals();
       if (done == depth_) std::fill_n(bias, padded, 0.f);
-      Factor a = read_activations(block, done, depth, copied.as());
-      RegisterTile tile{.a_step = a.block.row_step,
-                        .depth = round_up(depth, format_.depth_unit),
-                        .alpha = product_.alpha,
-                        .low = is_last ? product_.low : -INFINITY,
-                        .high = is_last ? product_.high : INFINITY};
+      Pass pass{block,       done, depth, read_activations(block, done, depth, copied.as()), bias, partial.as<float>(),
+                scratch.as()};
       if (format_.switch_unit) format_.switch_unit(true);
-      for (Index left = 0, count; left < columns; left += count * width) {
+      for (Index left = 0, count; left < block.columns; left += count * width) {
         count = std::min(block_panels_, (padded - left) / width);
         // After these panels come those to their right, or else the next stretch, or else the next block.
         Index next_done = done, next_left = left + count * width;
-        if (next_left == padded) is_last ? next_done = 0 : (next_done += depth, next_left = 0);
+        if (next_left == padded && done + depth < product_.depth) next_done += depth, next_left = 0;
+        else if (next_left == padded) next_done = 0;
         Panel panels[kMostPanels];
         for (Index at = 0, column = left; at < count; ++at, column += width) {
-          Factor weight = weight_from(done, first_column + column);
+          Factor weight = weight_from(done, block.column + column);
           char* panel = packs_ ? packed.as() + at * panel_bytes : weight.block.data;
-          if (packs_) format_.pack(format_, panel, weight, depth, std::min(width, columns - column));
-          panels[at] = {panel, share_of(next_done, first_column + next_left + at * width, strips)};
+          if (packs_) format_.pack(format_, panel, weight, depth, std::min(width, block.columns - column));
+          panels[at] = {panel, share_of(next_done, block.column + next_left + at * width, strips)};
         }
-        for (Index strip = 0, row = 0; strip < strips; ++strip, row += tile.rows) {
-          // Strips of about one height are faster than full ones and a sliver.
-          tile.rows = low_strip + (strip < high_strips);
-          tile.a = a.block.from(row, 0).data;
-          for (Index at = 0, column = left; at < count; ++at, column += width) {
-            tile.panel = panels[at].data;
-            tile.upcoming = panels[at].next;
-            tile.upcoming.data += strip * tile.upcoming.count * tile.upcoming.step;
-            tile.columns = std::min(width, columns - column);
-            tile.bias = bias + column;
-            multiply_tile(tile, first_row + row, first_column + column, !done, is_last,
-                          partial.as<float>() + column * rows + row * width, buffer, scratch.as());
-          }
-        }
+        multiply_strips(pass, {panels, panels + count}, left);
       }
       if (format_.switch_unit) format_.switch_unit(false);
     }
