@@ -1,5 +1,6 @@
 """Under `compile`, a linear layer's kernel takes the activation and the residual that follow it."""
 
+import random
 from functools import partial
 
 import pytest
@@ -61,6 +62,8 @@ def shared(layer, x):
 PROGRAMS = {
     "plain": (lambda layer, x: layer(x), 1, 0),
     "gelu": (lambda layer, x: F.gelu(layer(x)), 1, 0),
+    "clamp": (lambda layer, x: layer(x).clamp(-0.3, 0.4), 1, 0),
+    "crossed bounds": (lambda layer, x: layer(x).clamp(0.4, -0.3), 1, 0),
     "numbers": (lambda layer, x: F.leaky_relu(layer(x) * 0.3, 0.2) - 1, 1, 0),
     "residual": (lambda layer, x: x + layer(F.silu(layer(x))), 2, 0),
     "in place": (in_place, 1, 0),
@@ -117,6 +120,13 @@ def test_each_number_gets_its_own_epilogue():
 
 
 @torch.no_grad()
+def test_a_clamp_keeps_nan():
+    layer, x = layer_and_input()
+    assert torch.compile(lambda: layer(x).clamp(min=float("nan")))().isnan().all()
+    assert torch.compile(lambda: layer(x * float("nan")).relu())().isnan().all()
+
+
+@torch.no_grad()
 def test_memory_that_numpy_shares_is_read_at_once():
     layer, x = layer_and_input()
     weights, expected = layer.weight.detach().numpy(), layer(x).relu()
@@ -132,3 +142,37 @@ def test_memory_that_numpy_shares_is_read_at_once():
 def test_bad_shapes_raise_in_the_call():
     with pytest.raises(RuntimeError, match="linear"):
         torch.compile(lambda: (F.linear(torch.ones(4, 5), torch.ones(3, 6)), 0)[1])()
+
+
+STEPS = [
+    lambda a, b, weight: F.linear(a, weight),
+    lambda a, b, weight: F.linear(a, weight, b[0]),
+    lambda a, b, weight: F.linear(a, b) / 8,
+    lambda a, b, weight: a + b,
+    lambda a, b, weight: a.add_(b),
+    lambda a, b, weight: a.tanh_(),
+    lambda a, b, weight: a.clamp(-1, 1) * b.sigmoid(),
+    lambda a, b, weight: (a * 0.5).sin(),
+    lambda a, b, weight: a.flip(0),
+    lambda a, b, weight: a.reshape(8, 8),
+    lambda a, b, weight: a.clone().t(),
+    lambda a, b, weight: a - b.mean(0),
+    lambda a, b, weight: weight.copy_(a.tanh() / 4).clone(),
+    lambda a, b, weight: torch.cat([a[:4], b[4:]]),
+]
+
+
+@torch.no_grad()
+def test_random_programs():
+    def program(seed):
+        draws, (weight, *values) = random.Random(seed), (each.clone() for each in torch.randn(4, 8, 8) / 2)
+        for _ in range(16):
+            values[draws.randrange(3)] = draws.choice(STEPS[:2] * 2 + STEPS)(*draws.choices(values, k=2), weight)
+        return weight, *values
+
+    for seed in range(300):
+        results = []
+        for each in torch.compile(program), program:
+            torch.manual_seed(seed)
+            results.append(each(seed))
+        assert_close(*results, atol=1e-3, rtol=1e-3, msg=f"seed {seed}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from math import inf
+from math import inf, isnan
 from typing import Any
 
 from ... import _core
@@ -14,8 +14,8 @@ from ..._devices.cpu import packed
 from ..._devices.cpu.epilogue import Epilogue
 from ..._dispatch.callbacks import hook
 from ..._formula.primitives import FLOAT
-from ..._formula.trace import Symbol, Trace, lift
-from .fusion import rounded, value_of
+from ..._formula.trace import Symbol, Trace, lift, literal
+from .fusion import ROUNDINGS, rounded, value_of
 
 Kernel = Callable[[Sequence[Tensor], Sequence[Tensor]], None]
 
@@ -25,13 +25,22 @@ def _rows(tensor: Tensor) -> Any:
 
 
 def _multiply(
-    places: Sequence[int], residual: int | None, program: Any, outputs: Sequence[Tensor], inputs: Sequence[Tensor]
+    places: Sequence[int], residual: int | None, activation: Any, outputs: Sequence[Tensor], inputs: Sequence[Tensor]
 ) -> None:
     input, weight, *bias = (inputs[at] for at in places)
-    epilogue = Epilogue(
-        bias[0] if bias else None, None if residual is None else _rows(inputs[residual]), -inf, inf, program
-    )
+    epilogue = Epilogue(bias[0] if bias else None, None if residual is None else _rows(inputs[residual]), *activation)
     packed.linear(_rows(outputs[0]), _rows(input), weight, epilogue)
+
+
+def _bounds(value: Symbol, sums: Symbol) -> tuple[float, float] | None:
+    """If `value` only clamps the sums, which a kernel does in its registers."""
+    bounds = {"minimum": inf, "maximum": -inf}
+    for name in bounds:
+        if value.operation == name and (bound := literal(value.arguments[1])) is not None and not isnan(bound):
+            value, bounds[name] = value.arguments[0], bound
+    # Rounding before a clamp changes nothing that rounding after it does not.
+    value = value.arguments[0] if value.operation in ROUNDINGS.values() else value
+    return (bounds["maximum"], bounds["minimum"]) if value is sums else None
 
 
 @hook
@@ -61,6 +70,8 @@ def _kernel(structure: tuple[Any, ...], numbers: tuple[str, ...]) -> Kernel | No
         else:
             value = value_of(trace, FLOAT, [values[at] for at in positions])
         values.append(rounded(value, result_dtype))
+    if bounds := _bounds(value, sums):
+        return partial(_multiply, places, residual, (*bounds, None))
     parts = dict.fromkeys(step[0] for step in steps if isinstance(step[0], Trace))
-    program = None if value is sums else KERNELS[device].compile(Trace([sums], [value], parts), dtype)
-    return partial(_multiply, places, residual, program)
+    program = KERNELS[device].compile(Trace([sums], [value], parts), dtype)
+    return partial(_multiply, places, residual, (-inf, inf, program))
