@@ -14,12 +14,56 @@ namespace rushlight::cpu {
 // A panel of this many rows stays in the first-level cache, and a box of this many bytes in the second.
 inline constexpr Index kPanelRows = 288, kStagedBytes = 160 * 1024;
 
+// What a thread keeps from one box to the next, since most boxes are alike.
+struct Stage {
+  Scratch buffer;
+  PerAxis box_shape = {};      // What the tables were made for.
+  Boxes::Box filled = {};      // The part of the buffer outside which all is zero.
+  std::vector<Index> corners;  // Where the windows begin in the buffer.
+  std::vector<Index> targets;  // Where their sums lie in a box of the output.
+};
+
 // The input is zero outside its shape, so any size of output will do, and the padding may be negative.
 struct Convolution {
   Images out, input;
   Images weight;  // Of the first group, with its output channels on the batch axis.
   Index groups, weight_group_step;
   PerAxis stride, padding, dilation;
+
+  // The size of the input that a box of the output reads.
+  PerAxis reach(PerAxis shape) const {
+    for (int axis : kSpace)
+      shape[axis] = (shape[axis] - 1) * stride[axis] + (weight.shape[axis] - 1) * dilation[axis] + 1;
+    return shape;
+  }
+
+  // Copies what `box` reads of some channels into the `bytes` of `to`, which are zero outside the part that is
+  // `filled`.
+  void fill(Images to, Index bytes, Boxes::Box& filled, const Boxes::Box& box, Index first_channel,
+            Index channels) const {
+    Images from = input.slice(kBatch, box.first[kBatch], box.shape[kBatch]).slice(kChannel, first_channel, channels);
+    char* const buffer = to.data;
+    PerAxis wanted = reach(box.shape);
+    PerAxis margin = {};
+    for (int axis : kSpace) {
+      Index origin = box.first[axis] * stride[axis] - padding[axis], first = std::max<Index>(origin, 0);
+      Index count = std::min(origin + wanted[axis], input.shape[axis]) - first;
+      margin[axis] = first - origin;
+      from = from.slice(axis, first, count);
+      to = to.slice(axis, margin[axis], count);
+    }
+    if (filled.first != margin || filled.shape != from.shape) std::memset(buffer, 0, bytes);
+    filled = {margin, from.shape};
+    to.shape = from.shape;
+    copy_images(to, from);
+  }
+
+  // Where the windows of a box of that shape begin in `staged`.
+  Images corners_of(Images staged, const PerAxis& shape) const {
+    for (int axis : kSpace) staged.step[axis] *= stride[axis];
+    staged.shape = shape;
+    return staged.slice(kChannel, 0, 1);
+  }
 };
 
 // The distance between planes or pixels.
@@ -40,15 +84,6 @@ inline void list_offsets(std::vector<Index>& offsets, const Images& images, Inde
             *next++ = image * step[kBatch] + channel * step[kChannel] + z * step[kDepth] + y * step[kHeight] +
                       std::min(x, last) * step[kWidth];
 }
-
-// What a thread keeps from one box to the next, since most boxes are alike.
-struct Stage {
-  Scratch buffer;
-  PerAxis box_shape = {};      // What the tables were made for.
-  Boxes::Box filled = {};      // The part of the buffer outside which all is zero.
-  std::vector<Index> corners;  // Where the windows begin in the buffer.
-  std::vector<Index> targets;  // Where their sums lie in a box of the output.
-};
 
 // How a convolution is cut: pixels into boxes, input channels into bundles, and a bundle's outputs into panels. A
 // bundle is one group, or with `Lanes::kGroups`, as many groups of one channel as fill a panel.
@@ -88,28 +123,13 @@ class Cut : public Convolution {
   void fill(Stage& stage, const Boxes::Box& box, Index bundle) const {
     Index first_channel = bundle * bundle_channels;
     Index channels = std::min(bundle_channels, input.shape[kChannel] - first_channel);
-    Images from = input.slice(kBatch, box.first[kBatch], box.shape[kBatch]).slice(kChannel, first_channel, channels);
-    Images to = staged_, windows = staged_;
+    Images to = staged_;
     to.data = stage.buffer.as();
-    PerAxis wanted = reach(box.shape);
-    PerAxis margin = {};
-    for (int axis : kSpace) {
-      Index origin = box.first[axis] * stride[axis] - padding[axis], first = std::max<Index>(origin, 0);
-      Index count = std::min(origin + wanted[axis], input.shape[axis]) - first;
-      margin[axis] = first - origin;
-      from = from.slice(axis, first, count);
-      to = to.slice(axis, margin[axis], count);
-      windows.step[axis] *= stride[axis];
-    }
-    if (stage.filled.first != margin || stage.filled.shape != from.shape)
-      std::memset(stage.buffer.as(), 0, staged_bytes);
-    stage.filled = {margin, from.shape};
-    to.shape = from.shape;
-    copy_images(to, from);
+    Convolution::fill(to, staged_bytes, stage.filled, box, first_channel, channels);
     if (stage.box_shape == box.shape) return;
-    stage.box_shape = windows.shape = box.shape;
+    stage.box_shape = box.shape;
     Index every = lanes == Lanes::kPixels ? loops.lanes : 1;
-    list_offsets(stage.corners, windows.slice(kChannel, 0, 1), every);
+    list_offsets(stage.corners, corners_of(staged_, box.shape), every);
     list_offsets(stage.targets, box.of(out).slice(kChannel, 0, 1), every);
   }
 
@@ -201,13 +221,6 @@ class Cut : public Convolution {
     Index pixels = kStagedBytes / item / bundle_channels;
     for (int axis : kSpace) pixels /= weight.shape[axis] > 1 ? stride[axis] : 1;
     return std::clamp<Index>(pixels, 128, lanes == Lanes::kPixels ? 1024 : 400);
-  }
-
-  // The size of the input that a box of the output reads.
-  PerAxis reach(PerAxis shape) const {
-    for (int axis : kSpace)
-      shape[axis] = (shape[axis] - 1) * stride[axis] + (weight.shape[axis] - 1) * dilation[axis] + 1;
-    return shape;
   }
 
   Images staged_;

@@ -100,6 +100,51 @@ void pool_box(const Task& task) {
   }
 }
 
+// Float32 with its channels last needs no staging: a pixel's channels fill the lanes as they lie.
+template <bool kTakesMax>
+void pool_pixels(const Images& out, const Images& input, const Windows* windows) {
+  using V = Vec<float>;
+  constexpr int kRun = 4;
+  const Index channels = out.shape[kChannel], width = out.shape[kWidth], height = out.shape[kHeight];
+  const Index work_each = ceil_div(channels, kLanes<float>) * (ceil_div(input.area(), out.area()) + 4) * 4;
+  parallel_for(out.pixels(), work_each, [&](Index begin, Index end) {
+    SignalPoll poll;
+    for (Index pixel = begin, x = begin % width, y = begin / width % height; pixel < end; ++pixel) {
+      const Window wide = windows[kWidth].each[x], high = windows[kHeight].each[y];
+      const Index image = out.shape[kBatch] > 1 ? pixel / (width * height) : 0;
+      const Index across = windows[kWidth].step * input.step[kWidth],
+                  down = windows[kHeight].step * input.step[kHeight];
+      const char* corner =
+          input.data + image * input.step[kBatch] + high.first * input.step[kHeight] + wide.first * input.step[kWidth];
+      auto* target =
+          reinterpret_cast<float*>(out.data + image * out.step[kBatch] + y * out.step[kHeight] + x * out.step[kWidth]);
+      auto run = [&]<int Vectors>(Index channel) {
+        V best[Vectors];
+        for (V& each : best) each = splat<V>(kTakesMax ? -INFINITY : 0);
+        for (Index row = 0; row < high.count; ++row) {
+          for (Index column = 0; column < wide.count; ++column) {
+            auto* cell = reinterpret_cast<const float*>(corner + row * down + column * across) + channel;
+#pragma GCC unroll 4
+            for (int at = 0; at < Vectors; ++at) {
+              V value = load(cell + at * kLanes<float>);
+              best[at] = !kTakesMax ? best[at] + value : value != value ? value : extreme<true>(value, best[at]);
+            }
+          }
+        }
+        for (int at = 0; at < Vectors; ++at) store(target + channel + at * kLanes<float>, best[at]);
+      };
+      Index channel = 0;
+      for (; channel + kRun * kLanes<float> <= channels; channel += kRun * kLanes<float>)
+        run.template operator()<kRun>(channel);
+      // The last vector may overlap the one before it.
+      for (; channel < channels; channel += kLanes<float>)
+        run.template operator()<1>(std::min(channel, channels - kLanes<float>));
+      poll.note(high.count * wide.count * channels / kLanes<float>);
+      if (++x == width) x = 0, y = y + 1 == height ? 0 : y + 1;
+    }
+  });
+}
+
 // Makes the batch part of the channels, so that few channels still fill the lanes, if every layout allows it.
 void join_planes(std::initializer_list<Images*> all) {
   for (Images* images : all) {
@@ -121,6 +166,11 @@ void pool(const Array& out_array, const Maybe& positions_array, const Array& inp
   Windows windows[5];
   for (Index at = 0, axis = 5 - rules.size(); axis < 5; ++at, ++axis)
     windows[axis] = list_windows(rules[at], input.shape[axis], out.shape[axis]);
+  auto has_pixels = [](const Images& images) {
+    return images.dtype == DType::Float32 && images.is_interleaved() && images.shape[kChannel] >= kLanes<float>;
+  };
+  if (out_array.ndim() <= 4 && !positions_array && has_pixels(out) && has_pixels(input))
+    return (takes_max ? pool_pixels<true> : pool_pixels<false>)(out, input, windows);
   join_planes({&out, &input, &positions});
 
   // Positions are as wide as elements.
