@@ -320,9 +320,10 @@ bool suits_panels(const FusedProduct& product) {
   auto [rows, columns, depth] = std::tuple{product.rows, product.columns, product.depth};
   if (product.is_packed || !depth) return depth;
   if (columns <= kLanes<float> / 2 || rows == 1) return false;
+  bool is_bfloat16 = depth >= 16 && multiplies_bfloat16(product);
+  if (is_bfloat16 && rows > 3 && format_for(DType::BFloat16).switch_unit) return true;
   // The general product is the better at packing a weight by its rows, but it has no kernel for bfloat16.
-  if (product.b.block.row_step != itemsize(product.b.dtype))
-    return rows > 16 && depth >= 16 && multiplies_bfloat16(product);
+  if (product.b.block.row_step != itemsize(product.b.dtype)) return is_bfloat16 && rows > kMostRowsToSum;
   // Dot products read all of A again and again, which wide vectors feel once it outgrows the first-level cache.
   return rows > most_rows_for_dots(depth) ||
          (rows * kLanes<float> > 128 && rows * depth * itemsize(product.a.dtype) > 24 * 1024);
