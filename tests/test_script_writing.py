@@ -96,7 +96,8 @@ def write(self, x):
     y = rushlight.zeros(x.size(0), 4, dtype=x.dtype, device=x.device)
     y[:, 1:3] = x[..., :2]
     y[y > 0.5] = -1
-    y += rushlight.arange(4) + rushlight.tensor([1.0, 2, 3, 4]).mul_(2)
+    rushlight._assert(x.dim() == 2, f"not a matrix: {x.shape}")
+    y += rushlight.arange(y.size(1)) + rushlight.tensor([1.0, 2, 3, 4]).mul_(2)
     return 1 - y[:, [0, 2]], 2 / x[None, -1, ::2], (x > 0) + True
 
 
@@ -393,12 +394,25 @@ def test_containers_as_arguments():
     )
 
 
-def test_masks_and_states_of_layers():
+@pytest.fixture
+def unoptimized():
+    """PyTorch's optimizer takes seconds over many branches."""
+    with torch.jit.optimized_execution(False):
+        yield
+
+
+def test_masks_and_states_of_layers(unoptimized):
     model, x = nn.Transformer(4, 2, 1, 1, 8, batch_first=True).eval(), randn(2, 3, 4)
     causal, padding = model.generate_square_subsequent_mask(3), rushlight.tensor([[False, False, True], [False] * 3])
-    check(script := jit.script(model), model, (x, x), (x[0], x[1]), (x, x, None, causal, None, padding))
+    check(
+        script := jit.load(io.BytesIO(jit.script(model).save_to_buffer())),
+        model,
+        (x, x),
+        (x[0], x[1]),
+        (x, x, None, causal, None, padding),
+    )
     with pytest.raises(jit.Error, match="only for tgt_is_causal=None"):
-        reloaded(script)[0](x, x, tgt_is_causal=False)
+        script(x, x, tgt_is_causal=False)
     lstm = nn.LSTM(4, 5)
     check(jit.script(lstm), lstm, (x, (randn(1, 3, 5), randn(1, 3, 5))), (x[0],))
 

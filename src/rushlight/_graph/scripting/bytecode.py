@@ -19,7 +19,7 @@ def unpacked_count(code: CodeType, offset: int) -> int | None:
 def is_bound_to_raise(code: CodeType, offset: int) -> bool:
     """Whether nothing comes between the instruction and a `raise`, as for one that builds its message."""
     coming = (each.opname for each in dis.get_instructions(code) if each.offset >= offset)
-    turns = (name for name in coming if name.startswith(("RAISE", "RETURN", "YIELD", "FOR")) or "JUMP" in name)
+    turns = (name for name in coming if name.startswith(("RAISE", "RETURN", "YIELD", "FOR_")) or "JUMP" in name)
     return next(turns, None) == "RAISE_VARARGS"
 
 

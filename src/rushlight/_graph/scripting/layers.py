@@ -18,7 +18,7 @@ def _first_state(layer: Any, input: Tensor, hx: Any, shapes: list[tuple[int, ...
 
 
 def _with_norms(norms: Tensor, weight: Tensor, dim: int | None) -> Tensor:
-    return aten._weight_norm.default(weight, norms, -1 if dim is None or dim == -1 else dim % weight.ndim)
+    return aten._weight_norm.default(weight, norms, -1 if dim is None else dim + weight.ndim if dim < -1 else dim)
 
 
 STAND_INS: list[tuple[Any, str, Callable[..., Any]]] = [

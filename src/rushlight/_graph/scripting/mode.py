@@ -171,10 +171,10 @@ class ScriptMode:
         results = self._by_rule(op, named, "graph")
         if results is NotImplemented:
             results = self._by_name(op, named)
-        if results is NotImplemented and op._role == Role.COMPOSITE:
-            results = self._open(op._body, *(call := _spread(op, {"requires_grad": False} | named))[0], **call[1])
         if results is NotImplemented:
             results = self._by_rule(op, named, "aten")
+        if results is NotImplemented and op._role == Role.COMPOSITE:
+            results = self._open(op._body, *(call := _spread(op, {"requires_grad": False} | named))[0], **call[1])
         if results is NotImplemented:
             raise Refusal(f"ATen has no operator for this call of {op.__name__.lstrip('_')}()")
         fields = definition.option("returns")

@@ -21,7 +21,7 @@ MOST_BRANCHES = 400  # On one path. Most are checks, which only raise.
 DEEPEST = 64  # Python's parser, which reads the result, stops at 100 levels.
 _RAISING_LAYERS = tuple(
     os.path.join(frames.PACKAGE, *name.split("/"))
-    for name in ("nn/", "_ops/", "_graph/control_flow.py", "_graph/scripting/rules/")
+    for name in ("nn/", "_ops/", "_top_level/", "_graph/control_flow.py", "_graph/scripting/rules/")
 )
 
 
@@ -166,7 +166,7 @@ def _is_deliberate(error: Exception) -> bool:
     code = last.tb_frame.f_code
     is_raised = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
     if not frames.is_ours(last.tb_frame):
-        return is_raised
+        return is_raised or isinstance(error, IndexError)  # As for a size that a tensor of this rank lacks.
     is_about_values = isinstance(error, ValueError | IndexError) or (
         is_raised and not isinstance(error, AttributeError)
     )

@@ -231,7 +231,10 @@ class Values:
         if not undecided:
             return None, {None: evaluate(expression, settled)}
         symbol = undecided[0]
-        return symbol, {each: evaluate(expression, settled | {symbol: each}) for each in possible[symbol]}
+        try:
+            return symbol, {each: evaluate(expression, settled | {symbol: each}) for each in possible[symbol]}
+        except ArithmeticError:  # The script finds out.
+            return None, {}
 
     def derive(self, function: Callable[..., Any], operands: tuple[Any, ...], made: Symbolic) -> Any:
         if len(results := set(self._outcomes(made.expression)[1].values())) == 1:
