@@ -16,8 +16,9 @@ from rushlight._devices.cpu.filters import FilterPanels, Layer, PackedFilters, c
 from rushlight._devices.cpu.packed import PackedMatrix
 from rushlight._devices.device import device
 from rushlight._dispatch.fused import fused
-from rushlight._graph.plan import chains
+from rushlight._graph.plan import chains, passes
 from rushlight.nn import functional
+from tests.test_plans import calls_of, check, frozen, steps_of
 
 # The error of Winograd's method, as a share of the largest sum of magnitudes. docs/performance.md states it.
 WINOGRAD_ERROR = 1e-6
@@ -28,7 +29,7 @@ EXACT = [
     *[(19, 1, 1, kernel, (1, 1), 1) for kernel in ((1, 1), (1, 3), (1, 7), (7, 1), (2, 5), (4, 4), (1, 15), (15, 15))],
     *[(32, 1, 1, (3, 3), stride, gap) for stride, gap in (((3, 3), 1), ((1, 2), 1), ((3, 1), 1), ((1, 1), 2))],
     *[(groups, each, each, (3, 3), (step, step), 1) for each in (2, 4, 8) for groups, step in ((8, 1), (5, 2))],
-    *[(3, each, each, (3, 3), (1, 1), 1) for each in (3, 16, 24, 40)],
+    *[(3, each, each, (3, 3), (1, 2), 1) for each in (3, 16, 24, 40)],
     *[(1, inputs, 32, (taps, taps), (2, 2), 1) for inputs in (1, 3, 4) for taps in (3, 7)],
     *[(1, 20, outputs, (3, 3), (2, 2), 1) for outputs in (1, 2, 7, 16, 17, 33, 80)],
     *[(1, inputs, 24, (1, 1), stride, 1) for inputs in (3, 40) for stride in ((1, 1), (2, 2), (1, 3))],
@@ -108,23 +109,36 @@ def test_every_geometry_layout_and_epilogue(case):
 
 @pytest.mark.parametrize(
     "shape",
-    [(1, 16, 17, 9, 6), (3, 33, 40, 14, 14), (1, 64, 96, 37, 50), (2, 515, 70, 7, 7), (1, 24, 32, 3, 90)],
+    [
+        (1, 16, 17, 9, 6),
+        (2, 16, 16, 30, 21),
+        (3, 33, 40, 14, 14),
+        (1, 64, 96, 37, 50),
+        (2, 259, 70, 7, 7),
+        (1, 24, 32, 3, 90),
+    ],
     ids=str,
 )
-@pytest.mark.parametrize("is_positive", [False, True])
-def test_winograd_keeps_to_its_stated_error(shape, is_positive):
+@pytest.mark.parametrize(("groups", "is_positive"), [(1, False), (1, True), (3, False)])
+def test_winograd_keeps_to_its_stated_error(shape, groups, is_positive):
     batch, inputs, outputs, *size = shape
     rng = random.Random(1)
     for sides in [(1, 1), (1, 1)], [(0, 2), (2, 1)]:
-        input, weight = drawn(rng, (batch, inputs, *size), False), drawn(rng, (outputs, inputs, 3, 3), False)
+        input, weight = (
+            drawn(rng, (batch, groups * inputs, *size), False),
+            drawn(rng, (groups * outputs, inputs, 3, 3), False),
+        )
         input, weight = (input.abs(), weight.abs()) if is_positive else (input, weight)
-        epilogue, expected = any_epilogue(rng, sums_of(input, weight, sides), torch.float32)
-        out = convolved(expected.shape, in_layout(input, "last"), weight, (sides[0][0], sides[1][0]), epilogue)
-        assert abs(exact(out) - expected).max() <= WINOGRAD_ERROR * sums_of(input.abs(), weight.abs(), sides).max()
+        epilogue, expected = any_epilogue(rng, sums_of(input, weight, sides, groups=groups), torch.float32)
+        out = convolved(
+            expected.shape, in_layout(input, "last"), weight, (sides[0][0], sides[1][0]), epilogue, groups=groups
+        )
+        largest = sums_of(input.abs(), weight.abs(), sides, groups=groups).max()
+        assert 0 < abs(exact(out) - expected).max() <= WINOGRAD_ERROR * largest
 
 
 @pytest.mark.parametrize("odd", [inf, -inf, nan, 2.0**125])
-@pytest.mark.parametrize(("groups", "inputs"), [(1, 32), (8, 4), (32, 1)])
+@pytest.mark.parametrize(("groups", "inputs"), [(1, 32), (2, 16), (8, 4), (32, 1)])
 def test_what_is_not_finite_reaches_only_its_own_windows(odd, groups, inputs):
     rng = random.Random(2)
     input, weight = in_layout(drawn(rng, (2, 32, 12, 12)), "last"), drawn(rng, (32, inputs, 3, 3))
@@ -136,7 +150,15 @@ def test_what_is_not_finite_reaches_only_its_own_windows(odd, groups, inputs):
 
 @pytest.mark.parametrize(
     ("groups", "inputs", "taps", "step", "size"),
-    [(1, 96, 3, 1, 14), (1, 48, 3, 1, 45), (1, 96, 3, 2, 20), (96, 1, 5, 1, 30), (24, 4, 3, 1, 30), (1, 96, 1, 2, 30)],
+    [
+        (1, 96, 3, 1, 14),
+        (1, 48, 3, 1, 45),
+        (4, 24, 3, 1, 14),
+        (1, 96, 3, 2, 20),
+        (96, 1, 5, 1, 30),
+        (24, 4, 3, 1, 30),
+        (1, 96, 1, 2, 30),
+    ],
 )
 def test_the_thread_count_and_the_batch_change_no_bit(groups, inputs, taps, step, size):
     rng, before = random.Random(3), torch.get_num_threads()
@@ -225,8 +247,35 @@ def test_a_chain_gives_what_its_layers_give(seed, monkeypatch):
     assert torch.equal(chains.convolve_chain(input, *links), expected)
 
 
+class InvertedResidual(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        settings = (16, 48, 1), (48, 48, 3, 1, 1, 1, 48), (48, 16, 1)
+        self.expand, self.filter, self.project = (torch.nn.Conv2d(*each) for each in settings)
+
+    def forward(self, images):
+        return images + self.project(functional.relu6(self.filter(functional.silu(self.expand(images)))))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_frozen_block_becomes_one_chain(monkeypatch):
+    restore = passes._restore_layouts
+    monkeypatch.setattr(passes, "_restore_layouts", lambda rewriter: restore(rewriter) or chains.fuse_chains(rewriter))
+    monkeypatch.setattr(chains, "LEAST_ROWS", 0)
+    monkeypatch.setattr(chains, "LEAST_ELEMENTS", 0)
+    model, input = InvertedResidual(), torch.randn(2, 16, 60, 64)
+    module = frozen(model, input)
+    assert calls_of(module) == ["convolve_chain", "in_layout_of"]
+    check(module, model, (1, 16, 5, 9))
+    chained, steps = module(input), steps_of(module)
+    monkeypatch.setattr(chains, "LEAST_ELEMENTS", inf)
+    apart = frozen(model, input)
+    assert torch.equal(chained, apart(input))
+    assert steps < steps_of(apart)
+
+
 @pytest.mark.parametrize("layout", ["first", "last", "gaps"])
-@pytest.mark.parametrize(("groups", "inputs", "taps"), [(1, 64, 3), (1, 64, 1), (64, 1, 5), (16, 4, 3)])
+@pytest.mark.parametrize(("groups", "inputs", "taps"), [(1, 64, 3), (2, 32, 3), (1, 64, 1), (64, 1, 5), (16, 4, 3)])
 def test_eager_convolution_keeps_its_values_and_layout(layout, groups, inputs, taps):
     rng = random.Random(5)
     input, bias = in_layout(drawn(rng, (5, 64, 41, 50), False), layout), drawn(rng, (128,))[::2]

@@ -45,6 +45,11 @@ struct Output {
   void activate(Index first_pixel, Index pixels, Index first_channel, Index count) const;
 };
 
+struct Channels {
+  Index first, count;
+  Index end() const { return first + count; }
+};
+
 // Its `weight` has only a shape.
 struct PackedConvolution : Convolution {
   Panels panels;
@@ -53,6 +58,15 @@ struct PackedConvolution : Convolution {
   Output output;
 
   const float* panel(Index at) const { return packed + at * panels.floats_each(); }
+  Channels outputs_of(Index panel) const {
+    if (panels.narrow_group) return {panel * kVector, std::min(kVector, output.channels - panel * kVector)};
+    Index each = weight.shape[kBatch], first = panel % panels.per_group * panels.width;
+    return {panel / panels.per_group * each + first, std::min(panels.width, each - first)};
+  }
+  Channels inputs_of(Index panel) const {
+    if (panels.narrow_group) return outputs_of(panel);
+    return {panel / panels.per_group * weight.shape[kChannel], weight.shape[kChannel]};
+  }
 };
 
 // Memory to fetch a little at a time, ahead of its use.
@@ -68,7 +82,7 @@ RUSHLIGHT_INLINE void add_products(V (&sums)[Height][Vectors], const float* weig
   V line[Vectors];
 #pragma GCC unroll 8
   for (int vector = 0; vector < Vectors; ++vector) line[vector] = load(weights + vector * kVector);
-#pragma GCC unroll 8
+#pragma GCC unroll 12
   for (int row = 0; row < Height; ++row) {
     V each = factor(row);
 #pragma GCC unroll 8

@@ -146,11 +146,6 @@ class DirectConvolution : PackedConvolution {
   }
 
  private:
-  struct Channels {
-    Index first, count;
-    Index end() const { return first + count; }
-  };
-
   Index box_pixels() const {
     Index pixels =
         kBoxBytes / sizeof(float) / bundle_groups_ / weight.shape[kChannel] / stride[kHeight] / stride[kWidth];
@@ -163,17 +158,6 @@ class DirectConvolution : PackedConvolution {
     part.weight.shape[kHeight] /= slabs_;
     part.padding[kHeight] -= at * dilation[kHeight];
     return part;
-  }
-
-  Channels outputs_of(Index panel) const {
-    if (panels.narrow_group) return {panel * kVector, std::min(kVector, output.channels - panel * kVector)};
-    Index each = weight.shape[kBatch], first = panel % panels.per_group * panels.width;
-    return {panel / panels.per_group * each + first, std::min(panels.width, each - first)};
-  }
-
-  Channels inputs_of(Index panel) const {
-    if (panels.narrow_group) return outputs_of(panel);
-    return {panel / panels.per_group * weight.shape[kChannel], weight.shape[kChannel]};
   }
 
   void run_box(Stage& stage, std::span<Boxes::Box> filled, const Boxes::Box& box, Index begin, Index end) const {

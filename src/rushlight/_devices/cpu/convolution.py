@@ -21,8 +21,8 @@ def _repays_packing(out: Tensor, weight: Tensor, is_plain: bool, groups: int) ->
     (filters, channels, *kernel), pixels = weight.shape, prod(out.shape[2:])
     if out.dtype is not float32 or out.ndim != 4 or filters < 16:
         return False
-    if groups == 1 and kernel == [3, 3]:
-        return is_plain and min(filters, channels) >= 32 and pixels >= 49  # For Winograd's method.
+    if kernel == [3, 3] and min(filters // groups, channels) >= 32:
+        return is_plain and pixels >= 49  # For Winograd's method.
     if out.stride(1) != 1:
         return False
     if groups == 1:

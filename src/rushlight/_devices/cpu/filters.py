@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ... import _core
+from ..._base.dtypes import dtype as DType
 from ..._base.dtypes import float32
 from ..._base.records import NamedTuple
 from ..._core import Tensor, cpu
@@ -70,13 +71,13 @@ class PackedFilters:
         return Layer(self.weight.panels, self.shape, size, *geometry, Epilogue(*widened, *activation))
 
 
-def empty_pixels(shape: Sequence[int], dtype: _core.dtype) -> Tensor:
+def empty_pixels(shape: Sequence[int], dtype: DType) -> Tensor:
     """Images with their channels last."""
     batch, channels, height, width = shape
     return _core.empty((batch, height, width, channels), dtype, "cpu").permute(0, 3, 1, 2)
 
 
-def as_pixels(images: Tensor, dtype: _core.dtype) -> Tensor:
+def as_pixels(images: Tensor, dtype: DType) -> Tensor:
     """The images with their channels last, copied only if they must be."""
     if images.dtype is dtype and images.permute(0, 2, 3, 1)._is_row_major:
         return images

@@ -52,7 +52,8 @@ def convolve_chain(input: Tensor, *calls: Any) -> Tensor:
     """The links one after another. The chain is cut where an image is small."""
     links, threads = [Link(*each) for each in calls], cpu.thread_count()
     while links:
-        layers, shape = [], tuple(input.shape)
+        layers: list[Layer] = []
+        shape = tuple(input.shape)
         while len(layers) < len(links) and (layer := _as_layer(links[len(layers)], shape)):
             if shape[0] * layer.size[0] < LEAST_ROWS * threads:
                 break
@@ -68,14 +69,14 @@ def convolve_chain(input: Tensor, *calls: Any) -> Tensor:
 
 
 def _is_light(node: Any) -> bool:
-    """A first layer, a grouped one or a pointwise one. The others are not bound by memory."""
+    """Whether memory bounds it. A layer that may use Winograd's method is never light: a chain has no such method."""
     if getattr(node, "target", None) is not fused.convolve or form_of(node).ndim != 4:
         return False
     weight, padding, *_ = Link(*node.args[1:])
     if not isinstance(weight, PackedFilters) or isinstance(weight.weight, Tensor):
         return False
     is_plain = prod(weight.stride) == 1 and not any(padding)
-    suits = is_plain if weight.is_pointwise else weight.groups > 1 or weight.shape[1] <= 4
+    suits = is_plain if weight.is_pointwise else weight.shape[1] < 16 or (weight.groups > 1 and prod(weight.stride) > 1)
     return suits and weight.dtype is _dtypes.float32 and prod(weight.shape) <= MOST_WEIGHTS
 
 
