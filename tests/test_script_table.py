@@ -42,7 +42,10 @@ _UNSCRIPTED = {
     "it has static keys": "nn.functional.multi_head_attention_forward",
 }
 NOT_SCRIPTED = NOT_TRACED | {name: why for why, names in _UNSCRIPTED.items() for name in names.split()}
-NOT_RUN_BY_PYTORCH = {}
+NOT_RUN_BY_PYTORCH = {
+    "native_dropout": "its interpreter fails on a `train` of None",
+    "Tensor.view": "its TorchScript has no view as another dtype",
+}
 NOT_RUN_HERE = {}
 
 
@@ -117,7 +120,8 @@ def check_row(row, capture, lib, listed):
             except (*ERRORS, rushlight.jit.Error, torch.jit.Error) as error:
                 errors.append(f"case {row.cases.index(sample.case)}: {str(error)[:300]}")
                 continue
-            for inputs in sample.others, *sample.larger[:2]:
+            # The larger inputs repeat their rows, and libraries differ on singular matrices.
+            for inputs in sample.others, *(sample.larger[:2] if lib is rushlight else ()):
                 if row.name not in NARROW or works(function, inputs):
                     sample.check(function, inputs)
     assert not errors or row.name in listed, errors

@@ -151,6 +151,8 @@ class Body:
             raise UnspellableError(f"a script may not reach files, as {name}() does")
         if name == "full" and isinstance(arguments[1], Term | bool) and self.term(arguments[1]).type is BOOL:
             keywords = {"dtype": _dtypes.bool, **keywords}
+        if schema.overload_name == "dtype" and name.startswith("view"):  # PyTorch would take the number for a size.
+            arguments, keywords = arguments[:1], {"dtype": arguments[1]}
         declared = {each.name: type_in_schema(each.real_type) for each in schema.arguments}
         texts = [self._argument(name, *pair) for pair in zip(arguments, declared.values(), strict=False)]
         texts += [f"{key}={self._argument(key, each, declared[key])}" for key, each in keywords.items()]
