@@ -43,7 +43,8 @@ def folders(request, tmp_path_factory):
         )
         for writer, folder in made.items()
     ]
-    assert not any([each.wait() for each in running])
+    statuses = [each.wait() for each in running]
+    assert not any(statuses)
     return made
 
 

@@ -46,7 +46,7 @@ def _while_loop(
     return tuple(carried)
 
 
-HIGHER_ORDER = {each.__name__: each for each in map(HigherOrderOperator, (_cond, _while_loop))}
+HIGHER_ORDER = {each.__name__: each for each in (HigherOrderOperator(_cond), HigherOrderOperator(_while_loop))}
 
 
 def _find(name: str) -> HigherOrderOperator:

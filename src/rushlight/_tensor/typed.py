@@ -34,7 +34,7 @@ UNLISTED_PREFIXES = {
 
 def _blank(shape: Any, dtype: DType, place: Device) -> Tensor:
     if _core.thread_state.capture:  # A graph must make the tensor anew on each call.
-        return aten_namespace().empty.memory_format(shape, dtype=dtype, device=place)  # type: ignore[no-any-return]
+        return aten_namespace().empty.memory_format(shape, dtype=dtype, device=place)
     return _core.empty(shape, dtype, place)
 
 

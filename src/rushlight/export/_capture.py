@@ -109,7 +109,7 @@ def _run(capture: Capture, call: Callable[..., Any], inputs: Sequence[Input]) ->
         capture.finish(results)
     finally:
         capture.undo.restore()
-    return spec  # type: ignore[no-any-return]
+    return spec
 
 
 def _store_assigned(capture: Capture) -> None:
@@ -150,7 +150,11 @@ def _program(capture: Capture, mod: Module, inputs: Inputs, call: ModuleCallSign
         for name in module._non_persistent_buffers_set
     }
     specs, first = [], next(iter(graph.nodes))
-    lifted = {InputKind.PARAMETER: parameters, InputKind.BUFFER: buffers, InputKind.CONSTANT_TENSOR: constants}
+    lifted: dict[InputKind, Mapping[str, Tensor]] = {
+        InputKind.PARAMETER: parameters,
+        InputKind.BUFFER: buffers,
+        InputKind.CONSTANT_TENSOR: constants,
+    }
     for kind, members in lifted.items():
         for path, tensor in members.items():
             with graph.inserting_before(first):

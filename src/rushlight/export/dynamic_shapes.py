@@ -50,7 +50,7 @@ class Dim:
             raise NotImplementedError(f"{self.__name__} can only be multiplied by a positive integer, and moved by one")
         made = object.__new__(Dim)
         made.root, made._factor, made._offset = self.root, self._factor * factor, self._offset * factor + offset
-        made.min, made.max = (max(each * factor + offset, 0) for each in (self.min, self.max))
+        made.min, made.max = max(self.min * factor + offset, 0), max(self.max * factor + offset, 0)
         moved = f" {'+' if made._offset > 0 else '-'} {abs(made._offset)}" if made._offset else ""
         made.__name__ = f"{made._factor}*".removeprefix("1*") + self.root.__name__ + moved
         return made

@@ -55,4 +55,4 @@ def _snapshot(script: RecursiveScriptModule) -> RecursiveScriptModule:
     unit = Unit(sources, (), old.version, old.is_trusted)
     copier = Copier(old, unit, str, lambda tensor: tensor.detach().clone())
     unit.constants = copier.copy(list(old.constants))
-    return copier.copy(script)  # type: ignore[no-any-return]
+    return copier.copy(script)

@@ -53,16 +53,16 @@ class ScriptedModule(ScriptModule):
         return True
 
     def __len__(self) -> int:
-        return len(self._python)  # type: ignore[arg-type]
+        return len(self._python)
 
     def __getitem__(self, key: Any) -> Any:
-        return self._python[key]  # type: ignore[index]
+        return self._python[key]
 
     def __iter__(self) -> Any:
-        return iter(self._python)  # type: ignore[call-overload]
+        return iter(self._python)
 
     def __contains__(self, key: Any) -> bool:
-        return key in self._python  # type: ignore[operator]
+        return key in self._python
 
 
 class ScriptedFunction(ScriptFunction):

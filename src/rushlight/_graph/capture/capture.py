@@ -21,7 +21,7 @@ from ...fx.graph import Graph
 from ...fx.node import Node, map_aggregate
 from ...nn.modules.module import Module
 from ..expressions import Expression, interval_of
-from ..symbols import Symbolic, is_symbolic, sym_not, symbolic
+from ..symbols import Symbolic, expression_of, is_symbolic, sym_not, symbolic
 from . import frames
 from .extremes import symbolic_extremes
 from .limits import guard_limits
@@ -121,7 +121,8 @@ class Capture(Values):
     # Calls.
 
     def add_node(self, target: Any, arguments: tuple[Any, ...], keywords: Any = None, name: str | None = None) -> Node:
-        node = self.scope.graph.call_function(target, *self.scope.argument((arguments, keywords or {})), name=name)
+        args, kwargs = self.scope.argument((arguments, keywords or {}))
+        node = self.scope.graph.call_function(target, args, kwargs, name=name)
         node.meta.update(val=None, nn_module_stack=self._module_stack(), stack_trace=frames.users_line())
         return node
 
@@ -152,8 +153,8 @@ class Capture(Values):
         guard_limits(self, target, call, results)
         with self.paused():
             is_detached = self._is_without_grad()
-            used = map_aggregate(operands, self._detached) if is_detached else operands
-            node = self.add_node(target, *used, target._opname)
+            arguments, keywords = map_aggregate(operands, self._detached) if is_detached else operands
+            node = self.add_node(target, arguments, keywords, target._opname)
             # What the program takes for two tensors must not become one, as `x` and `x.contiguous()` may be here.
             given = {id(each.tensor) for each in leaves if type(each) is Value} - written.keys()
             results = map_tensors(lambda each: alias_of(each) if id(each) in given else each, results)
@@ -166,7 +167,7 @@ class Capture(Values):
                 described = map_aggregate(operands, lambda leaf: leaf.form if type(leaf) is Value else leaf)
                 forms = self.probes.infer(target, described, call, tensors)
                 sizes = (size for each in leaves for size in (each.sizes if type(each) is Value else [each]))
-                related = [size.expression for size in sizes if is_symbolic(size)]
+                related = [expression_of(size) for size in sizes if is_symbolic(size)]
                 sources = [each for each in leaves if type(each) is Value]
                 for tensor, own, form in zip(tensors, nodes, forms, strict=True):
                     # Which of the call's tensors it is a view of. A schema only says which it may be.
@@ -242,7 +243,8 @@ class Capture(Values):
             value = run()
             if isinstance(value, complex):
                 self.refuse("a complex number cannot be read from a tensor")
-            return self.data_number(self.add_node(target, *self.operands(call), target._opname), value)
+            arguments, keywords = self.operands(call)
+            return self.data_number(self.add_node(target, arguments, keywords, target._opname), value)
 
     def number_in(self, tensor: Tensor) -> Any:
         """A tensor that stands for a number, as in `x[:n]`, is read on each call."""

@@ -190,7 +190,7 @@ class Tracing(Capture):
 
     def as_tensor(self, number: Symbolic) -> Tensor:
         dtype = {int: _dtypes.int64, float: _dtypes.float32, bool: _dtypes.bool}[number.kind]
-        return aten.scalar_tensor.default(number, dtype=dtype)  # type: ignore[no-any-return]
+        return aten.scalar_tensor.default(number, dtype=dtype)
 
 
 _USES = {"__bool__": "boolean", "__int__": "integer", "__index__": "index", "tensor_to_float": "float"}

@@ -52,7 +52,7 @@ def _(aten: Any, data: Any, dtype: Any, device: Any) -> Tensor:
 def _(aten: Any, buffer: Any, dtype: Any, count: int, offset: int, requires_grad: bool) -> Tensor:
     with Setting(thread_state, modes=None):
         made = frombuffer(buffer, dtype=dtype, count=count, offset=offset, requires_grad=requires_grad)
-    return thread_state.capture.add_constant(made)  # type: ignore[no-any-return]
+    return thread_state.capture.add_constant(made)
 
 
 @asarray.rule("graph")

@@ -180,7 +180,7 @@ class Probes:
     def form_of_input(self, tensor: Tensor, sizes: Sequence[Expression]) -> Form:
         if all(isinstance(each, int) for each in sizes):
             return static_form(tensor)
-        order = sorted(range(tensor.ndim), key=lambda dim: -tensor.stride(dim)) if tensor.layout is strided else None
+        order = sorted(range(tensor.ndim), key=lambda dim: -tensor.stride()[dim]) if tensor.layout is strided else None
         columns: list[Any] = [self.values_of(each) for each in sizes]
         return Form(tensor.dtype, tuple(_dense(shape, order) for shape in zip(*columns, strict=True)))
 

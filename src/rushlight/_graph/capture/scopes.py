@@ -28,7 +28,7 @@ class Value:
     @property
     def tensor(self) -> Tensor:
         """It is there for as long as the program holds it."""
-        return self.reference()  # type: ignore[no-any-return]
+        return self.reference()
 
 
 def description_of(number: Any) -> Any:

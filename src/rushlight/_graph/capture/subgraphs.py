@@ -59,7 +59,7 @@ def _common_form(capture: Capture, name: str, first: Any, second: Any) -> tuple[
 
 
 def _results(capture: Capture, node: Node, values: Sequence[Any], forms: Sequence[Any]) -> list[Any]:
-    results = []
+    results: list[Any] = []
     with capture.paused():
         for at, (value, form) in enumerate(zip(values, forms, strict=True)):
             part = capture.add_node(operator.getitem, (node, at))

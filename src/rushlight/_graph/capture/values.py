@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 from weakref import ref
 
 from ..._aten.namespace import aten
@@ -17,7 +17,7 @@ from ...fx.node import Node, map_aggregate
 from ...nn.modules.module import Module
 from ..abstract import FakeTensor
 from ..expressions import Expression
-from ..symbols import is_symbolic, symbolic
+from ..symbols import Owner, is_symbolic, symbolic
 from . import frames
 from .probes import Form, Probes, static_form
 from .scopes import Scope, Value, description_of
@@ -97,7 +97,7 @@ class Values:
         return value
 
     def _read_from(self, node: Node, expression: Expression, hint: int, target: Any, *arguments: int) -> Any:
-        number = symbolic(expression, hint, self)
+        number = symbolic(expression, hint, cast(Owner, self))  # `Capture` adds the rest of an owner.
         number.source = target, (node, *arguments)
         return number
 
@@ -146,7 +146,7 @@ class Values:
 
     def sizes_of(self, tensor: Tensor) -> Size:
         if tensor._is_batched:
-            return tensor._rows.shape[1:]  # type: ignore[no-any-return, attr-defined]
+            return tensor._rows.shape[1:]  # type: ignore[attr-defined]
         if value := self.find(tensor):
             return value.sizes
         with self.paused():
@@ -154,7 +154,7 @@ class Values:
 
     def length_of(self, tensor: Tensor) -> int:
         size = self.sizes_of(tensor)[0]
-        return size._fixed("length") if is_symbolic(size) else size  # type: ignore[attr-defined, no-any-return]
+        return size._fixed("length") if is_symbolic(size) else size  # type: ignore[attr-defined]
 
     def numel_of(self, tensor: Tensor) -> int:
         return math.prod(self.sizes_of(tensor))
@@ -171,7 +171,7 @@ class Values:
         return tuple(self._layout_of(tensor, each, aten.sym_stride.int, dim) for dim, each in enumerate(read))
 
     def offset_of(self, tensor: Tensor) -> int:
-        return self._layout_of(tensor, tensor.storage_offset, aten.sym_storage_offset.default)  # type: ignore[no-any-return]
+        return self._layout_of(tensor, tensor.storage_offset, aten.sym_storage_offset.default)
 
 
 def _memory_of(tensor: Tensor) -> object:

@@ -21,7 +21,7 @@ from ..capture import frames
 from ..capture.mode import NUMBER_KINDS, PRINTS, _spread
 from ..capture.translation import Call, standard_call, translate
 from ..symbols import is_symbolic
-from ..torchscript.types import FLOAT, INT, TENSOR
+from ..torchscript.types import FLOAT, INT, TENSOR, Type
 from .paths import Refusal
 from .rules import RULES
 from .unknowns import UnknownDevice, UnknownDType, UnknownList, UnknownTensor, UnknownText
@@ -49,7 +49,8 @@ def _stand_ins(call: Any, tensor: Tensor) -> Any:
 
     def stand_in(value: Any) -> Any:
         if type(value) is UnknownList:
-            return [{TENSOR: tensor, FLOAT: 1.0}.get(value._term.type.parts[0], 1)]
+            elements: dict[Type, Any] = {TENSOR: tensor, FLOAT: 1.0}
+            return [elements.get(value._term.type.parts[0], 1)]
         if is_symbolic(value):
             return value.kind(1)
         return tensor if type(value) is UnknownTensor else _STAND_INS.get(type(value), value)
@@ -58,7 +59,8 @@ def _stand_ins(call: Any, tensor: Tensor) -> Any:
 
 
 def _leaves(value: Any) -> list[Any]:
-    _mapped((found := []).append, value)
+    found: list[Any] = []
+    _mapped(found.append, value)
     return found
 
 

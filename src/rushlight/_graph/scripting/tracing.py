@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import warnings
-from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
@@ -93,7 +92,7 @@ class Trace:
         return Term(f"self.{name}", TENSOR)
 
 
-def positional_names(function: Callable[..., Any], count: int) -> list[str]:
+def positional_names(function: Any, count: int) -> list[str]:
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):

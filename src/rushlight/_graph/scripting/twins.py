@@ -32,4 +32,4 @@ def twin_of(root: Module) -> Module:
             return kind((key, copy(each)) for key, each in value.items())
         return kind(map(copy, value)) if kind in (list, tuple, set) else value
 
-    return copy(root)  # type: ignore[no-any-return]
+    return copy(root)

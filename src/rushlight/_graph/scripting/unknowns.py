@@ -179,7 +179,7 @@ class UnknownDType(Unknown):
 
     def _settled(self) -> dtype:
         """Each dtype gets a branch."""
-        return CODES["ScalarType"][operator.index(self._code())]  # type: ignore[no-any-return]
+        return CODES["ScalarType"][operator.index(self._code())]
 
     def __eq__(self, other: object) -> Any:
         if isinstance(other, Unknown) or not isinstance(other, dtype):

@@ -97,7 +97,7 @@ class Values:
             unknown = value.source if is_symbolic(value) else value
             if unknown._values is not self:
                 raise Inseparable
-            return unknown._term  # type: ignore[no-any-return]
+            return unknown._term
         if type(value) in (tuple, list) and value and is_unknown(value[0]) and type(value[0]) is not UnknownList:
             first = self.body.term(value[0])
             return first if type(first.type) is ListType else None  # See `mode.as_one_element`.
@@ -219,7 +219,7 @@ class Values:
 
     def _possible(self, symbol: Symbol) -> frozenset[Any]:
         """Empty if it may be anything."""
-        return self.known.get(symbol, getattr(symbol, "values", frozenset()))  # type: ignore[no-any-return]
+        return self.known.get(symbol, getattr(symbol, "values", frozenset()))
 
     def _outcomes(self, expression: Expression) -> tuple[Symbol | None, dict[Any, Any]]:
         """The one choice that decides it, if any is open, and its value for each value of that."""
@@ -249,7 +249,7 @@ class Values:
         if symbol is None or not outcomes:
             return self.remembered(
                 ("holds", condition.expression), partial(self.paths.branch, self.body.term(condition))
-            )  # type: ignore[no-any-return]
+            )
         taken = self.paths.branch(self.body.term(condition))
         self.known[symbol] = frozenset(each for each, outcome in outcomes.items() if outcome == taken)
         return taken

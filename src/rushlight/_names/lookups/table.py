@@ -70,7 +70,10 @@ ALIASES = {
         for name in [f"{verb}_module_params_on_conversion"]
     },
     "_jit_internal": {name: f".jit:{name}" for name in ("Final", "export", "ignore", "is_scripting", "unused")},
-    "jit": {"Future": ".futures:Future", "_fork": ".jit:fork", "_wait": ".jit:wait", "_script_if_tracing": ".jit:script_if_tracing"},
+    "jit": {
+        "Future": ".futures:Future",
+        **{f"_{name}": f".jit:{name}" for name in ("fork", "wait", "script_if_tracing")},
+    },
     "_library.custom_ops": {name: f".library:{name}" for name in ("CustomOpDef", "custom_op")},
     "_library.infer_schema": {"infer_schema": ".library:infer_schema"},
     "library": {"impl_abstract": ".library:register_fake"},
@@ -87,7 +90,10 @@ ALIASES = {
     "_lobpcg": {"lobpcg": ":lobpcg"},
     "_lowrank": {"pca_lowrank": ":pca_lowrank", "svd_lowrank": ":svd_lowrank"},
     "nn.modules.linear_cross_entropy_options": {"LinearCrossEntropyOptions": ".nn:LinearCrossEntropyOptions"},
-    "_dynamo": {"OptimizedModule": "._graph.compile.module:OptimizedModule", **{name: f".compiler:{name}" for name in ("is_compiling", "reset")}},
+    "_dynamo": {
+        "OptimizedModule": "._graph.compile.module:OptimizedModule",
+        **{name: f".compiler:{name}" for name in ("is_compiling", "reset")},
+    },
     "_dynamo.eval_frame": {"OptimizedModule": "._graph.compile.module:OptimizedModule"},
     **_all(
         {name: f"._names.lookups.placements:{name}" for name in ("Partial", "Placement", "Replicate", "Shard")},

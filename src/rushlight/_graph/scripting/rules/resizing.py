@@ -17,7 +17,7 @@ def _interpolate(input: Tensor, size: Any, scale_factor: Any, mode: str, **optio
     if not (dims := next((each for each in MODES[mode][1] if input.ndim == each + 2), None)):
         raise NotImplementedError(f"interpolate() has no {mode} mode for inputs of this many dimensions")
     given = [each._unpacked(dims) if type(each) is UnknownList else each for each in (size, scale_factor)]
-    return interpolate._definition.option("graph")(aten, input, *given, mode, *options.values())  # type: ignore[no-any-return]
+    return interpolate._definition.option("graph")(aten, input, *given, mode, *options.values())
 
 
 RULES: dict[Any, Callable[..., Any]] = {interpolate: _interpolate}
