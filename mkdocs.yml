@@ -13,6 +13,6 @@ nav:
   - index.md
   - Starting: [installing.md, tutorial.md, from_pytorch.md, inspecting.md]
   - Topics:
-      [compatibility.md, libraries.md, nn.md, checkpoints.md, sparse.md,
-       fx.md, array_api.md, cuda.md, distributed.md, reliability.md,
-       performance.md, architecture.md]
+      [compatibility.md, libraries.md, nn.md, checkpoints.md, shipping.md,
+       fx.md, sparse.md, array_api.md, cuda.md, distributed.md,
+       reliability.md, performance.md, architecture.md]

@@ -9,6 +9,7 @@ from operator import attrgetter
 from pathlib import Path
 
 import jedi
+import numpy as np
 import pytest
 
 import rushlight
@@ -18,6 +19,18 @@ from rushlight._names.launcher.check import check
 from .pages import DOCS, blocks_in, run_page
 
 ROOT = DOCS.parent
+# Runs the code on its input as on a server that has only Python, NumPy and Rushlight.
+SERVER = """
+import sys
+
+class Bare:
+    def find_spec(name, path, target=None):
+        if name.partition(".")[0] not in {*sys.stdlib_module_names, "numpy", "rushlight"}:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+sys.meta_path.insert(0, Bare)
+exec(sys.stdin.read())
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -47,6 +60,45 @@ def test_the_page_on_fx():
 def test_the_page_on_sparse_tensors():
     names = run_page((DOCS / "sparse.md").read_text())
     assert names["optimizer"].state[names["table"].weight]["exp_avg"].any(1).nonzero().tolist() == [[7], [42]]
+
+
+def shipping(*titles):
+    """These sections of the page on shipping."""
+    sections = (DOCS / "shipping.md").read_text().split("\n## ")
+    return "\n".join(each for each in sections if each.partition("\n")[0] in titles)
+
+
+def serve(code):
+    command = [sys.executable, "-I", "-c", SERVER]
+    return subprocess.run(command, input=code, capture_output=True, text=True, cwd="server")
+
+
+def test_a_shipped_model_answers_in_a_new_process():
+    names = run_page(shipping("Train and save", "Export", "TorchScript"))
+    Path("server").mkdir()
+    for file in "classifier.pt2", "classifier.pt":
+        Path(file).rename(Path("server", file))
+    (_, code), (_, printed) = blocks_in(shipping("Serve"))
+    done = serve(f"""{code}
+frozen = torch.jit.load("classifier.pt")
+with torch.no_grad():
+    again = [each(torch.from_numpy(request)).numpy() for each in (classify, frozen, frozen, frozen)]
+np.savez("answers", request=request, scores=[scores, *again])
+""")
+    assert (done.stdout, done.stderr) == (printed, "")
+    with np.load("server/answers.npz") as answers:
+        expected = names["model"](rushlight.from_numpy(answers["request"])).detach()
+        rushlight.testing.assert_close(rushlight.from_numpy(answers["scores"]), expected.expand(5, -1, -1))
+    for name in "train", "torch", "onnx":
+        assert f"No module named {name!r}" in serve(f"import {name}").stderr
+
+
+def test_the_shipped_model_in_onnx():
+    reference = pytest.importorskip("onnx.reference")
+    model = run_page(shipping("Train and save", "ONNX"))["model"]
+    tokens = rushlight.randint(20, (3, 5))
+    (scores,) = reference.ReferenceEvaluator("classifier.onnx").run(["scores"], {"tokens": tokens.numpy()})
+    rushlight.testing.assert_close(rushlight.tensor(scores), model(tokens).detach())
 
 
 def test_the_readme_lists_every_page_and_its_code_runs():
