@@ -34,12 +34,15 @@ LAYERS = {
     "processes": "distributed multiprocessing _names.launcher",
     "modules": "nn func._modules _graph.compile.module",
     "built on modules": """
-        __main__ _aten.only _names.lookups.adapters _top_level array_api distributed.optim distributions functional hub
-        _graph.scripting _graph.torchscript jit
-        fx
-        _graph.functionalizing _graph.interpreting _graph.onnx _graph.pt2 export onnx
-        optim serialization utils.data utils.flop_counter utils.module_tracker utils.model_zoo utils.tensorboard
+        __main__ _aten.only _top_level array_api distributed.optim distributions functional hub
+        optim serialization utils.data utils.flop_counter utils.module_tracker utils.model_zoo
     """,
+    "graphs": "fx",
+    "capture": "_graph.capture _graph.functionalizing _graph.interpreting",
+    "built on capture": "_graph.compile.backend _graph.plan utils.tensorboard",
+    "TorchScript": "_graph.torchscript",
+    "shipping": "_graph.plan.frozen _graph.pt2 _graph.scripting export jit",
+    "built on shipping": "_graph.onnx _names.lookups.adapters onnx",
 }
 RANKS = {prefix: rank for rank, prefixes in enumerate(LAYERS.values()) for prefix in prefixes.split()}
 
@@ -58,6 +61,10 @@ EXCEPTIONS = {
         "_graph.compile.module",
     ): "`compile` wraps a module in a module, and `Module.compile` calls `compile`",
     ("_graph.torchscript.modules", "_graph.scripting.capture"): "a program's own ScriptModule is captured to be saved",
+    ("_graph.torchscript.objects", "_graph.plan.frozen"): "a frozen module plans a method when it is first called",
+    ("_graph.control_flow", "_graph.capture.subgraphs"): "`cond` and its kin record their bodies only under a capture",
+    ("_graph.compile", "_graph.compile.backend"): "a program's own back end is given a captured graph",
+    ("serialization", "_graph.torchscript.reading"): "`load` opens TorchScript archives too",
     ("array_api._array", "array_api"): "the standard has an array know its namespace",
     ("distributed._job", "distributed._groups"): "groups start the job when they need it, and it closes them at exit",
     ("fx.graph_module", "fx._retracing"): "PyTorch's pickles look for their maker here, and hold only code to trace",
