@@ -29,7 +29,7 @@ def _gradients(parameters: Tensors) -> list[Tensor]:
 
 def _elements(tensor: Tensor, order: float) -> Tensor:
     """A dense tensor with the same norm. Of the zeros that a sparse one leaves out, one is enough."""
-    if not tensor._is_sparse_layout:
+    if not getattr(tensor, "_is_sparse_layout", False):  # The operators name what is not a tensor of ours.
         return tensor
     values = (tensor.coalesce() if tensor.is_sparse else tensor).values()
     return values.new_zeros(1) if order < 0 and values.numel() < tensor.numel() else values
