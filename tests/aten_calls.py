@@ -19,7 +19,8 @@ COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 # PyTorch crashes on guessed indices, so `test_sparse.py` calls these.
 SPARSE = (
     r"(?!.*(embedding|gather)).*(sparse_|_sparse|coalesce|_convert_indices).*"
-    r"|(hspmm|smm|sspaddmm|native_norm)\..*|_?(nnz|dim[IV]|to_dense|values|(c?row_|c?col_)?indices)(_copy)?\..*"
+    r"|(hspmm|smm|sspaddmm|native_norm|embedding_sparse_backward)\..*"
+    r"|_?(nnz|dim[IV]|to_dense|values|(c?row_|c?col_)?indices)(_copy)?\..*"
 )
 # By type, a value that is unlike the defaults.
 GUESSES = {

@@ -57,6 +57,7 @@ def evaluated(expression, lib):
         "torch._convert_indices_from_coo_to_csr(s.indices()[0], 4, out_int32=True)",
         "aten.native_norm(s), [x.to_dense() for x in (aten.hspmm(s, d), aten.smm(s, d), aten.sspaddmm(s, s, d))]",
         "torch._sparse_broadcast_to(s, s.shape), aten.t(c)",
+        "aten.embedding_sparse_backward(d, torch.tensor([2, 0, 2, 4]), 6, 0, False)",
         "torch._convert_indices_from_csr_to_coo(c.crow_indices(), c.col_indices(), transpose=True)",
         "torch._convert_indices_from_csr_to_coo(c.crow_indices().repeat(2, 1), c.col_indices().repeat(2, 1))",
         "torch._validate_sparse_coo_tensor_args(i, v, (2, 2)), torch.crow_indices_copy(c)",
