@@ -16,7 +16,7 @@ from rushlight._devices.cpu.filters import FilterPanels, Layer, PackedFilters, c
 from rushlight._devices.cpu.packed import PackedMatrix
 from rushlight._devices.device import device
 from rushlight._dispatch.fused import fused
-from rushlight._graph.plan import chains, passes
+from rushlight._graph.plan import chains
 from rushlight.nn import functional
 from tests.test_plans import calls_of, check, frozen, steps_of
 
@@ -259,8 +259,6 @@ class InvertedResidual(torch.nn.Module):
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_frozen_block_becomes_one_chain(monkeypatch):
-    restore = passes._restore_layouts
-    monkeypatch.setattr(passes, "_restore_layouts", lambda rewriter: restore(rewriter) or chains.fuse_chains(rewriter))
     monkeypatch.setattr(chains, "LEAST_ROWS", 0)
     monkeypatch.setattr(chains, "LEAST_ELEMENTS", 0)
     model, input = InvertedResidual(), torch.randn(2, 16, 60, 64)

@@ -98,6 +98,28 @@ def test_a_convolution_takes_in_its_padding_norm_residual_and_activation():
     assert not {"pad", "batch_norm", "hardtanh", "relu6", "mul", "add", "relu"} & set(calls_of(module))
 
 
+@each_way
+@pytest.mark.parametrize("padding", ["same", "valid"])
+@pytest.mark.parametrize(("layer", "taps", "size"), [(nn.Conv1d, 4, (11,)), (nn.Conv2d, (2, 5), (9, 14))])
+def test_padding_by_name_is_taken_in(prepare, padding, layer, taps, size):
+    model = nn.Sequential(layer(4, 16, taps, padding=padding), nn.ReLU(), layer(16, 8, 2, padding=padding, dilation=3))
+    module = prepare(model, torch.randn(2, 4, *size))
+    assert calls_of(module).count("convolve") == 2 or "convolve_chain" in calls_of(module)
+    check(module, model, (3, 4, *(each + 3 for each in size)))
+
+
+@pytest.mark.parametrize("shape", [(3, 6), (3, 6, 5), (3, 6, 5, 4)])
+@pytest.mark.parametrize("affine", [True, False])
+def test_a_batch_norm_by_itself_fuses_with_its_activation(shape, affine):
+    norm = (nn.BatchNorm2d if len(shape) == 4 else nn.BatchNorm1d)(6, affine=affine)
+    model = trained(nn.Sequential(norm, nn.ReLU()))
+    module = frozen(model, torch.randn(shape))
+    assert "batch_norm" not in calls_of(module)
+    check(module, model, (4, *shape[1:]))
+    with pytest.raises(RuntimeError):
+        module(torch.randn(3, 1, *shape[2:]))
+
+
 def written_out_layer(self, x):
     centred = x - x.mean(-1, keepdim=True)
     normal = self.gain * (centred / (centred.pow(2).mean(-1, keepdim=True) + 1e-5).sqrt()) + self.shift

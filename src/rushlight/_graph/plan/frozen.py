@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from ..._aten.namespace import aten
-from ..._core import Tensor
+from ..._core import Tensor, empty_cache
 from ...utils._pytree import TreeSpec, tree_flatten, tree_unflatten
 from ..capture.capture import Capture
 from ..capture.probes import Probes
@@ -95,6 +95,7 @@ class PlannedMethod:
     ) -> Any:
         (leaves, spec), capture, before = tree_flatten((args, kwargs)), Planning(None, Probes()), [*_members(module)]
         own = [capture.add_input("input", each, None) if isinstance(each, Tensor) else each for each in leaves]
+        empty_cache()
         try:
             with capture.running():
                 given, named = tree_unflatten(own, spec)
@@ -118,7 +119,10 @@ class PlannedMethod:
         return tree_unflatten([hints_of(each) for each in results], out_spec)
 
     def _add_plan(self, call: Any, capture: Planning, out_spec: TreeSpec) -> None:
+        # The sizes of blocks that one stage leaves in the cache are of no use to the next.
+        empty_cache()
         plan = Plan(capture.graph, capture.attributes, True, self._packed, has_guards=True)
+        empty_cache()
         # A guard that fails half way would leave the writes behind, and what was read may not stay as it is.
         if plan.written and (capture.outermost.facts or capture.has_read):
             self._attempts = MOST_PLANS

@@ -10,8 +10,9 @@ from ..._base.scopes import Setting
 from ..._core import Tensor, cpu, thread_state
 from ...fx.node import Node
 from . import fused
+from .chains import fuse_chains
 from .patterns import fuse_attention, fuse_norms
-from .products import fuse_products
+from .products import expand_batch_norms, fuse_products
 from .rewriter import Rewriter, decided_by_sizes, form_of, is_tensor, name_of
 from .simplifying import drop_idle_calls, fold_and_merge, undo_writes
 
@@ -81,8 +82,10 @@ def rewrite(rewriter: Rewriter) -> None:
         fuse_attention(rewriter)
         rewriter.clean()
     fuse_products(rewriter, may_change_layouts)
+    expand_batch_norms(rewriter)
     rewriter.clean()
     if may_change_layouts:
         _loosen_views(rewriter)
         _restore_layouts(rewriter)
+        fuse_chains(rewriter)
     _hide_size_arithmetic(rewriter)

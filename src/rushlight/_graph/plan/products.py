@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, zip_longest
 from typing import Any
 
 from ... import _core
@@ -20,7 +20,7 @@ from .activations import activation_after
 from .rewriter import Rewriter, call_of, form_of, is_tensor, name_of, number_of, only_user, readers_of
 
 DTYPES = (_dtypes.float32, _dtypes.bfloat16, _dtypes.float16)
-CONVOLUTIONS = ("conv1d", "conv2d", "convolution", "_convolution")
+CONVOLUTIONS = ("conv1d", "conv2d", "convolution", "_convolution", "_convolution_mode")
 BATCH_NORMS = ("batch_norm", "_native_batch_norm_legit_no_training")
 
 
@@ -60,38 +60,31 @@ def _linear_at(rewriter: Rewriter, node: Node) -> Layer | None:
     return Layer([node], input, _transposed(rewriter, node, matrix), bias) if form_of(matrix).ndim == 2 else None
 
 
+def _are_fixed(counts: Any) -> bool:
+    return isinstance(counts, list | tuple) and all(type(each) is int and each >= 0 for each in counts)
+
+
 def _convolution_at(rewriter: Rewriter, node: Node) -> Layer | None:
     values = call_of(node, *CONVOLUTIONS)
     if not values or values.get("transposed") or not form_of(values["weight"]).ndim == form_of(node).ndim in (3, 4):
         return None
     input, dims = values["input"], form_of(node).ndim - 2
-    settings = {name: values[name] for name in ("stride", "padding", "dilation")}
-    if any(
-        not isinstance(each, list | tuple) or any(type(one) is not int for one in each) for each in settings.values()
-    ):
+    taps, padding = form_of(values["weight"]).shape[2:], values["padding"]
+    settings = values["stride"], values["dilation"], taps, [0] if isinstance(padding, str) else padding
+    if not all(map(_are_fixed, settings)):
         return None
-    stride, padding, dilation = (
-        [name != "padding"] * (2 - dims) + [*each] * (dims // len(each)) for name, each in settings.items()
+    stride, dilation, taps, margins = (
+        [lifted] * (2 - dims) + [*each] * (dims // len(each))
+        for each, lifted in zip(settings, (1, 1, 1, 0), strict=True)
     )
-    sides = [int(padding[1]), int(padding[1]), int(padding[0]), int(padding[0])]
+    spans = [gap * (count - 1) for gap, count in zip(dilation, taps, strict=True)]
+    totals = spans if padding == "same" else [2 * each for each in margins]
+    sides = [side for total in reversed(totals) for side in (total // 2, total - total // 2)]
     pad = call_of(input, "pad", "constant_pad_nd")
     is_zeros = pad and pad.get("mode", "constant") == "constant" and not pad["value"] and len(pad["pad"]) <= 2 * dims
-    if (
-        pad
-        and is_zeros
-        and all(type(each) is int and each >= 0 for each in pad["pad"])
-        and rewriter.are_together(input, node)
-    ):
-        input, sides = (
-            pad["self"],
-            [each + extra for each, extra in zip(sides, [*pad["pad"], 0, 0, 0, 0], strict=False)],
-        )
-    geometry = {
-        "stride": [*map(int, stride)],
-        "dilation": [*map(int, dilation)],
-        "groups": values["groups"],
-        "padding": sides,
-    }
+    if pad and is_zeros and _are_fixed(pad["pad"]) and rewriter.are_together(input, node):
+        input, sides = pad["self"], [sum(pair) for pair in zip_longest(sides, pad["pad"], fillvalue=0)]
+    geometry = {"stride": stride, "dilation": dilation, "groups": values["groups"], "padding": sides}
     return Layer([node], input, values["weight"], values["bias"], geometry)
 
 
@@ -115,19 +108,26 @@ def _per_channel(layer: Layer, value: Any) -> Any:
     return value if fits and value.numel() == value.size(layer.channel_dim) == layer.weight.size(0) else None
 
 
+def _fixed_norm_at(node: Node) -> tuple[Any, Node, tuple[Any, ...]] | None:
+    """The input, the result and the other arguments of a batch norm whose statistics are constants."""
+    if not (norm := call_of(node, *BATCH_NORMS)):
+        return None
+    members = [norm[name] for name in ("weight", "bias", "running_mean", "running_var", "eps")]
+    result = node if name_of(node) == "batch_norm" else only_user(node)
+    is_fixed = not norm.get("training") and not any(isinstance(each, Node) for each in members)
+    is_first = result is node or (result is not None and result.args[1:] == (0,))
+    return (norm["input"], result, tuple(members)) if result and is_fixed and is_first else None
+
+
 def _take_scale(rewriter: Rewriter, layer: Layer) -> bool:
     """Take in a batch norm, or arithmetic with a constant, by changing the weight and the bias."""
     last = layer.nodes[-1]
     if not isinstance(layer.weight, Tensor) or isinstance(layer.bias, Node) or len(readers := readers_of(last)) != 1:
         return False
     node = readers[0]
-    if (norm := call_of(node, *BATCH_NORMS)) and norm["input"] is last and layer.channel_dim == 1 - form_of(last).ndim:
-        members = [norm[name] for name in ("weight", "bias", "running_mean", "running_var")]
-        picked = node if name_of(node) == "batch_norm" else only_user(node)
-        if norm.get("training") or any(isinstance(each, Node) for each in members) or not is_tensor(picked):
-            return False
-        layer.scales.append((*members, norm["eps"]))
-        layer.nodes += dict.fromkeys((node, picked))
+    if (norm := _fixed_norm_at(node)) and layer.channel_dim == 1 - form_of(last).ndim:
+        layer.scales.append(norm[2])
+        layer.nodes += dict.fromkeys((node, norm[1]))
         return True
     values = call_of(node, "add", "sub", "mul", "div")
     if not values or values.get("alpha", 1) != 1 or values.get("rounding_mode"):
@@ -201,9 +201,8 @@ def _pack_matrices(*parts: tuple[Tensor, Any, list[Any]]) -> tuple[PackedMatrix,
     filled = [
         weight.new_zeros(len(weight)) if bias is None else bias for weight, bias in zip(weights, biases, strict=True)
     ]
-    return PackedMatrix(aten.cat.default(weights)), None if all(each is None for each in biases) else aten.cat.default(
-        filled
-    )
+    has_bias = any(each is not None for each in biases)
+    return PackedMatrix(aten.cat.default(weights)), aten.cat.default(filled) if has_bias else None
 
 
 def _pack_filters(weight: Tensor, bias: Any, scales: list[Any], *settings: Any) -> tuple[PackedFilters, Any]:
@@ -280,6 +279,25 @@ def fuse_products(rewriter: Rewriter, may_change_layouts: bool) -> None:
         layers = [layer for node in nodes if (layer := _layer_at(rewriter, node))]
         for group in [layers] if all(_may_merge(rewriter, each) for each in layers) else [[each] for each in layers]:
             _emit_linear(rewriter, group)
+
+
+def _as_arithmetic(input: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    if input.size(1) != scale.size(0):
+        raise RuntimeError(f"batch_norm(): an input of shape {list(input.shape)} does not have {len(scale)} channels")
+    return input * scale + shift
+
+
+def expand_batch_norms(rewriter: Rewriter) -> None:
+    """One that no product has taken in becomes arithmetic, which fuses with the activation after it."""
+    for node in list(rewriter.graph.nodes):
+        if not (norm := _fixed_norm_at(node)) or form_of(norm[1]).dtype is not _dtypes.float32:
+            continue
+        input, result, members = norm
+        ones = members[2].new_ones(len(members[2]), *[1] * (form_of(input).ndim - 2))
+        scale, shift = _scaled(ones, None, [members])
+        made = rewriter.emit(node, _as_arithmetic, input, scale, shift.view_as(scale), like=result)
+        for each in dict.fromkeys((result, node)):
+            rewriter.replace(each, made)
 
 
 def _may_merge(rewriter: Rewriter, layer: Layer) -> bool:
