@@ -530,3 +530,26 @@ def test_pytorchs_script_is_frozen():
     )
     ours = jit.load(io.BytesIO(theirs.save_to_buffer()))
     check(jit.freeze(ours), ours, [randn(3, 2)])
+
+
+def test_a_trace_checks_the_path_of_a_script_that_it_could_not_keep():
+    @jit.script
+    def halved_total(rows):
+        total = rows[0]
+        for at in range(1, rows.size(0)):
+            total = total + rows[at]
+        while total.sum() > 10:
+            total = total / 2
+        return total
+
+    traced = jit.trace(lambda rows: halved_total(rows) + 1, rushlight.ones(3, 4))
+    assert traced(rushlight.ones(3, 5)).tolist() == [2.5] * 5
+    for rows in rushlight.ones(4, 4), rushlight.zeros(3, 4):
+        with pytest.raises(Exception, match="the trace does not serve"):
+            traced(rows)
+
+
+def test_a_size_that_never_varies_serves_as_a_tensor_in_a_trace():
+    weight = rushlight.ones(3, 5)
+    traced = jit.trace(lambda x: (y := x @ weight) * rushlight.ceil(y.size(1) / 2), rushlight.ones(2, 3))
+    assert traced(rushlight.ones(1, 3)).tolist() == [[9.0] * 5]

@@ -74,7 +74,7 @@ class Capture(Values):
         """The program wants the elements, by a method such as `item` or `numpy`."""
         raise NotImplementedError
 
-    def as_tensor(self, number: Symbolic) -> Tensor | None:
+    def as_tensor(self, number: Symbolic | float) -> Tensor | None:
         """What stands for a size that the program uses as a tensor."""
         return None
 

@@ -154,6 +154,7 @@ class Tracing(Capture):
     """The graph follows the path that the example took, and the user is warned where there might be another."""
 
     kind = "trace"
+    is_in_script = False  # A script promises to keep its control flow, so there the graph checks its path.
 
     def __init__(self, root: Module | None, probes: Probes | None = None, **options: Any) -> None:
         super().__init__(root, probes or Probes(), **options)
@@ -168,7 +169,7 @@ class Tracing(Capture):
         warnings.warn_explicit(message, TracerWarning, frame.f_code.co_filename, frame.f_lineno, module, registry)
 
     def guard(self, condition: Any, use: str) -> None:
-        if frames.is_asked_by_user():
+        if frames.is_asked_by_user() and not self.is_in_script:
             self._warn(use)
         elif not self.holds(condition.expression) and not interval_of(condition.expression, 1)[0] > 0:
             # The user cannot judge what a layer does with a size, so the graph checks it.
@@ -176,6 +177,8 @@ class Tracing(Capture):
 
     def read(self, method: str, tensor: Tensor, run: Callable[[], Any]) -> Any:
         if not self.is_constant(tensor):
+            if self.is_in_script and method == "item":
+                return self.number_in(tensor)
             callers = {frame.f_code.co_name for frame in frames.frames()}
             uses = (use for name, use in _USES.items() if name in callers)
             self._warn(next(uses, "number") if method == "item" else "list" if method == "tolist" else "array")
@@ -188,8 +191,8 @@ class Tracing(Capture):
             else self.read("item", call[0][0], run)
         )
 
-    def as_tensor(self, number: Symbolic) -> Tensor:
-        dtype = {int: _dtypes.int64, float: _dtypes.float32, bool: _dtypes.bool}[number.kind]
+    def as_tensor(self, number: Symbolic | float) -> Tensor:
+        dtype = {int: _dtypes.int64, float: _dtypes.float32, bool: _dtypes.bool}[type(hints_of(number))]
         return aten.scalar_tensor.default(number, dtype=dtype)
 
 

@@ -141,6 +141,11 @@ class CaptureMode:
         except TypeError:
             if overload := definition.option("overload"):
                 return self._open(op, overload, *arguments, **keywords)
+            # A size that never varies is a plain number, and code for `jit.trace` takes that for a tensor too.
+            is_number = arguments and type(arguments[0]) in (int, float)
+            wants_tensor = is_number and definition.parameters()[0].kind == Kind.TENSOR
+            if wants_tensor and (first := self._open(op, self.capture.as_tensor, arguments[0])) is not None:
+                return self._operator(op, (first, *arguments[1:]), keywords)
             op(*hints_of(arguments), **hints_of(keywords))  # Its own error names it.
             raise
         results = self._by_rule(op, named, "graph")

@@ -164,7 +164,8 @@ class Probes:
 
     def new_symbol(self, values: Sequence[Any] = (), follows_data: bool = False, low: float = 0) -> Symbol:
         """Without values it is opaque."""
-        symbol, self._count = Symbol(f"{self._letter}{self._count}", low), self._count + 1
+        letter = "u" if follows_data else self._letter
+        symbol, self._count = Symbol(f"{letter}{self._count}", low), self._count + 1
         for probe, value in zip(self.all, values, strict=False):
             probe[symbol] = value
         if follows_data:

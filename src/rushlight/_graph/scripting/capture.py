@@ -143,7 +143,7 @@ class Scripting:
             f"it needs a Python {use} of a value that is known only when the script runs. Use jit.trace() or export()"
         )
 
-    def as_tensor(self, number: Symbolic) -> None:
+    def as_tensor(self, number: Symbolic | float) -> None:
         return None
 
     # Modules ask these.

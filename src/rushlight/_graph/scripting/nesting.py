@@ -1,6 +1,6 @@
 """A script that a traced program calls stays a script, with its branches and loops.
 
-One that cannot be captured, or that takes or gives more than the trace can follow, is traced like any other code.
+One that cannot be captured, or that takes or gives more than the trace can follow, is traced, and its path checked.
 """
 
 from __future__ import annotations
@@ -13,11 +13,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from ..._base.scopes import Setting
 from ..._core import Tensor, thread_state
 from ..._dispatch.schema import Mismatch
 from ..._tensor.nested import tensors_in
 from ...fx._patching import _Patcher, unpatched
 from ..capture.capture import Capture, CaptureError, alias_of
+from ..capture.guards import Tracing
 from ..capture.probes import Form
 from ..capture.translation import hints_of
 from ..torchscript.modules import RecursiveScriptModule, ScriptFunction, ScriptModule
@@ -44,7 +46,7 @@ class ScriptCall:
 
 
 @contextmanager
-def keeping_scripts(capture: Capture) -> Iterator[None]:
+def keeping_scripts(capture: Tracing) -> Iterator[None]:
     scripts: dict[int, tuple[Any, RecursiveScriptModule | None]] = {}
 
     def call(plain: Callable[..., Any], callee: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -56,6 +58,8 @@ def keeping_scripts(capture: Capture) -> Iterator[None]:
             if found:
                 run = partial(plain, callee, *hints_of(arguments), **hints_of(keywords))
                 return _record(capture, ScriptCall(callee, script, *found[1:], None), found[0], run)  # type: ignore[arg-type]
+            with Setting(capture, is_in_script=True):
+                return plain(callee, *arguments, **keywords)
         return plain(callee, *arguments, **keywords)
 
     with _Patcher() as patcher:
