@@ -26,6 +26,17 @@ def definite(*shape):
     a = u(*shape, shape[-1]).detach() - 0.5
     return leaf(a @ a.mH / shape[-1] + torch.eye(shape[-1]))
 
+@functools.cache
+def sparse(layout="coo"):
+    "A tenth of a matrix."
+    blocksize = (7, 7) if layout[0] == "b" else None
+    return (t * (picks < N // 10)).to_sparse(layout=getattr(torch, f"sparse_{layout}"), blocksize=blocksize)
+
+def parts(layout):
+    s = sparse(layout)
+    indices = (s.crow_indices(), s.col_indices()) if layout[-1] == "r" else (s.ccol_indices(), s.row_indices())
+    return *indices, s.values(), s.shape
+
 def data(results):
     return [each.detach() for each in results]
 
@@ -146,6 +157,19 @@ top("native_layer_norm", "x, [N], w, w, 1e-5")
 top("native_group_norm", "images, None, None, 8, 16, 3600, 4, 1e-5")
 top("native_batch_norm", "images, None, None, None, None, True, 0.1, 1e-5")
 top("embedding_bag", "u(N, 64), picks[:50].flatten(), torch.arange(0, N * 50, 50)")
+top("Tensor.indices Tensor.values Tensor.is_coalesced indices_copy values_copy native_norm", "sparse()")
+top("Tensor.crow_indices Tensor.col_indices crow_indices_copy col_indices_copy", "sparse('csr')")
+top("Tensor.ccol_indices Tensor.row_indices ccol_indices_copy row_indices_copy", "sparse('csc')")
+top("Tensor.coalesce", "torch.sparse_coo_tensor(below(N, 2, N * N), v, (N, N))")
+top("Tensor.sparse_mask", "x, sparse()", "x, sparse('csr')")
+top("Tensor.sparse_resize_ Tensor.sparse_resize_and_clear_", "sparse(), (N + 1, N + 1), 2, 0")
+top("resize_as_sparse_", "sparse(), sparse()")
+top("hsmm smm", "sparse(), t")
+top("saddmm", "sparse(), sparse(), t")
+top("sparse_coo_tensor", "below(N, 2, N * N), v, (N, N), check_invariants=True")  # Or only we would check them.
+top("sparse_compressed_tensor", "*parts('csr'), layout=torch.sparse_csr")
+for layout in "csr", "csc", "bsr", "bsc":
+    top(f"sparse_{layout}_tensor", f"*parts({layout!r})")
 for kind, gates in ("lstm", 4), ("gru", 3), ("rnn_tanh", 1), ("rnn_relu", 1):
     weights = f"u({gates * 128}, 128) / 99, u({gates * 128}, 128) / 99"
     state = "[{0}, {0}]" if kind == "lstm" else "{0}"

@@ -40,6 +40,8 @@ def bits(result):
         return [bits(each) for each in result]
     if not isinstance(result, torch.Tensor):
         return repr(result)
+    if result.layout is not torch.strided:
+        return result._nnz(), bits(result.to_dense())
     values = result.dequantize() if result.is_quantized else result.detach()
     flat = values.new_empty(values.numel()).copy_(values.flatten())
     return hashlib.sha1(flat.view(torch.uint8).numpy()).digest()
