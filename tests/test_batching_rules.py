@@ -46,6 +46,9 @@ KNOWN_AS = {
     "_bags": "embedding_bag", "_chunked": "linear_cross_entropy", "_fractional_maxima": "fractional_max_pool2d",
     "_median_of_all": "median", "_nanmedian_of_all": "nanmedian", "_recur": "LSTM", "ctc_loss_backward": "ctc_loss",
     "_step": "TorchDispatchMode",
+    **dict.fromkeys(("extreme_terms", "sampled_spgemm", "sddmm", "spgemm", "sum_runs"), "spmm"),
+    **dict.fromkeys(("compress_rows", "expand_rows", "merge_positions", "sort_rows")),  # These take sparse indices.
+    **dict.fromkeys(("coordinates_rise", "flatten_coordinates", "group_coordinates")),
     "_as_subclass": None, "_view_of_base": None, "_write_to_base": None,
 }  # fmt: skip
 
