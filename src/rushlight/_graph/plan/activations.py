@@ -39,7 +39,8 @@ def _step_of(node: Node, chain: list[Node]) -> tuple[Formula, tuple[Any, ...]] |
     formula, values = _formulas().get(name_of(node)), call_of(node, name_of(node))
     if not formula or values is None or getattr(form_of(node), "dtype", None) is not form_of(chain[0]).dtype:
         return None
-    parameters, given = parameters_of(formula.function), {}
+    parameters = parameters_of(formula.function)
+    given: dict[str, tuple[bool, Any]] = {}
     pairs = pair_parameters(node.target._schema, parameters)
     for name, value in values.items():
         if name not in pairs or (isinstance(value, Node) and value not in chain):
@@ -85,7 +86,8 @@ def activation_after(start: Node) -> tuple[list[Node], Activation]:
     readers = readers_of(start)
     if len(readers) == 1 and readers[0].args[:1] == (start,) and (bounds := _bounds(readers[0])):
         return readers, (*bounds, None)
-    chain, steps, closed, waiting = [start], [], 0, readers
+    chain, closed, waiting = [start], 0, readers
+    steps: list[tuple[Formula, tuple[Any, ...]]] = []
     while waiting and len(steps) < MOST_STEPS:
         node = next((each for each in waiting if set(each.all_input_nodes) <= {*chain}), None)
         if not node or not (step := _step_of(node, chain)):

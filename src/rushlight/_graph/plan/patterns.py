@@ -82,11 +82,10 @@ def _attention_at(rewriter: Rewriter, softmax: Node, dim: int) -> None:
 
 
 def _swaps_last_two(node: Any) -> bool:
-    values = call_of(node, "transpose")
-    return bool(values) and {values[name] % form_of(node).ndim - form_of(node).ndim for name in ("dim0", "dim1")} == {
-        -1,
-        -2,
-    }  # type: ignore[index]
+    if not (values := call_of(node, "transpose")):
+        return False
+    ndim = form_of(node).ndim
+    return {values[name] % ndim - ndim for name in ("dim0", "dim1")} == {-1, -2}
 
 
 def _unrepeated(rewriter: Rewriter, at: Node, heads: Any) -> Any:
@@ -140,7 +139,7 @@ def fuse_attention(rewriter: Rewriter) -> None:
 def _mean_of(node: Any) -> tuple[Any, int] | None:
     """Its input, and the one dimension that it keeps."""
     values = call_of(node, "mean") or {}
-    dims = values.get("dim") or ()
+    dims = values.get("dim") or []
     is_plain = values.get("keepdim") and len(dims) == 1 and values["dtype"] is None and type(dims[0]) is int
     return (values["self"], dims[0] % form_of(node).ndim) if is_plain and form_of(node).ndim else None
 
@@ -173,7 +172,7 @@ def _moments(values: Any, variance: Any) -> tuple[Any, int, bool] | None:
         source = _uncentred(values, mean[1])
         return (values, mean[1], False) if source is None else (source, mean[1], True)
     spread = call_of(variance, "var") or {}
-    dims, is_biased = spread.get("dim") or (), spread.get("unbiased") is False or spread.get("correction") == 0
+    dims, is_biased = spread.get("dim") or [], spread.get("unbiased") is False or spread.get("correction") == 0
     if is_biased and spread.get("keepdim") and len(dims) == 1 and type(dims[0]) is int and form_of(variance).ndim:
         dim = dims[0] % form_of(variance).ndim
         return (spread["self"], dim, True) if _uncentred(values, dim) is spread["self"] else None
@@ -201,7 +200,7 @@ def fuse_norms(rewriter: Rewriter) -> None:
             continue
         (input, dim, centres), last, weight, bias = moments, node, None, None
         cast = only_user(node)
-        if _is_cast(input) and _is_cast(cast):
+        if cast is not None and _is_cast(input) and _is_cast(cast):
             short = form_of(cast).dtype
             if form_of(input.args[0]).dtype is short and short._computed_as is form_of(input).dtype:
                 input, last = input.args[0], cast  # The kernel widens it just so.

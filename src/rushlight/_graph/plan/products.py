@@ -163,7 +163,8 @@ def _scaled(weight: Tensor, bias: Tensor | None, scales: list[Any]) -> tuple[Ten
 
 def _take_residual(rewriter: Rewriter, layer: Layer) -> None:
     first, last = layer.nodes[0], layer.nodes[-1]
-    node = only_user(last)
+    if (node := only_user(last)) is None:
+        return
     if not (values := call_of(node, "add")) or values["alpha"] != 1 or any(len(each.users) > 1 for each in layer.nodes):
         return
     other = values["other" if values["self"] is last else "self"]
@@ -173,9 +174,9 @@ def _take_residual(rewriter: Rewriter, layer: Layer) -> None:
         and is_tensor(other)
         and form_of(other).dtype is form_of(last).dtype
         and rewriter.are_together(first, node)
-    ):  # type: ignore[arg-type]
+    ):
         layer.residual = other
-        layer.nodes.append(node)  # type: ignore[arg-type]
+        layer.nodes.append(node)
 
 
 def _layer_at(rewriter: Rewriter, node: Node) -> Layer | None:

@@ -23,12 +23,12 @@ _PASSING = (
 def name_of(node: Any) -> str:
     """ATen's name for what a node calls, or ""."""
     is_aten = isinstance(node, Node) and getattr(node.target, "namespace", "") == "aten"
-    return node.target._opname if is_aten else ""  # type: ignore[no-any-return]
+    return node.target._opname if is_aten else ""
 
 
 def call_of(node: Any, *names: str) -> dict[str, Any] | None:
     """All its arguments by name, if it calls one of these operators."""
-    return node.target._schema.bind(node.args, node.kwargs) if (name := name_of(node)) and name in names else None  # type: ignore[no-any-return]
+    return node.target._schema.bind(node.args, node.kwargs) if (name := name_of(node)) and name in names else None
 
 
 def form_of(value: Any) -> Any:
@@ -71,7 +71,8 @@ def targets_of(node: Node, attributes: dict[str, Any]) -> list[Node]:
         inner = (attributes.get(each.target) for each in node.all_input_nodes if each.op == "get_attr")
         graphs = [each for module in inner if isinstance(module, GraphModule) for each in module.modules()]
         return node.all_input_nodes if any(targets_of(step, {}) for each in graphs for step in each.graph.nodes) else []
-    values, found = node.target._schema.bind(node.args, node.kwargs), []
+    values = node.target._schema.bind(node.args, node.kwargs)
+    found: list[Node] = []
     updates = values.get("training", values.get("use_input_stats"))
     for each in node.target._schema.arguments:
         if each.is_write or (updates and each.name.startswith("running_")):
@@ -110,7 +111,9 @@ class Rewriter:
     def survey(self) -> None:
         """Number the nodes, and find those whose memory is written, or returned."""
         groups: dict[Node, list[Node]] = {}
-        targets, self.order, self.writes_before = [], {}, {}
+        targets: list[Node] = []
+        self.order: dict[Node, int] = {}
+        self.writes_before: dict[Node, int] = {}
         for node in self.graph.nodes:
             self.order[node], self.writes_before[node] = len(self.order), len(targets)
             written = targets_of(node, self.attributes)

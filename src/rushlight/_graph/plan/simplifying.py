@@ -47,7 +47,7 @@ def undo_writes(rewriter: Rewriter) -> None:
         is_new = name_of(source).startswith(_MAKING) or _is_pointwise(source)
         if not name.endswith("_") or not is_new or readers_of(source) != [node]:  # type: ignore[arg-type]
             continue
-        plain = getattr(getattr(aten, name[:-1], None), node.target._overloadname, None)
+        plain: Any = getattr(getattr(aten, name[:-1], None), node.target._overloadname, None)
         dtypes = {form_of(each).dtype for each in node.args if isinstance(form_of(each), Tensor)}
         is_elementwise = plain and (Tag["pointwise"] in plain.tags or name in ("hardswish_", "relu6_"))
         is_elementwise = is_elementwise and plain._schema.arguments[0].name == "self"
