@@ -75,6 +75,7 @@ const std::span<Bin> bins(new Bin[64 * kClassesPerDoubling], 64 * kClassesPerDou
 Index live_bytes = 0, peak_bytes = 0, cached_bytes = 0, reclaimable_bytes = 0;
 Index untrimmed_bytes = 0;             // What has gone back to `malloc`, which may keep it in turn.
 Index memory_limit = kLargestRequest;  // Of the machine, or of the container.
+int thrifty_calls = 0;
 uint64_t requests = 0;
 Index ticks = 0, last_large_request = 0;
 
@@ -202,6 +203,16 @@ void empty_cache() {
   if (untrimmed_bytes >= kHugePage) trim_heap();
 }
 
+// For work that will not be repeated, such as the calls before a plan exists: no block waits for its size to return.
+Ref<> without_caching(PyObject* work) {
+  empty_cache();
+  ++thrifty_calls;
+  PyObject* result = PyObject_CallNoArgs(work);
+  --thrifty_calls;
+  empty_cache();
+  return own(result);
+}
+
 void set_memory_limit(Index bytes) { memory_limit = bytes; }
 
 [[noreturn]] void out_of_memory(Index bytes) { fail(PyExc_RuntimeError, kOutOfMemory, " for ", bytes, " bytes"); }
@@ -223,7 +234,7 @@ char* allocate(Index bytes) {
     bin.blocks.pop_back();
   } else {
     // Cached blocks may raise the process's footprint only a little above its peak of live memory.
-    shrink_cache(std::max(kCacheFloor, peak_bytes + peak_bytes / 4 - live_bytes - size.bytes));
+    shrink_cache(thrifty_calls ? 0 : std::max(kCacheFloor, peak_bytes + peak_bytes / 4 - live_bytes - size.bytes));
     if (!(block = allocate_fresh(size.bytes))) shrink_cache(0);
     if (!block && !(block = allocate_fresh(size.bytes))) out_of_memory(bytes);
   }
@@ -258,6 +269,7 @@ void deallocate(char* block, Index bytes) {
 void define_memory(Module& module) {
   pthread_atfork([] { cache_mutex.lock(); }, [] { cache_mutex.unlock(); }, reset_in_child);
   module.def<empty_cache>("empty_cache");
+  module.def<without_caching>("without_caching");
   module.def<set_memory_limit>("set_memory_limit");
 }
 

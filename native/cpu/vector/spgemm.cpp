@@ -155,7 +155,7 @@ template <class T>
                                      const T* b, Index width, Index begin, Index end) {
   struct Cell {
     int32_t last_row = -1;
-    T sum;
+    T sum = 0;
   };
   std::vector<Cell> dense_row(width);
   Scratch list((width + kLanes<Column>)*sizeof(Column));
@@ -166,12 +166,13 @@ template <class T>
   for (Index row = begin; row < end; ++row) {
     Index count = 0, first = starts[row];
     factors.for_each_term(row, poll, [&](Column column, Index left, Index right) {
-      if (cells[column].last_row != row) cells[found[count++] = column] = {static_cast<int32_t>(row), 0};
+      found[count] = column;  // It stays only if it is new, which spares a branch that cannot be predicted.
+      count += std::exchange(cells[column].last_row, row) != row;
       cells[column].sum += a[left] * b[right];
     });
     sorter.sort(found, count, [=](Index rank, Index column) {
       columns[first + rank] = column;
-      values[first + rank] = cells[column].sum;
+      values[first + rank] = std::exchange(cells[column].sum, 0);
     });
   }
 }

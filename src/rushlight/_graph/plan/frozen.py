@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from ..._aten.namespace import aten
-from ..._core import Tensor, empty_cache
+from ..._core import Tensor, without_caching
 from ...utils._pytree import TreeSpec, tree_flatten, tree_unflatten
 from ..capture.capture import Capture
 from ..capture.probes import Probes
@@ -84,18 +84,15 @@ class PlannedMethod:
                 return tree_unflatten(plan(signature, tensors, state), out_spec)
             except OtherPath:
                 continue
-        return (
-            self._capture(module, method, call, args, kwargs)
-            if self._attempts < MOST_PLANS
-            else method(*args, **kwargs)
-        )
+        if self._attempts >= MOST_PLANS:
+            return method(*args, **kwargs)
+        return without_caching(lambda: self._capture(module, method, call, args, kwargs))
 
     def _capture(
         self, module: Any, method: Callable[..., Any], call: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         (leaves, spec), capture, before = tree_flatten((args, kwargs)), Planning(None, Probes()), [*_members(module)]
         own = [capture.add_input("input", each, None) if isinstance(each, Tensor) else each for each in leaves]
-        empty_cache()
         try:
             with capture.running():
                 given, named = tree_unflatten(own, spec)
@@ -119,10 +116,7 @@ class PlannedMethod:
         return tree_unflatten([hints_of(each) for each in results], out_spec)
 
     def _add_plan(self, call: Any, capture: Planning, out_spec: TreeSpec) -> None:
-        # The sizes of blocks that one stage leaves in the cache are of no use to the next.
-        empty_cache()
         plan = Plan(capture.graph, capture.attributes, True, self._packed, has_guards=True)
-        empty_cache()
         # A guard that fails half way would leave the writes behind, and what was read may not stay as it is.
         if plan.written and (capture.outermost.facts or capture.has_read):
             self._attempts = MOST_PLANS

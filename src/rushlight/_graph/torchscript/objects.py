@@ -8,7 +8,7 @@ from copy import deepcopy
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ..._core import thread_state
+from ..._core import thread_state, without_caching
 
 if TYPE_CHECKING:
     from inspect import Signature
@@ -49,7 +49,7 @@ class ScriptMethod:
         plans = own["_plans"] if "_plans" in own else own.setdefault("_plans", _Plans())
         if self.name not in plans:
             plans[self.name] = None
-            return self._interpret(*arguments, **keywords)
+            return without_caching(lambda: self._interpret(*arguments, **keywords))
         if not (planned := plans[self.name]) or planned.is_stale:
             from ..plan.frozen import PlannedMethod
 
