@@ -82,6 +82,7 @@ NARROW = {
     "nn.functional.embedding": "a negative padding_idx counts from the end",
     "nn.functional.linear_cross_entropy": "its chunks are a loop",
     "unique": "ONNX merges NaNs",
+    "Tensor.dim_order": "it compares strides",
 }
 # ONNX's pools pass over NaN, and give a finite maximum of no finite elements.
 FINITE_ONLY = ("max_pool",)
