@@ -37,6 +37,7 @@ _UNSCRIPTED = {
     "it is called through the class": " ".join(
         f"Tensor.__r{name}__" for name in ["add", "sub", "mul", "truediv", "pow", "mod", "floordiv"]
     ),
+    "its rule needs the sizes": " ".join(f"nn.grad.conv{dims}d_{of}" for dims in "123" for of in ("input", "weight")),
     "both operands are numbers": "add sub",
     "a subscript is True or False, or steps backwards": "Tensor.__getitem__ Tensor.__setitem__",
     "it has static keys": "nn.functional.multi_head_attention_forward",

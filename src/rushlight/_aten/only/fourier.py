@@ -6,7 +6,6 @@ from typing import Any
 
 import rushlight as torch
 
-from ... import fft
 from ..._base.typing import Builder, Ints, Tensor
 from ..kernels import implements, translates
 
@@ -20,18 +19,20 @@ def _norm(scaling: int, is_forward: bool) -> str:
 @implements("_fft_c2c")
 def _complex_to_complex(input: Tensor, dim: Ints, scaling: int, is_forward: bool) -> Tensor:
     return (
-        (fft.fftn if is_forward else fft.ifftn)(input, None, dim, _norm(scaling, is_forward)) if dim else input.clone()
+        (torch.fft.fftn if is_forward else torch.fft.ifftn)(input, None, dim, _norm(scaling, is_forward))
+        if dim
+        else input.clone()
     )
 
 
 @implements("_fft_r2c")
 def _real_to_complex(input: Tensor, dim: Ints, scaling: int, onesided: bool) -> Tensor:
-    return (fft.rfftn if onesided else fft.fftn)(input, None, dim, _norm(scaling, True))
+    return (torch.fft.rfftn if onesided else torch.fft.fftn)(input, None, dim, _norm(scaling, True))
 
 
 @implements("_fft_c2r")
 def _complex_to_real(input: Tensor, dim: Ints, scaling: int, last_size: int) -> Tensor:
-    return fft.irfftn(input, [*(input.size(each) for each in dim[:-1]), last_size], dim, _norm(scaling, False))
+    return torch.fft.irfftn(input, [*(input.size(each) for each in dim[:-1]), last_size], dim, _norm(scaling, False))
 
 
 def _transformed(g: Builder, input: Tensor, dims: Ints, scaling: int, is_forward: bool) -> Any:

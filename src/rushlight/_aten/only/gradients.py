@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+import rushlight as torch
+
 from ..._base.typing import Ints, Tensor
 from ...amp import autocast
-from ...func import vjp
 
 
 def gradients(
@@ -21,7 +22,7 @@ def gradients(
         return forward(*(given[places.index(at)] if at in places else each for at, each in enumerate(inputs)))
 
     with autocast("cuda" if grad.is_cuda else "cpu", enabled=False):
-        result, pull_back = vjp(of_needed, *(inputs[at] for at in places))
+        result, pull_back = torch.func.vjp(of_needed, *(inputs[at] for at in places))
         found = pull_back(grad.to(result.dtype).expand(result.shape))
     return [found[places.index(at)] if at in places else None for at in range(len(inputs))]
 

@@ -8,12 +8,11 @@ from typing import Any
 
 import rushlight as torch
 
-from ... import linalg
 from ..._base.typing import Builder, Ints, Tensor
 from ..._ops.products.einsum import LETTERS, _parse
 from ..kernels import implements, translates
 
-implements("_linalg_eigvals")(linalg.eigvals)
+implements("_linalg_eigvals")(lambda matrix: torch.linalg.eigvals(matrix))
 
 
 @implements("tensordot")
@@ -86,7 +85,7 @@ def _by_scaled_rows(input: Tensor, weight: Tensor, scales: Tensor) -> Tensor:
 
 
 def _factors(matrix: Tensor) -> Sequence[Tensor]:
-    return linalg.lu_factor_ex(matrix.detach())
+    return torch.linalg.lu_factor_ex(matrix.detach())
 
 
 def _factors_for_determinant(matrix: Tensor) -> Sequence[Tensor]:
@@ -96,36 +95,40 @@ def _factors_for_determinant(matrix: Tensor) -> Sequence[Tensor]:
 
 @implements("_linalg_det")
 def _det(matrix: Tensor) -> Sequence[Tensor]:
-    return linalg.det(matrix), *_factors_for_determinant(matrix)
+    return torch.linalg.det(matrix), *_factors_for_determinant(matrix)
 
 
 @implements("_linalg_slogdet")
 def _slogdet(matrix: Tensor) -> Sequence[Tensor]:
-    return *linalg.slogdet(matrix), *_factors_for_determinant(matrix)
+    return *torch.linalg.slogdet(matrix), *_factors_for_determinant(matrix)
 
 
 @implements("_linalg_solve_ex")
 def _solve(matrix: Tensor, right_side: Tensor, **options: bool) -> Sequence[Tensor]:
-    result, info = linalg.solve_ex(matrix, right_side, **options)
+    result, info = torch.linalg.solve_ex(matrix, right_side, **options)
     return result, *_factors(matrix)[:2], info
 
 
 @implements("_lu_with_info")
 def _lu(matrix: Tensor, pivot: bool, check_errors: bool) -> Sequence[Tensor]:
     """As in ATen, errors are only reported in the last result."""
-    return linalg.lu_factor_ex(matrix, pivot=pivot)
+    return torch.linalg.lu_factor_ex(matrix, pivot=pivot)
 
 
 @implements("_linalg_eigh")
 def _eigh(matrix: Tensor, triangle: str, with_vectors: bool) -> Sequence[Tensor]:
-    return linalg.eigh(matrix, triangle) if with_vectors else (linalg.eigvalsh(matrix, triangle), matrix.new_empty(0))
+    return (
+        torch.linalg.eigh(matrix, triangle)
+        if with_vectors
+        else (torch.linalg.eigvalsh(matrix, triangle), matrix.new_empty(0))
+    )
 
 
 @implements("_linalg_svd")
 def _svd(matrix: Tensor, full_matrices: bool, with_vectors: bool, *, driver: str | None) -> Sequence[Tensor]:
     if with_vectors:
-        return linalg.svd(matrix, full_matrices, driver=driver)
-    return matrix.new_empty(0), linalg.svdvals(matrix, driver=driver), matrix.new_empty(0)
+        return torch.linalg.svd(matrix, full_matrices, driver=driver)
+    return matrix.new_empty(0), torch.linalg.svdvals(matrix, driver=driver), matrix.new_empty(0)
 
 
 @implements("_linalg_check_errors")
@@ -133,4 +136,4 @@ def _check_errors(info: Tensor, name: str, *, is_matrix: bool) -> None:
     if not info.is_meta and info.any():
         at = int(info.flatten().nonzero()[0])
         place = "" if is_matrix else f" for matrix {at} of the batch"
-        raise linalg.LinAlgError(f"{name}: failed{place}, with the code {int(info.flatten()[at])}")
+        raise torch.linalg.LinAlgError(f"{name}: failed{place}, with the code {int(info.flatten()[at])}")

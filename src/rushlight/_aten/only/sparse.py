@@ -9,22 +9,27 @@ import rushlight as torch
 
 from ..._base.typing import DType, Ints, Tensor
 from ..._ops.indexing.sparse_indices import compress_rows, expand_rows
-from ..._ops.sparse.products import reduce_terms
 from ..kernels import implements
+
+
+def _of_sparse(name: str, *arguments: Any, **keywords: Any) -> Any:
+    """Looked up late, so that a dense model never loads sparse tensors."""
+    return getattr(torch.sparse, name)(*arguments, **keywords)
+
 
 implements("_coalesce")(lambda input: input.coalesce().clone() if input.is_coalesced() else input.coalesce())
 implements("_sparse_broadcast_to")(torch.broadcast_to)
 implements("copy_sparse_to_sparse_")(Tensor.copy_)
 implements("_to_dense")(lambda input, dtype, masked_grad: input.to_dense(dtype, masked_grad=masked_grad))
-implements("_sparse_sum")(torch.sparse.sum)
+implements("_sparse_sum")(partial(_of_sparse, "sum"))
 implements("_sparse_csr_sum")(torch.sum)
-implements("_sparse_softmax.int")(torch.sparse.softmax)
-implements("_sparse_log_softmax.int")(torch.sparse.log_softmax)
-implements("_sparse_addmm")(torch.sparse.addmm)
-implements("_sparse_mm _sparse_sparse_matmul")(torch.sparse.mm)
-implements("sparse_sampled_addmm")(torch.sparse.sampled_addmm)
+implements("_sparse_softmax.int")(partial(_of_sparse, "softmax"))
+implements("_sparse_log_softmax.int")(partial(_of_sparse, "log_softmax"))
+implements("_sparse_addmm")(partial(_of_sparse, "addmm"))
+implements("_sparse_mm _sparse_sparse_matmul")(partial(_of_sparse, "mm"))
+implements("sparse_sampled_addmm")(partial(_of_sparse, "sampled_addmm"))
 for _name in "to_sparse", "to_sparse_csr", "to_sparse_csc", "to_sparse_bsr", "to_sparse_bsc":
-    implements(f"_{_name}")(getattr(Tensor, _name))
+    implements(f"_{_name}")(lambda input, *rest, name=_name, **options: getattr(input, name)(*rest, **options))
 for _name in "softmax", "log_softmax":
     implements(f"_sparse_{_name}.default")(
         lambda input, dim, widens, name=_name: getattr(torch.sparse, name)(
@@ -35,6 +40,8 @@ for _name in "softmax", "log_softmax":
 
 @implements("_sparse_mm_reduce_impl")
 def _(input: Tensor, other: Tensor, reduce: str) -> tuple[Tensor, Tensor]:
+    from ..._ops.sparse.products import reduce_terms
+
     result, winners = reduce_terms(input, other, reduce)
     if winners is None:
         return result, result.new_empty(0, dtype=torch.int64)
