@@ -369,3 +369,17 @@ def test_a_frozen_module_keeps_one_copy_of_a_packed_weight():
     assert _core.held_bytes() - before < model[0].weight.nbytes / 2
     loaded = torch.jit.load(io.BytesIO(module.save_to_buffer()))
     assert getattr(loaded, "0").weight.equal(model[0].weight) and module(x).equal(expected)
+
+
+@each_way
+@pytest.mark.parametrize(
+    "function",
+    [
+        pytest.param(lambda self, x: torch.linalg.eigvalsh(x + x.mT), id="in NumPy's memory"),
+        pytest.param(lambda self, x: (x + 1).pow_(2), id="pow_"),
+        pytest.param(lambda self, x: (x + 1).double().exp().float_power_(2).float(), id="float_power_"),
+    ],
+)
+def test_unusual_calls_follow_their_inputs(prepare, function):
+    model = Program(function)
+    check(prepare(model, torch.randn(4, 4)), model, (4, 4))

@@ -22,12 +22,12 @@ NOT_TRACED = {"from_file": "a script may not reach files"}
 # Beside those, the rows with a case that cannot be captured without an example.
 _UNSCRIPTED = {
     "this test takes apart a list whose length is not known": """
-        atleast_1d atleast_2d atleast_3d broadcast_tensors dsplit gradient histogramdd hsplit meshgrid nonzero split
-        split_copy split_with_sizes split_with_sizes_copy tensor_split unbind unbind_copy vsplit where
+        atleast_1d atleast_2d atleast_3d broadcast_tensors chunk dsplit gradient histogramdd hsplit meshgrid nonzero
+        split split_copy split_with_sizes split_with_sizes_copy tensor_split unbind unbind_copy vsplit where
     """,
     "its Python needs the sizes or the memory of a tensor": """
         Tensor.dim_order Tensor.view frombuffer asarray lobpcg pca_lowrank svd_lowrank nn.functional.embedding
-        nn.functional.linear_cross_entropy
+        nn.functional.linear_cross_entropy tensordot
     """,
     "its Python promotes dtypes": """
         nn.functional.gaussian_nll_loss nn.functional.huber_loss nn.functional.kl_div nn.functional.l1_loss
@@ -47,7 +47,7 @@ NOT_RUN_BY_PYTORCH = {
     "native_dropout": "its interpreter fails on a `train` of None",
     "Tensor.view": "its TorchScript has no view as another dtype",
 }
-NOT_RUN_HERE = {}
+NOT_RUN_HERE = NOT_TRACED
 
 
 def some_rows(count):
@@ -158,7 +158,7 @@ def test_pytorchs_trace_runs_here(row):
             script = torch.jit.trace(*call, check_trace=False)
             theirs = loaded(script, torch)
             theirs(*sample.example)
-        except ERRORS:
+        except (*ERRORS, AssertionError):
             continue
         with during(row, sample.case, sample.dtype):
             try:
@@ -167,5 +167,7 @@ def test_pytorchs_trace_runs_here(row):
             except (NotImplementedError, RuntimeError) as error:
                 errors.append(str(error)[:300])
                 continue
+            if row.name in REFUSED:  # PyTorch's trace leaves the call out, so its file is the oracle.
+                sample.module = theirs
             sample.check(ours, sample.example)
     assert not errors or row.name in NOT_RUN_HERE, errors

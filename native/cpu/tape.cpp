@@ -31,7 +31,8 @@ class Recorder : public StorageObserver {
     auto [found, is_older] = known_.try_emplace(&storage);
     Entry& entry = found->second;
     if (entry.buffer < 0) {
-      bool is_constant = is_older || storage.source == Storage::Source::kOwner;
+      bool is_borrowed = storage.source == Storage::Source::kOwner, is_constant = is_older || is_borrowed;
+      is_spoilt |= is_borrowed && !is_older;  // Its owner, such as NumPy's LAPACK, works on it unseen.
       entry.buffer = tape->buffers.size();
       Buffer& buffer = tape->buffers.emplace_back(
           Buffer{kind.value_or(is_constant ? Kind::kConstant : Kind::kTemporary), storage.nbytes});

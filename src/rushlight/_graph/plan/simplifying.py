@@ -40,6 +40,10 @@ def _is_pointwise(node: Any) -> bool:
     return bool(name_of(node)) and Tag["pointwise"] in node.target.tags and not node.target._schema.is_mutable
 
 
+def _types_of(overload: Any) -> list[str]:
+    return [each.type for each in overload._schema.arguments]
+
+
 def undo_writes(rewriter: Rewriter) -> None:
     """A write to a new tensor that nothing else reads, as in `relu_(x)` and `x += y`, needs no name for its target."""
     for node in rewriter.graph.nodes:
@@ -50,7 +54,8 @@ def undo_writes(rewriter: Rewriter) -> None:
         plain: Any = getattr(getattr(aten, name[:-1], None), node.target._overloadname, None)
         dtypes = {form_of(each).dtype for each in node.args if isinstance(form_of(each), Tensor)}
         is_elementwise = plain and (Tag["pointwise"] in plain.tags or name in ("hardswish_", "relu6_"))
-        is_elementwise = is_elementwise and plain._schema.arguments[0].name == "self"
+        # The same name of an overload may stand for other operands, as in `pow.Scalar`.
+        is_elementwise = is_elementwise and _types_of(plain) == _types_of(node.target)
         if is_elementwise and len(dtypes) == 1 and dtypes.pop().is_floating_point and not draws(node):
             node.target = plain
     rewriter.survey()
