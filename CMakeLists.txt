@@ -29,6 +29,10 @@ add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math -fwrapv
 add_compile_definitions($<$<PLATFORM_ID:Darwin>:_REENTRANT>)
 include_directories(native src/rushlight/_devices ${CMAKE_BINARY_DIR} SYSTEM ${Python_INCLUDE_DIRS})
 set(vector_optimization -O3)
+# Few processors lack AVX2, so beside it the baseline is built smaller.
+if("avx2" IN_LIST RUSHLIGHT_LEVELS AND NOT RUSHLIGHT_SANITIZE)
+  set(baseline_flags -O2 -ftree-vectorize -fpeel-loops -falign-functions=1 -falign-loops=1)
+endif()
 if(RUSHLIGHT_SANITIZE)
   set(vector_optimization -O1)
   # Memory from NumPy may be misaligned, which every supported processor allows.
