@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..._base.generators import vmapped
 from ..._core import Tensor
 from ..._kinds.batched import batch, unbatch
+from ..._kinds.batching import routes as routes  # It gives batched tensors their operators.
 from ..._kinds.batching.levels import Level
 
 
